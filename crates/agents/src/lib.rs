@@ -1,0 +1,16 @@
+//! The agents. They read a frozen setup through tools and return an opinion, which the gate has already judged.
+//!
+//! This crate does not depend on the venues or the store, so no agent can reach either.
+
+mod agent;
+mod model;
+mod roles;
+mod rules;
+mod schemas;
+mod settings;
+mod tool_loop;
+mod tools;
+
+pub use agent::Agent;
+pub use model::ModelSetupError;
+pub use settings::{AgentSettings, AgentSpec, Provider};

@@ -1,0 +1,94 @@
+//! An account's own limits, and the facts that they are checked against.
+
+use jiff::Timestamp;
+use rust_decimal::dec;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ids::Symbol,
+    names::Side,
+    number::Within,
+    units::{Money, Percent, Price, Qty, Ratio, Tick},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// Of equity, lost if the stop fills.
+    pub risk_percent: Percent,
+    /// Applies after the planner's floor, and never lowers it.
+    pub min_rr_ratio: Ratio,
+    pub max_open_positions: Within<1, 100>,
+    /// Notional value, as a multiple of equity.
+    pub max_total_exposure: Ratio,
+    pub max_same_direction_exposure: Ratio,
+    pub leverage: Within<1, 100>,
+    /// Of the equity that the UTC day began with.
+    pub max_daily_loss_percent: Percent,
+    pub max_quote_age_seconds: Within<1, 3600>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Limits {
+            risk_percent: Percent::clamped(dec!(0.5)),
+            min_rr_ratio: Ratio::clamped(dec!(1.5)),
+            max_open_positions: Within::of::<3>(),
+            max_total_exposure: Ratio::clamped(dec!(4)),
+            max_same_direction_exposure: Ratio::clamped(dec!(3)),
+            leverage: Within::of::<5>(),
+            max_daily_loss_percent: Percent::clamped(dec!(3)),
+            max_quote_age_seconds: Within::of::<120>(),
+        }
+    }
+}
+
+impl Limits {
+    pub fn daily_loss_is_reached(&self, equity: Money, realised_today: Money) -> bool {
+        let allowed = (equity - realised_today).percent(self.max_daily_loss_percent);
+        realised_today < Money::ZERO && -realised_today >= allowed
+    }
+}
+
+/// As the venue reports it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Balance {
+    pub equity: Money,
+    /// Not held as margin by a position or a working order.
+    pub available: Money,
+}
+
+/// A venue's terms for one symbol.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Instrument {
+    pub tick: Tick,
+    pub lot: Qty,
+    pub min_qty: Qty,
+    pub min_notional: Money,
+    pub max_leverage: u32,
+    pub maintenance_margin: Percent,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Quote {
+    pub price: Price,
+    pub at: Timestamp,
+}
+
+/// What the store knows about an account, read under the account's lock.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Book {
+    /// Open positions and working orders alike.
+    pub exposures: Vec<Exposure>,
+    pub realised_today: Money,
+    pub already_ordered: bool,
+    /// The reason, if the account is halted.
+    pub halt: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Exposure {
+    pub symbol: Symbol,
+    pub side: Side,
+    pub notional: Money,
+}

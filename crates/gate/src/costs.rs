@@ -1,0 +1,41 @@
+//! What trading costs.
+
+use rust_decimal::{Decimal, dec};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    bracket::Bracket,
+    units::{Percent, Price},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Costs {
+    pub maker_percent: Percent,
+    pub taker_percent: Percent,
+    pub stop_slippage_percent: Percent,
+    pub funding_percent_per_8h: Percent,
+}
+
+impl Default for Costs {
+    fn default() -> Self {
+        Costs {
+            maker_percent: Percent::clamped(dec!(0.02)),
+            taker_percent: Percent::clamped(dec!(0.055)),
+            stop_slippage_percent: Percent::clamped(dec!(0.02)),
+            funding_percent_per_8h: Percent::clamped(dec!(0.01)),
+        }
+    }
+}
+
+impl Costs {
+    /// Fees per unit for entering on a resting limit and leaving on a stop.
+    pub fn round_trip(&self, entry: Price, exit: Price) -> Decimal {
+        self.maker_percent.of(entry.get()) + self.taker_percent.of(exit.get())
+    }
+
+    /// What one unit loses at the stop, fees included.
+    pub fn loss_at_stop(&self, bracket: &Bracket) -> Decimal {
+        bracket.risk().get() + self.round_trip(bracket.entry, bracket.stop_loss)
+    }
+}

@@ -1,0 +1,123 @@
+//! A type for each id.
+
+use std::{str::FromStr, sync::Arc};
+
+use derive_more::Display;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::names::Venue;
+
+macro_rules! id {
+    ($(#[$meta:meta])* $name:ident) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display)]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            pub fn new(id: impl AsRef<str>) -> Self {
+                Self(id.as_ref().into())
+            }
+
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+    };
+}
+
+/// Declares a name that a person chooses. Its characters are safe in a path, a URL and a terminal.
+macro_rules! name {
+    ($(#[$meta:meta])* $name:ident, $what:literal) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display)]
+        #[serde(try_from = "String")]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = InvalidName;
+
+            fn from_str(text: &str) -> Result<Self, InvalidName> {
+                let allowed = |c: char| c.is_ascii_alphanumeric() || "-_./:".contains(c);
+                let starts_well = text.starts_with(|c: char| c.is_ascii_alphanumeric());
+                if starts_well && text.len() <= 40 && text.chars().all(allowed) {
+                    Ok(Self(text.into()))
+                } else {
+                    Err(InvalidName { what: $what, text: text.chars().take(48).collect() })
+                }
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = InvalidName;
+
+            fn try_from(text: String) -> Result<Self, InvalidName> {
+                text.parse()
+            }
+        }
+    };
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{text:?} is not a valid {what}: use 1 to 40 letters, digits and `-_./:`, starting with a letter or digit")]
+pub struct InvalidName {
+    what: &'static str,
+    text: String,
+}
+
+name!(AccountId, "account name");
+name!(Symbol, "symbol");
+
+id!(
+    /// One confirmed setup. It is also the correlation id of both agents' runs.
+    EvaluationId
+);
+id!(
+    /// Also the client id at the venue, so it is at most 32 letters and digits.
+    OrderId
+);
+id!(PositionId);
+id!(PlannerRunId);
+id!(PoiId);
+id!(
+    /// A level as a tool returned it.
+    EvidenceId
+);
+
+/// Ids that are derived from what they name collide when the same work is done twice, which is how a repeat is caught.
+fn derived(parts: &[&str], hex_digits: usize) -> String {
+    let mut hex = Uuid::new_v5(&Uuid::NAMESPACE_OID, parts.join("\n").as_bytes()).simple().to_string();
+    hex.truncate(hex_digits);
+    hex
+}
+
+impl EvaluationId {
+    pub fn of(venue: Venue, symbol: &Symbol, poi: &PoiId, at: Timestamp) -> Self {
+        Self::new(derived(&[&venue.to_string(), symbol.as_str(), poi.as_str(), &at.to_string()], 12))
+    }
+}
+
+impl PlannerRunId {
+    pub fn of(evaluation: &EvaluationId) -> Self {
+        Self::new(derived(&["planner run", evaluation.as_str()], 32))
+    }
+}
+
+impl OrderId {
+    pub fn of_entry(evaluation: &EvaluationId, account: &AccountId) -> Self {
+        Self::new(derived(&["entry", evaluation.as_str(), account.as_str()], 32))
+    }
+}
+
+impl PositionId {
+    pub fn opened_by(order: &OrderId) -> Self {
+        Self::new(derived(&["position", order.as_str()], 32))
+    }
+}

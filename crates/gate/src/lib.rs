@@ -1,0 +1,17 @@
+//! The rules that stand between a proposal and an order. Pure: no clock, network or database.
+//!
+//! Read in this order: [`plan`] decides which stop and target apply, [`risk`] decides whether an account may trade
+//! them and at what size, and [`order`] says what can happen to the order afterwards.
+
+pub mod account;
+pub mod bracket;
+pub mod costs;
+pub mod ids;
+pub mod names;
+pub mod number;
+pub mod order;
+pub mod plan;
+pub mod risk;
+pub mod run;
+pub mod units;
+pub mod wrapper;

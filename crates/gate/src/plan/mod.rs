@@ -1,0 +1,16 @@
+//! From a model's answer to the stop and target that apply.
+//!
+//! [`review`] holds an [`Answer`] against the frozen [`PlanContext`] and the [`Evidence`] that tools really returned.
+//! [`resolve`] then picks the whole valid plan, the whole baseline, or nothing.
+
+mod answer;
+mod context;
+mod resolver;
+mod validator;
+mod verdict;
+
+pub use answer::{ActionHint, Answer, Decision, Leg, MAX_TRIGGERS, Priority, Relation, Trigger};
+pub use context::{Evidence, LevelTool, PlanContext, StopAndTarget};
+pub use resolver::{Resolution, ResolvedPlan, Ruling, Source, Status, resolve};
+pub use validator::{ValidPlan, baseline_errors, review};
+pub use verdict::{Cause, ErrorCode, Failure, Finding, Verdict, WarningCode};

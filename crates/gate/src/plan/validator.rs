@@ -1,0 +1,228 @@
+//! The rules that an answer must pass. Every rule runs, so that one reply names everything that is wrong.
+
+use jiff::{SignedDuration, Timestamp};
+use rust_decimal::{Decimal, dec};
+
+use super::{
+    Answer, Cause, Decision, ErrorCode, ErrorCode::*, Evidence, Failure, Finding, Leg, LevelTool, PlanContext,
+    Relation, Trigger, Verdict, WarningCode,
+};
+use crate::{bracket::Bracket, ids::EvidenceId, units::Price, wrapper::clipped};
+
+const RR_TOLERANCE: Decimal = dec!(0.05);
+
+type Errors = Vec<Finding<ErrorCode>>;
+
+const RULES: &[fn(&Case) -> Errors] = &[
+    entry_unchanged,
+    side_unchanged,
+    baseline_quoted_correctly,
+    context_fresh,
+    levels_were_returned,
+    decision_matches_legs,
+    levels_are_tradable,
+    rr_stated_correctly,
+    rr_clears_floor,
+    triggers_lie_ahead,
+];
+
+/// An answer that passed every rule. Only [`review`] makes one.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ValidPlan {
+    pub(super) bracket: Bracket,
+    pub(super) triggers: Vec<Trigger>,
+    pub(super) warnings: Vec<Finding<WarningCode>>,
+}
+
+struct Case<'a> {
+    context: &'a PlanContext,
+    evidence: &'a [Evidence],
+    answer: &'a Answer,
+    now: Timestamp,
+    baseline: Bracket,
+    proposed: Bracket,
+}
+
+/// Judges a model's raw answer. `evidence` is what the tools returned in that same run.
+pub fn review(context: &PlanContext, evidence: &[Evidence], text: &str, now: Timestamp) -> Verdict {
+    let answer = Answer::parse(text).map_err(Failure::malformed)?;
+    if answer.decision == Decision::NoValidPlan {
+        return Err(Cause::NoValidPlan.into());
+    }
+    let (baseline, proposed) = (context.baseline_bracket(), answer.bracket(context));
+    let case = Case { context, evidence, answer: &answer, now, baseline, proposed };
+    let errors: Errors = RULES.iter().flat_map(|rule| rule(&case)).collect();
+    if errors.is_empty() { Ok(accept(&case)) } else { Err(Failure { cause: Cause::ValidationFailed, errors }) }
+}
+
+/// Why the baseline itself cannot be traded, in any mode.
+pub fn baseline_errors(context: &PlanContext) -> Errors {
+    tradable(context, &context.baseline_bracket())
+}
+
+fn unless(holds: bool, code: ErrorCode, message: impl FnOnce() -> String) -> Errors {
+    if holds { Vec::new() } else { vec![Finding::new(code, message())] }
+}
+
+fn entry_unchanged(case: &Case) -> Errors {
+    let (stated, entry) = (case.context.round_entry(case.answer.entry), case.baseline.entry);
+    unless(stated == entry, EntryChanged, || format!("the entry is {entry}, not {stated}"))
+}
+
+fn side_unchanged(case: &Case) -> Errors {
+    let (stated, side) = (case.answer.side, case.context.side);
+    unless(stated == side, SideChanged, || format!("the side is {side}, not {stated}"))
+}
+
+fn baseline_quoted_correctly(case: &Case) -> Errors {
+    let quoted = case.context.bracket(case.answer.baseline.stop_loss, case.answer.baseline.take_profit);
+    let Bracket { stop_loss, take_profit, .. } = case.baseline;
+    unless(quoted == case.baseline, BaselineMismatch, || {
+        format!("the baseline is stop {stop_loss} and target {take_profit}")
+    })
+}
+
+fn context_fresh(case: &Case) -> Errors {
+    let (age, limit) = (case.now.duration_since(case.context.as_of), case.context.max_age_seconds);
+    unless(age <= SignedDuration::from_secs(limit.into()), Stale, || {
+        format!("the context is {} s old, and the limit is {limit} s", age.as_secs())
+    })
+}
+
+fn levels_were_returned(case: &Case) -> Errors {
+    let legs = [("stop_loss", &case.answer.stop_loss), ("take_profit", &case.answer.take_profit)];
+    let legs = legs.into_iter().filter_map(|(name, leg)| Some(Citation::of_leg(name, leg.as_ref()?)));
+    let triggers = case.answer.management_triggers.iter().map(Citation::of_trigger);
+    legs.chain(triggers).flat_map(|citation| citation.errors(case)).collect()
+}
+
+fn decision_matches_legs(case: &Case) -> Errors {
+    let changed = case.proposed != case.baseline;
+    unless(changed == (case.answer.decision == Decision::Adjust), DecisionMismatch, || {
+        format!("{} {}", case.answer.decision, if changed { "changes a leg" } else { "changes no leg" })
+    })
+}
+
+fn levels_are_tradable(case: &Case) -> Errors {
+    tradable(case.context, &case.proposed)
+}
+
+fn tradable(context: &PlanContext, bracket: &Bracket) -> Errors {
+    let Bracket { side, entry, stop_loss, take_profit } = *bracket;
+    let (last, minimum) = (context.last_price, context.min_stop_distance);
+    [
+        unless(bracket.is_in_order(), WrongDirection, || {
+            let order = side.pick("<", ">");
+            format!("a {side} needs stop {stop_loss} {order} entry {entry} {order} target {take_profit}")
+        }),
+        unless(bracket.risk() >= minimum, StopTooTight, || {
+            format!("the stop is {} from entry, and the minimum is {minimum}", bracket.risk())
+        }),
+        unless(!bracket.is_crossed_by(last), AlreadyCrossed, || {
+            format!("the last price {last} is not between the stop {stop_loss} and the target {take_profit}")
+        }),
+    ]
+    .concat()
+}
+
+fn rr_stated_correctly(case: &Case) -> Errors {
+    let (stated, rr) = (case.answer.rr, case.proposed.rr());
+    unless(stated.saturating_sub(rr.get()).abs() <= RR_TOLERANCE, RrMismatch, || {
+        format!("these levels give RR {}, not {stated}", rr.for_display())
+    })
+}
+
+fn rr_clears_floor(case: &Case) -> Errors {
+    let floor = case.context.planner_min_rr;
+    unless(case.proposed.clears(floor), RrBelowFloor, || {
+        format!("RR {} is under the planner's floor of {floor}", case.proposed.rr().for_display())
+    })
+}
+
+fn triggers_lie_ahead(case: &Case) -> Errors {
+    let Bracket { side, entry, .. } = case.proposed;
+    let prices = case.answer.management_triggers.iter().map(|trigger| case.context.round(trigger.price));
+    prices
+        .flat_map(|price| {
+            unless(side.is_ahead(price, entry), TriggerDirection, || {
+                format!("the trigger at {price} is not on the target's side of the entry {entry}")
+            })
+        })
+        .collect()
+}
+
+/// What a leg or trigger claims about where its price came from.
+struct Citation<'a> {
+    name: &'static str,
+    id: &'a EvidenceId,
+    tool: &'a str,
+    level_type: &'a str,
+    timeframe: &'a str,
+    price: Price,
+    source_level: Option<Price>,
+}
+
+impl<'a> Citation<'a> {
+    fn of_leg(name: &'static str, leg: &'a Leg) -> Self {
+        let Leg { level_id: id, source_tool: tool, source_type: level_type, timeframe, .. } = leg;
+        Citation { name, id, tool, level_type, timeframe, price: leg.price, source_level: Some(leg.source_level) }
+    }
+
+    fn of_trigger(trigger: &'a Trigger) -> Self {
+        let Trigger { level_id: id, source_tool: tool, source_type: level_type, timeframe, .. } = trigger;
+        Citation { name: "trigger", id, tool, level_type, timeframe, price: trigger.price, source_level: None }
+    }
+
+    fn errors(&self, case: &Case) -> Errors {
+        let (name, id) = (self.name, clipped(self.id.as_str(), 80));
+        let allowed = unless(self.tool.parse::<LevelTool>().is_ok(), ToolNotAllowed, || {
+            format!("{name}: `{}` is not a level tool", clipped(self.tool, 80))
+        });
+        // Two tools may have returned the same id; the citation stands if it matches either.
+        let returned = case.evidence.iter().filter(|level| level.id == *self.id);
+        let closest = returned.map(|level| self.differences(level, case.context)).min_by_key(Vec::len);
+        let unknown = || vec![Finding::new(UnknownLevel, format!("{name}: no tool call in this run returned `{id}`"))];
+        [allowed, closest.unwrap_or_else(unknown)].concat()
+    }
+
+    fn differences(&self, level: &Evidence, context: &PlanContext) -> Errors {
+        let Evidence { id, tool, level_type, timeframe, .. } = level;
+        let (name, price) = (self.name, context.round(level.price));
+        let same_source = self.tool == tool
+            && self.level_type == level_type
+            && self.timeframe == timeframe
+            && self.source_level.is_none_or(|claimed| context.round(claimed) == price);
+        [
+            unless(same_source, SourceMismatch, || {
+                format!("{name}: `{id}` is a {timeframe} {level_type} at {price}, from {tool}")
+            }),
+            unless(context.round(self.price) == price, PriceNotLevel, || {
+                format!("{name}: `{id}` is at {price}, not {}", self.price)
+            }),
+        ]
+        .concat()
+    }
+}
+
+fn accept(case: &Case) -> ValidPlan {
+    let Case { proposed, baseline, answer, .. } = case;
+    let mut warnings = Vec::new();
+    for (name, leg, price, baseline_price) in [
+        ("stop_loss", &answer.stop_loss, proposed.stop_loss, baseline.stop_loss),
+        ("take_profit", &answer.take_profit, proposed.take_profit, baseline.take_profit),
+    ] {
+        let actual = Relation::between(proposed.entry, price, baseline_price);
+        if let Some(stated) = leg.as_ref().map(|leg| leg.relation_to_baseline).filter(|stated| *stated != actual) {
+            let message = format!("{name}: relation_to_baseline is `{actual}`, not `{stated}`");
+            warnings.push(Finding::new(WarningCode::RelationMismatch, message));
+        }
+    }
+    let rounded = |trigger: &Trigger| Trigger { price: case.context.round(trigger.price), ..trigger.clone() };
+    let (dropped, triggers): (Vec<_>, Vec<_>) =
+        answer.management_triggers.iter().map(rounded).partition(|trigger| proposed.target_reached_by(trigger.price));
+    warnings.extend(dropped.iter().map(|trigger| {
+        let message = format!("the trigger at {} is at or beyond the target, and was dropped", trigger.price);
+        Finding::new(WarningCode::TriggerBeyondTarget, message)
+    }));
+    ValidPlan { bracket: *proposed, triggers, warnings }
+}

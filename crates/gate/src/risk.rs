@@ -1,0 +1,208 @@
+//! Sizing, and the rules that each account applies to a resolved plan.
+
+use jiff::{SignedDuration, Timestamp};
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    account::{Balance, Book, Exposure, Instrument, Limits, Quote},
+    bracket::Bracket,
+    costs::Costs,
+    ids::{AccountId, EvaluationId, OrderId, Symbol},
+    order::EntryOrder,
+    plan::{Finding, ResolvedPlan},
+    units::{Money, Qty, Ratio},
+};
+
+crate::named_by_serde!(Denial);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Denial {
+    Halted,
+    DuplicateOrder,
+    RrBelowAccountMinimum,
+    MaxOpenPositions,
+    SymbolAlreadyOpen,
+    TotalExposure,
+    SameDirectionExposure,
+    Leverage,
+    InsufficientMargin,
+    LiquidationBeforeStop,
+    DailyLoss,
+    BelowVenueMinimum,
+    PriceCrossed,
+    StaleMarketData,
+    /// The venue or the store could not supply the facts, so the rules were never run.
+    AccountUnavailable,
+}
+
+/// Each rule gives its reason for saying no.
+type Rule = fn(&Facts, &EntryOrder) -> Option<String>;
+
+const RULES: &[(Denial, Rule)] = &[
+    (Denial::Halted, halted),
+    (Denial::DuplicateOrder, duplicate_order),
+    (Denial::RrBelowAccountMinimum, rr_below_minimum),
+    (Denial::MaxOpenPositions, too_many_positions),
+    (Denial::SymbolAlreadyOpen, symbol_already_open),
+    (Denial::TotalExposure, total_exposure),
+    (Denial::SameDirectionExposure, same_direction_exposure),
+    (Denial::Leverage, leverage),
+    (Denial::InsufficientMargin, insufficient_margin),
+    (Denial::LiquidationBeforeStop, liquidation_before_stop),
+    (Denial::DailyLoss, daily_loss),
+    (Denial::BelowVenueMinimum, below_venue_minimum),
+    (Denial::PriceCrossed, price_crossed),
+    (Denial::StaleMarketData, stale_market_data),
+];
+
+/// Everything that the rules look at. No field is optional: without the facts there is no check, and so no order.
+#[derive(Debug, Clone)]
+pub struct Facts<'a> {
+    pub account: &'a AccountId,
+    pub limits: &'a Limits,
+    pub costs: Costs,
+    pub balance: Balance,
+    pub instrument: Instrument,
+    pub quote: Quote,
+    pub book: &'a Book,
+    pub now: Timestamp,
+}
+
+/// An order that passed every rule. Only [`approve`] makes one, and a venue accepts nothing else:
+///
+/// ```compile_fail
+/// let _: lastword_gate::risk::ApprovedOrder = serde_json::from_str("{}").unwrap();
+/// ```
+#[derive(Debug, PartialEq, Eq)]
+pub struct ApprovedOrder(EntryOrder);
+
+impl ApprovedOrder {
+    pub fn order(&self) -> &EntryOrder {
+        &self.0
+    }
+}
+
+/// Sizes the plan for one account, and returns the order or every reason for refusing it.
+pub fn approve(
+    evaluation: &EvaluationId,
+    plan: &ResolvedPlan,
+    facts: &Facts,
+) -> Result<ApprovedOrder, Vec<Finding<Denial>>> {
+    let order = size(evaluation, plan.symbol(), plan.bracket(), facts);
+    let denials: Vec<_> =
+        RULES.iter().filter_map(|(denial, rule)| Some(Finding::new(*denial, rule(facts, &order)?))).collect();
+    if denials.is_empty() { Ok(ApprovedOrder(order)) } else { Err(denials) }
+}
+
+fn size(evaluation: &EvaluationId, symbol: &Symbol, bracket: Bracket, facts: &Facts) -> EntryOrder {
+    let budget = facts.balance.equity.percent(facts.limits.risk_percent);
+    let loss_per_unit = facts.costs.loss_at_stop(&bracket);
+    let qty = Qty::risking(budget, loss_per_unit).rounded_down_to(facts.instrument.lot);
+    EntryOrder {
+        id: OrderId::of_entry(evaluation, facts.account),
+        account: facts.account.clone(),
+        evaluation: evaluation.clone(),
+        symbol: symbol.clone(),
+        bracket,
+        qty,
+        leverage: facts.limits.leverage,
+        risk: qty.times(loss_per_unit).as_charge(),
+    }
+}
+
+fn halted(facts: &Facts, _: &EntryOrder) -> Option<String> {
+    facts.book.halt.as_ref().map(|reason| format!("trading is halted: {reason}"))
+}
+
+fn duplicate_order(facts: &Facts, order: &EntryOrder) -> Option<String> {
+    facts.book.already_ordered.then(|| format!("order {} already exists for this setup", order.id))
+}
+
+fn rr_below_minimum(facts: &Facts, order: &EntryOrder) -> Option<String> {
+    let (rr, minimum) = (order.bracket.rr(), facts.limits.min_rr_ratio);
+    (rr < minimum).then(|| format!("RR {} is under this account's minimum of {minimum}", rr.for_display()))
+}
+
+fn too_many_positions(facts: &Facts, _: &EntryOrder) -> Option<String> {
+    let (open, limit) = (facts.book.exposures.len(), facts.limits.max_open_positions);
+    (open >= limit.count()).then(|| format!("positions and working orders number {open}, and the limit is {limit}"))
+}
+
+fn symbol_already_open(facts: &Facts, order: &EntryOrder) -> Option<String> {
+    let open = facts.book.exposures.iter().any(|exposure| exposure.symbol == order.symbol);
+    open.then(|| format!("{} already has a position or a working order", order.symbol))
+}
+
+fn total_exposure(facts: &Facts, order: &EntryOrder) -> Option<String> {
+    exposure_over(facts, order, facts.limits.max_total_exposure, |_| true)
+}
+
+fn same_direction_exposure(facts: &Facts, order: &EntryOrder) -> Option<String> {
+    let limit = facts.limits.max_same_direction_exposure;
+    exposure_over(facts, order, limit, |exposure| exposure.side == order.bracket.side)
+}
+
+fn exposure_over(
+    facts: &Facts,
+    order: &EntryOrder,
+    multiple: Ratio,
+    counts: impl Fn(&&Exposure) -> bool,
+) -> Option<String> {
+    let held: Money = facts.book.exposures.iter().filter(counts).map(|exposure| exposure.notional).sum();
+    let (after, limit) = (held + order.notional(), facts.balance.equity.times(multiple.get()));
+    (after > limit).then(|| {
+        format!("exposure would be {}, and the limit is {} ({multiple} x equity)", after.to_cents(), limit.to_cents())
+    })
+}
+
+fn leverage(facts: &Facts, order: &EntryOrder) -> Option<String> {
+    let (wanted, allowed) = (order.leverage.get(), facts.instrument.max_leverage);
+    (wanted > allowed).then(|| format!("leverage is set to {wanted}, and the venue allows {allowed}"))
+}
+
+fn insufficient_margin(facts: &Facts, order: &EntryOrder) -> Option<String> {
+    let fees = order.qty.times(facts.costs.round_trip(order.bracket.entry, order.bracket.stop_loss));
+    let (needed, available) = (order.margin() + fees, facts.balance.available);
+    (needed > available)
+        .then(|| format!("margin and fees need {}, and {} is available", needed.to_cents(), available.to_cents()))
+}
+
+/// Estimated as isolated margin, which liquidates sooner than cross margin does.
+fn liquidation_before_stop(facts: &Facts, order: &EntryOrder) -> Option<String> {
+    let (bracket, leverage) = (order.bracket, order.leverage);
+    let entry = bracket.entry.get();
+    let cushion = entry / Decimal::from(leverage.get()) - facts.instrument.maintenance_margin.of(entry);
+    (facts.costs.loss_at_stop(&bracket) >= cushion).then(|| {
+        let near =
+            facts.instrument.tick.next(bracket.entry.shifted(bracket.side.signed(-cushion)), bracket.side.forward());
+        format!("at {leverage}x, liquidation near {near} could come before the stop {}", bracket.stop_loss)
+    })
+}
+
+fn daily_loss(facts: &Facts, _: &EntryOrder) -> Option<String> {
+    let (today, limit) = (facts.book.realised_today, facts.limits.max_daily_loss_percent);
+    let reached = facts.limits.daily_loss_is_reached(facts.balance.equity, today);
+    reached.then(|| format!("today's loss of {} has reached the limit of {limit}%", (-today).to_cents()))
+}
+
+fn below_venue_minimum(facts: &Facts, order: &EntryOrder) -> Option<String> {
+    let Instrument { min_qty, min_notional, lot, .. } = facts.instrument;
+    let too_small = order.qty == Qty::ZERO || order.qty < min_qty || order.notional() < min_notional;
+    too_small.then(|| {
+        let (qty, least) = (order.qty, min_qty.max(lot));
+        format!("the risk buys {qty}, and the venue needs at least {least} and a value of {min_notional}")
+    })
+}
+
+fn price_crossed(facts: &Facts, order: &EntryOrder) -> Option<String> {
+    let price = facts.quote.price;
+    order.bracket.is_crossed_by(price).then(|| format!("the price {price} is already past the stop or the target"))
+}
+
+fn stale_market_data(facts: &Facts, _: &EntryOrder) -> Option<String> {
+    let (age, limit) = (facts.now.duration_since(facts.quote.at), facts.limits.max_quote_age_seconds);
+    (age > SignedDuration::from_secs(limit.get().into()))
+        .then(|| format!("the last price is {} s old, and the limit is {limit} s", age.as_secs()))
+}

@@ -1,0 +1,116 @@
+//! The record of an agent's run: what it asked, what it answered and what that cost. Never its hidden reasoning.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ids::EvidenceId,
+    plan::{Answer, Cause, Evidence, Failure},
+    units::Money,
+};
+
+crate::named_by_serde!(EntryDecision);
+
+/// The name of the built-in agents, which use no model.
+pub const RULES_AGENT: &str = "rules";
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trace {
+    /// `rules`, or `PROVIDER::MODEL`.
+    pub agent: String,
+    pub latency_ms: u64,
+    pub turns: Vec<Turn>,
+    pub tool_calls: Vec<ToolCall>,
+    pub usage: Usage,
+    /// `None` when the model's price is not known.
+    pub cost_usd: Option<Money>,
+    /// Why the run ended without an answer.
+    pub fault: Option<Fault>,
+}
+
+/// One request to the model.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Turn {
+    /// Since the run began.
+    pub started_ms: u64,
+    pub duration_ms: u64,
+    pub usage: Usage,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolCall {
+    /// Counted from 1. `rules` has no turns, and gives 0.
+    pub turn: usize,
+    pub tool: String,
+    pub arguments: String,
+    pub duration_us: u64,
+    pub result: ToolResult,
+}
+
+/// Enough to rebuild the reply from the run's evidence and the frozen context.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolResult {
+    Levels(Vec<EvidenceId>),
+    Candles(usize),
+    Context,
+    Error(String),
+}
+
+/// Cached input counts as input, and reasoning as output.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+}
+
+impl Usage {
+    pub fn plus(self, other: Usage) -> Usage {
+        Usage {
+            input_tokens: self.input_tokens.saturating_add(other.input_tokens),
+            output_tokens: self.output_tokens.saturating_add(other.output_tokens),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fault {
+    pub cause: Cause,
+    pub message: String,
+}
+
+/// One answer, and what the gate found wrong with it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub answer: String,
+    pub failure: Option<Failure>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PlannerRun {
+    pub trace: Trace,
+    pub attempts: Vec<Attempt>,
+    pub evidence: Vec<Evidence>,
+}
+
+impl PlannerRun {
+    /// The last answer that fitted the schema.
+    pub fn proposal(&self) -> Option<Answer> {
+        self.attempts.iter().rev().find_map(|attempt| Answer::parse(&attempt.answer).ok())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum EntryDecision {
+    Take,
+    Reject,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EntryRun {
+    pub decision: EntryDecision,
+    pub reasons: Vec<String>,
+    /// `None` when no agent was asked.
+    pub trace: Option<Trace>,
+    pub attempts: Vec<Attempt>,
+}

@@ -1,0 +1,6 @@
+#![allow(clippy::unwrap_used)]
+
+mod fixtures;
+mod plans;
+mod properties;
+mod risk;

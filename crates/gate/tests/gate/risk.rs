@@ -1,0 +1,110 @@
+use jiff::SignedDuration;
+use lastword_gate::{
+    account::{Balance, Book, Exposure, Instrument, Limits, Quote},
+    costs::Costs,
+    ids::EvaluationId,
+    names::{Mode, Side},
+    number::Within,
+    order::{EntryOrder, OrderStatus},
+    plan::resolve,
+    risk::{Denial, Denial::*, Facts, approve},
+};
+
+use crate::fixtures::context;
+
+fn n<T: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> T {
+    text.parse().unwrap()
+}
+
+struct Account {
+    limits: Limits,
+    balance: Balance,
+    instrument: Instrument,
+    quote: Quote,
+    book: Book,
+}
+
+fn check(change: impl FnOnce(&mut Account)) -> Result<EntryOrder, Vec<Denial>> {
+    let mut account = Account {
+        limits: Limits::default(),
+        balance: Balance { equity: n("10000"), available: n("10000") },
+        instrument: Instrument {
+            tick: n("0.01"),
+            lot: n("0.1"),
+            min_qty: n("0.1"),
+            min_notional: n("5"),
+            max_leverage: 50,
+            maintenance_margin: n("0.5"),
+        },
+        quote: Quote { price: n("100.5"), at: context().as_of },
+        book: Book::default(),
+    };
+    change(&mut account);
+    let Account { limits, balance, instrument, quote, book } = account;
+    let (costs, now) = (Costs::default(), context().as_of);
+    let facts = Facts { account: &n("main"), limits: &limits, costs, balance, instrument, quote, book: &book, now };
+    let plan = resolve(&context(), Mode::Deterministic, None).plan.unwrap();
+    approve(&EvaluationId::new("e"), &plan, &facts)
+        .map(|approved| approved.order().clone())
+        .map_err(|denials| denials.iter().map(|denial| denial.code).collect())
+}
+
+fn held(symbol: &str, side: Side, notional: &str) -> Exposure {
+    Exposure { symbol: n(symbol), side, notional: n(notional) }
+}
+
+#[test]
+fn size_is_risk_over_stop_distance_and_fees_rounded_down() {
+    // 50 / (2 + 0.02 + 0.0539) = 24.109...
+    let order = check(|_| {}).unwrap();
+    assert_eq!((order.qty, order.risk), (n("24.1"), n("49.98099")));
+}
+
+#[test]
+fn each_limit_has_its_own_denial() {
+    type Change = fn(&mut Account);
+    let cases: [(Change, Denial); 16] = [
+        (|a| a.book.halt = Some("news".into()), Halted),
+        (|a| a.book.already_ordered = true, DuplicateOrder),
+        (|a| a.limits.min_rr_ratio = n("2.01"), RrBelowAccountMinimum),
+        (|a| a.book.exposures = ["A", "B", "C"].map(|s| held(s, Side::Long, "1")).into(), MaxOpenPositions),
+        (|a| a.book.exposures = vec![held("SOLUSDT", Side::Short, "1")], SymbolAlreadyOpen),
+        (|a| a.book.exposures = vec![held("A", Side::Short, "37591")], TotalExposure),
+        (|a| a.book.exposures = vec![held("A", Side::Long, "27591")], SameDirectionExposure),
+        (|a| a.instrument.max_leverage = 4, Leverage),
+        (|a| a.balance.available = n("483"), InsufficientMargin),
+        (|a| a.limits.leverage = Within::of::<40>(), LiquidationBeforeStop),
+        (|a| (a.balance.equity, a.book.realised_today) = (n("9700"), n("-300")), DailyLoss),
+        (|a| a.instrument.min_qty = n("25"), BelowVenueMinimum),
+        (|a| a.instrument.min_notional = n("2411"), BelowVenueMinimum),
+        (|a| a.quote.price = n("104"), PriceCrossed),
+        (|a| a.quote.price = n("98"), PriceCrossed),
+        (|a| a.quote.at -= SignedDuration::from_secs(121), StaleMarketData),
+    ];
+    for (change, denial) in cases {
+        assert_eq!(check(change), Err(vec![denial]));
+    }
+}
+
+#[test]
+fn a_limit_that_is_exactly_met_passes() {
+    assert!(check(|a| a.limits.min_rr_ratio = n("2")).is_ok());
+    assert!(check(|a| a.book.exposures = vec![held("A", Side::Long, "27590")]).is_ok());
+    assert!(check(|a| (a.balance.equity, a.book.realised_today) = (n("9700.01"), n("-299.99"))).is_ok());
+}
+
+#[test]
+fn an_empty_account_orders_nothing() {
+    for equity in ["0", "-50"] {
+        let denials = check(|a| a.balance.equity = n(equity)).unwrap_err();
+        assert!(denials.contains(&BelowVenueMinimum));
+    }
+}
+
+#[test]
+fn a_fill_can_follow_a_cancel_but_nothing_follows_a_fill() {
+    use OrderStatus::*;
+    assert!(Cancelled.can_become(Filled));
+    assert!([Sending, Working, Filled, Cancelled, Rejected].iter().all(|next| !Filled.can_become(*next)));
+    assert!(!Working.can_become(Sending));
+}
