@@ -1,0 +1,81 @@
+//! Builds longer bars, and session ranges, from base candles.
+
+use std::ops::Range;
+
+use jiff::Timestamp;
+use lastword_gate::units::Qty;
+
+use crate::{Bar, Calendar, Candle, Session, Timeframe};
+
+/// A period with no candles gives no bar. Nor does the period that the data begins inside: its extremes would depend
+/// on where the history happens to start.
+#[derive(Debug, Clone)]
+pub struct Rollup {
+    schedule: Schedule,
+    period: Range<Timestamp>,
+    forming: Option<Bar>,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Schedule {
+    Every(Timeframe, Calendar),
+    Daily(Session),
+}
+
+impl Rollup {
+    pub fn new(timeframe: Timeframe, calendar: Calendar) -> Rollup {
+        Rollup::on(Schedule::Every(timeframe, calendar))
+    }
+
+    pub fn of_session(session: Session) -> Rollup {
+        Rollup::on(Schedule::Daily(session))
+    }
+
+    fn on(schedule: Schedule) -> Rollup {
+        Rollup { schedule, period: Timestamp::MIN..Timestamp::MIN, forming: None }
+    }
+
+    /// Call first for each candle. Returns the bar whose end fell in a gap, which only this candle reveals.
+    pub fn close_before(&mut self, candle: &Candle) -> Option<Bar> {
+        if candle.open_time < self.period.end {
+            return None;
+        }
+        let is_first = self.period.end == Timestamp::MIN;
+        let next = match self.schedule {
+            Schedule::Every(timeframe, calendar) => calendar.period(timeframe, candle.open_time),
+            Schedule::Daily(session) => session.window(candle.open_time),
+        };
+        let ended = self.finish();
+        self.period = if is_first && next.start < candle.open_time { next.end..next.end } else { next };
+        ended
+    }
+
+    /// Returns the bar that this candle completes.
+    pub fn add(&mut self, candle: &Candle, close_time: Timestamp) -> Option<Bar> {
+        if candle.open_time < self.period.start {
+            return None;
+        }
+        match &mut self.forming {
+            None => {
+                let partial = candle.open_time != self.period.start;
+                self.forming =
+                    Some(Bar { candle: Candle { open_time: self.period.start, ..*candle }, close_time, partial });
+            }
+            Some(bar) => {
+                let so_far = &mut bar.candle;
+                so_far.high = so_far.high.max(candle.high);
+                so_far.low = so_far.low.min(candle.low);
+                so_far.close = candle.close;
+                so_far.volume = so_far.volume.zip(candle.volume).map(|(a, b)| Qty::clamped(a.get() + b.get()));
+                bar.partial |= bar.close_time != candle.open_time;
+                bar.close_time = close_time;
+            }
+        }
+        if close_time >= self.period.end { self.finish() } else { None }
+    }
+
+    fn finish(&mut self) -> Option<Bar> {
+        let (bar, end) = (self.forming.take()?, self.period.end);
+        Some(Bar { partial: bar.partial || bar.close_time != end, close_time: end, ..bar })
+    }
+}

@@ -1,0 +1,53 @@
+//! From levels to a setup: a point of interest, the break that confirms it, a score and a baseline.
+
+mod baseline;
+mod context;
+mod poi;
+mod scanner;
+mod score;
+
+use lastword_gate::{
+    number::Within,
+    units::{Percent, Ratio},
+};
+use rust_decimal::dec;
+use serde::Deserialize;
+
+pub use baseline::beyond;
+pub use context::{Confirmation, FrozenContext, Market, MarketState, Setup, Snapshot};
+pub use poi::{EndReason, Poi, PoiCounts, PoiState, Transition};
+pub use scanner::Scanner;
+pub use score::{Factor, Score, ScoreItem};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SetupSettings {
+    /// A POI is pending once price is this close.
+    pub approach_percent: Percent,
+    /// An activated POI expires if no break confirms it within this many base candles.
+    pub confirmation_candles: Within<1, 1000>,
+    /// An unfilled entry is cancelled after this many base candles.
+    pub entry_candles: Within<1, 200>,
+    /// A stop goes this far beyond its level.
+    pub stop_buffer_percent: Percent,
+    /// A stop is at least this many ATRs from entry, and at least this multiple of the round-trip fee.
+    pub min_stop_atr: Ratio,
+    pub min_stop_fee_multiple: Ratio,
+    pub planner_min_rr: Ratio,
+    pub max_age_seconds: Within<1, 3600>,
+}
+
+impl Default for SetupSettings {
+    fn default() -> Self {
+        SetupSettings {
+            approach_percent: Percent::clamped(dec!(0.5)),
+            confirmation_candles: Within::of::<48>(),
+            entry_candles: Within::of::<24>(),
+            stop_buffer_percent: Percent::clamped(dec!(0.2)),
+            min_stop_atr: Ratio::clamped(dec!(0.25)),
+            min_stop_fee_multiple: Ratio::clamped(dec!(2)),
+            planner_min_rr: Ratio::clamped(dec!(1.5)),
+            max_age_seconds: Within::of::<120>(),
+        }
+    }
+}

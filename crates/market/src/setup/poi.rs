@@ -1,0 +1,195 @@
+//! The life of a point of interest: a 1h or 4h zone that price may return to.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use lastword_gate::{ids::PoiId, names::Side, units::Price};
+use serde::{Deserialize, Serialize};
+
+use super::SetupSettings;
+use crate::{
+    Candle, Timeframe,
+    levels::{Change, Level, LevelEvent, LevelId, LevelType},
+};
+
+lastword_gate::named_by_serde!(PoiState, EndReason);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum PoiState {
+    Identified,
+    PendingActivation,
+    Activated,
+    Confirmed,
+    Executed,
+    Invalidated,
+    Expired,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EndReason {
+    NeverReached,
+    ClosedThrough,
+    NoConfirmation,
+    /// The same break confirmed another POI.
+    Superseded,
+    NoStopLevel,
+    NoTargetLevel,
+    BaselineUnsound,
+    EntryRejected,
+    PlanRejected,
+    NoAccountTookIt,
+}
+
+impl EndReason {
+    pub fn state(self) -> PoiState {
+        match self {
+            Self::NeverReached | Self::NoConfirmation | Self::Superseded | Self::NoAccountTookIt => PoiState::Expired,
+            _ => PoiState::Invalidated,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Transition {
+    pub state: PoiState,
+    pub at: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Poi {
+    pub id: PoiId,
+    #[serde(rename = "type")]
+    pub level_type: LevelType,
+    pub timeframe: Timeframe,
+    pub bottom: Price,
+    pub top: Price,
+    pub history: Vec<Transition>,
+}
+
+impl Poi {
+    pub fn reached(&self, state: PoiState) -> Option<Timestamp> {
+        self.history.iter().find(|transition| transition.state == state).map(|transition| transition.at)
+    }
+}
+
+/// How far the POIs of one market got.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct PoiCounts {
+    pub reached: BTreeMap<PoiState, u64>,
+    pub ended: BTreeMap<EndReason, u64>,
+}
+
+#[derive(Debug, Clone)]
+struct Tracked {
+    zone: LevelId,
+    /// Price at or past this is within the approach distance.
+    approach: Price,
+    state: PoiState,
+    activated_at_candle: u64,
+    poi: Poi,
+}
+
+impl Tracked {
+    fn enter(&mut self, state: PoiState, at: Timestamp, counts: &mut PoiCounts) {
+        self.state = state;
+        self.poi.history.push(Transition { state, at });
+        *counts.reached.entry(state).or_default() += 1;
+    }
+}
+
+/// Holds a POI no longer than its zone lives, so the zones' lifetime bounds it.
+#[derive(Debug, Clone, Default)]
+pub(super) struct PoiTracker {
+    live: Vec<Tracked>,
+    candles_seen: u64,
+    pub counts: PoiCounts,
+}
+
+impl PoiTracker {
+    pub fn on_candle(&mut self, candle: &Candle, now: Timestamp, events: &[LevelEvent], settings: &SetupSettings) {
+        self.candles_seen += 1;
+        for tracked in self.live.iter_mut().filter(|tracked| tracked.state == PoiState::Identified) {
+            let side = tracked.zone.backs;
+            if !side.is_ahead(candle.worst(side), tracked.approach) {
+                tracked.enter(PoiState::PendingActivation, now, &mut self.counts);
+            }
+        }
+        for event in events.iter().filter(|event| is_poi(&event.level.id)) {
+            let is_this = |tracked: &Tracked| tracked.zone == event.level.id;
+            match event.change {
+                Change::Formed => self.identify(&event.level, settings),
+                Change::Mitigated => self.activate(event.level.id, now),
+                Change::Invalidated | Change::Swept => self.end_where(EndReason::ClosedThrough, is_this),
+                Change::Expired => self.end_where(EndReason::NeverReached, is_this),
+            }
+        }
+        let oldest_allowed = self.candles_seen.saturating_sub(settings.confirmation_candles.get().into());
+        self.end_where(EndReason::NoConfirmation, |tracked| {
+            tracked.state == PoiState::Activated && tracked.activated_at_candle < oldest_allowed
+        });
+    }
+
+    /// One break confirms one POI: the one on the highest timeframe, and of those the latest activated.
+    pub fn confirm(&mut self, side: Side, now: Timestamp) -> Option<Poi> {
+        let is_waiting = |tracked: &Tracked| tracked.state == PoiState::Activated && tracked.zone.backs == side;
+        let waiting = self.live.iter_mut().filter(|tracked| is_waiting(tracked));
+        let chosen =
+            waiting.max_by_key(|tracked| (tracked.zone.timeframe, tracked.activated_at_candle, tracked.zone))?;
+        chosen.enter(PoiState::Confirmed, now, &mut self.counts);
+        let poi = chosen.poi.clone();
+        self.end_where(EndReason::Superseded, is_waiting);
+        Some(poi)
+    }
+
+    pub fn execute(&mut self, id: &PoiId, now: Timestamp) {
+        if let Some(tracked) = self.live.iter_mut().find(|tracked| tracked.poi.id == *id) {
+            tracked.enter(PoiState::Executed, now, &mut self.counts);
+        }
+    }
+
+    pub fn end(&mut self, id: &PoiId, reason: EndReason) {
+        self.end_where(reason, |tracked| tracked.poi.id == *id);
+    }
+
+    pub fn is_alive(&self, id: &PoiId) -> bool {
+        self.live.iter().any(|tracked| tracked.poi.id == *id)
+    }
+
+    fn identify(&mut self, zone: &Level, settings: &SetupSettings) {
+        let (near, far) = (zone.near_edge(), zone.far_edge());
+        let LevelId { level_type, timeframe, backs, .. } = zone.id;
+        let id = PoiId::new(zone.id.to_string());
+        let poi = Poi { id, level_type, timeframe, bottom: near.min(far), top: near.max(far), history: Vec::new() };
+        let approach = near.shifted(backs.signed(settings.approach_percent.of(near.get())));
+        let mut tracked = Tracked { zone: zone.id, approach, state: PoiState::Identified, activated_at_candle: 0, poi };
+        tracked.enter(PoiState::Identified, zone.known_at, &mut self.counts);
+        self.live.push(tracked);
+    }
+
+    fn activate(&mut self, zone: LevelId, now: Timestamp) {
+        let Some(tracked) = self.live.iter_mut().find(|tracked| tracked.zone == zone) else { return };
+        if tracked.state == PoiState::Identified {
+            tracked.enter(PoiState::PendingActivation, now, &mut self.counts);
+        }
+        tracked.activated_at_candle = self.candles_seen;
+        tracked.enter(PoiState::Activated, now, &mut self.counts);
+    }
+
+    /// An executed POI is only forgotten when its zone dies: it already has its ending.
+    fn end_where(&mut self, reason: EndReason, ends: impl Fn(&Tracked) -> bool) {
+        for tracked in self.live.extract_if(.., |tracked| ends(tracked)) {
+            let reason = match (tracked.state, reason) {
+                (PoiState::Executed, _) => continue,
+                (PoiState::Activated, EndReason::NeverReached) => EndReason::NoConfirmation,
+                _ => reason,
+            };
+            *self.counts.ended.entry(reason).or_default() += 1;
+        }
+    }
+}
+
+fn is_poi(level: &LevelId) -> bool {
+    level.level_type.is_zone() && matches!(level.timeframe, Timeframe::H1 | Timeframe::H4)
+}

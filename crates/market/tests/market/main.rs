@@ -1,0 +1,6 @@
+#![allow(clippy::unwrap_used)]
+
+mod candles;
+mod levels;
+mod properties;
+mod setups;
