@@ -1,0 +1,103 @@
+//! An agent, ready to play either role.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use lastword_gate::{
+    plan::{Evidence, Failure, Verdict},
+    run::{Attempt, EntryDecision, EntryRun, PlannerRun, Trace, Usage},
+    units::Money,
+};
+use lastword_market::setup::Setup;
+
+use crate::{
+    AgentSettings, AgentSpec,
+    model::{HttpModel, Model, ModelSetupError},
+    roles::{EntryAgent, EntryAnswer, Role, TradePlanner},
+    tool_loop::{Run, millis},
+};
+
+#[derive(Clone, Default)]
+pub struct Agent {
+    settings: Arc<AgentSettings>,
+    /// `None` is the built-in `rules` agent.
+    model: Option<Arc<dyn Model>>,
+}
+
+struct Outcome<T> {
+    verdict: Result<T, Failure>,
+    trace: Trace,
+    attempts: Vec<Attempt>,
+    evidence: Vec<Evidence>,
+}
+
+impl Agent {
+    /// Checks the key and the URL, and contacts nobody.
+    pub fn new(settings: AgentSettings, read_env: impl Fn(&str) -> Option<String>) -> Result<Agent, ModelSetupError> {
+        match &settings.agent {
+            AgentSpec::Rules => Ok(Agent { settings: settings.into(), model: None }),
+            AgentSpec::Model { provider, name } => {
+                let model = HttpModel::new(*provider, name, &settings, read_env)?;
+                Ok(Agent { settings: settings.into(), model: Some(Arc::new(model)) })
+            }
+        }
+    }
+
+    pub fn spec(&self) -> &AgentSpec {
+        &self.settings.agent
+    }
+
+    pub fn uses_model(&self) -> bool {
+        self.model.is_some()
+    }
+
+    /// Plays the Trade Planner.
+    pub async fn plan(&self, setup: &Setup, now: Timestamp) -> (Verdict, PlannerRun) {
+        let Outcome { verdict, trace, attempts, evidence } = self.play::<TradePlanner>(setup, now).await;
+        (verdict, PlannerRun { trace, attempts, evidence })
+    }
+
+    /// Plays the Entry Agent. Any failure is a rejection.
+    pub async fn decide_entry(&self, setup: &Setup, now: Timestamp) -> EntryRun {
+        let Outcome { verdict, trace, attempts, .. } = self.play::<EntryAgent>(setup, now).await;
+        let EntryAnswer { decision, reasons } = verdict.unwrap_or_else(|failure| EntryAnswer {
+            decision: EntryDecision::Reject,
+            reasons: vec![format!("The Entry Agent gave no usable answer ({}).", failure.cause)],
+        });
+        EntryRun { decision, reasons, trace: Some(trace), attempts }
+    }
+
+    async fn play<R: Role>(&self, setup: &Setup, now: Timestamp) -> Outcome<R::Accepted> {
+        let mut run = Run::<R>::new(setup, now);
+        let ended = match &self.model {
+            None => {
+                let answer = R::by_rules(&mut run.tools);
+                Ok(run.judge(&answer))
+            }
+            Some(model) => {
+                let deadline = run.started + Duration::from_secs(self.settings.deadline_seconds.get().into());
+                run.converse(model.as_ref(), self.settings.max_turns.count(), deadline).await
+            }
+        };
+        let (verdict, fault) = match ended {
+            Ok(verdict) => (verdict, None),
+            // If the repair never came, the refused answer is still what went wrong.
+            Err(fault) => {
+                let refused = run.attempts.last().and_then(|attempt| attempt.failure.clone());
+                (Err(refused.unwrap_or(fault.cause.into())), Some(fault))
+            }
+        };
+        let usage = run.turns.iter().fold(Usage::default(), |total, turn| total.plus(turn.usage));
+        let (evidence, tool_calls) = run.tools.into_records();
+        let trace = Trace {
+            agent: self.spec().to_string(),
+            latency_ms: millis(run.started.elapsed()),
+            turns: run.turns,
+            tool_calls,
+            usage,
+            cost_usd: if self.uses_model() { self.settings.cost_of(usage) } else { Some(Money::ZERO) },
+            fault,
+        };
+        Outcome { verdict, trace, attempts: run.attempts, evidence }
+    }
+}

@@ -1,0 +1,34 @@
+use jiff::Timestamp;
+use lastword_gate::{plan::Failure, run::EntryDecision, wrapper::parse_strictly};
+use serde::{Deserialize, Serialize};
+
+use super::Role;
+use crate::{model::ToolSpec, rules, schemas, tools::Toolbox};
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EntryAnswer {
+    pub decision: EntryDecision,
+    pub reasons: Vec<String>,
+}
+
+pub struct EntryAgent;
+
+impl Role for EntryAgent {
+    type Accepted = EntryAnswer;
+
+    const PROMPT: &'static str = include_str!("entry.md");
+
+    fn submit_tool() -> ToolSpec {
+        schemas::submit_decision()
+    }
+
+    fn by_rules(tools: &mut Toolbox) -> String {
+        serde_json::to_string(&rules::entry(tools)).unwrap_or_default()
+    }
+
+    fn judge(text: &str, _: &Toolbox, _: Timestamp) -> Result<EntryAnswer, Failure> {
+        let answer: EntryAnswer = parse_strictly(text).map_err(Failure::malformed)?;
+        if answer.reasons.is_empty() { Err(Failure::malformed("reasons: give at least one")) } else { Ok(answer) }
+    }
+}

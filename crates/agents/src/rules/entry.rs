@@ -1,0 +1,22 @@
+use lastword_gate::{plan::LevelTool, run::EntryDecision};
+
+use super::ask;
+use crate::{roles::EntryAnswer, tools::Toolbox};
+
+const MIN_SCORE: u8 = 40;
+
+/// Takes a setup that scores well enough, unless an opposing 4h order block is within one ATR of the entry.
+pub fn entry(tools: &mut Toolbox) -> EntryAnswer {
+    let context = &tools.setup.context;
+    let (terms, score) = (&context.terms, context.score.total);
+    let blocks = ask(tools, LevelTool::GetOrderBlocks, r#"{"timeframe":"4h","side":"target","limit":2}"#);
+    let obstacle = blocks.iter().find(|edge| {
+        edge.level.id.backs != terms.side && terms.entry.distance_to(edge.raw_price) <= context.market.atr
+    });
+
+    let verdict = if score >= MIN_SCORE { "reaches" } else { "is under" };
+    let mut reasons = vec![format!("The score of {score} {verdict} the minimum of {MIN_SCORE}.")];
+    reasons.extend(obstacle.map(|edge| format!("An opposing 4h order block at {} is within one ATR.", edge.raw_price)));
+    let decision = if score >= MIN_SCORE && obstacle.is_none() { EntryDecision::Take } else { EntryDecision::Reject };
+    EntryAnswer { decision, reasons }
+}

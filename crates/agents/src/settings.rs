@@ -1,0 +1,155 @@
+//! Which agent plays a role, and within what bounds.
+
+use std::{fmt, str::FromStr};
+
+use lastword_gate::{
+    number::Within,
+    run::{RULES_AGENT, Usage},
+    units::{Money, Ratio},
+};
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+
+lastword_gate::named_by_serde!(Provider);
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentSettings {
+    pub agent: AgentSpec,
+    /// In place of the provider's own address.
+    pub model_url: Option<String>,
+    /// The variable that holds the key, in place of the provider's usual one.
+    pub key_env: Option<String>,
+    /// For the whole run: every turn, retry and repair.
+    pub deadline_seconds: Within<1, 3600>,
+    pub max_turns: Within<1, 20>,
+    /// Added to every request, for settings that only some models accept.
+    pub extra_body: serde_json::Map<String, serde_json::Value>,
+    pub input_usd_per_million: Option<Ratio>,
+    pub output_usd_per_million: Option<Ratio>,
+}
+
+impl Default for AgentSettings {
+    fn default() -> Self {
+        AgentSettings {
+            agent: AgentSpec::Rules,
+            model_url: None,
+            key_env: None,
+            deadline_seconds: Within::of::<30>(),
+            max_turns: Within::of::<6>(),
+            extra_body: serde_json::Map::new(),
+            input_usd_per_million: None,
+            output_usd_per_million: None,
+        }
+    }
+}
+
+impl AgentSettings {
+    /// `None` unless both prices are set: an unknown cost is not zero.
+    pub(crate) fn cost_of(&self, usage: Usage) -> Option<Money> {
+        let part = |price: Ratio, tokens: u64| {
+            Money::clamped(price.get()).times(Decimal::from(tokens) / Decimal::from(1_000_000))
+        };
+        let (input, output) = self.input_usd_per_million.zip(self.output_usd_per_million)?;
+        Some(Money::clamped((part(input, usage.input_tokens) + part(output, usage.output_tokens)).get()).as_charge())
+    }
+}
+
+/// `rules`, or `PROVIDER::MODEL`.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum AgentSpec {
+    Rules,
+    Model { provider: Provider, name: String },
+}
+
+impl FromStr for AgentSpec {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.split_once("::") {
+            None if text == RULES_AGENT => Ok(AgentSpec::Rules),
+            Some((provider, name)) if !name.trim().is_empty() => {
+                let provider = provider.parse().map_err(|error| format!("no such provider: {error}"))?;
+                Ok(AgentSpec::Model { provider, name: name.to_owned() })
+            }
+            _ => Err(format!("`{text}` is not an agent: use `rules`, or PROVIDER::MODEL such as `ollama::qwen3`")),
+        }
+    }
+}
+
+impl TryFrom<String> for AgentSpec {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for AgentSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            AgentSpec::Rules => f.write_str(RULES_AGENT),
+            AgentSpec::Model { provider, name } => write!(f, "{provider}::{name}"),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Provider {
+    OpenAi,
+    Anthropic,
+    Gemini,
+    Ollama,
+    OpenRouter,
+    DeepSeek,
+}
+
+impl Provider {
+    pub(crate) fn base_url(self) -> &'static str {
+        match self {
+            Self::OpenAi => "https://api.openai.com/v1",
+            Self::Anthropic => "https://api.anthropic.com/v1",
+            Self::Gemini => "https://generativelanguage.googleapis.com/v1beta/openai",
+            Self::Ollama => "http://localhost:11434/v1",
+            Self::OpenRouter => "https://openrouter.ai/api/v1",
+            Self::DeepSeek => "https://api.deepseek.com",
+        }
+    }
+
+    pub(crate) fn key_env(self) -> Option<&'static str> {
+        match self {
+            Self::OpenAi => Some("OPENAI_API_KEY"),
+            Self::Anthropic => Some("ANTHROPIC_API_KEY"),
+            Self::Gemini => Some("GEMINI_API_KEY"),
+            Self::Ollama => None,
+            Self::OpenRouter => Some("OPENROUTER_API_KEY"),
+            Self::DeepSeek => Some("DEEPSEEK_API_KEY"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_agent_is_rules_or_a_known_provider_with_a_model() {
+        for text in ["rules", "openrouter::vendor/model:free", "deepseek::a::b"] {
+            assert_eq!(text.parse::<AgentSpec>().unwrap().to_string(), text);
+        }
+        for text in ["", "gpt", "openai::", "acme::model"] {
+            assert!(text.parse::<AgentSpec>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn cost_is_unknown_without_prices() {
+        let usage = Usage { input_tokens: 2_000, output_tokens: 100 };
+        let mut settings = AgentSettings::default();
+        assert_eq!(settings.cost_of(usage), None);
+        (settings.input_usd_per_million, settings.output_usd_per_million) = ("3".parse().ok(), "15".parse().ok());
+        assert_eq!(settings.cost_of(usage), "0.0075".parse().ok());
+    }
+}

@@ -1,0 +1,225 @@
+//! The read-only tools. Every level that they return is kept as evidence, and nothing else is.
+
+use std::time::Instant;
+
+use jiff::Timestamp;
+use lastword_gate::{
+    ids::EvidenceId,
+    number::decimal,
+    plan::{Evidence, LevelTool},
+    run::{ToolCall, ToolResult},
+    units::{Price, Ratio},
+    wrapper::{clipped, public_text},
+};
+use lastword_market::{
+    Bar, Session, Timeframe,
+    levels::{Level, LevelType, Shape},
+    setup::{FrozenContext, Setup, beyond},
+};
+use rust_decimal::{Decimal, prelude::ToPrimitive};
+use serde::{Deserialize, Serialize};
+
+pub const GET_CANDLES: &str = "get_candles";
+pub const GET_CONTEXT: &str = "get_context";
+
+const DEFAULT_LIMIT: usize = 20;
+const MAX_LEVELS: usize = 50;
+
+/// Null means absent, and unknown arguments are ignored.
+#[derive(Debug, Default, Deserialize)]
+struct Query {
+    timeframe: Option<Timeframe>,
+    side: Option<Region>,
+    limit: Option<Limit>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+struct Limit(#[serde(deserialize_with = "decimal")] Decimal);
+
+impl Query {
+    fn limit(&self) -> usize {
+        self.limit.and_then(|limit| limit.0.to_usize()).unwrap_or(DEFAULT_LIMIT).max(1)
+    }
+}
+
+/// Which side of the entry a level is on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Region {
+    Stop,
+    Target,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct ToolLevel {
+    #[serde(flatten)]
+    pub citation: Evidence,
+    pub raw_price: Price,
+    pub side: Region,
+    /// With this level as one leg and the baseline's other leg.
+    pub rr: Ratio,
+    pub facing: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<Session>,
+    pub known_at: Timestamp,
+    #[serde(skip)]
+    pub level: Level,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum ToolReply<'a> {
+    Levels { levels: Vec<ToolLevel> },
+    Candles { timeframe: Timeframe, candles: &'a [Bar] },
+    Context(&'a FrozenContext),
+}
+
+/// One run's access to one frozen setup.
+pub struct Toolbox<'a> {
+    pub setup: &'a Setup,
+    evidence: Vec<Evidence>,
+    calls: Vec<ToolCall>,
+}
+
+impl<'a> Toolbox<'a> {
+    pub fn new(setup: &'a Setup) -> Self {
+        Toolbox { setup, evidence: Vec::new(), calls: Vec::new() }
+    }
+
+    pub fn evidence(&self) -> &[Evidence] {
+        &self.evidence
+    }
+
+    pub fn into_records(self) -> (Vec<Evidence>, Vec<ToolCall>) {
+        (self.evidence, self.calls)
+    }
+
+    pub fn call(&mut self, turn: usize, tool: &str, arguments: &str) -> Result<ToolReply<'a>, String> {
+        let started = Instant::now();
+        let (tool, arguments) = (clipped(public_text(tool), 64), public_text(arguments));
+        let reply = self.answer(&tool, arguments);
+        let result = match &reply {
+            Ok(ToolReply::Levels { levels }) => {
+                for level in levels {
+                    if !self.evidence.contains(&level.citation) {
+                        self.evidence.push(level.citation.clone());
+                    }
+                }
+                ToolResult::Levels(levels.iter().map(|level| level.citation.id.clone()).collect())
+            }
+            Ok(ToolReply::Candles { candles, .. }) => ToolResult::Candles(candles.len()),
+            Ok(ToolReply::Context(_)) => ToolResult::Context,
+            Err(error) => ToolResult::Error(error.clone()),
+        };
+        let duration_us = started.elapsed().as_micros().try_into().unwrap_or(u64::MAX);
+        self.calls.push(ToolCall { turn, tool, arguments: clipped(arguments, 300), duration_us, result });
+        reply
+    }
+
+    fn answer(&self, tool: &str, arguments: &str) -> Result<ToolReply<'a>, String> {
+        let Setup { context, snapshot } = self.setup;
+        let query = || self.query(arguments);
+        match tool {
+            GET_CONTEXT => Ok(ToolReply::Context(context)),
+            GET_CANDLES => {
+                let query = query()?;
+                let timeframe = query.timeframe.unwrap_or(context.timeframe);
+                let bars = snapshot.bars.get(&timeframe).map_or(&[][..], Vec::as_slice);
+                Ok(ToolReply::Candles { timeframe, candles: &bars[bars.len().saturating_sub(query.limit())..] })
+            }
+            _ => {
+                let tool = tool.parse().map_err(|_| format!("there is no tool named `{tool}`"))?;
+                Ok(ToolReply::Levels { levels: self.levels(tool, &query()?) })
+            }
+        }
+    }
+
+    fn query(&self, arguments: &str) -> Result<Query, String> {
+        let arguments = if arguments.is_empty() { "null" } else { arguments };
+        let parsed = serde_json::from_str::<Option<Query>>(arguments);
+        let query = parsed.map_err(|error| clipped(&format!("invalid arguments: {error}"), 300))?.unwrap_or_default();
+        let charted = &self.setup.snapshot.bars;
+        match query.timeframe.filter(|timeframe| !charted.contains_key(timeframe)) {
+            None => Ok(query),
+            Some(timeframe) => {
+                let available: Vec<_> = charted.keys().map(Timeframe::to_string).collect();
+                Err(format!("this setup has no {timeframe} data; use one of {}", available.join(", ")))
+            }
+        }
+    }
+
+    fn levels(&self, tool: LevelTool, query: &Query) -> Vec<ToolLevel> {
+        let entry = self.setup.context.terms.entry;
+        let wanted = self.setup.snapshot.levels.iter().filter(|level| {
+            tool_for(level.id.level_type) == tool && query.timeframe.is_none_or(|wanted| wanted == level.id.timeframe)
+        });
+        let mut edges: Vec<_> = wanted
+            .flat_map(|level| edges(level.shape).map(move |(suffix, price)| (level, suffix, price)))
+            .filter(|(_, _, price)| query.side.is_none_or(|wanted| wanted == self.region(*price)))
+            .collect();
+        edges.sort_by_cached_key(|(level, _, price)| (entry.distance_to(*price), level.id));
+        edges.truncate(query.limit().min(MAX_LEVELS));
+        edges.into_iter().map(|(level, suffix, price)| self.present(tool, level, suffix, price)).collect()
+    }
+
+    fn region(&self, price: Price) -> Region {
+        let terms = &self.setup.context.terms;
+        if terms.side.is_ahead(terms.round(price), terms.entry) { Region::Target } else { Region::Stop }
+    }
+
+    /// `price` is ready to cite: buffered if it is a stop, and on the tick.
+    fn present(&self, tool: LevelTool, level: &Level, suffix: &str, raw_price: Price) -> ToolLevel {
+        let FrozenContext { terms, stop_buffer_percent, .. } = &self.setup.context;
+        let side = self.region(raw_price);
+        let (price, bracket) = match side {
+            Region::Stop => {
+                let bracket =
+                    terms.bracket(beyond(raw_price, terms.side, *stop_buffer_percent), terms.baseline.take_profit);
+                (bracket.stop_loss, bracket)
+            }
+            Region::Target => {
+                let bracket = terms.bracket(terms.baseline.stop_loss, raw_price);
+                (bracket.take_profit, bracket)
+            }
+        };
+        let citation = Evidence {
+            id: EvidenceId::new(format!("{}{suffix}", level.id)),
+            tool: tool.to_string(),
+            level_type: level.id.level_type.to_string(),
+            timeframe: level.id.timeframe.to_string(),
+            price,
+        };
+        let (facing, rr) = (level.id.facing(), bracket.rr().for_display());
+        ToolLevel {
+            citation,
+            raw_price,
+            side,
+            rr,
+            facing,
+            session: level.session,
+            known_at: level.known_at,
+            level: *level,
+        }
+    }
+}
+
+fn edges(shape: Shape) -> impl Iterator<Item = (&'static str, Price)> {
+    let edges = match shape {
+        Shape::Line { price } => [Some(("", price)), None],
+        Shape::Zone { bottom, top } => [Some(("-bottom", bottom)), Some(("-top", top))],
+    };
+    edges.into_iter().flatten()
+}
+
+fn tool_for(level_type: LevelType) -> LevelTool {
+    use LevelType::*;
+    match level_type {
+        Swing => LevelTool::GetSwings,
+        Bos | Choch | ChochOrigin => LevelTool::GetStructure,
+        OrderBlock => LevelTool::GetOrderBlocks,
+        Fvg => LevelTool::GetFvgs,
+        LiquidityPool | Eqh | Eql => LevelTool::GetLiquidity,
+        Pdh | Pdl => LevelTool::GetPreviousDayLevels,
+        SessionHigh | SessionLow => LevelTool::GetSessionLevels,
+    }
+}
