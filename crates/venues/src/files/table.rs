@@ -1,0 +1,169 @@
+//! Rows of a delimited file, plain or gzipped, read as a stream with their line numbers.
+
+use std::{
+    collections::VecDeque,
+    fmt::Display,
+    io::{self, BufRead, BufReader, Cursor, Read},
+    path::{Path, PathBuf},
+};
+
+use flate2::bufread::MultiGzDecoder;
+
+use super::{FileError, as_text};
+
+const MAX_LINE_BYTES: u64 = 64 * 1024;
+const MAX_LINES: u32 = 10_000_000;
+const MAX_UNPACKED_BYTES: u64 = 2 << 30;
+const MAX_READ_AHEAD_BYTES: usize = 16 << 20;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+/// In rising order of preference: a file with semicolons may also be full of decimal commas.
+const DELIMITERS: [u8; 4] = *b",|;\t";
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Row {
+    pub line: u32,
+    text: String,
+    ends: Vec<usize>,
+}
+
+impl Row {
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// A cell past the end of the row is empty.
+    pub fn cell(&self, index: usize) -> &str {
+        let start = index.checked_sub(1).and_then(|before| self.ends.get(before)).copied().unwrap_or(0);
+        self.ends.get(index).and_then(|end| self.text.get(start..*end)).unwrap_or_default().trim()
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = &str> {
+        (0..self.len()).map(|index| self.cell(index))
+    }
+
+    /// Cells as column names: lower case, with only their letters and digits.
+    pub fn names(&self) -> Vec<String> {
+        self.cells().map(|cell| cell.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect()).collect()
+    }
+}
+
+pub(super) struct Table {
+    path: PathBuf,
+    source: Box<dyn BufRead>,
+    splitter: csv_core::Reader,
+    line_end: u8,
+    line: Vec<u8>,
+    lines_read: u32,
+    bytes_read: u64,
+    ahead: VecDeque<Row>,
+}
+
+impl Table {
+    pub fn open(path: &Path) -> Result<Table, FileError> {
+        let mut file = BufReader::with_capacity(1 << 16, super::open(path)?);
+        let is_gzip = file.fill_buf().map_err(|error| unreadable(path, None, &error))?.starts_with(&GZIP_MAGIC);
+        let mut text =
+            as_text(if is_gzip { Box::new(MultiGzDecoder::new(file)) as Box<dyn Read> } else { Box::new(file) });
+        let mut start = Vec::new();
+        if let Err(error) = text.by_ref().take(MAX_LINE_BYTES).read_to_end(&mut start) {
+            let line = start.split(|byte| *byte == b'\n').count().try_into().ok();
+            return Err(unreadable(path, line, &error));
+        }
+        let line_end = if start.contains(&b'\n') { b'\n' } else { b'\r' };
+        let lines_split_by = |delimiter: &u8| {
+            let lines = start.split(|byte| *byte == line_end).take(100);
+            lines.filter(|line| line.iter().filter(|byte| *byte == delimiter).count() >= 3).count()
+        };
+        let delimiter =
+            DELIMITERS.into_iter().filter(|d| lines_split_by(d) > 0).max_by_key(lines_split_by).unwrap_or(b',');
+        Ok(Table {
+            path: path.to_owned(),
+            source: Box::new(BufReader::with_capacity(1 << 16, Cursor::new(start).chain(text))),
+            splitter: csv_core::ReaderBuilder::new().delimiter(delimiter).build(),
+            line_end,
+            line: Vec::new(),
+            lines_read: 0,
+            bytes_read: 0,
+            ahead: VecDeque::new(),
+        })
+    }
+
+    pub fn error(&self, line: u32, cause: impl Display) -> FileError {
+        FileError::new(&self.path, Some(line), cause)
+    }
+
+    /// Up to `count` of the coming rows, without consuming them.
+    pub fn peek(&mut self, count: usize) -> Result<&[Row], FileError> {
+        let mut bytes = 0;
+        let mut row = Row::default();
+        while self.ahead.len() < count && bytes < MAX_READ_AHEAD_BYTES && self.read(&mut row)? {
+            bytes += row.text.len() + size_of_val(row.ends.as_slice());
+            self.ahead.push_back(row.clone());
+        }
+        let rows = self.ahead.make_contiguous();
+        Ok(&rows[..count.min(rows.len())])
+    }
+
+    /// Drops rows that were peeked at.
+    pub fn skip(&mut self, count: usize) {
+        self.ahead.drain(..count.min(self.ahead.len()));
+    }
+
+    /// Fills `row` with the next one that is not empty. False at the end of the file.
+    pub fn next(&mut self, row: &mut Row) -> Result<bool, FileError> {
+        match self.ahead.pop_front() {
+            Some(peeked) => *row = peeked,
+            None => return self.read(row),
+        }
+        Ok(true)
+    }
+
+    fn read(&mut self, row: &mut Row) -> Result<bool, FileError> {
+        while self.read_line()? {
+            self.split(row);
+            if row.cells().any(|cell| !cell.is_empty()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn read_line(&mut self) -> Result<bool, FileError> {
+        self.line.clear();
+        self.lines_read += 1;
+        let read = self.source.by_ref().take(MAX_LINE_BYTES).read_until(self.line_end, &mut self.line);
+        let length = read.map_err(|error| unreadable(&self.path, Some(self.lines_read), &error))? as u64;
+        self.bytes_read += length;
+        let limit = match length {
+            0 => return Ok(false),
+            MAX_LINE_BYTES => "the line is longer than 64 KiB, so this is not a CSV file",
+            _ if self.lines_read > MAX_LINES => "the file has more than 10 million lines; split it",
+            _ if self.bytes_read > MAX_UNPACKED_BYTES => "the file is larger than 2 GiB unpacked; split it",
+            _ => return Ok(true),
+        };
+        Err(self.error(self.lines_read, limit))
+    }
+
+    /// One line is one row, so a stray quote cannot swallow the rest of the file.
+    fn split(&mut self, row: &mut Row) {
+        let mut text = std::mem::take(&mut row.text).into_bytes();
+        let content = self.line.strip_suffix(&[self.line_end]).unwrap_or(&self.line);
+        let content = content.strip_suffix(b"\r").unwrap_or(content);
+        text.resize(content.len() + 1, 0);
+        row.ends.resize(content.len() + 2, 0);
+        self.splitter.reset();
+        let (_, _, written, cells) = self.splitter.read_record(content, &mut text, &mut row.ends);
+        let (_, _, _, last_cell) = self.splitter.read_record(&[], &mut text[written..], &mut row.ends[cells..]);
+        text.truncate(written);
+        row.ends.truncate(cells + last_cell);
+        row.text = String::from_utf8(text).unwrap_or_default();
+        row.line = self.lines_read;
+    }
+}
+
+fn unreadable(path: &Path, line: Option<u32>, error: &io::Error) -> FileError {
+    match error.kind() {
+        io::ErrorKind::UnexpectedEof => FileError::new(path, line, "the file is cut off; download or copy it again"),
+        _ => FileError::new(path, line, format_args!("cannot read it: {error}")),
+    }
+}

@@ -1,0 +1,201 @@
+//! Dates and times in the spellings that exchanges, charting tools and spreadsheets use.
+
+use jiff::{
+    Timestamp,
+    civil::{Date, Time},
+    fmt::temporal::DateTimeParser,
+    tz::TimeZone,
+};
+use lastword_gate::wrapper::clipped;
+use serde::{Deserialize, Serialize};
+
+lastword_gate::named_by_serde!(DateOrder);
+
+const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
+const CLOCK_FORMATS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%p", "%I:%M%p"];
+
+/// How to read a date such as 03/04/2025.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DateOrder {
+    Dmy,
+    Mdy,
+}
+
+#[derive(Debug, Clone)]
+pub struct TimeOptions {
+    /// For times that carry no offset.
+    pub zone: TimeZone,
+    pub date_order: Option<DateOrder>,
+}
+
+impl Default for TimeOptions {
+    fn default() -> Self {
+        TimeOptions { zone: TimeZone::UTC, date_order: None }
+    }
+}
+
+/// A date's three numbers, and whether their order is plain from the spelling.
+enum Spelled {
+    Plain { year: i16, month: i8, day: i8 },
+    YearLast { first: i8, second: i8, year: i16 },
+}
+
+impl DateOrder {
+    pub(super) fn matters_for(cell: &str) -> bool {
+        matches!(spelled(split_clock(cell).0), Some(Spelled::YearLast { .. }))
+    }
+
+    /// The order that a cell proves, by a number too large for a month.
+    pub(super) fn shown_by(cell: &str) -> Option<DateOrder> {
+        match spelled(split_clock(cell).0)? {
+            Spelled::YearLast { first: 13.., .. } => Some(DateOrder::Dmy),
+            Spelled::YearLast { second: 13.., .. } => Some(DateOrder::Mdy),
+            _ => None,
+        }
+    }
+}
+
+impl TimeOptions {
+    pub(super) fn time(&self, cell: &str) -> Result<Timestamp, String> {
+        if let Some(time) = epoch(cell).or_else(|| cell.parse().ok()) {
+            return Ok(time);
+        }
+        let (date, clock) = split_clock(cell);
+        let date = self.date(date)?;
+        let (clock, zone) =
+            self.clock(clock).ok_or_else(|| format!("`{}` is not a time of day", clipped(clock, 40)))?;
+        let local = zone.to_ambiguous_timestamp(date.to_datetime(clock));
+        local
+            .unambiguous()
+            .map_err(|_| format!("`{cell}` is skipped or repeated when the clocks change; save the file in UTC"))
+    }
+
+    pub(super) fn date(&self, cell: &str) -> Result<Date, String> {
+        let invalid = || format!("`{}` is not a date such as 2025-01-31", clipped(cell, 40));
+        let (year, month, day) = match (spelled(split_clock(cell).0).ok_or_else(invalid)?, self.date_order) {
+            (Spelled::Plain { year, month, day }, _) => (year, month, day),
+            (Spelled::YearLast { first, second, year }, Some(DateOrder::Dmy)) => (year, second, first),
+            (Spelled::YearLast { first, second, year }, Some(DateOrder::Mdy)) => (year, first, second),
+            (Spelled::YearLast { first, second, year }, None) if first == second => (year, first, second),
+            (Spelled::YearLast { .. }, None) => {
+                return Err(format!("`{cell}` could have the day or the month first; pass --date-order dmy or mdy"));
+            }
+        };
+        Date::new(year, month, day).map_err(|_| invalid())
+    }
+
+    fn clock(&self, text: &str) -> Option<(Time, TimeZone)> {
+        let text = text.to_uppercase().split_whitespace().collect::<String>();
+        let (clock, zone) = text.split_at(text.find(['+', '-', 'Z', 'U', 'G']).unwrap_or(text.len()));
+        let zone = match (zone, zone.trim_start_matches("UTC").trim_start_matches("GMT")) {
+            ("", _) => self.zone.clone(),
+            (_, "" | "Z") => TimeZone::UTC,
+            (_, offset) => DateTimeParser::new().parse_time_zone(offset).ok()?,
+        };
+        let time = CLOCK_FORMATS.iter().find_map(|format| Time::strptime(format, clock).ok());
+        Some((if text.is_empty() { Time::midnight() } else { time? }, zone))
+    }
+}
+
+/// Seconds to nanoseconds, told apart by their number of digits.
+fn epoch(cell: &str) -> Option<Timestamp> {
+    let digits = cell
+        .split_once('.')
+        .filter(|(_, fraction)| fraction.bytes().all(|b| b == b'0'))
+        .map_or(cell, |(whole, _)| whole);
+    let nanoseconds_each = match digits.len() {
+        9 | 10 => 1_000_000_000,
+        12 | 13 => 1_000_000,
+        15 | 16 => 1_000,
+        18 | 19 => 1,
+        _ => return None,
+    };
+    let time = Timestamp::from_nanosecond(i128::from(digits.parse::<u64>().ok()?) * nanoseconds_each);
+    time.ok()
+}
+
+fn split_clock(cell: &str) -> (&str, &str) {
+    let Some(colon) = cell.find(':') else { return (cell, "") };
+    let date = cell[..colon].trim_end_matches(|c: char| c.is_ascii_digit());
+    (date.trim_end_matches([' ', ',', 'T', 't']), &cell[date.len()..])
+}
+
+fn spelled(date: &str) -> Option<Spelled> {
+    let named = |names: &[&str], word: &str| {
+        names.iter().position(|name| word.get(..3).is_some_and(|start| start.eq_ignore_ascii_case(name)))
+    };
+    let words =
+        date.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty() && named(&WEEKDAYS, word).is_none());
+    let words: Vec<_> = words.take(4).collect();
+    let month = |word: &str| named(&MONTHS, word).and_then(|index| i8::try_from(index + 1).ok());
+    let year = |word: &str| match (word.len(), word.parse::<i16>().ok()?) {
+        (4, year) => Some(year),
+        (2, year) => Some(year + if year < 70 { 2000 } else { 1900 }),
+        _ => None,
+    };
+    let plain = |y: &str, month: Option<i8>, d: &str| {
+        Some(Spelled::Plain { year: year(y)?, month: month?, day: d.parse().ok()? })
+    };
+    match words[..] {
+        [compact] if compact.len() == 8 => plain(compact.get(..4)?, compact.get(4..6)?.parse().ok(), compact.get(6..)?),
+        [y, m, d] if y.len() == 4 && month(y).is_none() => plain(y, month(m).or(m.parse().ok()), d),
+        [m, d, y] if month(m).is_some() => plain(y, month(m), d),
+        [d, m, y] if month(m).is_some() => plain(y, month(m), d),
+        // Nobody who writes dots puts the month first.
+        [d, m, y] if date.contains('.') => plain(y, m.parse().ok(), d),
+        [first, second, y] => {
+            Some(Spelled::YearLast { first: first.parse().ok()?, second: second.parse().ok()?, year: year(y)? })
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_spellings_give_one_time() {
+        let options = TimeOptions { date_order: Some(DateOrder::Mdy), ..TimeOptions::default() };
+        for cell in [
+            "2024-06-05T14:30:00Z",
+            "2024-06-05 17:30:00+03:00",
+            "2024-06-05 14:30",
+            "2024.06.05 14:30:00",
+            "2024/06/05 10:30:00 -0400",
+            "20240605 14:30:00.000 UTC",
+            "05.06.2024 14:30",
+            "6/5/24 2:30 PM",
+            "Wed Jun 5 2024 14:30",
+            "June 5, 2024, 2:30:00 pm",
+            "05-Jun-24 14:30",
+            "1717597800",
+            "1717597800.0",
+            "1717597800000",
+            "1717597800000000",
+        ] {
+            assert_eq!(
+                options.time(cell).map(|time| time.to_string()).as_deref(),
+                Ok("2024-06-05T14:30:00Z"),
+                "{cell}"
+            );
+        }
+    }
+
+    #[test]
+    fn doubt_is_an_error() {
+        let new_york = TimeOptions { zone: TimeZone::get("America/New_York").unwrap(), date_order: None };
+        assert_eq!(new_york.time("2024-06-05 10:30").unwrap().to_string(), "2024-06-05T14:30:00Z");
+        for (cell, cause) in [
+            ("06/05/2024 10:30", "--date-order"),
+            ("2024-11-03 01:30", "clocks change"),
+            ("2024-02-30", "not a date"),
+            ("2024-06-05 10:30 EST", "not a time of day"),
+            ("1.7176E+12", "not a date"),
+        ] {
+            assert!(new_york.time(cell).unwrap_err().contains(cause), "{cell}");
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! How a paper order fills. A candle does not say in what order its prices traded, so every doubt goes against us.
+
+use jiff::Timestamp;
+use lastword_gate::{
+    bracket::Bracket,
+    costs::Costs,
+    order::{EntryOrder, Exit, ExitReason, Fill},
+    units::{Money, Percent, Price},
+};
+use lastword_market::Candle;
+
+use crate::OrderReport;
+
+const FUNDING_INTERVAL_SECONDS: i64 = 8 * 3600;
+
+#[derive(Debug, Clone)]
+pub(super) struct PaperOrder {
+    pub order: EntryOrder,
+    pub report: OrderReport,
+    pub funding: Money,
+    funded_until: Timestamp,
+}
+
+impl PaperOrder {
+    pub fn new(order: EntryOrder) -> PaperOrder {
+        PaperOrder { order, report: OrderReport::Working, funding: Money::ZERO, funded_until: Timestamp::MAX }
+    }
+
+    /// Fills are dated at the candle's close, which is when they become known.
+    pub fn on_candle(&mut self, candle: &Candle, closed_at: Timestamp, costs: &Costs) {
+        let bracket @ Bracket { side, entry: limit, .. } = self.order.bracket;
+        let (entry, can_reach_target) = match self.report {
+            OrderReport::Working if side.is_behind(candle.worst(side), limit) => {
+                self.funded_until = candle.open_time;
+                (self.fill(limit, costs.maker_percent, closed_at), false)
+            }
+            OrderReport::Filled { entry, exit: None } => (entry, true),
+            _ => return,
+        };
+        self.charge_funding(candle.open_time, candle.open, costs);
+        let exit = if bracket.stop_reached_by(candle.worst(side)) {
+            let triggered = if bracket.stop_reached_by(candle.open) { candle.open } else { bracket.stop_loss };
+            let slipped = triggered.shifted(-side.signed(costs.stop_slippage_percent.of(triggered.get()))).normalized();
+            Some((self.fill(slipped, costs.taker_percent, closed_at), ExitReason::StopLoss))
+        } else if can_reach_target && side.is_ahead(candle.best(side), bracket.take_profit) {
+            Some((self.fill(bracket.take_profit, costs.maker_percent, closed_at), ExitReason::TakeProfit))
+        } else {
+            self.charge_funding(closed_at, candle.close, costs);
+            None
+        };
+        let exit = exit.map(|(fill, reason)| Exit { fill, reason, funding: self.funding.as_charge() });
+        self.report = OrderReport::Filled { entry, exit };
+    }
+
+    fn fill(&self, price: Price, fee: Percent, at: Timestamp) -> Fill {
+        let qty = self.order.qty;
+        Fill { at, price, qty, fee: qty.at(price).percent(fee).as_charge() }
+    }
+
+    /// Longs and shorts both pay, at 00:00, 08:00 and 16:00 UTC.
+    fn charge_funding(&mut self, until: Timestamp, mark: Price, costs: &Costs) {
+        let interval = |time: Timestamp| time.as_second().div_euclid(FUNDING_INTERVAL_SECONDS);
+        let due = interval(until) - interval(self.funded_until);
+        if due > 0 {
+            self.funding += self.order.qty.at(mark).percent(costs.funding_percent_per_8h).times(due.into());
+        }
+        self.funded_until = until;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::SignedDuration;
+    use lastword_gate::{
+        ids::{EvaluationId, OrderId},
+        names::Side,
+        number::Within,
+        order::Trade,
+    };
+    use rust_decimal::{Decimal, dec};
+
+    use super::*;
+
+    /// A long of 10 at 100, stop 90, target 120, run over `(hour, open high low close)`. A short is its mirror image.
+    fn run(side: Side, candles: &[(i64, [i64; 4])]) -> PaperOrder {
+        let price = |long: i64| Price::new(side.pick(long, 200 - long).into()).unwrap();
+        let mut paper = PaperOrder::new(EntryOrder {
+            id: OrderId::new("o"),
+            account: "a".parse().unwrap(),
+            evaluation: EvaluationId::new("e"),
+            symbol: "X".parse().unwrap(),
+            bracket: Bracket { side, entry: price(100), stop_loss: price(90), take_profit: price(120) },
+            qty: "10".parse().unwrap(),
+            leverage: Within::of::<1>(),
+            risk: "100".parse().unwrap(),
+        });
+        for (hour, [open, high, low, close]) in candles {
+            let time = Timestamp::UNIX_EPOCH + SignedDuration::from_hours(*hour);
+            let prices = side.pick([open, high, low, close], [open, low, high, close]).map(|long| price(*long));
+            paper.on_candle(
+                &Candle::new(time, prices, None).unwrap(),
+                time + SignedDuration::from_hours(1),
+                &Costs::default(),
+            );
+        }
+        paper
+    }
+
+    fn trade(paper: &PaperOrder) -> Option<Trade> {
+        match paper.report {
+            OrderReport::Filled { entry, exit } => Some(Trade::new(&paper.order, entry, exit?)),
+            other => panic!("{other:?}"),
+        }
+    }
+
+    const FILLS: (i64, [i64; 4]) = (0, [101, 102, 99, 101]);
+
+    #[test]
+    fn a_limit_fills_only_when_traded_through() {
+        for side in Side::BOTH {
+            assert_eq!(run(side, &[(0, [101, 102, 100, 101])]).report, OrderReport::Working);
+            assert_eq!(trade(&run(side, &[FILLS, (1, [101, 120, 101, 110])])), None);
+        }
+    }
+
+    #[test]
+    fn the_candle_that_fills_can_stop_out_but_cannot_reach_the_target() {
+        for side in Side::BOTH {
+            assert_eq!(trade(&run(side, &[(0, [101, 125, 99, 124])])), None);
+            assert_eq!(trade(&run(side, &[(0, [101, 102, 90, 95])])).unwrap().exit_reason, ExitReason::StopLoss);
+        }
+    }
+
+    #[test]
+    fn stop_and_target_in_one_candle_is_the_stop() {
+        for (side, price) in [(Side::Long, dec!(89.982)), (Side::Short, dec!(110.022))] {
+            let trade = trade(&run(side, &[FILLS, (1, [101, 125, 89, 124])])).unwrap();
+            assert_eq!((trade.exit_reason, trade.exit_price.get()), (ExitReason::StopLoss, price));
+        }
+    }
+
+    #[test]
+    fn a_gap_fills_a_stop_at_the_open_and_never_improves_a_limit() {
+        let stopped = trade(&run(Side::Long, &[(0, [95, 102, 95, 101]), (1, [80, 85, 79, 84])])).unwrap();
+        assert_eq!((stopped.entry_price.get(), stopped.exit_price.get()), (dec!(100), dec!(79.984)));
+        assert_eq!(trade(&run(Side::Long, &[FILLS, (1, [130, 131, 129, 130])])).unwrap().exit_price.get(), dec!(120));
+    }
+
+    #[test]
+    fn a_result_is_after_fees_and_after_funding_at_each_eighth_hour() {
+        let trade = trade(&run(Side::Long, &[FILLS, (7, [101, 110, 101, 110]), (25, [105, 121, 105, 120])])).unwrap();
+        // 08:00 at a mark of 110, then 16:00 and 00:00 at 105.
+        assert_eq!((trade.fees.get(), trade.funding.get()), (dec!(0.2) + dec!(0.24), dec!(0.11) + dec!(0.21)));
+        assert_eq!((trade.pnl.get(), trade.r), (dec!(199.24), Decimal::new(19924, 4)));
+    }
+}
