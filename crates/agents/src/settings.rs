@@ -45,6 +45,15 @@ impl Default for AgentSettings {
 }
 
 impl AgentSettings {
+    /// The same bounds for another agent. An address, key or price that was set for one model is not lent to another.
+    pub fn for_agent(&self, agent: &AgentSpec) -> AgentSettings {
+        if self.agent == *agent || self.agent == AgentSpec::Rules {
+            return AgentSettings { agent: agent.clone(), ..self.clone() };
+        }
+        let AgentSettings { deadline_seconds, max_turns, .. } = *self;
+        AgentSettings { agent: agent.clone(), deadline_seconds, max_turns, ..AgentSettings::default() }
+    }
+
     /// `None` unless both prices are set: an unknown cost is not zero.
     pub(crate) fn cost_of(&self, usage: Usage) -> Option<Money> {
         let part = |price: Ratio, tokens: u64| {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     bracket::Bracket,
+    names::Venue,
     units::{Percent, Price},
 };
 
@@ -29,6 +30,15 @@ impl Default for Costs {
 }
 
 impl Costs {
+    /// Stocks pay no funding.
+    pub fn on(self, venue: Venue) -> Costs {
+        if venue.trades_stocks() {
+            Costs { funding_percent_per_8h: Percent::clamped(Decimal::ZERO), ..self }
+        } else {
+            self
+        }
+    }
+
     /// Fees per unit for entering on a resting limit and leaving on a stop.
     pub fn round_trip(&self, entry: Price, exit: Price) -> Decimal {
         self.maker_percent.of(entry.get()) + self.taker_percent.of(exit.get())

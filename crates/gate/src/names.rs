@@ -26,6 +26,7 @@ pub enum Side {
 impl Side {
     pub const BOTH: [Side; 2] = [Side::Long, Side::Short];
 
+    #[inline]
     pub fn opposite(self) -> Side {
         self.pick(Side::Short, Side::Long)
     }
@@ -38,6 +39,7 @@ impl Side {
     }
 
     /// Whether `price` is strictly past `reference` in the direction that this side profits from.
+    #[inline]
     pub fn is_ahead(self, price: Price, reference: Price) -> bool {
         match self {
             Side::Long => price > reference,
@@ -46,6 +48,7 @@ impl Side {
     }
 
     /// Whether `price` is strictly past `reference` in the direction that this side loses from.
+    #[inline]
     pub fn is_behind(self, price: Price, reference: Price) -> bool {
         self.is_ahead(reference, price)
     }
@@ -95,11 +98,6 @@ pub enum Mode {
 }
 
 impl Mode {
-    /// A stored or supplied setting that is not a mode fails closed.
-    pub fn or_deterministic(setting: &str) -> Mode {
-        setting.parse().unwrap_or_default()
-    }
-
     /// The mode in force on a venue. The planner never runs for stocks.
     pub fn on(self, venue: Venue) -> Mode {
         if venue.trades_stocks() { Mode::Deterministic } else { self }

@@ -1,6 +1,6 @@
 //! Reading exact decimals, and whole numbers that must stay in a range.
 
-use std::fmt;
+use std::{cmp::Ordering, fmt};
 
 use rust_decimal::Decimal;
 use serde::{Deserialize, Deserializer, Serialize, de};
@@ -23,6 +23,28 @@ pub fn parse_decimal(text: &str) -> Result<Decimal, NumberError> {
     let plausible = text.len() <= MAX_NUMBER_CHARS && !text.bytes().any(|byte| byte == b'_');
     let parsed = if plausible { text.parse().ok() } else { None };
     parsed.ok_or_else(|| NumberError::NotANumber(text.chars().take(MAX_NUMBER_CHARS).collect()))
+}
+
+/// `Decimal`'s own order. Comparing prices is most of level detection, so those that fit 64 bits take a short cut.
+#[inline(always)]
+pub(crate) fn compare(a: Decimal, b: Decimal) -> Ordering {
+    const POWERS_OF_TEN: [u64; 16] = {
+        let mut powers = [1; 16];
+        let mut exponent = 1;
+        while exponent < powers.len() {
+            powers[exponent] = powers[exponent - 1] * 10;
+            exponent += 1;
+        }
+        powers
+    };
+    let (x, y) = (a.unpack(), b.unpack());
+    if (x.negative | y.negative) || (x.hi | y.hi) != 0 || (x.scale | y.scale) >= 16 {
+        return a.cmp(&b);
+    }
+    let scaled = |mid: u32, low: u32, places: u32| {
+        u128::from(u64::from(mid) << 32 | u64::from(low)) * u128::from(POWERS_OF_TEN[places as usize % 16])
+    };
+    scaled(x.mid, x.lo, y.scale).cmp(&scaled(y.mid, y.lo, x.scale))
 }
 
 /// Reads a decimal written as a string or as a number.
@@ -90,6 +112,17 @@ mod tests {
         assert_eq!(parse_decimal(" 1.2e-5 "), Ok(dec!(0.000012)));
         for text in ["", "NaN", "inf", "1_0", "1e999999999", "1e-4294967295", "0x10", "1,5", &"9".repeat(40)] {
             assert!(parse_decimal(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn the_short_cut_orders_as_decimal_does() {
+        let mantissas =
+            [0, 1, -1, 10, 99, 100, i64::MAX.into(), i64::MIN.into(), (1 << 64) - 1, 1 << 64, (1 << 96) - 1];
+        let values =
+            || mantissas.into_iter().flat_map(|m| [0, 1, 2, 15, 16, 28].map(|s| Decimal::from_i128_with_scale(m, s)));
+        for (a, b) in values().flat_map(|a| values().map(move |b| (a, b))) {
+            assert_eq!(compare(a, b), a.cmp(&b), "{a} {b}");
         }
     }
 

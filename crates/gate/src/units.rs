@@ -1,6 +1,6 @@
 //! A type for each unit. Values from outside are range-checked on the way in, so arithmetic on them cannot overflow.
 
-use std::str::FromStr;
+use std::{cmp::Ordering, str::FromStr};
 
 use derive_more::{Add, AddAssign, Display, Neg, Sub, Sum};
 use rust_decimal::{Decimal, RoundingStrategy, dec};
@@ -12,15 +12,39 @@ use crate::number::{self, NumberError};
 macro_rules! checked_decimal {
     ($(#[$meta:meta])* $name:ident, $min:expr, $max:expr, $expected:literal) => {
         $(#[$meta])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Display)]
+        #[derive(Debug, Clone, Copy, Serialize, Display)]
         pub struct $name(Decimal);
 
-        impl $name {
-            const MIN: Decimal = $min;
-            const MAX: Decimal = $max;
+        impl Ord for $name {
+            #[inline(always)]
+            fn cmp(&self, other: &Self) -> Ordering {
+                number::compare(self.0, other.0)
+            }
+        }
 
+        impl PartialOrd for $name {
+            #[inline]
+            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+                Some(self.cmp(other))
+            }
+        }
+
+        impl PartialEq for $name {
+            #[inline]
+            fn eq(&self, other: &Self) -> bool {
+                self.cmp(other).is_eq()
+            }
+        }
+
+        impl Eq for $name {}
+
+        impl $name {
+            const MIN: Self = Self($min);
+            const MAX: Self = Self($max);
+
+            #[inline]
             pub fn new(value: Decimal) -> Result<Self, NumberError> {
-                if Self::MIN <= value && value <= Self::MAX {
+                if (Self::MIN..=Self::MAX).contains(&Self(value)) {
                     Ok(Self(value))
                 } else {
                     Err(NumberError::OutOfRange { value, expected: $expected })
@@ -28,8 +52,9 @@ macro_rules! checked_decimal {
             }
 
             /// The nearest value in range. For constants and computed values; input goes through `new`.
+            #[inline]
             pub fn clamped(value: Decimal) -> Self {
-                Self(value.clamp(Self::MIN, Self::MAX))
+                Self(value).max(Self::MIN).min(Self::MAX)
             }
 
             pub const fn get(self) -> Decimal {
@@ -55,7 +80,7 @@ macro_rules! checked_decimal {
 
 const SMALLEST: Decimal = dec!(0.000_000_000_001);
 const TRILLION: Decimal = dec!(1_000_000_000_000);
-const VAST: Decimal = dec!(1_000_000_000_000_000_000_000_000);
+const QUINTILLION: Decimal = dec!(1_000_000_000_000_000_000);
 
 checked_decimal!(Price, SMALLEST, TRILLION, "a price is positive, from 1e-12 to 1e12");
 checked_decimal!(
@@ -68,11 +93,11 @@ checked_decimal!(
 );
 checked_decimal!(
     /// An amount of the traded asset: coins or shares, never a venue's contracts.
-    Qty, Decimal::ZERO, VAST, "a quantity is from 0 to 1e24"
+    Qty, Decimal::ZERO, QUINTILLION, "a quantity is from 0 to 1e18"
 );
 checked_decimal!(
     /// A multiple, such as reward to risk.
-    Ratio, Decimal::ZERO, VAST, "a ratio is from 0 to 1e24"
+    Ratio, Decimal::ZERO, QUINTILLION, "a ratio is from 0 to 1e18"
 );
 checked_decimal!(
     /// 0.2 means 0.2%.
@@ -85,7 +110,7 @@ checked_decimal!(
 checked_decimal!(
     /// An amount of the account's currency. It can be negative.
     #[derive(Default, Add, AddAssign, Sub, Neg, Sum)]
-    Money, dec!(-1_000_000_000_000_000_000), dec!(1_000_000_000_000_000_000), "an amount is within 1e18"
+    Money, dec!(-1_000_000_000_000_000_000), QUINTILLION, "an amount is within 1e18"
 );
 
 impl Price {

@@ -53,15 +53,18 @@ impl Candle {
         }
     }
 
+    #[inline]
     pub fn close_time(&self, timeframe: Timeframe) -> Timestamp {
         self.open_time + timeframe.duration()
     }
 
     /// The extreme that hurts `side`: the low for a long.
+    #[inline]
     pub fn worst(&self, side: Side) -> Price {
         side.pick(self.low, self.high)
     }
 
+    #[inline]
     pub fn best(&self, side: Side) -> Price {
         self.worst(side.opposite())
     }

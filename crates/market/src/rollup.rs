@@ -36,10 +36,12 @@ impl Rollup {
     }
 
     /// Call first for each candle. Returns the bar whose end fell in a gap, which only this candle reveals.
+    #[inline]
     pub fn close_before(&mut self, candle: &Candle) -> Option<Bar> {
-        if candle.open_time < self.period.end {
-            return None;
-        }
+        if candle.open_time < self.period.end { None } else { self.move_on_to(candle) }
+    }
+
+    fn move_on_to(&mut self, candle: &Candle) -> Option<Bar> {
         let is_first = self.period.end == Timestamp::MIN;
         let next = match self.schedule {
             Schedule::Every(timeframe, calendar) => calendar.period(timeframe, candle.open_time),
@@ -66,7 +68,9 @@ impl Rollup {
                 so_far.high = so_far.high.max(candle.high);
                 so_far.low = so_far.low.min(candle.low);
                 so_far.close = candle.close;
-                so_far.volume = so_far.volume.zip(candle.volume).map(|(a, b)| Qty::clamped(a.get() + b.get()));
+                // A session is only wanted for its range.
+                let volume = candle.volume.filter(|_| matches!(self.schedule, Schedule::Every(..)));
+                so_far.volume = so_far.volume.zip(volume).map(|(a, b)| Qty::clamped(a.get() + b.get()));
                 bar.partial |= bar.close_time != candle.open_time;
                 bar.close_time = close_time;
             }

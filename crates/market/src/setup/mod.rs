@@ -41,7 +41,7 @@ impl Default for SetupSettings {
     fn default() -> Self {
         SetupSettings {
             approach_percent: Percent::clamped(dec!(0.5)),
-            confirmation_candles: Within::of::<48>(),
+            confirmation_candles: Within::of::<16>(),
             entry_candles: Within::of::<24>(),
             stop_buffer_percent: Percent::clamped(dec!(0.2)),
             min_stop_atr: Ratio::clamped(dec!(0.25)),

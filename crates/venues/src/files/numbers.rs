@@ -46,6 +46,10 @@ impl DecimalMark {
     }
 
     pub fn parse(self, cell: &str) -> Result<Decimal, String> {
+        simple(cell, self.char()).map_or_else(|| self.parse_any(cell), Ok)
+    }
+
+    fn parse_any(self, cell: &str) -> Result<Decimal, String> {
         let plain = if self == DecimalMark::Point { parse_decimal(cell).ok() } else { None };
         let parsed = plain.or_else(|| parse_decimal(&self.ungrouped(bare(cell))?).ok());
         parsed.map(|number| number.normalize()).ok_or_else(|| match cell {
@@ -66,6 +70,25 @@ impl DecimalMark {
         }
         Some(fraction.map_or(plain.clone(), |fraction| format!("{plain}.{fraction}")))
     }
+}
+
+/// Digits with at most one mark, which is nearly every cell, in one pass.
+fn simple(cell: &str, mark: char) -> Option<Decimal> {
+    if cell.len() > 18 || !cell.starts_with(|c: char| c.is_ascii_digit()) {
+        return None;
+    }
+    let (mut digits, mut scale, mut past_mark) = (0_i64, 0, false);
+    for byte in cell.bytes() {
+        match byte {
+            b'0'..=b'9' => (digits, scale) = (digits * 10 + i64::from(byte - b'0'), scale + u32::from(past_mark)),
+            _ if char::from(byte) == mark && !past_mark => past_mark = true,
+            _ => return None,
+        }
+    }
+    while scale > 0 && digits % 10 == 0 {
+        (digits, scale) = (digits / 10, scale - 1);
+    }
+    Some(Decimal::new(digits, scale))
 }
 
 fn bare(cell: &str) -> &str {

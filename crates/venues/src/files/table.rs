@@ -3,19 +3,18 @@
 use std::{
     collections::VecDeque,
     fmt::Display,
-    io::{self, BufRead, BufReader, Cursor, Read},
+    io::{BufRead, Read},
+    mem,
+    ops::Range,
     path::{Path, PathBuf},
 };
 
-use flate2::bufread::MultiGzDecoder;
-
-use super::{FileError, as_text};
+use super::{FileError, read_ahead::ReadAhead};
 
 const MAX_LINE_BYTES: u64 = 64 * 1024;
 const MAX_LINES: u32 = 10_000_000;
 const MAX_UNPACKED_BYTES: u64 = 2 << 30;
 const MAX_READ_AHEAD_BYTES: usize = 16 << 20;
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// In rising order of preference: a file with semicolons may also be full of decimal commas.
 const DELIMITERS: [u8; 4] = *b",|;\t";
 
@@ -23,18 +22,17 @@ const DELIMITERS: [u8; 4] = *b",|;\t";
 pub(super) struct Row {
     pub line: u32,
     text: String,
-    ends: Vec<usize>,
+    spans: Vec<Range<usize>>,
 }
 
 impl Row {
     pub fn len(&self) -> usize {
-        self.ends.len()
+        self.spans.len()
     }
 
     /// A cell past the end of the row is empty.
     pub fn cell(&self, index: usize) -> &str {
-        let start = index.checked_sub(1).and_then(|before| self.ends.get(before)).copied().unwrap_or(0);
-        self.ends.get(index).and_then(|end| self.text.get(start..*end)).unwrap_or_default().trim()
+        self.spans.get(index).and_then(|span| self.text.get(span.clone())).unwrap_or_default().trim_ascii()
     }
 
     pub fn cells(&self) -> impl Iterator<Item = &str> {
@@ -49,8 +47,9 @@ impl Row {
 
 pub(super) struct Table {
     path: PathBuf,
-    source: Box<dyn BufRead>,
-    splitter: csv_core::Reader,
+    source: ReadAhead,
+    delimiter: u8,
+    unquoter: csv_core::Reader,
     line_end: u8,
     line: Vec<u8>,
     lines_read: u32,
@@ -60,15 +59,8 @@ pub(super) struct Table {
 
 impl Table {
     pub fn open(path: &Path) -> Result<Table, FileError> {
-        let mut file = BufReader::with_capacity(1 << 16, super::open(path)?);
-        let is_gzip = file.fill_buf().map_err(|error| unreadable(path, None, &error))?.starts_with(&GZIP_MAGIC);
-        let mut text =
-            as_text(if is_gzip { Box::new(MultiGzDecoder::new(file)) as Box<dyn Read> } else { Box::new(file) });
-        let mut start = Vec::new();
-        if let Err(error) = text.by_ref().take(MAX_LINE_BYTES).read_to_end(&mut start) {
-            let line = start.split(|byte| *byte == b'\n').count().try_into().ok();
-            return Err(unreadable(path, line, &error));
-        }
+        let mut source = super::open_text(path)?;
+        let start = source.fill_buf().map_err(|error| FileError::unreadable(path, Some(1), &error))?;
         let line_end = if start.contains(&b'\n') { b'\n' } else { b'\r' };
         let lines_split_by = |delimiter: &u8| {
             let lines = start.split(|byte| *byte == line_end).take(100);
@@ -78,8 +70,9 @@ impl Table {
             DELIMITERS.into_iter().filter(|d| lines_split_by(d) > 0).max_by_key(lines_split_by).unwrap_or(b',');
         Ok(Table {
             path: path.to_owned(),
-            source: Box::new(BufReader::with_capacity(1 << 16, Cursor::new(start).chain(text))),
-            splitter: csv_core::ReaderBuilder::new().delimiter(delimiter).build(),
+            source,
+            delimiter,
+            unquoter: csv_core::ReaderBuilder::new().delimiter(delimiter).build(),
             line_end,
             line: Vec::new(),
             lines_read: 0,
@@ -97,7 +90,7 @@ impl Table {
         let mut bytes = 0;
         let mut row = Row::default();
         while self.ahead.len() < count && bytes < MAX_READ_AHEAD_BYTES && self.read(&mut row)? {
-            bytes += row.text.len() + size_of_val(row.ends.as_slice());
+            bytes += row.text.len() + size_of_val(row.spans.as_slice());
             self.ahead.push_back(row.clone());
         }
         let rows = self.ahead.make_contiguous();
@@ -132,7 +125,7 @@ impl Table {
         self.line.clear();
         self.lines_read += 1;
         let read = self.source.by_ref().take(MAX_LINE_BYTES).read_until(self.line_end, &mut self.line);
-        let length = read.map_err(|error| unreadable(&self.path, Some(self.lines_read), &error))? as u64;
+        let length = read.map_err(|error| FileError::unreadable(&self.path, Some(self.lines_read), &error))? as u64;
         self.bytes_read += length;
         let limit = match length {
             0 => return Ok(false),
@@ -146,24 +139,27 @@ impl Table {
 
     /// One line is one row, so a stray quote cannot swallow the rest of the file.
     fn split(&mut self, row: &mut Row) {
-        let mut text = std::mem::take(&mut row.text).into_bytes();
+        let mut text = mem::take(&mut row.text).into_bytes();
         let content = self.line.strip_suffix(&[self.line_end]).unwrap_or(&self.line);
         let content = content.strip_suffix(b"\r").unwrap_or(content);
-        text.resize(content.len() + 1, 0);
-        row.ends.resize(content.len() + 2, 0);
-        self.splitter.reset();
-        let (_, _, written, cells) = self.splitter.read_record(content, &mut text, &mut row.ends);
-        let (_, _, _, last_cell) = self.splitter.read_record(&[], &mut text[written..], &mut row.ends[cells..]);
-        text.truncate(written);
-        row.ends.truncate(cells + last_cell);
+        text.clear();
+        row.spans.clear();
+        let mut start = 0;
+        if memchr::memchr(b'"', content).is_none() {
+            text.extend_from_slice(content);
+            for end in memchr::memchr_iter(self.delimiter, content).chain([content.len()]) {
+                row.spans.push(mem::replace(&mut start, end + 1)..end);
+            }
+        } else {
+            let mut ends = vec![0; content.len() + 2];
+            text.resize(content.len(), 0);
+            self.unquoter.reset();
+            let (_, _, written, cells) = self.unquoter.read_record(content, &mut text, &mut ends);
+            let (_, _, _, last_cell) = self.unquoter.read_record(&[], &mut text[written..], &mut ends[cells..]);
+            text.truncate(written);
+            row.spans.extend(ends[..cells + last_cell].iter().map(|end| mem::replace(&mut start, *end)..*end));
+        }
         row.text = String::from_utf8(text).unwrap_or_default();
         row.line = self.lines_read;
-    }
-}
-
-fn unreadable(path: &Path, line: Option<u32>, error: &io::Error) -> FileError {
-    match error.kind() {
-        io::ErrorKind::UnexpectedEof => FileError::new(path, line, "the file is cut off; download or copy it again"),
-        _ => FileError::new(path, line, format_args!("cannot read it: {error}")),
     }
 }
