@@ -1,0 +1,191 @@
+//! Opening and migrating a database.
+
+use std::{fmt, path::PathBuf};
+
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use serde::{Deserialize, Serialize};
+use sqlx::{
+    Any, AnyPool, Executor, Transaction,
+    any::AnyPoolOptions,
+    migrate::{MigrateError, Migrator},
+};
+
+use crate::columns::parsed;
+
+lastword_gate::named_by_serde!(Purpose);
+
+static MIGRATIONS: Migrator = sqlx::migrate!();
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("there is no database at {0}")]
+    Missing(Location),
+    #[error("{0} is not a lastword database")]
+    NotOurs(Location),
+    #[error("{0} holds {1} data, and cannot be used for {2} data")]
+    WrongPurpose(Location, Purpose, Purpose),
+    #[error("the database was written by a newer lastword; upgrade to open it")]
+    FromNewerVersion,
+    #[error("cannot open {0}: {1}")]
+    Open(Location, sqlx::Error),
+    #[error("cannot migrate the database: {0}")]
+    Migration(MigrateError),
+    #[error("{0}")]
+    Sql(sqlx::Error),
+    #[error("a stored record cannot be read: {0}")]
+    Corrupt(String),
+    /// A conditional write found that someone else had been there first.
+    #[error("{0} was changed by another process")]
+    Conflict(String),
+    #[error("there is no account named {0}")]
+    NoAccount(String),
+}
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        StoreError::Sql(error)
+    }
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Location {
+    Memory,
+    File(PathBuf),
+    Postgres(String),
+}
+
+/// Never shows a URL, which may hold a password.
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Location::Memory => f.write_str("the in-memory database"),
+            Location::File(path) => path.display().fmt(f),
+            Location::Postgres(_) => f.write_str("the PostgreSQL database"),
+        }
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// What a database holds. It is fixed at creation, so a replay's records are never taken for real ones.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    Live,
+    Replayed,
+    Simulated,
+}
+
+#[derive(Debug, Clone)]
+pub struct Store {
+    pub(crate) pool: AnyPool,
+    purpose: Purpose,
+}
+
+/// Rolls back if it is dropped before [`Tx::commit`].
+pub struct Tx(pub(crate) Transaction<'static, Any>);
+
+impl Store {
+    /// Creates the database if it is not there, and migrates it.
+    pub async fn open(location: &Location, purpose: Purpose) -> Result<Store, StoreError> {
+        let pool = connect(location, "rwc").await?;
+        if matches!(location, Location::File(_)) {
+            // Every SQLite connection starts out waiting for the disk at each commit. A replay can be run again.
+            let pragmas = match purpose {
+                Purpose::Live => "PRAGMA journal_mode = WAL",
+                _ => "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF",
+            };
+            pool.execute(pragmas).await.map_err(|error| StoreError::Open(location.clone(), error))?;
+        }
+        migrate(&pool).await?;
+        let claim = sqlx::query("INSERT INTO meta (key, value) VALUES ('purpose', $1) ON CONFLICT DO NOTHING");
+        claim.bind(purpose.to_string()).execute(&pool).await?;
+        match stored_purpose(&pool, location).await? {
+            stored if stored == purpose => Ok(Store { pool, purpose }),
+            stored => Err(StoreError::WrongPurpose(location.clone(), stored, purpose)),
+        }
+    }
+
+    /// Opens a database of any purpose, and leaves a file that is not ours untouched.
+    pub async fn open_existing(location: &Location) -> Result<Store, StoreError> {
+        if matches!(location, Location::File(path) if !path.is_file()) {
+            return Err(StoreError::Missing(location.clone()));
+        }
+        let pool = connect(location, "rw").await?;
+        let purpose = stored_purpose(&pool, location).await?;
+        migrate(&pool).await?;
+        Ok(Store { pool, purpose })
+    }
+
+    pub fn purpose(&self) -> Purpose {
+        self.purpose
+    }
+
+    /// To read and then write, start with [`Store::lock_account`] instead.
+    pub async fn begin(&self) -> Result<Tx, StoreError> {
+        Ok(Tx(self.pool.begin().await?))
+    }
+
+    /// Folds SQLite's write-ahead log back in, which leaves a single file.
+    pub async fn close(self) {
+        self.pool.close().await;
+    }
+}
+
+impl Tx {
+    pub async fn commit(self) -> Result<(), StoreError> {
+        Ok(self.0.commit().await?)
+    }
+}
+
+async fn connect(location: &Location, file_mode: &str) -> Result<AnyPool, StoreError> {
+    sqlx::any::install_default_drivers();
+    // SQLite has one writer at a time, and an in-memory database lives only as long as its connection.
+    let sqlite =
+        AnyPoolOptions::new().max_connections(1).idle_timeout(None).max_lifetime(None).test_before_acquire(false);
+    let connected = match location {
+        Location::Memory => sqlite.connect("sqlite::memory:").await,
+        Location::File(path) => {
+            let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
+            let path = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+            sqlite.connect(&format!("sqlite:{path}?mode={file_mode}")).await
+        }
+        Location::Postgres(url) => AnyPoolOptions::new().connect(url).await,
+    };
+    connected.map_err(|error| StoreError::Open(location.clone(), error))
+}
+
+async fn migrate(pool: &AnyPool) -> Result<(), StoreError> {
+    MIGRATIONS.run(pool).await.map_err(|error| match error {
+        MigrateError::VersionMissing(_) => StoreError::FromNewerVersion,
+        other => StoreError::Migration(other),
+    })
+}
+
+async fn stored_purpose(pool: &AnyPool, location: &Location) -> Result<Purpose, StoreError> {
+    let row = sqlx::query("SELECT value FROM meta WHERE key = 'purpose'").fetch_one(pool).await;
+    parsed(&row.map_err(|_| StoreError::NotOurs(location.clone()))?, "value")
+}
+
+#[cfg(test)]
+mod tests {
+    use sqlx::Row;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn live_data_waits_for_the_disk_on_every_connection() {
+        let folder = tempfile::tempdir().unwrap();
+        let location = Location::File(folder.path().join("live.db"));
+        let first = Store::open(&location, Purpose::Live).await.unwrap();
+        for store in [first, Store::open_existing(&location).await.unwrap()] {
+            let pragma = async |sql| sqlx::query(sql).fetch_one(&store.pool).await.unwrap();
+            assert_eq!(pragma("PRAGMA synchronous").await.get::<i64, _>(0), 2, "FULL");
+            assert_eq!(pragma("PRAGMA journal_mode").await.get::<String, _>(0), "wal");
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Entry orders and the positions that they open.
+
+use jiff::Timestamp;
+use lastword_gate::{
+    account::{Book, Exposure},
+    ids::{AccountId, OrderId, PoiId, PositionId},
+    order::{CancelReason, EntryOrder, Fill, OrderStatus, Trade},
+    risk::ApprovedOrder,
+};
+
+use crate::{
+    LockedAccount, Store, StoreError, Tx,
+    columns::{json, nullable, parsed, text, time, to_json},
+};
+
+/// An order that can still fill, or whose position is still open.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LiveOrder {
+    pub order: EntryOrder,
+    pub poi: PoiId,
+    pub placed_at: Timestamp,
+    pub status: OrderStatus,
+    pub fill: Option<Fill>,
+    /// Set once the entry should be cancelled, so that a cancel that fails is tried again.
+    pub withdrawn: Option<CancelReason>,
+}
+
+impl LockedAccount {
+    /// `candidate` is the id that the order under consideration would have.
+    pub async fn book(&mut self, day_start: Timestamp, candidate: &OrderId) -> Result<Book, StoreError> {
+        let select = sqlx::query(
+            "SELECT 'exposure' AS kind, intent AS value FROM orders WHERE account_id = $1 AND status IN ('sending', 'working')
+             UNION ALL SELECT 'exposure', o.intent FROM positions p JOIN orders o ON o.id = p.order_id
+                 WHERE p.account_id = $1 AND p.closed_at IS NULL
+             UNION ALL SELECT 'pnl', pnl FROM positions WHERE account_id = $1 AND closed_at >= $2
+             UNION ALL SELECT 'duplicate', id FROM orders WHERE id = $3",
+        );
+        let select = select.bind(self.id.as_str()).bind(day_start.as_millisecond()).bind(candidate.as_str());
+        let mut book = Book { halt: self.halt.clone(), ..Book::default() };
+        for row in select.fetch_all(&mut *self.tx.0).await? {
+            match text(&row, "kind")?.as_str() {
+                "exposure" => {
+                    let order: EntryOrder = json(&row, "value")?;
+                    book.exposures.push(Exposure {
+                        notional: order.notional(),
+                        side: order.bracket.side,
+                        symbol: order.symbol,
+                    });
+                }
+                "pnl" => book.realised_today += parsed(&row, "value")?,
+                _ => book.already_ordered = true,
+            }
+        }
+        Ok(book)
+    }
+
+    /// Stores the intent. Its id is the primary key, so a second intent for the same setup and account cannot exist.
+    pub async fn insert_order(
+        &mut self,
+        approved: &ApprovedOrder,
+        poi: &PoiId,
+        placed_at: Timestamp,
+    ) -> Result<LiveOrder, StoreError> {
+        let (order, status) = (approved.order(), OrderStatus::Sending);
+        let insert = sqlx::query(
+            "INSERT INTO orders (id, account_id, evaluation_id, poi_id, placed_at, status, intent) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+        )
+        .bind(order.id.as_str())
+        .bind(order.account.as_str())
+        .bind(order.evaluation.as_str())
+        .bind(poi.as_str())
+        .bind(placed_at.as_millisecond())
+        .bind(status.to_string())
+        .bind(to_json(order)?);
+        insert.execute(&mut *self.tx.0).await?;
+        Ok(LiveOrder { order: order.clone(), poi: poi.clone(), placed_at, status, fill: None, withdrawn: None })
+    }
+}
+
+impl Tx {
+    /// Succeeds only if the order is still `from`, and the gate's table allows the move.
+    pub async fn move_order(&mut self, id: &OrderId, from: OrderStatus, to: OrderStatus) -> Result<(), StoreError> {
+        let update = sqlx::query("UPDATE orders SET status = $3 WHERE id = $1 AND status = $2");
+        let update = update.bind(id.as_str()).bind(from.to_string()).bind(to.to_string());
+        let moved = from.can_become(to) && update.execute(&mut *self.0).await?.rows_affected() == 1;
+        if moved { Ok(()) } else { Err(StoreError::Conflict(format!("order {id}"))) }
+    }
+
+    pub async fn open_position(&mut self, order: &EntryOrder, fill: &Fill) -> Result<(), StoreError> {
+        let insert =
+            sqlx::query("INSERT INTO positions (id, order_id, account_id, entry_fill) VALUES ($1, $2, $3, $4)")
+                .bind(PositionId::opened_by(&order.id).to_string())
+                .bind(order.id.as_str())
+                .bind(order.account.as_str())
+                .bind(to_json(fill)?);
+        insert.execute(&mut *self.0).await?;
+        Ok(())
+    }
+
+    pub async fn close_position(&mut self, order: &OrderId, trade: &Trade) -> Result<(), StoreError> {
+        let update =
+            sqlx::query("UPDATE positions SET closed_at = $2, pnl = $3 WHERE order_id = $1 AND closed_at IS NULL");
+        let update = update.bind(order.as_str()).bind(trade.closed_at.as_millisecond()).bind(trade.pnl.to_string());
+        match update.execute(&mut *self.0).await?.rows_affected() {
+            1 => Ok(()),
+            _ => Err(StoreError::Conflict(format!("the position of order {order}"))),
+        }
+    }
+}
+
+impl Store {
+    pub async fn live_orders(&self, account: &AccountId) -> Result<Vec<LiveOrder>, StoreError> {
+        let select = sqlx::query(
+            "SELECT o.intent, o.poi_id, o.placed_at, o.status, p.entry_fill FROM orders o LEFT JOIN positions p ON p.order_id = o.id
+             WHERE o.account_id = $1 AND (o.status IN ('sending', 'working') OR (o.status = 'filled' AND p.closed_at IS NULL))
+             ORDER BY o.placed_at, o.id",
+        );
+        let rows = select.bind(account.as_str()).fetch_all(&self.pool).await?;
+        let live = |row| {
+            Ok(LiveOrder {
+                order: json(row, "intent")?,
+                poi: PoiId::new(text(row, "poi_id")?),
+                placed_at: time(row, "placed_at")?,
+                status: parsed(row, "status")?,
+                fill: nullable(row, "entry_fill", json)?,
+                withdrawn: None,
+            })
+        };
+        rows.iter().map(live).collect()
+    }
+}

@@ -1,0 +1,154 @@
+use jiff::{SignedDuration, Timestamp};
+use lastword_gate::{
+    account::{Balance, Book, Instrument, Limits, Quote},
+    costs::Costs,
+    ids::{AccountId, EvaluationId, OrderId, PoiId},
+    names::{Mode, Side},
+    order::{Exit, ExitReason, Fill, OrderStatus::*, Trade},
+    plan::{PlanContext, Status, resolve},
+    risk::{Facts, approve},
+    run::{EntryDecision, PlannerRun, Trace},
+};
+use lastword_store::{EvaluationRow, Event, Happened, LiveOrder, Store, StoreError};
+use serde_json::{from_value, json};
+
+crate::on_both_databases!(
+    an_evaluation_is_stored_once_with_its_run,
+    an_order_counts_as_exposure_until_its_position_closes,
+    the_account_lock_lets_only_as_many_orders_through_as_fit,
+    events_come_back_in_order_of_meaning,
+);
+
+const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
+
+fn n<T: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> T {
+    text.parse().unwrap()
+}
+
+fn account() -> AccountId {
+    n("main")
+}
+
+async fn evaluate(store: &Store, id: &str) -> bool {
+    let (id, side, entry_decision) = (EvaluationId::new(id), Side::Long, EntryDecision::Take);
+    let row = EvaluationRow { id, at: NOW, symbol: n("X"), side, entry_decision, plan_status: Status::Validated };
+    let mut tx = store.begin().await.unwrap();
+    let is_new = tx.insert_evaluation(&row).await.unwrap();
+    tx.commit().await.unwrap();
+    is_new
+}
+
+/// Checks and stores an order in a symbol named after the evaluation, as the engine would.
+async fn order(store: &Store, id: &str) -> Option<LiveOrder> {
+    let context: PlanContext = from_value(json!({
+        "venue": "okx", "symbol": id, "as_of": NOW, "side": "LONG", "entry": 100, "last_price": 101, "tick_size": 1,
+        "baseline": {"stop_loss": 98, "take_profit": 104}, "planner_min_rr": 1, "min_stop_distance": 0, "max_age_seconds": 1,
+    }))
+    .unwrap();
+    let evaluation = EvaluationId::new(id);
+    let mut locked = store.lock_account(&account()).await.unwrap();
+    let facts = Facts {
+        account: &account(),
+        book: &locked.book(NOW, &OrderId::of_entry(&evaluation, &account())).await.unwrap(),
+        limits: &locked.limits,
+        costs: Costs::default(),
+        balance: Balance { equity: n("1000"), available: n("1000") },
+        instrument: Instrument {
+            tick: n("1"),
+            lot: n("1"),
+            min_qty: n("1"),
+            min_notional: n("1"),
+            max_leverage: 9,
+            maintenance_margin: n("1"),
+        },
+        quote: Quote { price: n("101"), at: NOW },
+        now: NOW,
+    };
+    let approved = approve(&evaluation, &resolve(&context, Mode::Deterministic, None).plan.unwrap(), &facts).ok()?;
+    let stored = locked.insert_order(&approved, &PoiId::new("poi"), NOW).await.unwrap();
+    locked.tx.commit().await.unwrap();
+    Some(stored)
+}
+
+async fn book(store: &Store, since: Timestamp, candidate: &OrderId) -> Book {
+    store.lock_account(&account()).await.unwrap().book(since, candidate).await.unwrap()
+}
+
+async fn an_evaluation_is_stored_once_with_its_run([store, other]: [Store; 2]) {
+    assert!(evaluate(&store, "abc1").await && evaluate(&store, "abd2").await && !evaluate(&other, "abc1").await);
+    for (prefix, found) in [("ab", 2), ("abc", 1), ("ab%", 0), ("b", 0)] {
+        assert_eq!(other.evaluations_starting(prefix).await.unwrap().len(), found, "{prefix}");
+    }
+    assert_eq!(other.latest_evaluations(1).await.unwrap()[0].at, NOW);
+
+    let id = EvaluationId::new("abc1");
+    let run =
+        PlannerRun { trace: Trace { agent: "'; --\0".into(), ..Trace::default() }, attempts: vec![], evidence: vec![] };
+    let trigger = from_value(json!({
+        "price": 1, "level_id": "L", "source_type": "fvg", "timeframe": "1h", "source_tool": "get_fvgs", "priority": "low",
+        "rationale": "", "expected_reaction": "", "action_hint": "REASSESS_POSITION",
+    }));
+    let mut tx = store.begin().await.unwrap();
+    tx.insert_planner_run(&id, &run, &[trigger.unwrap()]).await.unwrap();
+    tx.commit().await.unwrap();
+    store.link_orders_to_run(&id).await.unwrap();
+    assert_eq!(other.planner_run(&id).await.unwrap(), Some(run));
+    assert_eq!(other.planner_run(&EvaluationId::new("abd2")).await.unwrap(), None);
+}
+
+async fn an_order_counts_as_exposure_until_its_position_closes([store, _]: [Store; 2]) {
+    store.add_account(&account(), &Limits::default()).await.unwrap();
+    evaluate(&store, "e").await;
+    let live = order(&store, "e").await.unwrap();
+    let id = &live.order.id;
+    assert_eq!(store.live_orders(&account()).await.unwrap(), std::slice::from_ref(&live));
+    let working = book(&store, NOW, id).await;
+    assert!(working.already_ordered && working.exposures[0].notional == n("200"));
+
+    let fill = Fill { at: NOW, price: n("100"), qty: n("2"), fee: n("0.04") };
+    let mut tx = store.begin().await.unwrap();
+    assert!(matches!(tx.move_order(id, Working, Filled).await, Err(StoreError::Conflict(_))));
+    tx.move_order(id, Sending, Filled).await.unwrap();
+    tx.open_position(&live.order, &fill).await.unwrap();
+    tx.commit().await.unwrap();
+    assert_eq!(book(&store, NOW, id).await, working);
+    assert_eq!(store.live_orders(&account()).await.unwrap()[0].fill, Some(fill));
+
+    let exit = Exit { fill: Fill { price: n("98"), ..fill }, reason: ExitReason::StopLoss, funding: n("0") };
+    let mut tx = store.begin().await.unwrap();
+    tx.close_position(id, &Trade::new(&live.order, fill, exit)).await.unwrap();
+    assert!(tx.close_position(id, &Trade::new(&live.order, fill, exit)).await.is_err());
+    tx.commit().await.unwrap();
+    store.set_halt(&account(), Some("news")).await.unwrap();
+    let expected = Book { realised_today: n("-4.08"), halt: Some("news".into()), ..Book::default() };
+    assert_eq!(book(&store, NOW, &OrderId::new("next")).await, expected);
+    store.set_halt(&account(), None).await.unwrap();
+    assert_eq!(book(&store, NOW + SignedDuration::from_secs(1), &OrderId::new("next")).await, Book::default());
+    assert!(store.live_orders(&account()).await.unwrap().is_empty());
+}
+
+async fn the_account_lock_lets_only_as_many_orders_through_as_fit(stores: [Store; 2]) {
+    stores[0].add_account(&account(), &Limits::default()).await.unwrap();
+    let mut offers = tokio::task::JoinSet::new();
+    let ids: Vec<_> = (0..20).map(|number| format!("e{number}")).collect();
+    for id in &ids {
+        evaluate(&stores[0], id).await;
+    }
+    for (id, store) in ids.into_iter().zip(stores.iter().cycle().cloned()) {
+        offers.spawn(async move { order(&store, &id).await });
+    }
+    assert_eq!(offers.join_all().await.into_iter().flatten().count(), 3);
+}
+
+async fn events_come_back_in_order_of_meaning([store, other]: [Store; 2]) {
+    let evaluation = EvaluationId::new("e");
+    let event = |account, what| Event { evaluation: evaluation.clone(), at: NOW, account, what };
+    let placed = event(Some(account()), Happened::OrderPlaced { order: OrderId::new("o") });
+    let rejected = event(Some(account()), Happened::OrderRejected { order: OrderId::new("o"), reason: "no".into() });
+    let ended = event(None, Happened::PoiEnded { state: n("EXECUTED"), reason: None });
+    let mut tx = store.begin().await.unwrap();
+    tx.append(&[placed.clone(), rejected.clone()]).await.unwrap();
+    tx.commit().await.unwrap();
+    store.append(&ended).await.unwrap();
+    assert_eq!(other.events(&evaluation).await.unwrap(), [ended, placed, rejected]);
+}
