@@ -1,0 +1,96 @@
+//! The live pipeline over history, on paper accounts.
+
+mod report;
+mod results;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use lastword_gate::names::Mode;
+use lastword_market::{
+    Candle,
+    setup::{Market, Scanner},
+};
+use lastword_store::Store;
+use lastword_venues::{Broker, paper::PaperBroker};
+
+pub use report::{Baseline, Evaluated, Funnel, MarketSpan, Report, Summary};
+pub use results::{AccountResults, Results};
+
+use self::report::Tally;
+use crate::{
+    clock::ManualClock,
+    perps::{Agents, Desk, DeskError, Trader},
+    settings::Settings,
+};
+
+pub struct History {
+    pub market: Market,
+    pub candles: Vec<Candle>,
+}
+
+pub struct Replay {
+    pub histories: Vec<History>,
+    pub settings: Settings,
+    pub agents: Agents,
+    /// The replay stops once this many setups have been put to a model.
+    pub max_model_runs: usize,
+}
+
+impl Replay {
+    pub fn uses_model(&self) -> bool {
+        let planner_runs = |history: &History| self.settings.mode.on(history.market.venue) != Mode::Deterministic;
+        self.agents.entry.uses_model() || (self.agents.planner.uses_model() && self.histories.iter().any(planner_runs))
+    }
+
+    /// `on_progress` is told how many candles have been replayed.
+    pub async fn run(&self, store: &Store, on_progress: impl Fn(usize)) -> Result<Report, DeskError> {
+        let (settings, clock) = (&self.settings, Arc::new(ManualClock::default()));
+        let (mut brokers, mut traders) = (Vec::new(), Vec::new());
+        for account in &settings.replay_accounts {
+            let broker = Arc::new(PaperBroker::new(account.equity));
+            store.add_account(&account.name, &account.limits).await?;
+            traders.push(Trader::resume(account.name.clone(), broker.clone(), store.clone(), clock.clone()).await?);
+            brokers.push(broker);
+        }
+        let desk = Desk::new(store.clone(), clock.clone(), self.agents.clone(), traders);
+        let scanner = |history: &History| Scanner::new(history.market.clone(), settings.levels, settings.setups);
+        let mut scanners: Vec<_> = self.histories.iter().map(scanner).collect();
+        let budget = if self.uses_model() { self.max_model_runs } else { usize::MAX };
+        let mut tally = Tally::default();
+
+        for (index, candle, closed_at) in self.candles_in_order() {
+            let scanner = &mut scanners[index];
+            // Trades already under way play on, up to the next setup that would need the model.
+            if tally.agent_runs >= budget && scanner.clone().push(candle)?.is_some() {
+                tally.stopped_at = Some(closed_at);
+                break;
+            }
+            clock.set(closed_at);
+            brokers.iter().for_each(|broker| broker.on_candle(scanner.market(), candle));
+            tally.add(desk.on_candle(scanner, candle, settings.mode).await?);
+            // Live, a shadow run is over long before the next candle. Letting them pile up here would time them out.
+            tally.add(desk.finish_shadow_runs().await);
+            tally.candles += 1;
+            on_progress(tally.candles);
+        }
+
+        let mut equities = Vec::new();
+        for broker in brokers {
+            equities.push(broker.balance().await.map(|balance| balance.equity).unwrap_or_default());
+        }
+        Ok(tally.into_report(self, store.purpose(), &scanners, &equities))
+    }
+
+    /// Every market's candles, merged by the time that they closed.
+    fn candles_in_order(&self) -> impl Iterator<Item = (usize, &Candle, Timestamp)> {
+        let mut next = vec![0; self.histories.len()];
+        std::iter::from_fn(move || {
+            let heads = self.histories.iter().zip(&next).enumerate().filter_map(|(index, (history, next))| {
+                let candle = history.candles.get(*next)?;
+                Some((index, candle, candle.close_time(history.market.timeframe)))
+            });
+            heads.min_by_key(|(_, _, closed_at)| *closed_at).inspect(|(index, ..)| next[*index] += 1)
+        })
+    }
+}

@@ -1,0 +1,231 @@
+//! What a replay found, folded from its audit events. It holds no wall-clock time, so `rules` gives the same bytes.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use lastword_gate::{
+    costs::Costs,
+    ids::{EvaluationId, Symbol},
+    names::{Mode, Side},
+    order::{CancelReason, Trade},
+    plan::{Cause, Resolution, Status, StopAndTarget},
+    risk::Denial,
+    run::EntryDecision,
+    units::{Money, Price, Ratio},
+};
+use lastword_market::setup::{EndReason, FrozenContext, Market, PoiState, Scanner};
+use lastword_store::{Event, Happened, Purpose};
+use serde::Serialize;
+
+use super::{AccountResults, History, Replay, Results};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Report {
+    pub data: Purpose,
+    pub mode: Mode,
+    pub entry_agent: String,
+    pub planner: String,
+    pub markets: Vec<MarketSpan>,
+    /// What a reader must know before believing the figures.
+    pub notes: Vec<String>,
+    pub summary: Summary,
+    pub evaluations: Vec<Evaluated>,
+    pub trades: Vec<Trade>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct MarketSpan {
+    #[serde(flatten)]
+    pub market: Market,
+    pub candles: usize,
+    pub from: Option<Timestamp>,
+    pub to: Option<Timestamp>,
+    pub costs: Costs,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Summary {
+    pub funnel: Funnel,
+    /// Over all accounts together.
+    #[serde(flatten)]
+    pub results: Results,
+    pub accounts: Vec<AccountResults>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Funnel {
+    pub candles: usize,
+    pub pois: u64,
+    pub activated: u64,
+    pub confirmed: u64,
+    pub setups: u64,
+    /// Why each POI that has ended was not traded.
+    pub skipped: BTreeMap<EndReason, u64>,
+    pub plans: BTreeMap<Status, u64>,
+    pub planner_failures: BTreeMap<Cause, u64>,
+    /// From here on, each account counts separately. One refusal can have several denials.
+    pub refusals: u64,
+    pub denials: BTreeMap<Denial, u64>,
+    pub orders: u64,
+    pub cancelled: BTreeMap<CancelReason, u64>,
+    pub filled: u64,
+    pub closed: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Evaluated {
+    pub id: EvaluationId,
+    pub at: Timestamp,
+    pub symbol: Symbol,
+    pub side: Side,
+    pub entry: Price,
+    pub score: u8,
+    pub baseline: Baseline,
+    pub entry_decision: EntryDecision,
+    /// The gate's ruling on the levels. They were traded only if `skipped` is null.
+    pub plan: Resolution,
+    pub skipped: Option<EndReason>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Baseline {
+    #[serde(flatten)]
+    pub levels: StopAndTarget,
+    pub rr: Ratio,
+}
+
+/// A replay finishes one setup before it starts the next, so its early events need no matching by id.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub candles: usize,
+    pub agent_runs: usize,
+    pub stopped_at: Option<Timestamp>,
+    funnel: Funnel,
+    context: Option<Box<FrozenContext>>,
+    entry_decision: Option<EntryDecision>,
+    evaluations: Vec<Evaluated>,
+    trades: Vec<Trade>,
+}
+
+impl Tally {
+    pub fn add(&mut self, events: Vec<Event>) {
+        for event in events {
+            match (event.what, self.evaluations.last_mut()) {
+                (Happened::SetupConfirmed(context), _) => self.context = Some(context),
+                (Happened::EntryDecided(entry), _) => {
+                    self.agent_runs += usize::from(entry.trace.is_some());
+                    self.entry_decision = Some(entry.decision);
+                }
+                (Happened::PlanResolved { resolution, .. }, _) => {
+                    let known = self.context.take().zip(self.entry_decision.take());
+                    self.evaluations.extend(known.map(|(context, decision)| evaluated(*context, decision, resolution)));
+                }
+                (Happened::ShadowFinished(resolution), Some(latest)) => latest.plan = resolution,
+                (Happened::PoiEnded { reason, .. }, Some(latest)) => latest.skipped = reason,
+                (Happened::RiskApproved(_), _) => self.funnel.orders += 1,
+                (Happened::RiskDenied(denials), _) => {
+                    self.funnel.refusals += 1;
+                    denials.iter().for_each(|denial| count(&mut self.funnel.denials, denial.code, 1));
+                }
+                (Happened::OrderCancelled { reason, .. }, _) => count(&mut self.funnel.cancelled, reason, 1),
+                (Happened::Filled(_), _) => self.funnel.filled += 1,
+                (Happened::Closed(trade), _) => self.trades.push(*trade),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn into_report(self, replay: &Replay, data: Purpose, scanners: &[Scanner], equities: &[Money]) -> Report {
+        let notes = self.notes(replay, data);
+        let Tally { candles, mut funnel, evaluations, trades, .. } = self;
+        (funnel.candles, funnel.setups, funnel.closed) = (candles, evaluations.len() as u64, trades.len() as u64);
+        for counts in scanners.iter().map(Scanner::counts) {
+            let reached = |state| counts.reached.get(&state).copied().unwrap_or(0);
+            funnel.pois += reached(PoiState::Identified);
+            funnel.activated += reached(PoiState::Activated);
+            funnel.confirmed += reached(PoiState::Confirmed);
+            counts.ended.iter().for_each(|(reason, pois)| count(&mut funnel.skipped, *reason, *pois));
+        }
+        for plan in evaluations.iter().map(|evaluation| &evaluation.plan) {
+            count(&mut funnel.plans, plan.status, 1);
+            plan.cause.into_iter().for_each(|cause| count(&mut funnel.planner_failures, cause, 1));
+        }
+        let accounts = &replay.settings.replay_accounts;
+        let summary = Summary {
+            funnel,
+            results: Results::of(trades.iter(), accounts.iter().map(|account| account.equity).sum()),
+            accounts: accounts
+                .iter()
+                .zip(equities)
+                .map(|(account, equity)| AccountResults::of(account, *equity, &trades))
+                .collect(),
+        };
+        Report {
+            data,
+            mode: replay.settings.mode,
+            entry_agent: replay.agents.entry.spec().to_string(),
+            planner: replay.agents.planner.spec().to_string(),
+            markets: replay.histories.iter().map(market_span).collect(),
+            notes,
+            summary,
+            evaluations,
+            trades,
+        }
+    }
+
+    fn notes(&self, replay: &Replay, data: Purpose) -> Vec<String> {
+        let mode = replay.settings.mode;
+        let is_overruled = replay.histories.iter().any(|history| mode.on(history.market.venue) != mode);
+        let is_idle = mode == Mode::Deterministic && replay.agents.planner.uses_model();
+        let stopped = self.stopped_at.map(|at| {
+            format!(
+                "Stopped at {at}, after {} setups went to a model. Raise --max-model-runs to go on.",
+                self.agent_runs
+            )
+        });
+        let notes = [
+            (
+                data == Purpose::Simulated,
+                "SIMULATED: these prices are a seeded random walk, and say nothing about any market.",
+            ),
+            (
+                replay.uses_model(),
+                "The model may have seen this history in training, so these results are not evidence of skill.",
+            ),
+            (is_overruled, "The planner never runs for stocks, so the mode was deterministic."),
+            (is_idle, "The planner was not started, because the mode is deterministic."),
+        ];
+        notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).chain(stopped).collect()
+    }
+}
+
+fn count<K: Ord>(counts: &mut BTreeMap<K, u64>, key: K, more: u64) {
+    *counts.entry(key).or_default() += more;
+}
+
+fn evaluated(context: FrozenContext, entry_decision: EntryDecision, plan: Resolution) -> Evaluated {
+    let FrozenContext { evaluation_id: id, terms, score, baseline_rr: rr, .. } = context;
+    let (at, side, entry, baseline) = (terms.as_of, terms.side, terms.entry, Baseline { levels: terms.baseline, rr });
+    Evaluated {
+        id,
+        at,
+        symbol: terms.symbol,
+        side,
+        entry,
+        score: score.total,
+        baseline,
+        entry_decision,
+        plan,
+        skipped: None,
+    }
+}
+
+fn market_span(History { market, candles }: &History) -> MarketSpan {
+    MarketSpan {
+        market: market.clone(),
+        candles: candles.len(),
+        from: candles.first().map(|candle| candle.open_time),
+        to: candles.last().map(|candle| candle.close_time(market.timeframe)),
+        costs: market.costs,
+    }
+}

@@ -1,0 +1,92 @@
+//! One setup's story, put together for reading.
+
+use jiff::Timestamp;
+use lastword_gate::{
+    ids::AccountId,
+    names::Mode,
+    plan::{Answer, Resolution},
+    run::PlannerRun,
+};
+use lastword_store::{EvaluationRow, Event, Happened, Purpose, Stage, Store, StoreError};
+use serde::Serialize;
+
+use crate::replay::Baseline;
+
+#[derive(Debug, thiserror::Error)]
+pub enum TimelineError {
+    #[error("no setup has the id `{0}`; leave the id out to list them")]
+    NotFound(String),
+    #[error("several setups have an id that starts with `{0}`; give more of it")]
+    Ambiguous(String),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Timeline {
+    #[serde(flatten)]
+    pub evaluation: EvaluationRow,
+    pub data: Purpose,
+    pub events: Vec<Step>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Step {
+    pub stage: Stage,
+    pub at: Timestamp,
+    pub account: Option<AccountId>,
+    #[serde(flatten)]
+    pub detail: Detail,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(tag = "event", content = "detail", rename_all = "snake_case")]
+pub enum Detail {
+    PlanResolved(Box<PlanStory>),
+    #[serde(untagged)]
+    Other(Box<Happened>),
+}
+
+/// What code would have done, what the agent proposed, and what the gate let through.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct PlanStory {
+    pub mode: Mode,
+    pub baseline: Baseline,
+    pub proposal: Option<Answer>,
+    pub applied: Resolution,
+    pub run: Option<PlannerRun>,
+}
+
+/// `id` can be any unambiguous start of an evaluation's id.
+pub async fn timeline(store: &Store, id: &str) -> Result<Timeline, TimelineError> {
+    let id = id.trim().to_lowercase();
+    let evaluation = match &store.evaluations_starting(&id).await?[..] {
+        [] => return Err(TimelineError::NotFound(id)),
+        [only] => only.clone(),
+        _ => return Err(TimelineError::Ambiguous(id)),
+    };
+    let mut run = store.planner_run(&evaluation.id).await?;
+    let (mut baseline, mut steps) = (None, Vec::<Step>::new());
+    for Event { at, account, what, .. } in store.events(&evaluation.id).await? {
+        let stage = what.stage();
+        if let Happened::SetupConfirmed(context) = &what {
+            baseline = Some(Baseline { levels: context.terms.baseline, rr: context.baseline_rr });
+        }
+        let detail = match (what, &baseline, steps.last_mut()) {
+            (Happened::PlanResolved { mode, resolution: applied }, Some(baseline), _) => {
+                let proposal = run.as_ref().and_then(PlannerRun::proposal);
+                Detail::PlanResolved(
+                    PlanStory { mode, baseline: baseline.clone(), proposal, applied, run: run.take() }.into(),
+                )
+            }
+            // However late it finished, a shadow run belongs to the plan that it shadowed.
+            (Happened::ShadowFinished(resolution), _, Some(Step { detail: Detail::PlanResolved(plan), .. })) => {
+                plan.applied = resolution;
+                continue;
+            }
+            (other, ..) => Detail::Other(other.into()),
+        };
+        steps.push(Step { stage, at, account, detail });
+    }
+    Ok(Timeline { evaluation, data: store.purpose(), events: steps })
+}

@@ -1,0 +1,257 @@
+//! A desk on a simulated market, stopped just before a chosen setup.
+
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicUsize, Ordering},
+};
+
+use async_trait::async_trait;
+use lastword_engine::{
+    clock::ManualClock,
+    perps::{Agents, Desk, Trader},
+    timeline::{Detail, PlanStory, timeline},
+};
+use lastword_gate::{
+    account::{Balance, Instrument, Limits, Quote},
+    costs::Costs,
+    ids::Symbol,
+    names::{Mode, Venue},
+    order::EntryOrder,
+    risk::ApprovedOrder,
+};
+use lastword_market::{
+    Candle, Timeframe,
+    levels::{Level, LevelType},
+    setup::{FrozenContext, Market, Scanner, Setup},
+};
+use lastword_store::{Event, Happened, Location, Purpose, Store};
+use lastword_venues::{Broker, OrderReport, VenueError, paper::PaperBroker, simulated};
+use sqlx::{AssertSqlSafe, Connection, Executor, Row, SqliteConnection};
+use tempfile::TempDir;
+
+pub fn market(symbol: &str) -> Market {
+    let (symbol, tick) = (symbol.parse().unwrap(), "0.01".parse().unwrap());
+    Market { venue: Venue::Bybit, symbol, timeframe: Timeframe::M15, tick, costs: Costs::default() }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Baseline {
+    ClearsFloor,
+    UnderFloor,
+}
+
+/// A scanner one candle short of a setup that `rules` would take, and the candles from there on.
+pub fn before_setup(market: Market, baseline: Baseline) -> (Scanner, FrozenContext, Vec<Candle>) {
+    let candles = simulated::candles(3, market.timeframe, 3_000);
+    let fresh = || Scanner::new(market.clone(), Default::default(), Default::default());
+    let mut scanner = fresh();
+    let is_wanted = |Setup { context, snapshot }: &Setup| {
+        let is_a_better_target = |level: &Level| {
+            let is_beyond = |price| context.terms.side.is_ahead(level.near_edge(), price);
+            level.id.level_type == LevelType::Swing
+                && is_beyond(context.terms.baseline.take_profit)
+                && is_beyond(context.nearest_target_for_floor)
+        };
+        context.score.total >= 50
+            && context.baseline_clears_floor == (baseline == Baseline::ClearsFloor)
+            && snapshot.levels.iter().any(is_a_better_target)
+    };
+    let setups = candles.iter().enumerate().filter_map(|(at, candle)| Some((at, scanner.push(candle).unwrap()?)));
+    let (at, Setup { context, .. }) = setups.skip(3).find(|(_, setup)| is_wanted(setup)).unwrap();
+    let mut scanner = fresh();
+    candles[..at].iter().for_each(|candle| drop(scanner.push(candle)));
+    (scanner, context, candles[at..].to_vec())
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Fault {
+    #[default]
+    None,
+    Down,
+    /// Its balance takes until `TestBroker::release` is notified.
+    Slow,
+    RefusesOrders,
+    LosesReply,
+    LosesRequest,
+    CannotCancel,
+}
+
+/// The paper venue, with faults.
+pub struct TestBroker {
+    pub paper: PaperBroker,
+    pub fault: Mutex<Fault>,
+    pub sends: AtomicUsize,
+    pub release: tokio::sync::Notify,
+}
+
+impl TestBroker {
+    pub fn fail(&self, fault: Fault) {
+        *self.fault.lock().unwrap() = fault;
+    }
+
+    pub fn sends(&self) -> usize {
+        self.sends.load(Ordering::SeqCst)
+    }
+
+    fn fault(&self) -> Fault {
+        *self.fault.lock().unwrap()
+    }
+}
+
+fn lost<T>() -> Result<T, VenueError> {
+    Err(VenueError::Unknown("connection reset".into()))
+}
+
+#[async_trait]
+impl Broker for TestBroker {
+    async fn balance(&self) -> Result<Balance, VenueError> {
+        match self.fault() {
+            Fault::Down => return lost(),
+            Fault::Slow => self.release.notified().await,
+            _ => {}
+        }
+        self.paper.balance().await
+    }
+
+    async fn market(&self, symbol: &Symbol) -> Result<(Instrument, Quote), VenueError> {
+        self.paper.market(symbol).await
+    }
+
+    async fn place(&self, order: ApprovedOrder) -> Result<(), VenueError> {
+        self.sends.fetch_add(1, Ordering::SeqCst);
+        match self.fault() {
+            Fault::RefusesOrders => Err(VenueError::Refused("no".into())),
+            Fault::LosesRequest => lost(),
+            Fault::LosesReply => self.paper.place(order).await.and(lost()),
+            _ => self.paper.place(order).await,
+        }
+    }
+
+    async fn look_up(&self, order: &EntryOrder) -> Result<OrderReport, VenueError> {
+        self.paper.look_up(order).await
+    }
+
+    async fn cancel(&self, order: &EntryOrder) -> Result<(), VenueError> {
+        if self.fault() == Fault::CannotCancel { lost() } else { self.paper.cancel(order).await }
+    }
+}
+
+pub struct Harness {
+    pub desk: Desk,
+    pub store: Store,
+    pub scanner: Scanner,
+    pub context: FrozenContext,
+    pub candles: Vec<Candle>,
+    pub brokers: Vec<Arc<TestBroker>>,
+    pub folder: TempDir,
+    clock: Arc<ManualClock>,
+    agents: Agents,
+}
+
+pub fn any_rr() -> Limits {
+    Limits { min_rr_ratio: "0".parse().unwrap(), ..Limits::default() }
+}
+
+impl Harness {
+    /// The accounts are named `a0`, `a1` and so on.
+    pub async fn new(baseline: Baseline, agents: Agents, accounts: &[Limits]) -> Harness {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&Location::File(folder.path().join("test.db")), Purpose::Simulated).await.unwrap();
+        let mut brokers = Vec::new();
+        for (number, limits) in accounts.iter().enumerate() {
+            store.add_account(&format!("a{number}").parse().unwrap(), limits).await.unwrap();
+            let paper = PaperBroker::new("10000".parse().unwrap());
+            brokers.push(Arc::new(TestBroker {
+                paper,
+                fault: Mutex::default(),
+                sends: 0.into(),
+                release: Default::default(),
+            }));
+        }
+        let (scanner, context, candles) = before_setup(market("SIM"), baseline);
+        let clock = Arc::new(ManualClock::default());
+        let desk = desk(&store, &clock, &agents, &brokers).await;
+        Harness { desk, store, scanner, context, candles, brokers, folder, clock, agents }
+    }
+
+    /// A new process on the same database and venues.
+    pub async fn restart(&mut self) {
+        self.desk = desk(&self.store, &self.clock, &self.agents, &self.brokers).await;
+    }
+
+    pub async fn show(&self, scanner: &mut Scanner, candle: &Candle, mode: Mode) -> Vec<Event> {
+        self.clock.set(candle.close_time(Timeframe::M15));
+        self.brokers.iter().for_each(|broker| broker.paper.on_candle(scanner.market(), candle));
+        self.desk.on_candle(scanner, candle, mode).await.unwrap()
+    }
+
+    /// The first call confirms the setup.
+    pub async fn step(&mut self, mode: Mode) -> Vec<Event> {
+        let (mut scanner, candle) = (self.scanner.clone(), self.candles.remove(0));
+        let events = self.show(&mut scanner, &candle, mode).await;
+        self.scanner = scanner;
+        events
+    }
+
+    /// Replaces the next candle with one that opens and closes at `close`, and reaches `reach`.
+    pub async fn step_to(
+        &mut self,
+        close: lastword_gate::units::Price,
+        reach: lastword_gate::units::Price,
+    ) -> Vec<Event> {
+        self.candles[0] =
+            Candle::new(self.candles[0].open_time, [close, close.max(reach), close.min(reach), close], None).unwrap();
+        self.step(Mode::Deterministic).await
+    }
+
+    /// Read back from the database, as `lastword timeline` would.
+    pub async fn plan(&self) -> PlanStory {
+        let steps = timeline(&self.store, self.context.evaluation_id.as_str()).await.unwrap().events;
+        let story = |detail| if let Detail::PlanResolved(story) = detail { Some(*story) } else { None };
+        steps.into_iter().find_map(|step| story(step.detail)).unwrap()
+    }
+
+    async fn connection(&self) -> SqliteConnection {
+        SqliteConnection::connect(&format!("sqlite:{}", self.folder.path().join("test.db").display())).await.unwrap()
+    }
+
+    /// `operation` is such as `INSERT ON orders`.
+    pub async fn break_writes(&self, operation: &str) {
+        let sql = format!("CREATE TRIGGER broken BEFORE {operation} BEGIN SELECT RAISE(ABORT, 'disk full'); END");
+        self.connection().await.execute(AssertSqlSafe(sql)).await.unwrap();
+    }
+
+    pub async fn count(&self, from: &str) -> i64 {
+        self.connection().await.fetch_one(AssertSqlSafe(format!("SELECT COUNT(*) FROM {from}"))).await.unwrap().get(0)
+    }
+}
+
+async fn desk(store: &Store, clock: &Arc<ManualClock>, agents: &Agents, brokers: &[Arc<TestBroker>]) -> Desk {
+    let mut traders = Vec::new();
+    for (number, broker) in brokers.iter().enumerate() {
+        let id = format!("a{number}").parse().unwrap();
+        traders.push(Trader::resume(id, broker.clone(), store.clone(), clock.clone()).await.unwrap());
+    }
+    Desk::new(store.clone(), clock.clone(), agents.clone(), traders)
+}
+
+pub fn orders(events: &[Event]) -> Vec<EntryOrder> {
+    let order =
+        |event: &Event| if let Happened::RiskApproved(order) = &event.what { Some(order.clone()) } else { None };
+    events.iter().filter_map(order).collect()
+}
+
+/// Each event of an account, in short: `a0 order_cancelled timed_out`.
+pub fn account_events(events: &[Event]) -> Vec<String> {
+    let describe = |event: &Event| {
+        let name = serde_json::to_value(&event.what).unwrap()["event"].as_str().unwrap().to_owned();
+        let detail = match &event.what {
+            Happened::RiskDenied(denials) => denials.iter().map(|denial| format!(" {}", denial.code)).collect(),
+            Happened::OrderCancelled { reason, .. } => format!(" {reason}"),
+            Happened::Closed(trade) => format!(" {}", trade.exit_reason),
+            _ => String::new(),
+        };
+        Some(format!("{} {name}{detail}", event.account.as_ref()?))
+    };
+    events.iter().filter_map(describe).collect()
+}

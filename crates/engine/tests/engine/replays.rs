@@ -1,0 +1,85 @@
+use lastword_engine::{
+    perps::Agents,
+    replay::{History, Replay, Report},
+    settings::{PaperAccount, Settings},
+    timeline::timeline,
+};
+use lastword_gate::{
+    names::Mode,
+    plan::{Cause, Status},
+    units::Money,
+};
+use lastword_market::Timeframe;
+use lastword_store::{Location, Purpose, Stage, Store};
+use lastword_venues::simulated;
+
+use crate::{harness::market, provider::*};
+
+fn replay(mode: Mode, candles: usize) -> Replay {
+    let history =
+        |(seed, symbol)| History { market: market(symbol), candles: simulated::candles(seed, Timeframe::M15, candles) };
+    let settings =
+        Settings { mode, replay_accounts: vec![PaperAccount::named("paper".parse().unwrap())], ..Settings::default() };
+    Replay {
+        histories: [(1, "ONE"), (2, "TWO")].map(history).into(),
+        settings,
+        agents: Agents::default(),
+        max_model_runs: 3,
+    }
+}
+
+async fn run(replay: Replay) -> (Report, Store) {
+    let store = Store::open(&Location::Memory, Purpose::Simulated).await.unwrap();
+    (replay.run(&store, |_| {}).await.unwrap(), store)
+}
+
+#[tokio::test]
+async fn later_candles_change_nothing_that_was_decided_earlier() {
+    let (whole, _) = run(replay(Mode::Active, 3_000)).await;
+    let (start, _) = run(replay(Mode::Active, 1_700)).await;
+    assert!(start.trades.len() > 3 && whole.trades.len() > start.trades.len());
+    assert!(whole.evaluations.starts_with(&start.evaluations) && whole.trades.starts_with(&start.trades));
+    assert!(whole.evaluations.is_sorted_by_key(|evaluation| evaluation.at));
+}
+
+#[tokio::test]
+async fn shadow_trades_exactly_as_deterministic_does() {
+    let (shadow, _) = run(replay(Mode::Shadow, 3_000)).await;
+    assert_eq!(shadow.trades, run(replay(Mode::Deterministic, 3_000)).await.0.trades);
+    assert!(shadow.summary.funnel.planner_failures[&Cause::NoValidPlan] > 0);
+}
+
+#[tokio::test]
+async fn the_rules_planner_passes_the_gate_and_the_figures_add_up() {
+    let (report, store) = run(replay(Mode::Active, 4_000)).await;
+    let (funnel, results) = (&report.summary.funnel, &report.summary.results);
+    assert!(funnel.plans[&Status::Adjusted] > 0 && funnel.plans[&Status::BaselineKept] > 0);
+    assert_eq!(funnel.planner_failures.keys().collect::<Vec<_>>(), [&Cause::NoValidPlan]);
+
+    let pnl = |keep: fn(&Money) -> bool| report.trades.iter().map(|trade| trade.pnl).filter(keep).sum::<Money>();
+    assert_eq!(results.pnl, pnl(|_| true));
+    assert_eq!(results.profit_factor, pnl(|pnl| *pnl > Money::ZERO).per(-pnl(|pnl| *pnl < Money::ZERO)));
+    assert_eq!(
+        funnel.orders + funnel.refusals,
+        funnel.setups - report.evaluations.iter().filter(|e| was_stopped_early(e)).count() as u64
+    );
+
+    let story = timeline(&store, &report.trades[0].evaluation_id.as_str()[..8]).await.unwrap();
+    let mut stages: Vec<_> = story.events.iter().map(|step| step.stage).collect();
+    stages.dedup();
+    assert_eq!(stages, [Stage::Poi, Stage::Entry, Stage::Plan, Stage::Risk, Stage::Order, Stage::Fill, Stage::Close]);
+}
+
+fn was_stopped_early(evaluation: &lastword_engine::replay::Evaluated) -> bool {
+    evaluation.skipped.is_some_and(|reason| reason != lastword_market::setup::EndReason::NoAccountTookIt)
+}
+
+#[tokio::test]
+async fn a_replay_with_a_model_stops_at_its_budget_and_carries_a_warning() {
+    let provider = Provider::start(Wire::OpenAi, |_| Say::CutOff("submit_plan", serde_json::json!({}))).await;
+    let agents = Agents { planner: provider.agent(60), ..Agents::default() };
+    let (report, _) = run(Replay { agents, ..replay(Mode::Active, 3_000) }).await;
+    assert_eq!((provider.requests().await.len(), report.evaluations.len()), (3, 3));
+    let notes = report.notes.join("\n");
+    assert!(notes.contains("may have seen this history") && notes.contains("--max-model-runs"));
+}
