@@ -1,0 +1,86 @@
+//! The options that say how to read candle files, and what to tell the user about them.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use jiff::tz::TimeZone;
+use lastword_gate::{ids::Symbol, names::Venue};
+use lastword_market::Timeframe;
+use lastword_venues::files::{CandleOptions, DateOrder, Series, TimeOptions, read_candles};
+
+use super::Usage;
+use crate::{progress::Progress, render::printable};
+
+const GAPS_SHOWN: usize = 3;
+const QUOTE_CURRENCIES: [&str; 3] = ["USDT", "USDC", "USD"];
+const EXCHANGES: [&str; 4] = ["BYBIT", "OKX", "ALPACA", "BINANCE"];
+
+#[derive(clap::Args)]
+pub struct Reading {
+    /// bybit, okx, alpaca or paper. Alpaca means stocks: New York days, no funding and no planner
+    #[arg(long, default_value = "bybit")]
+    pub venue: Venue,
+    /// The candles' length, such as 15m [default: read from the file]
+    #[arg(long)]
+    timeframe: Option<Timeframe>,
+    /// The zone of times that carry no offset, such as Europe/Berlin
+    #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = TimeZone::get)]
+    timezone: TimeZone,
+    /// dmy or mdy, for a file whose dates read both ways
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<DateOrder>,
+}
+
+impl Reading {
+    /// Reports gaps and repeats on stderr.
+    pub fn read(&self, paths: &[PathBuf]) -> Result<Series> {
+        let times = TimeOptions { zone: self.timezone.clone(), date_order: self.date_order };
+        let progress = Progress::new("Reading candles", None);
+        let series =
+            read_candles(paths, &CandleOptions { times, timeframe: self.timeframe }, |read| progress.set(read))?;
+        drop(progress);
+
+        let name = printable(&paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", "));
+        if series.duplicates > 0 {
+            eprintln!("note: {name}: exact duplicate rows dropped: {}", series.duplicates);
+        }
+        let gaps = series.gaps().count();
+        if gaps > 0 {
+            eprintln!("note: {name}: gaps in the candles, which are not filled in: {gaps}");
+            series.gaps().take(GAPS_SHOWN).for_each(|gap| eprintln!("  gap from {} to {}", gap.from, gap.to));
+        }
+        if gaps > GAPS_SHOWN {
+            eprintln!("  and {} more", gaps - GAPS_SHOWN);
+        }
+        Ok(series)
+    }
+}
+
+/// The pair in a name such as `bybit-ethusdt-15m.csv`, or else its first word that is not an exchange.
+pub fn symbol_in_name(path: &Path) -> Result<Symbol, Usage> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_uppercase();
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric());
+    let words: Vec<_> = words.filter(|word| !word.is_empty() && !EXCHANGES.contains(word)).collect();
+    let symbol = match words.iter().position(|word| QUOTE_CURRENCIES.iter().any(|quote| word.ends_with(quote))) {
+        Some(at) if at > 0 && QUOTE_CURRENCIES.contains(&words[at]) => words[at - 1..=at].concat(),
+        at => words.get(at.unwrap_or(0)).copied().unwrap_or_default().to_owned(),
+    };
+    symbol.parse().map_err(|_| Usage(format!("the name of {} holds no symbol; pass --symbol", path.display())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_symbol_in_a_file_name() {
+        for (name, symbol) in [
+            ("data/bybit-ethusdt-perp-15m.csv.gz", "ETHUSDT"),
+            ("XRP_USDT_USDT-5m-futures.csv", "XRPUSDT"),
+            ("BINANCE_BTCUSDT, 15.csv", "BTCUSDT"),
+            ("alpaca-spy-5m.csv", "SPY"),
+        ] {
+            assert_eq!(symbol_in_name(Path::new(name)).unwrap().as_str(), symbol);
+        }
+    }
+}

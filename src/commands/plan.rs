@@ -1,0 +1,94 @@
+use std::{
+    io::{self, BufRead, BufReader, Read, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use lastword_engine::settings::mode_or_deterministic;
+use lastword_gate::{
+    names::Mode,
+    plan::{Cause, Evidence, PlanContext, Resolution, resolve, review},
+    wrapper::clipped,
+};
+use lastword_venues::files::{self, FileError};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::render;
+
+const MAX_LINE_BYTES: u64 = 16 << 20;
+/// A file's results are held back until all of it has been read.
+const MAX_FILE_LINES: u32 = 1_000_000;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Read plans as JSON Lines, and print the gate's resolution of each
+    Check {
+        /// A file, or - to answer each line of standard input as it arrives
+        file: PathBuf,
+        /// The output is JSON Lines with or without this
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(Deserialize)]
+struct Case {
+    #[serde(default, deserialize_with = "mode_or_deterministic")]
+    mode: Mode,
+    context: PlanContext,
+    #[serde(default)]
+    evidence: Vec<Evidence>,
+    #[serde(default = "Timestamp::now")]
+    now: Timestamp,
+    answer: Option<Box<RawValue>>,
+}
+
+pub fn run(Command::Check { file, .. }: Command) -> Result<()> {
+    if file == Path::new("-") {
+        // Standard output flushes at each line, so a bot can wait for every answer.
+        return check_all(Path::new("standard input"), io::stdin(), u32::MAX, &mut io::stdout());
+    }
+    let mut results = Vec::new();
+    check_all(&file, files::open(&file)?, MAX_FILE_LINES, &mut results)?;
+    Ok(io::stdout().write_all(&results)?)
+}
+
+fn check_all(name: &Path, input: impl Read, max_lines: u32, out: &mut impl Write) -> Result<()> {
+    let mut input = BufReader::new(files::as_text(input));
+    let (mut line, mut is_empty) = (String::new(), true);
+    for number in 1..=max_lines {
+        let fault = |cause: String| FileError::new(name, Some(number), cause);
+        line.clear();
+        match input.by_ref().take(MAX_LINE_BYTES).read_line(&mut line).map_err(|error| fault(error.to_string()))? as u64
+        {
+            0 if is_empty => return Err(fault("the input is empty".into()).into()),
+            0 => return Ok(()),
+            MAX_LINE_BYTES => return Err(fault("the line is longer than 16 MiB".into()).into()),
+            _ if line.trim().is_empty() => {}
+            _ => {
+                is_empty = false;
+                render::json_line(out, &check(parse(line.trim()).map_err(fault)?))?;
+            }
+        }
+    }
+    Err(FileError::new(name, None, format_args!("there are {max_lines} lines or more; split the file")).into())
+}
+
+fn parse(line: &str) -> Result<Case, String> {
+    serde_json::from_str::<serde::de::IgnoredAny>(line)
+        .map_err(|error| format!("not one whole JSON object; it breaks at column {}", error.column()))?;
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(line)).map_err(|error| {
+        let message = error.to_string();
+        clipped(message.rsplit_once(" at line ").map_or(&message, |(cause, _)| cause), 300)
+    })
+}
+
+fn check(Case { mode, context, evidence, now, answer }: Case) -> Resolution {
+    let verdict = answer.ok_or(Cause::Timeout.into()).and_then(|json| {
+        let text = serde_json::from_str(json.get()).unwrap_or_else(|_| json.get().to_owned());
+        review(&context, &evidence, &text, now)
+    });
+    resolve(&context, mode, Some(&verdict)).resolution
+}

@@ -1,0 +1,140 @@
+use std::{collections::HashSet, io::Write, path::PathBuf};
+
+use anyhow::{Result, bail};
+use lastword_agents::{Agent, AgentSettings, AgentSpec};
+use lastword_engine::{
+    perps::Agents,
+    replay::{History, Replay},
+    settings::{PaperAccount, Settings},
+};
+use lastword_gate::{costs::Costs, ids::Symbol, names::Mode, units::Tick};
+use lastword_market::{Timeframe, setup::Market};
+use lastword_store::Purpose;
+
+use super::{
+    Usage,
+    candle_files::{Reading, symbol_in_name},
+    replay_database::ReplayDatabase,
+};
+use crate::{home, progress::Progress, render};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Candle files: CSV, plain or gzipped. Files with the same symbol are joined
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Once for all files, or once for each [default: from the file's name]
+    #[arg(long)]
+    symbol: Vec<Symbol>,
+    /// The price step; once for all files, or once for each [default: the prices' last decimal place]
+    #[arg(long)]
+    tick: Vec<Tick>,
+    /// deterministic, shadow or active [default: deterministic]
+    #[arg(long)]
+    mode: Option<Mode>,
+    /// rules, or PROVIDER::MODEL with openai, anthropic, gemini, ollama, openrouter or deepseek [default: rules]
+    #[arg(long, value_name = "AGENT")]
+    planner: Option<AgentSpec>,
+    /// As --planner
+    #[arg(long, value_name = "AGENT")]
+    entry_agent: Option<AgentSpec>,
+    /// In place of the provider's address, such as http://127.0.0.1:8080/v1
+    #[arg(long, value_name = "URL")]
+    model_url: Option<String>,
+    /// Stop after this many setups have gone to a model
+    #[arg(long, value_name = "N", default_value_t = 200)]
+    max_model_runs: usize,
+    #[command(flatten)]
+    database: ReplayDatabase,
+    #[command(flatten)]
+    reading: Reading,
+    /// Settings to use in place of the home folder's lastword.toml
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Print one JSON object, with every setup and trade
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let settings = args.settings()?;
+    let agent = |configured: &AgentSettings, chosen: &Option<AgentSpec>| {
+        let mut settings = chosen.as_ref().map_or_else(|| configured.clone(), |agent| configured.for_agent(agent));
+        settings.model_url = args.model_url.clone().or(settings.model_url);
+        Agent::new(settings, |variable| std::env::var(variable).ok())
+    };
+    let agents = Agents {
+        entry: agent(&settings.entry_agent, &args.entry_agent)?,
+        planner: agent(&settings.planner, &args.planner)?,
+    };
+    let replay =
+        Replay { histories: args.histories(settings.costs)?, settings, agents, max_model_runs: args.max_model_runs };
+
+    // Everything that can be wrong with the input has been found by now, so a mistake leaves no file behind.
+    let store = args.database.create(Purpose::Replayed).await?;
+    let progress =
+        Progress::new("Replaying candles", Some(replay.histories.iter().map(|history| history.candles.len()).sum()));
+    let report = replay.run(&store, |done| progress.set(done)).await;
+    drop(progress);
+    store.close().await;
+
+    let (report, mut out) = (report?, render::stdout());
+    if args.json {
+        render::json_line(&mut out, &report)?;
+    } else {
+        render::replay(&mut out, &report)?;
+        render::next_step(&mut out, args.database.db.as_deref())?;
+    }
+    Ok(out.flush()?)
+}
+
+impl Args {
+    fn settings(&self) -> Result<Settings> {
+        let mut settings = home::settings(self.config.as_deref())?;
+        settings.mode = self.mode.unwrap_or(settings.mode);
+        if settings.replay_accounts.is_empty() {
+            settings.replay_accounts.push(PaperAccount::named("paper".parse()?));
+        }
+        let mut names = HashSet::new();
+        if let Some(repeated) = settings.replay_accounts.iter().find(|account| !names.insert(&account.name)) {
+            bail!("the settings have two replay_accounts named {}", repeated.name);
+        }
+        Ok(settings)
+    }
+
+    fn histories(&self, costs: Costs) -> Result<Vec<History>> {
+        let mut markets: Vec<(Symbol, Option<Tick>, Vec<PathBuf>)> = Vec::new();
+        for (index, path) in self.files.iter().enumerate() {
+            let symbol = self.for_file(&self.symbol, "--symbol", index)?.map_or_else(|| symbol_in_name(path), Ok)?;
+            let tick = self.for_file(&self.tick, "--tick", index)?;
+            match markets.iter_mut().find(|market| market.0 == symbol) {
+                Some(market) if market.1 == tick => market.2.push(path.clone()),
+                Some(_) => bail!(Usage(format!("{symbol} was given two different ticks"))),
+                None => markets.push((symbol, tick, vec![path.clone()])),
+            }
+        }
+        markets.into_iter().map(|(symbol, tick, paths)| self.history(symbol, tick, &paths, costs)).collect()
+    }
+
+    fn history(&self, symbol: Symbol, tick: Option<Tick>, paths: &[PathBuf], costs: Costs) -> Result<History> {
+        let (series, venue) = (self.reading.read(paths)?, self.reading.venue);
+        if series.timeframe > Timeframe::H4 {
+            bail!("{symbol} has {} candles, and a setup needs 4h or shorter", series.timeframe);
+        }
+        let tick = tick.unwrap_or_else(|| series.inferred_tick());
+        if let Some(lowest) = series.candles.iter().map(|candle| candle.low).min().filter(|low| low.get() < tick.get())
+        {
+            bail!(Usage(format!("the tick {tick} is larger than {symbol}'s price of {lowest}; pass its own --tick")));
+        }
+        let market = Market { venue, symbol, timeframe: series.timeframe, tick, costs: costs.on(venue) };
+        Ok(History { market, candles: series.candles })
+    }
+
+    fn for_file<T: Clone>(&self, values: &[T], option: &str, index: usize) -> Result<Option<T>, Usage> {
+        match values {
+            [] | [_] => Ok(values.first().cloned()),
+            _ if values.len() == self.files.len() => Ok(values.get(index).cloned()),
+            _ => Err(Usage(format!("give {option} once, or once for each of the {} files", self.files.len()))),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Where a replay is recorded. It is never the live database, and never replaces anything unasked.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail};
+use lastword_store::{Location, Purpose, Store};
+
+use crate::home;
+
+#[derive(clap::Args)]
+pub struct ReplayDatabase {
+    /// Keep the audit timeline in this new SQLite file, for `lastword timeline`
+    #[arg(long, value_name = "PATH")]
+    pub db: Option<PathBuf>,
+    /// Replace the --db file, if it holds an earlier replay
+    #[arg(long, requires = "db")]
+    overwrite: bool,
+}
+
+impl ReplayDatabase {
+    pub async fn create(&self, purpose: Purpose) -> Result<Store> {
+        let Some(path) = &self.db else { return Ok(Store::open(&Location::Memory, purpose).await?) };
+        let (location, name) = (Location::File(path.clone()), path.display());
+        if home::database_file().is_some_and(|live| resolved(&live) == resolved(path)) {
+            bail!("{name} is the live database; give the replay a file of its own");
+        }
+        if fs::metadata(path).is_ok_and(|file| file.len() > 0) {
+            if !self.overwrite {
+                bail!("{name} already exists; choose another --db, or pass --overwrite to replace an earlier replay");
+            }
+            let earlier = Store::open_existing(&location).await?;
+            let is_live = earlier.purpose() == Purpose::Live;
+            earlier.close().await;
+            if is_live {
+                bail!("{name} holds live data, and will not be replaced; choose another --db");
+            }
+            fs::remove_file(path).with_context(|| format!("cannot replace {name}"))?;
+        }
+        Ok(Store::open(&location, purpose).await?)
+    }
+}
+
+/// The file itself need not exist yet.
+fn resolved(path: &Path) -> Option<PathBuf> {
+    let path = std::path::absolute(path).ok()?;
+    Some(path.parent()?.canonicalize().unwrap_or_else(|_| path.clone()).join(path.file_name()?))
+}

@@ -1,0 +1,97 @@
+//! The real binary, run as a user would. Tests that read reference data are ignored unless asked for.
+
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod commands;
+mod reference;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use lastword_market::Timeframe;
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A working folder with a home folder of its own, and no keys.
+pub struct Sandbox(TempDir);
+
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    pub fn new() -> Sandbox {
+        Sandbox(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn write_candles(&self, name: &str, count: usize) {
+        let row = |c: lastword_market::Candle| format!("{},{},{},{},{}\n", c.open_time, c.open, c.high, c.low, c.close);
+        let rows: String = lastword_venues::simulated::candles(5, Timeframe::M15, count).into_iter().map(row).collect();
+        self.write(name, format!("timestamp,open,high,low,close\n{rows}"));
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_lastword"));
+        command
+            .args(line.split_whitespace())
+            .current_dir(self.0.path())
+            .env_clear()
+            .env("LASTWORD_HOME", self.path("home"));
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Ran {
+        Ran::of(&mut self.command(line))
+    }
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Ran {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Ran { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, Some(0), "{}", self.stderr);
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.ok()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn fails(self, code: i32, cause: &str) {
+        assert_eq!((self.code, self.stdout.as_str()), (Some(code), ""), "{}", self.stderr);
+        assert!(self.stderr.contains(cause), "expected `{cause}` in: {}", self.stderr);
+    }
+}
+
+/// A file of the reference data, which is not part of this repository.
+pub fn reference(name: &str) -> PathBuf {
+    let folder = std::env::var_os("LASTWORD_REFERENCE").expect("LASTWORD_REFERENCE names the reference folder");
+    Path::new(&folder).join(name)
+}
