@@ -1,0 +1,22 @@
+"""Runs the named benchmarks, or all of them."""
+
+import argparse
+from pathlib import Path
+
+import perpetuals
+
+BENCHMARKS = {"levels": perpetuals.levels, "replay": perpetuals.replay}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("lastword", type=Path)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("names", nargs="*", help=", ".join(BENCHMARKS))
+    arguments = parser.parse_args()
+    for name in arguments.names or BENCHMARKS:
+        BENCHMARKS[name](arguments.lastword, arguments.data)
+
+
+if __name__ == "__main__":
+    main()
