@@ -44,6 +44,12 @@ impl Reading {
         if series.duplicates > 0 {
             eprintln!("note: {name}: exact duplicate rows dropped: {}", series.duplicates);
         }
+        for (path, line) in &series.unterminated {
+            let name = printable(&path.display().to_string());
+            eprintln!(
+                "note: {name}, line {line}: there is no line break at the end; check that the file is not cut off"
+            );
+        }
         let gaps = series.gaps().count();
         if gaps > 0 {
             eprintln!("note: {name}: gaps in the candles, which are not filled in: {gaps}");

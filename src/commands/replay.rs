@@ -26,7 +26,7 @@ pub struct Args {
     /// Once for all files, or once for each [default: from the file's name]
     #[arg(long)]
     symbol: Vec<Symbol>,
-    /// The price step; once for all files, or once for each [default: the prices' last decimal place]
+    /// The price step; once for all files, or once for each [default: 0.01 for stocks, else the prices' last place]
     #[arg(long)]
     tick: Vec<Tick>,
     /// deterministic, shadow or active [default: deterministic]
@@ -67,6 +67,14 @@ pub async fn run(args: Args) -> Result<()> {
         entry: agent(&settings.entry_agent, &args.entry_agent)?,
         planner: agent(&settings.planner, &args.planner)?,
     };
+    if let (AgentSpec::Model { provider: one, .. }, AgentSpec::Model { provider: other, .. }, Some(_)) =
+        (agents.entry.spec(), agents.planner.spec(), &args.model_url)
+        && one != other
+    {
+        bail!(Usage(format!(
+            "--model-url would get the keys of both {one} and {other}; set each role's model_url in the settings"
+        )));
+    }
     let replay =
         Replay { histories: args.histories(settings.costs)?, settings, agents, max_model_runs: args.max_model_runs };
 
@@ -121,7 +129,7 @@ impl Args {
         if series.timeframe > Timeframe::H4 {
             bail!("{symbol} has {} candles, and a setup needs 4h or shorter", series.timeframe);
         }
-        let tick = tick.unwrap_or_else(|| series.inferred_tick());
+        let tick = tick.or(venue.standard_tick()).unwrap_or_else(|| series.inferred_tick());
         if let Some(lowest) = series.candles.iter().map(|candle| candle.low).min().filter(|low| low.get() < tick.get())
         {
             bail!(Usage(format!("the tick {tick} is larger than {symbol}'s price of {lowest}; pass its own --tick")));

@@ -3,7 +3,7 @@
 use lastword_engine::timeline::PlanStory;
 use lastword_gate::{
     plan::{Answer, Decision, Leg, Resolution, Trigger},
-    run::{Attempt, EntryRun, RULES_AGENT, ToolResult, Trace},
+    run::{Attempt, EntryDecision, EntryRun, RULES_AGENT, ToolResult, Trace},
     units::Price,
 };
 
@@ -18,7 +18,7 @@ pub(super) fn entry(entry: &EntryRun) -> Block {
     Block { headline: entry.decision.to_string(), lines }
 }
 
-pub(super) fn plan(story: &PlanStory) -> Block {
+pub(super) fn plan(story: &PlanStory, entry: EntryDecision) -> Block {
     let PlanStory { mode, baseline, proposal, applied, run } = story;
     let Resolution { status, source, cause, .. } = applied;
     let cause = cause.map(|cause| format!(", cause {cause}")).unwrap_or_default();
@@ -29,7 +29,11 @@ pub(super) fn plan(story: &PlanStory) -> Block {
         (None, None) => lines.push(("proposal", "none: there is no planner run".into())),
     }
     lines.push(match applied.stop_loss.zip(applied.take_profit) {
-        Some((stop, target)) => ("applied", levels(stop, target, or_dash(applied.rr))),
+        Some((stop, target)) if entry == EntryDecision::Take => ("applied", levels(stop, target, or_dash(applied.rr))),
+        Some((stop, target)) => (
+            "applied",
+            format!("nothing, as the entry was rejected; otherwise {}", levels(stop, target, or_dash(applied.rr))),
+        ),
         None => ("applied", "nothing: no order may be placed".into()),
     });
     lines.extend(applied.errors.iter().map(|error| ("error", error.to_string())));
@@ -64,7 +68,12 @@ fn proposed(answer: &Answer, story: &PlanStory) -> Lines {
     }
     lines.extend(answer.management_triggers.iter().map(
         |Trigger { price, level_id, priority, rationale, expected_reaction, .. }| {
-            ("trigger", format!("{price} from {level_id}, {priority} priority. {rationale} {expected_reaction}"))
+            let was_kept = story.applied.triggers.iter().any(|kept| kept.level_id == *level_id);
+            let fate = if was_kept { "kept" } else { "not applied" };
+            (
+                "trigger",
+                format!("{price} from {level_id}, {priority} priority, {fate}. {rationale} {expected_reaction}"),
+            )
         },
     ));
     lines.push(("summary", answer.summary.clone()));

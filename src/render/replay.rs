@@ -88,8 +88,11 @@ fn funnel(out: &mut impl Write, funnel: &Funnel) -> io::Result<()> {
         [">count", "stage", "went no further"],
         stages.map(|(count, stage, lost)| [count.to_string(), stage.into(), lost]),
     )?;
-    for (label, counts) in [("Plans", counted(&funnel.plans)), ("Planner failures", counted(&funnel.planner_failures))]
-    {
+    for (label, counts) in [
+        ("Plans", counted(&funnel.plans)),
+        ("Entry Agent failures", counted(&funnel.entry_failures)),
+        ("Planner failures", counted(&funnel.planner_failures)),
+    ] {
         if !counts.is_empty() {
             writeln!(out, "{label}: {counts}")?;
         }

@@ -28,7 +28,7 @@ pub fn timeline(out: &mut impl Write, timeline: &Timeline) -> io::Result<()> {
     writeln!(out, "Setup {id}: {symbol} {side} at {} ({})\n", time(*at), data_label(timeline.data))?;
     for Step { stage, at, account, detail } in &timeline.events {
         let Block { headline, lines } = match detail {
-            Detail::PlanResolved(story) => plan::plan(story),
+            Detail::PlanResolved(story) => plan::plan(story, timeline.evaluation.entry_decision),
             Detail::Other(happened) => block(happened),
         };
         let account = account.as_ref().map(|account| format!("{account}: ")).unwrap_or_default();

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use lastword_gate::{
     plan::{Cause, Failure},
     run::{Attempt, Fault, Turn, Usage},
-    wrapper::{MAX_ANSWER_BYTES, clipped, public_text},
+    wrapper::recorded_answer,
 };
 use lastword_market::setup::Setup;
 use serde_json::json;
@@ -47,7 +47,7 @@ impl<'a, R: Role> Run<'a, R> {
     pub fn judge(&mut self, text: &str) -> Result<R::Accepted, Failure> {
         let now = self.started_at.saturating_add(self.started.elapsed()).unwrap_or(Timestamp::MAX);
         let verdict = R::judge(text, &self.tools, now);
-        let answer = clipped(public_text(text), MAX_ANSWER_BYTES);
+        let answer = recorded_answer(text);
         self.attempts.push(Attempt { answer, failure: verdict.as_ref().err().cloned() });
         verdict
     }

@@ -6,6 +6,7 @@
 pub mod account;
 pub mod bracket;
 pub mod costs;
+mod freshness;
 pub mod ids;
 pub mod names;
 pub mod number;

@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use crate::units::{Price, Toward};
+use crate::units::{Price, Tick, Toward};
 
 /// Gives enums `Display` and `FromStr` from their serde names, so that each name is written once.
 #[macro_export]
@@ -82,6 +82,11 @@ pub enum Venue {
 }
 
 impl Venue {
+    /// Stocks are quoted in cents, whatever finer prices they trade at. Each perpetual has a tick of its own.
+    pub fn standard_tick(self) -> Option<Tick> {
+        self.trades_stocks().then(|| Tick::clamped(Decimal::new(1, 2)))
+    }
+
     pub fn trades_stocks(self) -> bool {
         self == Venue::Alpaca
     }

@@ -1,6 +1,6 @@
 //! Sizing, and the rules that each account applies to a resolved plan.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +8,7 @@ use crate::{
     account::{Balance, Book, Exposure, Instrument, Limits, Quote},
     bracket::Bracket,
     costs::Costs,
+    freshness::staleness,
     ids::{AccountId, EvaluationId, OrderId, Symbol},
     order::EntryOrder,
     plan::{Finding, ResolvedPlan},
@@ -202,7 +203,6 @@ fn price_crossed(facts: &Facts, order: &EntryOrder) -> Option<String> {
 }
 
 fn stale_market_data(facts: &Facts, _: &EntryOrder) -> Option<String> {
-    let (age, limit) = (facts.now.duration_since(facts.quote.at), facts.limits.max_quote_age_seconds);
-    (age > SignedDuration::from_secs(limit.get().into()))
-        .then(|| format!("the last price is {} s old, and the limit is {limit} s", age.as_secs()))
+    let fault = staleness(facts.quote.at, facts.now, facts.limits.max_quote_age_seconds.get())?;
+    Some(format!("the last price is {fault}"))
 }

@@ -110,6 +110,8 @@ pub enum EntryDecision {
 pub struct EntryRun {
     pub decision: EntryDecision,
     pub reasons: Vec<String>,
+    /// Set when the rejection is a failure to answer, and not the agent's opinion.
+    pub failure: Option<Cause>,
     /// `None` when no agent was asked.
     pub trace: Option<Trace>,
     pub attempts: Vec<Attempt>,

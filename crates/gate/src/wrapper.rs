@@ -1,10 +1,13 @@
 //! Finding the JSON in a model's text. The wrapper is tolerant; what is inside it is never repaired.
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{
+    Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::Value;
 
 /// A whole plan is about 2 kB.
-pub const MAX_ANSWER_BYTES: usize = 64 * 1024;
+const MAX_ANSWER_BYTES: usize = 64 * 1024;
 
 const THINK_OPEN: &str = "<think>";
 const THINK_CLOSE: &str = "</think>";
@@ -13,6 +16,11 @@ const THINK_CLOSE: &str = "</think>";
 pub fn public_text(text: &str) -> &str {
     let text = after_reasoning(text);
     text.split_once(THINK_OPEN).map_or(text, |(before, _)| before).trim()
+}
+
+/// What is kept of an answer. Prose around the object may be reasoning in some other markup, so it is dropped too.
+pub fn recorded_answer(text: &str) -> String {
+    clipped(only_object(text).unwrap_or_else(|_| public_text(text)), MAX_ANSWER_BYTES)
 }
 
 /// The first `max_chars` characters, with an ellipsis if any were dropped.
@@ -47,6 +55,9 @@ fn only_object(text: &str) -> Result<&str, String> {
     if text.len() > MAX_ANSWER_BYTES {
         return Err(format!("the answer is longer than {MAX_ANSWER_BYTES} bytes"));
     }
+    if text.trim_start().starts_with('[') && serde_json::from_str::<IgnoredAny>(text).is_ok() {
+        return Err("the answer is a list, not an object".into());
+    }
     let (object, rest) = next_object(text)?.ok_or("the reply holds no JSON object")?;
     match next_object(rest)? {
         Some(_) => Err("the reply holds more than one JSON object".into()),
@@ -60,7 +71,7 @@ fn next_object(text: &str) -> Result<Option<(&str, &str)>, String> {
     let Some(start) = text.match_indices('{').map(|(at, _)| at).find(opens_object) else {
         return Ok(None);
     };
-    let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<serde::de::IgnoredAny>();
+    let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<IgnoredAny>();
     match values.next() {
         Some(Err(error)) => Err(format!("the JSON is invalid or cut off: {error}")),
         _ => Ok(Some(text[start..].split_at(values.byte_offset()))),
@@ -118,5 +129,6 @@ mod tests {
     fn public_text_has_no_reasoning() {
         assert_eq!(public_text("<think>a</think> b <think>c</think> d"), "d");
         assert_eq!(public_text("a <think>never closed"), "a");
+        assert_eq!(recorded_answer(r#"<thought>a</thought>{"b": 1}"#), r#"{"b": 1}"#);
     }
 }

@@ -105,8 +105,19 @@ impl HttpModel {
             });
         }
         let mut message = format!("{} answered HTTP {}", self.provider, status.as_u16());
-        let details = [&error["type"], &error["code"], if quote_errors { &error["message"] } else { &Value::Null }];
-        details.iter().filter_map(|detail| detail.as_str()).for_each(|detail| message = format!("{message}: {detail}"));
+        let said = error["message"].as_str().or(error.as_str()).unwrap_or_default();
+        let is_too_long =
+            ["context length", "context size", "context window", "too long"].iter().any(|phrase| said.contains(phrase));
+        let said = if quote_errors {
+            Some(said)
+        } else {
+            is_too_long.then_some("the model's context is too small for this run")
+        };
+        for detail in
+            [error["type"].as_str(), error["code"].as_str(), said].into_iter().flatten().filter(|text| !text.is_empty())
+        {
+            message = format!("{message}: {detail}");
+        }
         let retry = if error["code"] == "insufficient_quota" { Retry::No } else { retry };
         Err(Setback { fault: model_error(clipped(&self.without_key(&message), 400)), retry })
     }

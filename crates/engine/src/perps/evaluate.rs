@@ -10,7 +10,7 @@ use lastword_gate::{
 use lastword_market::setup::{EndReason, FrozenContext, Setup};
 use lastword_store::{EvaluationRow, Event, Happened, StoreError};
 
-use super::{Desk, poi_ended, shadow::Hold};
+use super::{Desk, poi_ended, report_fault, shadow::Hold};
 
 pub(super) struct Evaluation {
     pub outcome: Result<ResolvedPlan, EndReason>,
@@ -39,6 +39,8 @@ impl Desk {
             }
         };
         let (verdict, run) = planned.unzip();
+        report_fault(context, "the Entry Agent", entry.trace.as_ref());
+        report_fault(context, "the planner", run.as_ref().map(|run| &run.trace));
         let ruling = resolve(terms, mode, verdict.as_ref());
         let mut recorded = self.record(context, mode, &entry, ruling, run.as_ref()).await;
         if let (Err(error), Some(_)) = (&recorded, &run) {
@@ -94,5 +96,5 @@ impl Desk {
 
 fn not_asked() -> EntryRun {
     let reasons = vec!["No agent was asked, because the baseline itself cannot be traded.".to_owned()];
-    EntryRun { decision: EntryDecision::Reject, reasons, trace: None, attempts: Vec::new() }
+    EntryRun { decision: EntryDecision::Reject, reasons, failure: None, trace: None, attempts: Vec::new() }
 }

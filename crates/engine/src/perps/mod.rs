@@ -9,7 +9,12 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use lastword_agents::Agent;
-use lastword_gate::{ids::EvaluationId, names::Mode, plan::ResolvedPlan};
+use lastword_gate::{
+    ids::EvaluationId,
+    names::Mode,
+    plan::ResolvedPlan,
+    run::{Fault, Trace},
+};
 use lastword_market::{
     Candle, CandleError,
     setup::{EndReason, FrozenContext, PoiState, Scanner},
@@ -54,7 +59,10 @@ impl Desk {
         let setup = scanner.push(candle)?;
         let mut events = self.shadows.finished();
         events.extend(
-            join_all(self.traders.iter().map(|trader| trader.on_candle(scanner, candle))).await.into_iter().flatten(),
+            join_all(self.traders.iter().map(|trader| trader.catch_up(scanner, Some(candle))))
+                .await
+                .into_iter()
+                .flatten(),
         );
         let Some(setup) = setup.map(Arc::new) else { return Ok(events) };
         let context = &setup.context;
@@ -71,6 +79,11 @@ impl Desk {
         scanner.conclude(&context.poi.id, not_executed, self.clock.now());
         drop(shadow);
         Ok(events)
+    }
+
+    /// For when time passes and no candle comes: entries still time out.
+    pub async fn on_silence(&self, scanner: &Scanner) -> Vec<Event> {
+        join_all(self.traders.iter().map(|trader| trader.catch_up(scanner, None))).await.into_iter().flatten().collect()
     }
 
     pub fn traders(&self) -> &[Trader] {
@@ -118,5 +131,12 @@ fn poi_ended(reason: Option<EndReason>) -> Happened {
 async fn link_orders(store: &Store, evaluation: &EvaluationId) {
     if let Err(error) = store.link_orders_to_run(evaluation).await {
         tracing::warn!("setup {evaluation}: cannot link its orders to the planner run: {error}");
+    }
+}
+
+/// An agent that cannot answer must not pass for one that says no.
+fn report_fault(context: &FrozenContext, role: &str, trace: Option<&Trace>) {
+    if let Some(Fault { cause, message }) = trace.and_then(|trace| trace.fault.as_ref()) {
+        tracing::warn!("setup {}: {role} failed ({cause}): {message:?}", context.evaluation_id);
     }
 }

@@ -1,5 +1,6 @@
 //! Brings the store into line with the venue, and withdraws entries that should no longer fill.
 
+use jiff::Timestamp;
 use lastword_gate::order::{CancelReason, Exit, Fill, OrderStatus, Trade};
 use lastword_market::{Candle, setup::Scanner};
 use lastword_store::{Event, Happened, LiveOrder, StoreError};
@@ -14,11 +15,17 @@ enum Watch {
 }
 
 impl Trader {
-    pub(super) async fn on_candle(&self, scanner: &Scanner, candle: &Candle) -> Vec<Event> {
+    pub(super) async fn catch_up(&self, scanner: &Scanner, candle: Option<&Candle>) -> Vec<Event> {
         let mut live = self.live.lock().await;
         let mut events = Vec::new();
         let is_here = |live: &LiveOrder| live.order.symbol == scanner.market().symbol;
-        self.sync_all(&mut live, is_here, |live| reason_to_cancel(live, scanner, candle), &mut events).await;
+        self.sync_all(
+            &mut live,
+            is_here,
+            |live| reason_to_cancel(live, scanner, candle, self.clock.now()),
+            &mut events,
+        )
+        .await;
 
         let has_lost =
             events.iter().any(|event| matches!(&event.what, Happened::Closed(trade) if trade.r.is_sign_negative()));
@@ -126,13 +133,18 @@ impl Trader {
     }
 }
 
-fn reason_to_cancel(live: &LiveOrder, scanner: &Scanner, candle: &Candle) -> Option<CancelReason> {
+fn reason_to_cancel(
+    live: &LiveOrder,
+    scanner: &Scanner,
+    candle: Option<&Candle>,
+    now: Timestamp,
+) -> Option<CancelReason> {
     let bracket = &live.order.bracket;
-    if bracket.target_reached_by(candle.best(bracket.side)) {
+    if candle.is_some_and(|candle| bracket.target_reached_by(candle.best(bracket.side))) {
         Some(CancelReason::TargetTradedFirst)
     } else if !scanner.poi_is_alive(&live.poi) {
         Some(CancelReason::PoiEnded)
     } else {
-        scanner.entry_has_timed_out(live.placed_at).then_some(CancelReason::TimedOut)
+        scanner.entry_has_timed_out(live.placed_at, now).then_some(CancelReason::TimedOut)
     }
 }

@@ -14,7 +14,7 @@ use tokio::{
     task::{JoinError, JoinSet},
 };
 
-use super::{Desk, link_orders};
+use super::{Desk, link_orders, report_fault};
 
 /// Past this, a setup's shadow run is recorded as unavailable rather than queued.
 const MAX_IN_FLIGHT: usize = 32;
@@ -76,6 +76,7 @@ impl Desk {
         let has_room = tasks.len() < MAX_IN_FLIGHT;
         tasks.spawn(async move {
             let planned = if has_room { Some(planner.plan(&setup, clock.now()).await) } else { None };
+            report_fault(&setup.context, "the shadow planner", planned.as_ref().map(|(_, run)| &run.trace));
             released.await.ok().filter(|is_stored| *is_stored)?;
             let event = |verdict: &Verdict| Event {
                 evaluation: setup.context.evaluation_id.clone(),

@@ -19,7 +19,7 @@ pub use results::{AccountResults, Results};
 
 use self::report::Tally;
 use crate::{
-    clock::ManualClock,
+    clock::{Clock, ManualClock},
     perps::{Agents, Desk, DeskError, Trader},
     settings::Settings,
 };
@@ -65,6 +65,10 @@ impl Replay {
             if tally.agent_runs >= budget && scanner.clone().push(candle)?.is_some() {
                 tally.stopped_at = Some(closed_at);
                 break;
+            }
+            if scanner.last_close().is_some_and(|last| last < candle.open_time) {
+                clock.set(candle.open_time.max(clock.now()));
+                tally.add(desk.on_silence(scanner).await);
             }
             clock.set(closed_at);
             brokers.iter().for_each(|broker| broker.on_candle(scanner.market(), candle));

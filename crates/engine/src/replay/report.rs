@@ -62,6 +62,7 @@ pub struct Funnel {
     /// Why each POI that has ended was not traded.
     pub skipped: BTreeMap<EndReason, u64>,
     pub plans: BTreeMap<Status, u64>,
+    pub entry_failures: BTreeMap<Cause, u64>,
     pub planner_failures: BTreeMap<Cause, u64>,
     /// From here on, each account counts separately. One refusal can have several denials.
     pub refusals: u64,
@@ -115,6 +116,7 @@ impl Tally {
                 (Happened::EntryDecided(entry), _) => {
                     self.agent_runs += usize::from(entry.trace.is_some());
                     self.entry_decision = Some(entry.decision);
+                    entry.failure.into_iter().for_each(|cause| count(&mut self.funnel.entry_failures, cause, 1));
                 }
                 (Happened::PlanResolved { resolution, .. }, _) => {
                     let known = self.context.take().zip(self.entry_decision.take());
@@ -146,9 +148,10 @@ impl Tally {
             funnel.confirmed += reached(PoiState::Confirmed);
             counts.ended.iter().for_each(|(reason, pois)| count(&mut funnel.skipped, *reason, *pois));
         }
-        for plan in evaluations.iter().map(|evaluation| &evaluation.plan) {
+        for Evaluated { plan, skipped, .. } in &evaluations {
             count(&mut funnel.plans, plan.status, 1);
-            plan.cause.into_iter().for_each(|cause| count(&mut funnel.planner_failures, cause, 1));
+            let planners_fault = plan.cause.filter(|_| *skipped != Some(EndReason::BaselineUnsound));
+            planners_fault.into_iter().for_each(|cause| count(&mut funnel.planner_failures, cause, 1));
         }
         let accounts = &replay.settings.replay_accounts;
         let summary = Summary {

@@ -83,3 +83,29 @@ async fn a_replay_with_a_model_stops_at_its_budget_and_carries_a_warning() {
     let notes = report.notes.join("\n");
     assert!(notes.contains("may have seen this history") && notes.contains("--max-model-runs"));
 }
+
+#[tokio::test]
+async fn an_entry_does_not_wait_out_a_long_gap_to_fill_after_it() {
+    let (whole, _) = run(replay(Mode::Active, 3_000)).await;
+    let trade = &whole.trades[0];
+    let placed_at = whole.evaluations.iter().find(|evaluation| evaluation.id == trade.evaluation_id).unwrap().at;
+    let mut with_gap = replay(Mode::Active, 3_000);
+    for candle in with_gap
+        .histories
+        .iter_mut()
+        .flat_map(|history| &mut history.candles)
+        .filter(|c| c.open_time >= trade.opened_at - Timeframe::M15.duration())
+    {
+        assert!(candle.open_time >= placed_at);
+        candle.open_time += jiff::SignedDuration::from_hours(240);
+    }
+    assert!(run(with_gap).await.0.trades.iter().all(|other| other.evaluation_id != trade.evaluation_id));
+}
+
+#[tokio::test]
+async fn an_entry_agent_that_cannot_answer_is_counted_as_a_failure() {
+    let provider = Provider::start(Wire::OpenAi, |_| Say::Http(wiremock::ResponseTemplate::new(401))).await;
+    let agents = Agents { entry: provider.agent(60), ..Agents::default() };
+    let (report, _) = run(Replay { agents, ..replay(Mode::Deterministic, 3_000) }).await;
+    assert_eq!(report.summary.funnel.entry_failures[&Cause::ModelError], 3);
+}

@@ -1,13 +1,13 @@
 //! The rules that an answer must pass. Every rule runs, so that one reply names everything that is wrong.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use rust_decimal::{Decimal, dec};
 
 use super::{
     Answer, Cause, Decision, ErrorCode, ErrorCode::*, Evidence, Failure, Finding, Leg, LevelTool, PlanContext,
     Relation, Trigger, Verdict, WarningCode,
 };
-use crate::{bracket::Bracket, ids::EvidenceId, units::Price, wrapper::clipped};
+use crate::{bracket::Bracket, freshness::staleness, ids::EvidenceId, units::Price, wrapper::clipped};
 
 const RR_TOLERANCE: Decimal = dec!(0.05);
 
@@ -83,10 +83,8 @@ fn baseline_quoted_correctly(case: &Case) -> Errors {
 }
 
 fn context_fresh(case: &Case) -> Errors {
-    let (age, limit) = (case.now.duration_since(case.context.as_of), case.context.max_age_seconds);
-    unless(age <= SignedDuration::from_secs(limit.into()), Stale, || {
-        format!("the context is {} s old, and the limit is {limit} s", age.as_secs())
-    })
+    let fault = staleness(case.context.as_of, case.now, case.context.max_age_seconds);
+    fault.map(|fault| Finding::new(Stale, format!("the context is {fault}"))).into_iter().collect()
 }
 
 fn levels_were_returned(case: &Case) -> Errors {

@@ -54,6 +54,7 @@ fn the_schema_is_strict_at_every_depth() {
     for answer in [
         without_a_nullable_field,
         with_a_nested_extra,
+        json!([answer()]),
         with("/baseline", json!(["98.00", "104.00"])),
         with("/side", json!({"LONG": null})),
         with("/take_profit/price", json!("-106")),
@@ -75,6 +76,7 @@ fn a_context_is_fresh_up_to_its_limit() {
     };
     assert!(after(120_000).is_ok());
     assert_eq!(codes(after(120_001)), [Stale]);
+    assert_eq!(codes(after(-3_600_000)), [Stale]);
 }
 
 #[test]

@@ -78,8 +78,20 @@ impl Scanner {
         self.pois.is_alive(poi)
     }
 
-    /// Whether an entry placed at `placed_at` has had all of its candles to fill. Gaps do not count.
-    pub fn entry_has_timed_out(&self, placed_at: Timestamp) -> bool {
+    pub fn last_close(&self) -> Option<Timestamp> {
+        self.detector.base().bars().back().map(|bar| bar.close_time)
+    }
+
+    /// When an entry placed at `placed_at` runs out of candles, if the market stays open.
+    pub fn entry_deadline(&self, placed_at: Timestamp) -> Timestamp {
+        placed_at + self.market.timeframe.duration() * self.settings.entry_candles.get().cast_signed()
+    }
+
+    /// A stock's night has no candles and does not count. A perpetual trades on whether we see its candles or not.
+    pub fn entry_has_timed_out(&self, placed_at: Timestamp, now: Timestamp) -> bool {
+        if !self.market.venue.trades_stocks() {
+            return now >= self.entry_deadline(placed_at);
+        }
         let oldest_allowed = self.detector.base().bars().iter().rev().nth(self.settings.entry_candles.count() - 1);
         oldest_allowed.is_some_and(|bar| bar.close_time > placed_at)
     }

@@ -10,14 +10,14 @@ use rust_decimal::dec;
 
 use crate::candles::walk;
 
-fn scanner() -> Scanner {
+fn scanner(venue: Venue) -> Scanner {
     let (symbol, tick) = ("WALK".parse().unwrap(), "0.5".parse().unwrap());
-    let market = Market { venue: Venue::Bybit, symbol, timeframe: Timeframe::M15, tick, costs: Costs::default() };
+    let market = Market { venue, symbol, timeframe: Timeframe::M15, tick, costs: Costs::default() };
     Scanner::new(market, LevelSettings::default(), SetupSettings::default())
 }
 
 fn setups() -> Vec<Setup> {
-    let mut scanner = scanner();
+    let mut scanner = scanner(Venue::Bybit);
     let setups: Vec<_> = walk(1, 6_000).iter().filter_map(|candle| scanner.push(candle).unwrap()).collect();
     assert!(setups.len() > 30);
     setups
@@ -80,15 +80,16 @@ fn the_hints_for_the_floor_are_exact_to_the_tick() {
 }
 
 #[test]
-fn an_entry_times_out_after_24_candles_however_long_they_take() {
-    let (mut scanner, candles) = (scanner(), walk(1, 200));
+fn a_gap_counts_toward_an_entrys_24_candles_except_for_stocks() {
+    let candles = walk(1, 200);
     let placed_at = candles[9].close_time(Timeframe::M15);
-    for candle in candles[..10].iter().chain(&candles[100..123]) {
-        scanner.push(candle).unwrap();
-        assert!(!scanner.entry_has_timed_out(placed_at));
+    for (venue, times_out_at) in [(Venue::Bybit, 100), (Venue::Alpaca, 123)] {
+        let mut scanner = scanner(venue);
+        for index in (0..10).chain(100..=times_out_at) {
+            scanner.push(&candles[index]).unwrap();
+            assert_eq!(scanner.entry_has_timed_out(placed_at, scanner.last_close().unwrap()), index == times_out_at);
+        }
     }
-    scanner.push(&candles[123]).unwrap();
-    assert!(scanner.entry_has_timed_out(placed_at));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use lastword_gate::units::Tick;
 use lastword_market::{Candle, Timeframe};
 use rust_decimal::Decimal;
@@ -33,6 +33,8 @@ pub struct Series {
     pub candles: Vec<Candle>,
     /// Rows that repeated another exactly.
     pub duplicates: usize,
+    /// Last lines with no line break. Editors save files so, but a file cut inside its last value looks the same.
+    pub unterminated: Vec<(PathBuf, u32)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,7 +55,7 @@ pub fn read_candles(
     options: &CandleOptions,
     on_progress: impl Fn(usize),
 ) -> Result<Series, FileError> {
-    let mut rows = Vec::new();
+    let (mut rows, mut unterminated, mut first_step) = (Vec::new(), Vec::new(), None);
     for (file, path) in paths.iter().enumerate() {
         let mut table = Table::open(path)?;
         let layout = Layout::detect(&mut table, &options.times)?;
@@ -68,11 +70,24 @@ pub fn read_candles(
                 on_progress(rows.len());
             }
         }
+        unterminated.extend(table.unterminated_line().map(|line| (path.clone(), line)));
+        let step = shortest_step(&rows[before..]);
+        if let Some((first, own)) = first_step.zip(step).filter(|(first, own)| first != own) {
+            let cause =
+                format!("its candles are {own:#} apart, and those of an earlier file for this symbol {first:#}");
+            return Err(FileError::new(path, None, cause));
+        }
+        first_step = first_step.or(step);
         if rows.len() == before {
             return Err(table.error(1, "the file has a header but no candles"));
         }
     }
-    into_series(rows, paths, options.timeframe)
+    Ok(Series { unterminated, ..into_series(rows, paths, options.timeframe)? })
+}
+
+fn shortest_step(rows: &[Placed]) -> Option<SignedDuration> {
+    let steps = rows.windows(2).map(|pair| pair[1].candle.open_time.duration_since(pair[0].candle.open_time).abs());
+    steps.filter(|step| !step.is_zero()).min()
 }
 
 fn into_series(mut rows: Vec<Placed>, paths: &[PathBuf], timeframe: Option<Timeframe>) -> Result<Series, FileError> {
@@ -115,7 +130,12 @@ fn into_series(mut rows: Vec<Placed>, paths: &[PathBuf], timeframe: Option<Timef
             format!("this candle is {:#} after the one before, but the timeframe is {timeframe}", step(pair)),
         ));
     }
-    Ok(Series { timeframe, duplicates: read - rows.len(), candles: rows.into_iter().map(|row| row.candle).collect() })
+    Ok(Series {
+        timeframe,
+        unterminated: Vec::new(),
+        duplicates: read - rows.len(),
+        candles: rows.into_iter().map(|row| row.candle).collect(),
+    })
 }
 
 impl Series {

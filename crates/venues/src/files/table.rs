@@ -53,6 +53,7 @@ pub(super) struct Table {
     line_end: u8,
     line: Vec<u8>,
     lines_read: u32,
+    unterminated_line: Option<u32>,
     bytes_read: u64,
     ahead: VecDeque<Row>,
 }
@@ -76,6 +77,7 @@ impl Table {
             line_end,
             line: Vec::new(),
             lines_read: 0,
+            unterminated_line: None,
             bytes_read: 0,
             ahead: VecDeque::new(),
         })
@@ -83,6 +85,10 @@ impl Table {
 
     pub fn error(&self, line: u32, cause: impl Display) -> FileError {
         FileError::new(&self.path, Some(line), cause)
+    }
+
+    pub fn unterminated_line(&self) -> Option<u32> {
+        self.unterminated_line
     }
 
     /// Up to `count` of the coming rows, without consuming them.
@@ -127,6 +133,9 @@ impl Table {
         let read = self.source.by_ref().take(MAX_LINE_BYTES).read_until(self.line_end, &mut self.line);
         let length = read.map_err(|error| FileError::unreadable(&self.path, Some(self.lines_read), &error))? as u64;
         self.bytes_read += length;
+        if self.line.last().is_some_and(|last| *last != self.line_end) {
+            self.unterminated_line = Some(self.lines_read);
+        }
         let limit = match length {
             0 => return Ok(false),
             MAX_LINE_BYTES => "the line is longer than 64 KiB, so this is not a CSV file",

@@ -58,7 +58,6 @@ fn a_file_as_people_save_it_reads_like_the_clean_one() {
     let variants = [
         clean().replace('\n', "\r\n"),
         clean().replace('\n', "\r"),
-        clean().trim_end().to_owned(),
         format!("\u{feff}{}", clean().to_uppercase()),
         format!("Export, of; candles\n\n{HEADER}\n,,,,,\n{ROWS}\n\n"),
         clean().replace(',', "\t"),
@@ -121,4 +120,16 @@ fn exact_repeats_are_dropped_and_gaps_are_reported() {
     assert_eq!((series.candles.len(), series.duplicates), (4, 3));
     let gaps: Vec<_> = series.gaps().map(|gap| format!("{} {}", gap.from, gap.to)).collect();
     assert_eq!(gaps, ["2024-03-13T00:15:00Z 2024-03-13T01:00:00Z"]);
+}
+
+#[test]
+fn a_last_line_with_no_line_break_is_read_and_pointed_out() {
+    let series = read(clean().trim_end()).unwrap();
+    assert_eq!((series.candles, series.unterminated[0].1), (read(clean()).unwrap().candles, 4));
+}
+
+#[test]
+fn files_of_different_timeframes_are_not_joined() {
+    let hourly = format!("{HEADER}2024-04-01T00:00:00Z,1,1,1,1,0\n2024-04-01T01:00:00Z,1,1,1,1,0\n");
+    assert!(read_all(&[clean().as_bytes(), hourly.as_bytes()]).unwrap_err().cause.contains("1h apart"));
 }
