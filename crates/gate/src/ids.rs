@@ -80,10 +80,17 @@ id!(
     EvaluationId
 );
 id!(
-    /// Also the client id at the venue, so it is at most 32 letters and digits.
+    /// A perpetual's is also its client id at the venue, so it is 32 letters and digits.
     OrderId
 );
 id!(PositionId);
+id!(ProposalId);
+id!(CandidateId);
+id!(
+    /// An optimiser run, or a scan for condors or rolls.
+    SearchId
+);
+id!(StrategyId);
 id!(PlannerRunId);
 id!(PoiId);
 id!(
@@ -93,9 +100,13 @@ id!(
 
 /// Ids that are derived from what they name collide when the same work is done twice, which is how a repeat is caught.
 fn derived(parts: &[&str], hex_digits: usize) -> String {
-    let mut hex = Uuid::new_v5(&Uuid::NAMESPACE_OID, parts.join("\n").as_bytes()).simple().to_string();
+    let mut hex = derived_uuid(parts).simple().to_string();
     hex.truncate(hex_digits);
     hex
+}
+
+fn derived_uuid(parts: &[&str]) -> Uuid {
+    Uuid::new_v5(&Uuid::NAMESPACE_OID, parts.join("\n").as_bytes())
 }
 
 impl EvaluationId {
@@ -110,7 +121,24 @@ impl PlannerRunId {
     }
 }
 
+impl ProposalId {
+    pub fn of_entry(order: &OrderId) -> Self {
+        Self::new(derived_uuid(&["proposal", order.as_str()]).to_string())
+    }
+}
+
+impl CandidateId {
+    pub fn of(search: &SearchId, rank: usize) -> Self {
+        Self::new(derived_uuid(&["candidate", search.as_str(), &rank.to_string()]).to_string())
+    }
+}
+
 impl OrderId {
+    /// Only a full roll has a second `half`.
+    pub fn of_proposal(proposal: &ProposalId, half: u8) -> Self {
+        Self::new(derived_uuid(&["order", proposal.as_str(), &half.to_string()]).to_string())
+    }
+
     pub fn of_entry(evaluation: &EvaluationId, account: &AccountId) -> Self {
         Self::new(derived(&["entry", evaluation.as_str(), account.as_str()], 32))
     }
@@ -118,6 +146,6 @@ impl OrderId {
 
 impl PositionId {
     pub fn opened_by(order: &OrderId) -> Self {
-        Self::new(derived(&["position", order.as_str()], 32))
+        Self::new(derived_uuid(&["position", order.as_str()]).to_string())
     }
 }

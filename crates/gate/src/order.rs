@@ -67,6 +67,7 @@ impl OrderStatus {
 pub enum CancelReason {
     PoiEnded,
     TargetTradedFirst,
+    StopTradedFirst,
     TimedOut,
     DailyLoss,
     Halted,

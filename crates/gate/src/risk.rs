@@ -91,7 +91,19 @@ pub fn approve(
     plan: &ResolvedPlan,
     facts: &Facts,
 ) -> Result<ApprovedOrder, Vec<Finding<Denial>>> {
-    let order = size(evaluation, plan.symbol(), plan.bracket(), facts);
+    check(size(evaluation, plan.symbol(), plan.bracket(), facts), facts)
+}
+
+/// Checks a proposed order again, at the moment that its owner approves it. It may shrink, and never grows.
+pub fn approve_proposed(proposed: &EntryOrder, facts: &Facts) -> Result<ApprovedOrder, Vec<Finding<Denial>>> {
+    let fresh = size(&proposed.evaluation, &proposed.symbol, proposed.bracket, facts);
+    check(
+        if fresh.qty > proposed.qty { EntryOrder { qty: proposed.qty, risk: proposed.risk, ..fresh } } else { fresh },
+        facts,
+    )
+}
+
+fn check(order: EntryOrder, facts: &Facts) -> Result<ApprovedOrder, Vec<Finding<Denial>>> {
     let denials: Vec<_> =
         RULES.iter().filter_map(|(denial, rule)| Some(Finding::new(*denial, rule(facts, &order)?))).collect();
     if denials.is_empty() { Ok(ApprovedOrder(order)) } else { Err(denials) }

@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::LazyLock};
 
 use jiff::{SignedDuration, Timestamp, civil::Date, tz::TimeZone};
-use lastword_gate::names::Venue;
+use lastword_gate::{names::Venue, options::new_york};
 use serde::{Deserialize, Serialize};
 
 use crate::Timeframe;
@@ -12,7 +12,6 @@ lastword_gate::named_by_serde!(Session);
 
 static TOKYO: LazyLock<TimeZone> = LazyLock::new(|| bundled("Asia/Tokyo"));
 static LONDON: LazyLock<TimeZone> = LazyLock::new(|| bundled("Europe/London"));
-static NEW_YORK: LazyLock<TimeZone> = LazyLock::new(|| bundled("America/New_York"));
 
 #[expect(clippy::expect_used, reason = "the time zone database is compiled in, and a test reads each zone")]
 fn bundled(name: &str) -> TimeZone {
@@ -34,7 +33,7 @@ impl Calendar {
     /// The period of `timeframe` that holds `time`.
     pub fn period(self, timeframe: Timeframe, time: Timestamp) -> Range<Timestamp> {
         if (self, timeframe) == (Calendar::NewYork, Timeframe::D1) {
-            return daily_window(&NEW_YORK, 0..24, time);
+            return daily_window(new_york(), 0..24, time);
         }
         let into_period = time.as_second().rem_euclid(timeframe.duration().as_secs());
         let start = time - SignedDuration::new(into_period, time.subsec_nanosecond());
@@ -58,7 +57,7 @@ impl Session {
         match self {
             Session::Asia => daily_window(&TOKYO, 9..18, time),
             Session::London => daily_window(&LONDON, 8..17, time),
-            Session::NewYork => daily_window(&NEW_YORK, 8..17, time),
+            Session::NewYork => daily_window(new_york(), 8..17, time),
         }
     }
 }

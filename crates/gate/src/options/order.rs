@@ -1,0 +1,205 @@
+//! A multi-leg order. It walks from mid to its limit as a series of tickets, only one of which is ever at the broker.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{ApprovedSpread, Condor, Contract, NetCredit, Usd};
+use crate::ids::{OrderId, PositionId, ProposalId, Symbol};
+
+crate::named_by_serde!(Action, SpreadStatus);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    BuyToOpen,
+    SellToOpen,
+    BuyToClose,
+    SellToClose,
+}
+
+impl Action {
+    pub fn is_buy(self) -> bool {
+        matches!(self, Action::BuyToOpen | Action::BuyToClose)
+    }
+
+    pub fn opens(self) -> bool {
+        matches!(self, Action::BuyToOpen | Action::SellToOpen)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OptionLeg {
+    pub symbol: Contract,
+    pub action: Action,
+}
+
+/// What a fill does to the position.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    Entry(Condor),
+    Exit,
+    SpreadRoll(Condor),
+    /// The first half of a full roll, with what the second is to open.
+    RollClose {
+        then_open: Condor,
+        credit: NetCredit,
+    },
+    RollOpen(Condor),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SpreadStatus {
+    /// Stored, and not yet sent.
+    Pending,
+    Working,
+    Filled,
+    /// Ended with some or all of it unfilled.
+    Cancelled,
+    Rejected,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Execution {
+    pub qty: u32,
+    pub net_credit: NetCredit,
+    pub fees: Usd,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub sent_at: Timestamp,
+    pub ended_at: Option<Timestamp>,
+    pub execution: Option<Execution>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SpreadOrder {
+    pub id: OrderId,
+    pub proposal: ProposalId,
+    pub position: PositionId,
+    pub ticker: Symbol,
+    pub purpose: Purpose,
+    pub legs: Vec<OptionLeg>,
+    pub qty: u32,
+    /// From mid to the limit, which is the last.
+    pub prices: Vec<NetCredit>,
+    /// Of the position, if this fills at its limit.
+    pub max_loss: Usd,
+    pub created_at: Timestamp,
+    pub status: SpreadStatus,
+    pub attempts: Vec<Attempt>,
+    /// Why it did not fill in full.
+    pub note: Option<String>,
+}
+
+/// One attempt, as the broker sees it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TicketTerms {
+    pub client_id: String,
+    pub ticker: Symbol,
+    pub legs: Vec<OptionLeg>,
+    pub qty: u32,
+    pub limit: NetCredit,
+}
+
+/// The authority to send one attempt, once. Only [`SpreadOrder::start_attempt`] makes one.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Ticket(TicketTerms);
+
+impl Ticket {
+    pub fn terms(&self) -> &TicketTerms {
+        &self.0
+    }
+}
+
+impl SpreadOrder {
+    pub fn new(approved: ApprovedSpread, proposal: &ProposalId, position: PositionId, now: Timestamp) -> SpreadOrder {
+        let ApprovedSpread { ticker, purpose, legs, qty, prices, max_loss } = approved;
+        let id = OrderId::of_proposal(proposal, if matches!(purpose, Purpose::RollOpen(_)) { 2 } else { 1 });
+        let (proposal, status) = (proposal.clone(), SpreadStatus::Pending);
+        SpreadOrder {
+            id,
+            proposal,
+            position,
+            ticker,
+            purpose,
+            legs,
+            qty,
+            prices,
+            max_loss,
+            created_at: now,
+            status,
+            attempts: Vec::new(),
+            note: None,
+        }
+    }
+
+    pub fn is_live(&self) -> bool {
+        matches!(self.status, SpreadStatus::Pending | SpreadStatus::Working)
+    }
+
+    pub fn limit(&self) -> NetCredit {
+        self.prices.last().copied().unwrap_or_default()
+    }
+
+    /// Whether it takes on risk, or is half of a roll that will. Only an exit does not.
+    pub fn adds_risk(&self) -> bool {
+        self.purpose != Purpose::Exit
+    }
+
+    pub fn executions(&self) -> impl Iterator<Item = Execution> {
+        self.attempts.iter().filter_map(|attempt| attempt.execution)
+    }
+
+    pub fn filled_qty(&self) -> u32 {
+        self.executions().map(|execution| execution.qty).sum()
+    }
+
+    /// The attempt that may be at the broker now, and when it was sent.
+    pub fn in_flight(&self) -> Option<(TicketTerms, Timestamp)> {
+        let attempt = self.attempts.last().filter(|attempt| attempt.ended_at.is_none())?;
+        let terms = TicketTerms {
+            client_id: format!("{}-{}", self.id, self.attempts.len()),
+            ticker: self.ticker.clone(),
+            legs: self.legs.clone(),
+            qty: self.qty.saturating_sub(self.filled_qty()),
+            limit: *self.prices.get(self.attempts.len() - 1)?,
+        };
+        Some((terms, attempt.sent_at))
+    }
+
+    pub fn is_at_limit(&self) -> bool {
+        self.attempts.len() >= self.prices.len()
+    }
+
+    /// The next price, for whatever is unfilled. There is none until the attempt before it has ended.
+    pub fn start_attempt(&mut self, now: Timestamp) -> Option<Ticket> {
+        if !self.is_live() || self.in_flight().is_some() || self.is_at_limit() {
+            return None;
+        }
+        self.status = SpreadStatus::Working;
+        self.attempts.push(Attempt { sent_at: now, ended_at: None, execution: None });
+        self.in_flight().map(|(terms, _)| Ticket(terms))
+    }
+
+    pub fn end_attempt(&mut self, execution: Option<Execution>, now: Timestamp) {
+        if let Some(attempt) = self.attempts.last_mut().filter(|attempt| attempt.ended_at.is_none()) {
+            (attempt.ended_at, attempt.execution) = (Some(now), execution);
+        }
+        if self.filled_qty() >= self.qty {
+            self.status = SpreadStatus::Filled;
+        } else if self.is_at_limit() {
+            let unfilled = self.qty - self.filled_qty();
+            self.give_up(
+                SpreadStatus::Cancelled,
+                format!("{unfilled} of {} did not fill at a net credit of {}", self.qty, self.limit()),
+            );
+        }
+    }
+
+    pub fn give_up(&mut self, status: SpreadStatus, why: String) {
+        (self.status, self.note) = (status, Some(why));
+    }
+}

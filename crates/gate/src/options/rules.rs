@@ -1,0 +1,245 @@
+//! The rules for opening, rolling and closing a condor. They run when a trade is proposed, and again when it is confirmed.
+
+use jiff::Timestamp;
+
+use super::{
+    Action, Condor, Contract, Headroom, Held, NetCredit, OptionLeg, PerShare, Purpose, Right, RollTerms, SPREADS_LEVEL,
+    Terms, Usd,
+};
+use crate::{
+    ids::Symbol,
+    proposal::{Refusal, RefusalCode, RefusalCode::*},
+};
+
+/// A price may be off the market by a tenth, or by this if that is more.
+const MIN_DRIFT_ALLOWED: NetCredit = NetCredit::from_units(500);
+const WALK_STEPS: i64 = 3;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct BidAsk {
+    pub bid: PerShare,
+    pub ask: PerShare,
+}
+
+impl BidAsk {
+    pub fn is_usable(&self) -> bool {
+        self.ask > PerShare::ZERO && (PerShare::ZERO..=self.ask).contains(&self.bid)
+    }
+}
+
+pub trait Quotes {
+    fn ticker(&self) -> &Symbol;
+    fn spot(&self) -> PerShare;
+    /// `None` if the contract is not listed.
+    fn quote(&self, contract: &Contract) -> Option<BidAsk>;
+}
+
+pub struct Facts<'a> {
+    pub quotes: &'a dyn Quotes,
+    /// Leaves out the position that is being rolled.
+    pub headroom: Headroom,
+    pub options_level: u8,
+    pub halt: Option<&'a str>,
+    pub market_is_open: bool,
+    pub now: Timestamp,
+}
+
+/// Terms that passed every rule. Only [`approve`] makes one.
+#[derive(Debug, PartialEq, Eq)]
+pub struct ApprovedSpread {
+    pub(super) ticker: Symbol,
+    pub(super) purpose: Purpose,
+    pub(super) legs: Vec<OptionLeg>,
+    pub(super) qty: u32,
+    pub(super) prices: Vec<NetCredit>,
+    pub(super) max_loss: Usd,
+}
+
+pub fn approve(terms: &Terms, facts: &Facts) -> Result<ApprovedSpread, Refusal> {
+    if !facts.market_is_open {
+        return Err(MarketClosed.because("the options market is closed", "Try again when it is open."));
+    }
+    let (purpose, legs, limit) = match terms {
+        Terms::Entry { condor, credit, .. } => {
+            let (legs, market) = opening(condor, None, *credit, facts, InvalidCandidate)?;
+            not_better_than_market(*credit, market)?;
+            (Purpose::Entry(condor.clone()), legs, *credit)
+        }
+        Terms::Exit { held, credit } => (Purpose::Exit, closing(&held.condor, None, *credit, facts)?, *credit),
+        Terms::Roll(roll) => rolling(roll, facts)?,
+        Terms::Reopen { condor, credit, .. } => {
+            (Purpose::RollOpen(condor.clone()), opening(condor, None, *credit, facts, InvalidArgument)?.0, *credit)
+        }
+    };
+    let result = terms.result();
+    // No limit and no halt stands in the way of an exit.
+    if purpose != Purpose::Exit {
+        may_take_on(result.max_loss(), terms.held().map_or(Usd::ZERO, Held::max_loss), facts)?;
+    }
+    let (_, mid) = market_price(&legs, facts.quotes).map_err(unquoted)?;
+    let (ticker, prices) = (facts.quotes.ticker().clone(), walk(mid, limit, &legs));
+    Ok(ApprovedSpread { ticker, purpose, legs, qty: result.qty, prices, max_loss: result.max_loss() })
+}
+
+/// The natural price (sell at the bid, buy at the ask) and the mid. The error is a leg with no usable quote.
+pub fn market_price(legs: &[OptionLeg], quotes: &dyn Quotes) -> Result<(NetCredit, NetCredit), Contract> {
+    let (mut natural, mut best) = (NetCredit::ZERO, NetCredit::ZERO);
+    for OptionLeg { symbol, action } in legs {
+        let BidAsk { bid, ask } = quotes.quote(symbol).filter(BidAsk::is_usable).ok_or_else(|| symbol.clone())?;
+        natural += if action.is_buy() { ask.paid() } else { bid.received() };
+        best += if action.is_buy() { bid.paid() } else { ask.received() };
+    }
+    Ok((natural, NetCredit::from_units((natural + best).units() / 2)))
+}
+
+/// A worthless wing that nobody bids for would hold up the whole order, so it is left to expire. A short never is.
+pub fn closing_legs(condor: &Condor, side: Option<Right>, quotes: &dyn Quotes) -> Vec<OptionLeg> {
+    let has_bid = |leg: &OptionLeg| quotes.quote(&leg.symbol).is_none_or(|quote| quote.bid > PerShare::ZERO);
+    let mut legs = condor.legs(side, [Action::BuyToClose, Action::SellToClose]);
+    legs.retain(|leg| leg.action.is_buy() || has_bid(leg));
+    legs
+}
+
+impl Condor {
+    /// One side or both, with the given actions for the short leg and the long.
+    pub fn legs(&self, side: Option<Right>, actions: [Action; 2]) -> Vec<OptionLeg> {
+        let sides = Right::BOTH.into_iter().filter(|right| side.is_none_or(|side| side == *right));
+        sides
+            .flat_map(|right| self.contracts(right).into_iter().zip(actions))
+            .map(|(symbol, action)| OptionLeg { symbol, action })
+            .collect()
+    }
+
+    pub fn opening_legs(&self, side: Option<Right>) -> Vec<OptionLeg> {
+        self.legs(side, [Action::SellToOpen, Action::BuyToOpen])
+    }
+
+    /// The most that one side, or both, can be worth.
+    pub fn worth_at_most(&self, side: Option<Right>) -> PerShare {
+        side.map_or(self.worst_case(), |side| self.width(side))
+    }
+}
+
+type MarketPrice = (NetCredit, NetCredit);
+
+fn opening(
+    condor: &Condor,
+    side: Option<Right>,
+    credit: NetCredit,
+    facts: &Facts,
+    code: RefusalCode,
+) -> Result<(Vec<OptionLeg>, MarketPrice), Refusal> {
+    let invalid = |cause: String| code.because(cause, "Search again, and pass a candidate unchanged.");
+    if !condor.is_in_order() {
+        return Err(invalid(format!("in {condor} the strikes are not long put < short put < short call < long call")));
+    }
+    let (legs, spot) = (condor.opening_legs(side), facts.quotes.spot());
+    for OptionLeg { symbol, action } in &legs {
+        if symbol.root.settles_at(symbol.expiry) <= facts.now {
+            return Err(invalid(format!("the expiry {} has passed", symbol.expiry)));
+        }
+        let quote = facts.quotes.quote(symbol).filter(|_| !symbol.root.is_adjusted());
+        let Contract { root, expiry, right, strike } = symbol;
+        let quote = quote.ok_or_else(|| invalid(format!("no {root} {expiry} {strike} {right} is listed")))?;
+        if !quote.is_usable() || (!action.is_buy() && quote.bid == PerShare::ZERO) {
+            return Err(invalid(format!("{symbol} has no usable quote")));
+        }
+        if right.beyond(*strike, spot) <= PerShare::ZERO {
+            return Err(invalid(format!("the {strike} {right} is not out of the money, with the price at {spot}")));
+        }
+    }
+    let market @ (natural, _) = market_price(&legs, facts.quotes).map_err(unquoted)?;
+    not_worse_than_market(credit, market)?;
+    let wing = condor.worth_at_most(side);
+    if [natural, credit].iter().any(|credit| *credit <= NetCredit::ZERO || *credit >= wing.received()) {
+        not_better_than_market(credit, market)?;
+        return Err(invalid(format!(
+            "a credit must be above 0 and under the wing of {wing}, and the market pays {natural}"
+        )));
+    }
+    Ok((legs, market))
+}
+
+fn closing(condor: &Condor, side: Option<Right>, credit: NetCredit, facts: &Facts) -> Result<Vec<OptionLeg>, Refusal> {
+    let wing = condor.worth_at_most(side);
+    if credit < wing.paid() || credit > -NetCredit::ONE_CENT {
+        let cause = format!("closing costs from 0.01 up to the wing of {wing}, not {}", -credit);
+        return Err(InvalidArgument.because(cause, "Give a debit in that range, or use a market order."));
+    }
+    Ok(closing_legs(condor, side, facts.quotes))
+}
+
+fn rolling(roll: &RollTerms, facts: &Facts) -> Result<(Purpose, Vec<OptionLeg>, NetCredit), Refusal> {
+    let RollTerms { held, to, side, close_credit, open_credit } = roll;
+    let keeps_the_rest = side.is_none_or(|side| *to == held.condor.with_side(side, to.side(side)));
+    if *to == held.condor || !keeps_the_rest {
+        return Err(InvalidArgument
+            .because("the roll must change the side that it names, and only that", "Call find_roll_candidates."));
+    }
+    let close = closing(&held.condor, *side, *close_credit, facts)?;
+    not_worse_than_market(*close_credit, market_price(&close, facts.quotes).map_err(unquoted)?)?;
+    let (open, _) = opening(to, *side, *open_credit, facts, InvalidArgument)?;
+    if side.is_none() {
+        return Ok((Purpose::RollClose { then_open: to.clone(), credit: *open_credit }, close, *close_credit));
+    }
+    // A leg that both spreads share stays where it is.
+    let old = held.condor.legs(*side, [Action::BuyToClose, Action::SellToClose]);
+    let is_undone_by = |leg: &OptionLeg, others: &[OptionLeg]| {
+        others.iter().any(|other| other.symbol == leg.symbol && other.action.is_buy() != leg.action.is_buy())
+    };
+    let legs =
+        close.iter().filter(|leg| !is_undone_by(leg, &open)).chain(open.iter().filter(|leg| !is_undone_by(leg, &old)));
+    Ok((Purpose::SpreadRoll(to.clone()), legs.cloned().collect(), roll.net_credit()))
+}
+
+fn drift_allowed(price: NetCredit) -> NetCredit {
+    NetCredit::from_units(price.units().abs() / 10).max(MIN_DRIFT_ALLOWED)
+}
+
+fn not_worse_than_market(credit: NetCredit, market @ (natural, _): MarketPrice) -> Result<(), Refusal> {
+    if credit < natural - drift_allowed(natural) { Err(drift(credit, market)) } else { Ok(()) }
+}
+
+fn not_better_than_market(credit: NetCredit, market @ (_, mid): MarketPrice) -> Result<(), Refusal> {
+    if credit > mid + drift_allowed(mid) { Err(drift(credit, market)) } else { Ok(()) }
+}
+
+fn drift(credit: NetCredit, (natural, mid): MarketPrice) -> Refusal {
+    let cause =
+        format!("a net credit of {credit} is off the market, which is {natural} at the natural price and {mid} at mid");
+    PriceDrift.because(cause, "Search again, and propose at the new price.")
+}
+
+fn unquoted(contract: Contract) -> Refusal {
+    MarketClosed.because(format!("{contract} has no usable quote"), "Try again when it is quoted.")
+}
+
+/// A roll that lowers the maximum loss is allowed even when the account is over its limits.
+fn may_take_on(max_loss: Usd, replaced: Usd, facts: &Facts) -> Result<(), Refusal> {
+    if let Some(reason) = facts.halt {
+        return Err(
+            Halted.because(format!("trading is halted: {reason}"), "Exits still work; only the owner can resume.")
+        );
+    }
+    if facts.options_level < SPREADS_LEVEL {
+        let cause = format!("the account has options level {}, and spreads need {SPREADS_LEVEL}", facts.options_level);
+        return Err(RiskLimit.because(cause, "The owner must ask the broker for that level."));
+    }
+    let (room, limit) = facts.headroom.tightest();
+    if max_loss > room.max(replaced) {
+        let cause = format!("the maximum loss would be {max_loss} USD, and {limit} has room for {room}");
+        return Err(RiskLimit.because(cause, "Use a smaller qty or narrower wings, or close a position first."));
+    }
+    Ok(())
+}
+
+/// Even steps in whole cents, from mid to the limit and never past it. A close always offers at least a cent.
+fn walk(mid: NetCredit, limit: NetCredit, legs: &[OptionLeg]) -> Vec<NetCredit> {
+    let only_closes = legs.iter().all(|leg| !leg.action.opens());
+    let start = if only_closes { mid.min(-NetCredit::ONE_CENT) } else { mid };
+    let room = (start - limit).units().max(0);
+    let step = |left: i64| (limit + NetCredit::from_units(room * left / WALK_STEPS)).up_to_cent();
+    let mut prices: Vec<_> = (0..=WALK_STEPS).rev().map(step).collect();
+    prices.dedup();
+    prices
+}

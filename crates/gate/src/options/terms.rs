@@ -1,0 +1,143 @@
+//! What a proposal asks for.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Condor, Contracts, NetCredit, Right, Usd};
+
+crate::named_by_serde!(RollIntent);
+
+/// What is asked for. Each price is the worst that the order may fill at.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Terms {
+    Entry {
+        condor: Condor,
+        qty: Contracts,
+        credit: NetCredit,
+    },
+    Exit {
+        held: Held,
+        credit: NetCredit,
+    },
+    Roll(RollTerms),
+    /// The second half of a full roll: `held` is what the first half closed.
+    Reopen {
+        held: Held,
+        condor: Condor,
+        credit: NetCredit,
+    },
+}
+
+/// A position, as far as the rules need it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Held {
+    pub condor: Condor,
+    pub qty: u32,
+    /// All premium received less all paid, since entry.
+    pub cash: Usd,
+}
+
+impl Held {
+    pub fn max_loss(&self) -> Usd {
+        (self.condor.worst_case().for_contracts(self.qty) - self.cash).max(Usd::ZERO)
+    }
+
+    pub(super) fn after(&self, condor: &Condor, credit: NetCredit) -> Held {
+        Held { condor: condor.clone(), qty: self.qty, cash: self.cash + credit.for_contracts(self.qty) }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RollIntent {
+    FullRoll,
+    SpreadRoll,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RollTerms {
+    pub held: Held,
+    pub to: Condor,
+    /// `None` rolls both sides.
+    pub side: Option<Right>,
+    pub close_credit: NetCredit,
+    pub open_credit: NetCredit,
+}
+
+impl RollTerms {
+    pub fn net_credit(&self) -> NetCredit {
+        self.close_credit + self.open_credit
+    }
+
+    pub fn result(&self) -> Held {
+        self.held.after(&self.to, self.net_credit())
+    }
+}
+
+impl Terms {
+    /// The position that these terms were worked out for.
+    pub fn held(&self) -> Option<&Held> {
+        match self {
+            Terms::Entry { .. } => None,
+            Terms::Exit { held, .. } | Terms::Reopen { held, .. } | Terms::Roll(RollTerms { held, .. }) => Some(held),
+        }
+    }
+
+    /// The position afterwards, at the worst prices allowed. After an exit it has no legs, and its cash is the result.
+    pub fn result(&self) -> Held {
+        match self {
+            Terms::Entry { condor, qty, credit } => {
+                Held { condor: condor.clone(), qty: qty.get(), cash: credit.for_contracts(qty.get()) }
+            }
+            Terms::Exit { held, credit } => held.after(&held.condor, *credit),
+            Terms::Roll(roll) => roll.result(),
+            Terms::Reopen { held, condor, credit } => held.after(condor, *credit),
+        }
+    }
+
+    pub fn net_credit(&self) -> NetCredit {
+        match self {
+            Terms::Entry { credit, .. } | Terms::Exit { credit, .. } | Terms::Reopen { credit, .. } => *credit,
+            Terms::Roll(roll) => roll.net_credit(),
+        }
+    }
+}
+
+/// The summary that a person approves. It states the worst case, and holds none of the proposer's words.
+impl fmt::Display for Terms {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (result, credit) = (self.result(), self.net_credit());
+        let (Held { condor, qty, cash }, max_loss) = (&result, result.max_loss());
+        let price = if credit < NetCredit::ZERO {
+            format!("a debit of at most {}", -credit)
+        } else {
+            format!("a credit of at least {credit}")
+        };
+        match self {
+            Terms::Entry { .. } | Terms::Reopen { .. } => {
+                write!(f, "sell {qty} {condor}, for {price} a share. Maximum loss {max_loss} USD.")
+            }
+            Terms::Exit { .. } => {
+                write!(f, "close {qty} {condor}, for {price} a share. Result {cash} USD or better, before fees.")
+            }
+            Terms::Roll(RollTerms { held, side, close_credit, open_credit, .. }) => {
+                write!(
+                    f,
+                    "roll {qty} {} to {condor}, for {price} a share. Maximum loss afterwards {max_loss} USD.",
+                    held.condor
+                )?;
+                if side.is_some() {
+                    return Ok(());
+                }
+                let debit = -*close_credit;
+                write!(
+                    f,
+                    " It is two orders, closing for at most {debit} and then opening for at least {open_credit};"
+                )?;
+                write!(f, " if the second fails, the position stays closed.")
+            }
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! A proposal is a trade that waits for a yes. It never changes, and it is consumed at most once.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{OrderId, ProposalId};
+
+crate::named_by_serde!(Approver, Autonomy, ProposalStatus, RefusalCode);
+
+/// Whose yes an account needs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Autonomy {
+    Autonomous,
+    /// The owner's, every time.
+    Approval,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Approver {
+    Agent,
+    Owner,
+}
+
+impl Autonomy {
+    pub fn accepts(self, approver: Approver) -> bool {
+        self == Autonomy::Autonomous || approver == Approver::Owner
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ProposalStatus {
+    Pending,
+    Confirmed,
+    Cancelled,
+    Expired,
+}
+
+/// Where a proposal stands.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Standing {
+    pub id: ProposalId,
+    pub status: ProposalStatus,
+    pub expires_at: Timestamp,
+    pub order: Option<OrderId>,
+}
+
+impl Standing {
+    /// Time expires a proposal, whether or not a worker has marked it yet.
+    pub fn still_open(&self, now: Timestamp) -> Result<(), Refusal> {
+        let Standing { id, status, expires_at, order } = self;
+        Err(match status {
+            ProposalStatus::Pending if now < *expires_at => return Ok(()),
+            ProposalStatus::Pending | ProposalStatus::Expired => RefusalCode::ProposalExpired
+                .because(format!("proposal {id} expired at {expires_at:.0}"), "Propose it again."),
+            ProposalStatus::Cancelled => {
+                RefusalCode::ProposalCancelled.because(format!("proposal {id} was cancelled"), "Propose it again.")
+            }
+            ProposalStatus::Confirmed => RefusalCode::ProposalAlreadyConsumed.because(
+                format!("proposal {id} already became order {}", order.as_ref().map_or("?", OrderId::as_str)),
+                "Do not propose it again; follow that order with get_orders.",
+            ),
+        })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum RefusalCode {
+    ProposalNotFound,
+    ProposalExpired,
+    ProposalAlreadyConsumed,
+    ProposalCancelled,
+    ApprovalRequired,
+    InvalidArgument,
+    InvalidCandidate,
+    PriceDrift,
+    RiskLimit,
+    PositionNotFound,
+    PositionBusy,
+    MarketClosed,
+    Halted,
+    BrokerRejected,
+    /// The broker or the database did not answer.
+    Unavailable,
+}
+
+impl RefusalCode {
+    pub fn because(self, cause: impl Into<String>, next_step: impl Into<String>) -> Refusal {
+        Refusal { code: self, cause: cause.into(), next_step: next_step.into() }
+    }
+}
+
+/// A no, which cannot be made without saying what to do about it.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub struct Refusal {
+    pub code: RefusalCode,
+    pub cause: String,
+    pub next_step: String,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}. {}", self.code, self.cause, self.next_step)
+    }
+}

@@ -1,0 +1,178 @@
+//! One underlying's listed options and their quotes, at one moment.
+
+use std::{collections::BTreeMap, sync::OnceLock};
+
+use jiff::{Timestamp, civil::Date};
+use lastword_gate::{
+    ids::Symbol,
+    options::{BidAsk, Contract, PerShare, Quotes, Right, Root, new_york_date},
+    proposal::{Refusal, RefusalCode},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    pricing::{Forward, Greeks},
+    smile::Smile,
+};
+
+lastword_gate::named_by_serde!(Feed);
+
+const SECONDS_PER_YEAR: f64 = 365.0 * 86_400.0;
+/// With fewer quoted than one contract in this many, the rest are leftovers from a closed market.
+const SPARSEST_USABLE: usize = 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Feed {
+    File,
+    Simulated,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Listed {
+    pub strike: PerShare,
+    pub quote: BidAsk,
+    pub open_interest: Option<u64>,
+}
+
+impl Listed {
+    pub(crate) fn mid(&self) -> Option<f64> {
+        self.quote.is_usable().then(|| (self.quote.bid + self.quote.ask).to_f64() / 2.0)
+    }
+
+    pub(crate) fn is_two_sided(&self) -> bool {
+        self.quote.is_usable() && self.quote.bid > PerShare::ZERO
+    }
+}
+
+#[derive(Debug)]
+pub struct Chain {
+    pub ticker: Symbol,
+    pub spot: PerShare,
+    pub as_of: Timestamp,
+    pub feed: Feed,
+    expiries: Vec<Expiry>,
+}
+
+/// One root's contracts for one date.
+#[derive(Debug)]
+pub struct Expiry {
+    pub root: Root,
+    pub date: Date,
+    /// Calendar days from the quote's date in New York.
+    pub dte: i32,
+    /// `None` if no strike has both a call and a put quoted.
+    pub forward: Option<Forward>,
+    /// By rising strike.
+    puts: Vec<Listed>,
+    calls: Vec<Listed>,
+    smile: OnceLock<Option<Smile>>,
+}
+
+impl Chain {
+    /// Adjusted contracts, and those that have already settled, are left out. Of a repeated contract, the first counts.
+    pub fn new(
+        ticker: Symbol,
+        spot: PerShare,
+        as_of: Timestamp,
+        feed: Feed,
+        contracts: Vec<(Contract, BidAsk, Option<u64>)>,
+    ) -> Chain {
+        let mut grouped = BTreeMap::<(Date, Root), [Vec<Listed>; 2]>::new();
+        for (Contract { root, expiry, right, strike }, quote, open_interest) in contracts {
+            grouped.entry((expiry, root)).or_default()[right.pick(0, 1)].push(Listed { strike, quote, open_interest });
+        }
+        let expiry = |((date, root), mut sides): ((Date, Root), [Vec<Listed>; 2])| {
+            let years = root.settles_at(date).duration_since(as_of).as_secs_f64() / SECONDS_PER_YEAR;
+            for side in &mut sides {
+                side.sort_by_key(|listed| listed.strike);
+                side.dedup_by_key(|listed| listed.strike);
+            }
+            let ([puts, calls], dte) = (sides, (date - new_york_date(as_of)).get_days());
+            (years > 0.0 && !root.is_adjusted()).then(|| {
+                let forward = Forward::from_parity(&puts, &calls, spot, years);
+                Expiry { root, date, dte, forward, puts, calls, smile: OnceLock::new() }
+            })
+        };
+        Chain { ticker, spot, as_of, feed, expiries: grouped.into_iter().filter_map(expiry).collect() }
+    }
+
+    /// By date, then root.
+    pub fn expiries(&self) -> &[Expiry] {
+        &self.expiries
+    }
+
+    pub fn expiry(&self, root: &Root, date: Date) -> Option<&Expiry> {
+        self.expiries.iter().find(|expiry| expiry.date == date && expiry.root == *root)
+    }
+
+    pub fn listed(&self, contract: &Contract) -> Option<&Listed> {
+        self.expiry(&contract.root, contract.expiry)?.listed(contract.right, contract.strike)
+    }
+
+    pub fn greeks(&self, contract: &Contract) -> Option<Greeks> {
+        self.expiry(&contract.root, contract.expiry)?.greeks(contract.right, self.listed(contract)?)
+    }
+
+    pub fn require_quotes(&self) -> Result<(), Refusal> {
+        let all = || self.expiries.iter().flat_map(|expiry| expiry.puts.iter().chain(&expiry.calls));
+        let (usable, listed) = (all().filter(|listed| listed.quote.is_usable()).count(), all().count());
+        if usable > 0 && usable * SPARSEST_USABLE >= listed {
+            return Ok(());
+        }
+        let cause = format!(
+            "the {} chain has no usable quotes: {usable} of its {listed} unexpired contracts have an ask",
+            self.ticker
+        );
+        Err(RefusalCode::MarketClosed.because(cause, "Use a chain that was taken during market hours."))
+    }
+}
+
+impl Quotes for Chain {
+    fn ticker(&self) -> &Symbol {
+        &self.ticker
+    }
+
+    fn spot(&self) -> PerShare {
+        self.spot
+    }
+
+    fn quote(&self, contract: &Contract) -> Option<BidAsk> {
+        self.listed(contract).map(|listed| listed.quote)
+    }
+}
+
+impl Expiry {
+    /// By rising strike.
+    pub fn side(&self, right: Right) -> &[Listed] {
+        right.pick(&self.puts, &self.calls)
+    }
+
+    pub fn listed(&self, right: Right, strike: PerShare) -> Option<&Listed> {
+        let side = self.side(right);
+        side.get(side.binary_search_by_key(&strike, |listed| listed.strike).ok()?)
+    }
+
+    /// From the contract's own mid.
+    pub fn implied_volatility(&self, right: Right, listed: &Listed) -> Option<f64> {
+        self.forward?.implied_volatility(right, listed.strike, listed.mid()?)
+    }
+
+    pub fn greeks(&self, right: Right, listed: &Listed) -> Option<Greeks> {
+        Some(self.forward?.greeks(right, listed.strike, self.implied_volatility(right, listed)?))
+    }
+
+    /// Fitted on first use, since most searches need it only for their winners.
+    pub(crate) fn smile(&self) -> Option<&Smile> {
+        self.smile.get_or_init(|| Smile::fit(self)).as_ref()
+    }
+
+    /// The chance of expiring between two prices.
+    pub fn chance_between(&self, low: PerShare, high: PerShare) -> Option<f64> {
+        self.smile().map(|smile| smile.chance_below(high) - smile.chance_below(low))
+    }
+
+    pub fn at_the_money_volatility(&self) -> Option<f64> {
+        self.smile().map(|smile| smile.at_the_money)
+    }
+}

@@ -1,0 +1,153 @@
+//! The best pair of wings for one short put and one short call.
+
+use std::cmp::Reverse;
+
+use lastword_gate::options::{NetCredit, PerShare, Usd};
+
+use super::{
+    Query, RankBy,
+    sides::{Wing, Wings},
+};
+use crate::Expiry;
+
+/// Higher is better: an expected value, or the credit's share of the wider wing, which orders as return on risk does.
+pub(super) type Score = i64;
+
+/// Fine enough that two different fractions of any real wings never get the same score.
+const SHARE_BITS: u32 = 60;
+
+pub(super) fn share_of_wing(credit: i64, wing: i64) -> Score {
+    ((i128::from(credit) << SHARE_BITS) / i128::from(wing)) as Score
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Best {
+    pub score: Score,
+    /// The put's, then the call's.
+    pub widths: [i64; 2],
+}
+
+impl Best {
+    pub fn wider(&self) -> i64 {
+        self.widths[0].max(self.widths[1])
+    }
+
+    fn beats(&self, other: &Best) -> bool {
+        let merit = |best: &Best| (best.score, Reverse((best.wider(), best.widths)));
+        merit(self) > merit(other)
+    }
+}
+
+/// The filters that involve both sides. Each comes down to a least credit for a given wider wing.
+pub(super) struct Bounds {
+    rank_by: RankBy,
+    equal_wings: bool,
+    min_credit: i64,
+    max_loss: i64,
+    min_pop: Option<f64>,
+}
+
+impl Bounds {
+    pub fn new(Query { filters, rank_by, .. }: &Query) -> Bounds {
+        Bounds {
+            rank_by: *rank_by,
+            equal_wings: filters.equal_wings == Some(true),
+            min_credit: filters.min_credit.map_or(0, NetCredit::units).max(1),
+            // A cent a contract is one unit a share.
+            max_loss: filters.largest_loss().map_or(i64::MAX / 2, Usd::units),
+            min_pop: filters.min_pop,
+        }
+    }
+
+    /// Whether `value` on a wider wing of `width` scores `floor` or more, without dividing.
+    fn reaches(&self, value: i64, width: i64, floor: Score) -> bool {
+        match self.rank_by {
+            RankBy::ReturnOnRisk => i128::from(value) << SHARE_BITS >= i128::from(floor) * i128::from(width),
+            RankBy::ExpectedValue => value >= floor,
+        }
+    }
+
+    /// More credit moves both break-evens out, so a least probability of profit is a least credit too.
+    fn least_credit(&self, expiry: &Expiry, [put, call]: &[Wings; 2]) -> Option<i64> {
+        let (mut low, mut high) = (self.min_credit, put.most_credit + call.most_credit);
+        let is_enough = |credit| {
+            let cushion = PerShare::from_units(credit);
+            self.min_pop.is_none_or(|least| {
+                expiry.chance_between(put.strike() - cushion, call.strike() + cushion) >= Some(least)
+            })
+        };
+        if low > high || !is_enough(high) {
+            return None;
+        }
+        if is_enough(low) {
+            return Some(low);
+        }
+        while high - low > 1 {
+            let middle = low.midpoint(high);
+            if is_enough(middle) { high = middle } else { low = middle }
+        }
+        Some(high)
+    }
+}
+
+/// The wings of one side that the sweep has passed, with the most that any of them offers.
+#[derive(Clone, Copy)]
+struct Passed {
+    count: usize,
+    most_value: i64,
+    most_credit: i64,
+}
+
+/// Takes each wing in turn as the wider one, in rising order of width. Its partners are the other side's wings already
+/// passed, and they are looked at only if the best of them could pass the filters and beat what is known.
+pub(super) fn best(expiry: &Expiry, sides: &[Wings; 2], bounds: &Bounds, mut floor: Score) -> Option<Best> {
+    let least_credit = bounds.least_credit(expiry, sides)?;
+    let mut passed = [Passed { count: 0, most_value: i64::MIN / 2, most_credit: i64::MIN / 2 }; 2];
+    let mut best: Option<Best> = None;
+    for _ in 0..sides[0].len() + sides[1].len() {
+        let next = [0, 1].map(|side| sides[side].get(passed[side].count));
+        let (this, wing) = match next {
+            [Some(put), Some(call)] if call.width < put.width => (1, call),
+            [Some(put), _] => (0, put),
+            [None, call] => (1, call?),
+        };
+        let (other, needed) = (1 - this, least_credit.max(wing.width - bounds.max_loss));
+        if needed > sides[0].most_credit + sides[1].most_credit {
+            break;
+        }
+        let Passed { count, most_value, most_credit } = passed[other];
+        if count > 0
+            && wing.credit + most_credit >= needed
+            && bounds.reaches(wing.value + most_value, wing.width, floor)
+        {
+            let partners =
+                (if bounds.equal_wings { count - 1 } else { 0 }..count).filter_map(|index| sides[other].get(index));
+            let is_valid = |partner: &Wing| {
+                (needed..wing.width).contains(&(wing.credit + partner.credit))
+                    && (!bounds.equal_wings || partner.width == wing.width)
+            };
+            let partner = partners.filter(is_valid).max_by_key(|partner| (partner.value, Reverse(partner.width)));
+            if let Some(partner) =
+                partner.filter(|partner| bounds.reaches(wing.value + partner.value, wing.width, floor))
+            {
+                let value = wing.value + partner.value;
+                let score =
+                    if bounds.rank_by == RankBy::ReturnOnRisk { share_of_wing(value, wing.width) } else { value };
+                let found = Best {
+                    score,
+                    widths: if this == 0 { [wing.width, partner.width] } else { [partner.width, wing.width] },
+                };
+                if best.is_none_or(|best| found.beats(&best)) {
+                    (best, floor) = (Some(found), score);
+                }
+            }
+        }
+        let own = &mut passed[this];
+        *own = Passed {
+            count: own.count + 1,
+            most_value: own.most_value.max(wing.value),
+            most_credit: own.most_credit.max(wing.credit),
+        };
+    }
+    best
+}

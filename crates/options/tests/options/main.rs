@@ -1,0 +1,5 @@
+#![allow(clippy::unwrap_used)]
+
+mod chains;
+mod pricing;
+mod search;
