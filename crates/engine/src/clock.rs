@@ -1,8 +1,11 @@
 //! The engine reads the time only from here, so a replay runs the same code on history's clock.
 
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{
+    Arc,
+    atomic::{AtomicI64, Ordering},
+};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 pub trait Clock: Send + Sync {
     fn now(&self) -> Timestamp;
@@ -23,5 +26,28 @@ impl ManualClock {
 impl Clock for ManualClock {
     fn now(&self) -> Timestamp {
         Timestamp::from_millisecond(self.milliseconds.load(Ordering::Relaxed)).unwrap_or_default()
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+}
+
+/// The time as one account sees it.
+pub struct OffsetClock {
+    pub real_time: Arc<dyn Clock>,
+    pub offset: SignedDuration,
+}
+
+impl Clock for OffsetClock {
+    /// To the millisecond, as it is stored.
+    fn now(&self) -> Timestamp {
+        let now = self.real_time.now().saturating_add(self.offset).unwrap_or_default();
+        Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
     }
 }

@@ -1,7 +1,11 @@
 //! Use cases. The engine decides what happens in what order; the rules themselves are in the gate.
 
+pub mod accounts;
 pub mod clock;
+pub mod options;
 pub mod perps;
+pub mod proposals;
 pub mod replay;
 pub mod settings;
 pub mod timeline;
+mod venue_call;

@@ -6,11 +6,13 @@ CREATE TABLE meta (
 );
 
 CREATE TABLE accounts (
-    id          TEXT PRIMARY KEY,
-    limits      TEXT NOT NULL,
-    halt_reason TEXT,
+    id           TEXT PRIMARY KEY,
+    settings     TEXT NOT NULL,
+    -- Added to the real time. It is not zero for an account that trades a saved chain.
+    clock_offset BIGINT NOT NULL,
+    halt_reason  TEXT,
     -- Updated to take the account's lock.
-    revision    BIGINT NOT NULL DEFAULT 0
+    revision     BIGINT NOT NULL DEFAULT 0
 );
 
 CREATE TABLE evaluations (

@@ -2,6 +2,7 @@
 
 use std::{fmt, path::PathBuf};
 
+use lastword_gate::proposal::{Refusal, RefusalCode};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use serde::{Deserialize, Serialize};
 use sqlx::{
@@ -44,6 +45,12 @@ pub enum StoreError {
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
         StoreError::Sql(error)
+    }
+}
+
+impl From<StoreError> for Refusal {
+    fn from(error: StoreError) -> Self {
+        RefusalCode::Unavailable.because(format!("the database failed: {error}"), "Try again shortly.")
     }
 }
 
@@ -92,6 +99,19 @@ pub struct Tx(pub(crate) Transaction<'static, Any>);
 impl Store {
     /// Creates the database if it is not there, and migrates it.
     pub async fn open(location: &Location, purpose: Purpose) -> Result<Store, StoreError> {
+        // SQLite has no lock for migrations, so a process that starts beside another can lose the race once or twice.
+        for wait_ms in [20, 50, 130, 300, 500] {
+            match Store::open_once(location, purpose).await {
+                Err(StoreError::Open(Location::File(_), _) | StoreError::Migration(_)) => {
+                    tokio::time::sleep(std::time::Duration::from_millis(wait_ms)).await;
+                }
+                opened => return opened,
+            }
+        }
+        Store::open_once(location, purpose).await
+    }
+
+    async fn open_once(location: &Location, purpose: Purpose) -> Result<Store, StoreError> {
         let pool = connect(location, "rwc").await?;
         if matches!(location, Location::File(_)) {
             // Every SQLite connection starts out waiting for the disk at each commit. A replay can be run again.

@@ -4,13 +4,20 @@
 
 mod accounts;
 mod columns;
+mod condors;
 mod database;
 mod evaluations;
 mod orders;
+mod proposals;
+mod searches;
 mod timeline;
+mod trail;
 
-pub use accounts::LockedAccount;
+pub use accounts::{Account, AccountSettings, Connection, LockedAccount};
 pub use database::{Location, Purpose, Store, StoreError, Tx};
 pub use evaluations::EvaluationRow;
 pub use orders::LiveOrder;
+pub use proposals::{CondorProposal, Payload, PerpetualProposal, Proposal};
+pub use searches::{Found, SavedStrategy, Search, Strategy};
 pub use timeline::{Event, Happened, Stage};
+pub use trail::{LinkKind, TrailEntry, Trailed};

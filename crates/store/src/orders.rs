@@ -35,8 +35,8 @@ impl LockedAccount {
              UNION ALL SELECT 'pnl', pnl FROM positions WHERE account_id = $1 AND closed_at >= $2
              UNION ALL SELECT 'duplicate', id FROM orders WHERE id = $3",
         );
-        let select = select.bind(self.id.as_str()).bind(day_start.as_millisecond()).bind(candidate.as_str());
-        let mut book = Book { halt: self.halt.clone(), ..Book::default() };
+        let select = select.bind(self.account.id.as_str()).bind(day_start.as_millisecond()).bind(candidate.as_str());
+        let mut book = Book { halt: self.account.halt.clone(), ..Book::default() };
         for row in select.fetch_all(&mut *self.tx.0).await? {
             match text(&row, "kind")?.as_str() {
                 "exposure" => {

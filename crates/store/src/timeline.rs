@@ -2,10 +2,11 @@
 
 use jiff::Timestamp;
 use lastword_gate::{
-    ids::{AccountId, EvaluationId, OrderId},
+    ids::{AccountId, EvaluationId, OrderId, ProposalId},
     names::Mode,
     order::{CancelReason, EntryOrder, Fill, Trade},
     plan::{Finding, Resolution},
+    proposal::ProposalStatus,
     risk::Denial,
     run::EntryRun,
 };
@@ -44,6 +45,16 @@ pub enum Happened {
     },
     /// The same levels as were applied, now with what the gate made of the planner's answer.
     ShadowFinished(Resolution),
+    /// The order passed the account's rules, and waits for its owner.
+    Proposed {
+        proposal: ProposalId,
+        order: EntryOrder,
+    },
+    ProposalEnded {
+        proposal: ProposalId,
+        status: ProposalStatus,
+        reason: Option<CancelReason>,
+    },
     RiskApproved(EntryOrder),
     RiskDenied(Vec<Finding<Denial>>),
     OrderPlaced {
@@ -85,7 +96,7 @@ impl Happened {
             SetupConfirmed(_) | PoiEnded { .. } => Stage::Poi,
             EntryDecided(_) => Stage::Entry,
             PlanResolved { .. } | ShadowFinished(_) => Stage::Plan,
-            RiskApproved(_) | RiskDenied(_) => Stage::Risk,
+            Proposed { .. } | ProposalEnded { .. } | RiskApproved(_) | RiskDenied(_) => Stage::Risk,
             OrderPlaced { .. } | OrderUnconfirmed { .. } | OrderRejected { .. } | OrderCancelled { .. } => Stage::Order,
             Filled(_) => Stage::Fill,
             Closed(_) => Stage::Close,
@@ -118,21 +129,28 @@ impl Store {
     }
 }
 
-/// One statement for all of them, since a round trip costs more than a row.
 async fn append<'c>(executor: impl Executor<'c, Database = Any>, events: &[Event]) -> Result<(), StoreError> {
+    let rows = events
+        .iter()
+        .map(|event| Ok((event.evaluation.as_str(), event.at, event.account.as_ref(), to_json(&event.what)?)));
+    append_rows(executor, rows.collect::<Result<_, StoreError>>()?).await
+}
+
+/// Subject, time, account and body. One statement takes them all, since a round trip costs more than a row.
+pub(crate) async fn append_rows<'c>(
+    executor: impl Executor<'c, Database = Any>,
+    rows: Vec<(&str, Timestamp, Option<&AccountId>, String)>,
+) -> Result<(), StoreError> {
     let placeholders =
         |row: usize| format!("({})", [1, 2, 3, 4, 5].map(|column| format!("${}", 5 * row + column)).join(", "));
-    let rows: Vec<_> = (0..events.len()).map(placeholders).collect();
-    let sql = format!("INSERT INTO events (subject, id, at, account_id, body) VALUES {}", rows.join(", "));
+    let values: Vec<_> = (0..rows.len()).map(placeholders).collect();
+    let sql = format!("INSERT INTO events (subject, id, at, account_id, body) VALUES {}", values.join(", "));
     let mut insert = sqlx::query(AssertSqlSafe(sql));
-    for event in events {
-        insert = insert
-            .bind(event.evaluation.as_str())
-            // These sort in the order that they were made.
-            .bind(Uuid::now_v7().simple().to_string())
-            .bind(event.at.as_millisecond())
-            .bind(event.account.as_ref().map(AccountId::as_str))
-            .bind(to_json(&event.what)?);
+    for (subject, at, account, body) in rows {
+        // These ids sort in the order that they were made.
+        let id = Uuid::now_v7().simple().to_string();
+        insert =
+            insert.bind(subject).bind(id).bind(at.as_millisecond()).bind(account.map(AccountId::as_str)).bind(body);
     }
     insert.execute(executor).await?;
     Ok(())

@@ -5,6 +5,7 @@ use lastword_gate::{
     account::{Balance, Instrument, Quote},
     ids::Symbol,
     order::{EntryOrder, Exit, Fill},
+    proposal::{Refusal, RefusalCode},
     risk::ApprovedOrder,
 };
 
@@ -16,6 +17,12 @@ pub enum VenueError {
     /// The request may or may not have taken effect.
     #[error("no usable reply from the venue: {0}")]
     Unknown(String),
+}
+
+impl From<VenueError> for Refusal {
+    fn from(error: VenueError) -> Self {
+        RefusalCode::Unavailable.because(error.to_string(), "Try again shortly.")
+    }
 }
 
 /// What the venue knows about an entry order and the position that came of it.

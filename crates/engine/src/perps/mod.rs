@@ -1,5 +1,6 @@
 //! The perpetuals desk: from a closed candle to orders on many accounts.
 
+mod approval;
 mod evaluate;
 mod reconcile;
 mod shadow;
@@ -104,9 +105,10 @@ impl Desk {
         has_run: bool,
         events: &mut Vec<Event>,
     ) -> Result<Option<EndReason>, StoreError> {
-        let offers = self.traders.iter().map(|trader| trader.offer(plan, context, scanner.market().costs));
+        let offers = self.traders.iter().map(|trader| trader.offer(plan, context, scanner));
         let results: Vec<_> = join_all(offers).await.into_iter().flatten().collect();
-        let was_ordered = results.iter().any(|event| matches!(event.what, Happened::RiskApproved(_)));
+        let was_ordered =
+            results.iter().any(|event| matches!(event.what, Happened::RiskApproved(_) | Happened::Proposed { .. }));
         events.extend(results);
         if was_ordered && has_run {
             link_orders(&self.store, &context.evaluation_id).await;

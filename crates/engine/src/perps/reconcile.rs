@@ -1,12 +1,18 @@
 //! Brings the store into line with the venue, and withdraws entries that should no longer fill.
 
 use jiff::Timestamp;
-use lastword_gate::order::{CancelReason, Exit, Fill, OrderStatus, Trade};
+use lastword_gate::{
+    bracket::Bracket,
+    ids::PoiId,
+    order::{CancelReason, Exit, Fill, OrderStatus, Trade},
+    proposal::Refusal,
+};
 use lastword_market::{Candle, setup::Scanner};
 use lastword_store::{Event, Happened, LiveOrder, StoreError};
 use lastword_venues::OrderReport;
 
-use super::trader::{Trader, Trouble, day_start, in_time};
+use super::trader::{Trader, day_start};
+use crate::venue_call::in_time;
 
 /// Whether an order needs watching any longer.
 enum Watch {
@@ -22,10 +28,11 @@ impl Trader {
         self.sync_all(
             &mut live,
             is_here,
-            |live| reason_to_cancel(live, scanner, candle, self.clock.now()),
+            |live| reason_to_cancel(&live.order.bracket, &live.poi, live.placed_at, scanner, candle, self.clock.now()),
             &mut events,
         )
         .await;
+        self.withdraw_proposals(scanner, candle, &mut events).await;
 
         let has_lost =
             events.iter().any(|event| matches!(&event.what, Happened::Closed(trade) if trade.r.is_sign_negative()));
@@ -33,7 +40,9 @@ impl Trader {
             match self.reason_to_stop_entering(waiting).await {
                 Ok(None) => {}
                 Ok(reason) => self.sync_all(&mut live, |live| live.fill.is_none(), |_| reason, &mut events).await,
-                Err(trouble) => tracing::warn!("account {}: cannot check the daily loss: {trouble}", self.id),
+                Err(Refusal { cause, .. }) => {
+                    tracing::warn!("account {}: cannot check the daily loss: {cause}", self.id)
+                }
             }
         }
         events
@@ -58,14 +67,14 @@ impl Trader {
             match self.sync(live, events).await {
                 Ok(Watch::Keep) => {}
                 Ok(Watch::Done) => drop(orders.remove(index)),
-                Err(trouble) => {
-                    tracing::warn!("account {}: cannot reconcile order {}: {trouble}", self.id, live.order.id)
+                Err(Refusal { cause, .. }) => {
+                    tracing::warn!("account {}: cannot reconcile order {}: {cause}", self.id, live.order.id)
                 }
             }
         }
     }
 
-    async fn sync(&self, live: &mut LiveOrder, events: &mut Vec<Event>) -> Result<Watch, Trouble> {
+    async fn sync(&self, live: &mut LiveOrder, events: &mut Vec<Event>) -> Result<Watch, Refusal> {
         let cancel = live.withdrawn;
         let mut report = in_time(self.broker.look_up(&live.order)).await?;
         if cancel.is_some() && report == OrderReport::Working {
@@ -114,11 +123,11 @@ impl Trader {
         Ok(Watch::Done)
     }
 
-    async fn reason_to_stop_entering(&self, waiting: &LiveOrder) -> Result<Option<CancelReason>, Trouble> {
+    async fn reason_to_stop_entering(&self, waiting: &LiveOrder) -> Result<Option<CancelReason>, Refusal> {
         let equity = in_time(self.broker.balance()).await?.equity;
         let mut account = self.store.lock_account(&self.id).await?;
         let book = account.book(day_start(self.clock.now()), &waiting.order.id).await?;
-        let is_reached = account.limits.daily_loss_is_reached(equity, book.realised_today);
+        let is_reached = account.account.settings.limits.daily_loss_is_reached(equity, book.realised_today);
         account.tx.commit().await?;
         Ok(is_reached.then_some(CancelReason::DailyLoss))
     }
@@ -133,18 +142,19 @@ impl Trader {
     }
 }
 
-fn reason_to_cancel(
-    live: &LiveOrder,
+pub(super) fn reason_to_cancel(
+    bracket: &Bracket,
+    poi: &PoiId,
+    placed_at: Timestamp,
     scanner: &Scanner,
     candle: Option<&Candle>,
     now: Timestamp,
 ) -> Option<CancelReason> {
-    let bracket = &live.order.bracket;
     if candle.is_some_and(|candle| bracket.target_reached_by(candle.best(bracket.side))) {
         Some(CancelReason::TargetTradedFirst)
-    } else if !scanner.poi_is_alive(&live.poi) {
+    } else if !scanner.poi_is_alive(poi) {
         Some(CancelReason::PoiEnded)
     } else {
-        scanner.entry_has_timed_out(live.placed_at, now).then_some(CancelReason::TimedOut)
+        scanner.entry_has_timed_out(placed_at, now).then_some(CancelReason::TimedOut)
     }
 }

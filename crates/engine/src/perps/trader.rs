@@ -1,39 +1,70 @@
 //! One account's side of a setup: check the risk, store the intent, and send it once.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use lastword_gate::{
+    account::{Balance, Book, Instrument, Quote},
     costs::Costs,
-    ids::{AccountId, EvaluationId, OrderId},
+    ids::{AccountId, EvaluationId, OrderId, ProposalId, Symbol},
     order::OrderStatus,
     plan::{Finding, ResolvedPlan},
+    proposal::{Autonomy, ProposalStatus, Refusal},
     risk::{ApprovedOrder, Denial, Facts, approve},
 };
-use lastword_market::{Calendar, Timeframe, setup::FrozenContext};
-use lastword_store::{Event, Happened, LiveOrder, Store, StoreError};
+use lastword_market::{
+    Calendar, Timeframe,
+    setup::{FrozenContext, Scanner},
+};
+use lastword_store::{
+    Event, Happened, LiveOrder, LockedAccount, Payload, PerpetualProposal, Proposal, Store, StoreError,
+};
 use lastword_venues::{Broker, VenueError};
 use tokio::sync::Mutex;
 
-use crate::clock::Clock;
+use crate::{clock::Clock, venue_call::in_time};
 
-const VENUE_TIMEOUT: Duration = Duration::from_secs(10);
+/// Far more than one account can have pending: each lasts hours at most.
+const MAX_WAITING: u32 = 1_000;
 
 pub struct Trader {
     pub(super) id: AccountId,
     pub(super) broker: Arc<dyn Broker>,
     pub(super) store: Store,
     pub(super) clock: Arc<dyn Clock>,
-    /// A copy of the store's live orders, so that a quiet candle costs no query. Risk checks never read it.
+    /// Copies of the store's live orders and pending proposals, so that a quiet candle costs no query.
+    /// Risk checks never read them.
     pub(super) live: Mutex<Vec<LiveOrder>>,
+    pub(super) waiting: Mutex<Vec<Proposal>>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Trouble {
-    #[error(transparent)]
-    Venue(#[from] VenueError),
-    #[error(transparent)]
-    Store(#[from] StoreError),
+/// The facts for one risk check. The account stays locked until the result is stored, so two orders cannot both fit
+/// the same headroom.
+pub(super) struct Check {
+    pub locked: LockedAccount,
+    pub now: Timestamp,
+    book: Book,
+    costs: Costs,
+    balance: Balance,
+    instrument: Instrument,
+    quote: Quote,
+}
+
+impl Check {
+    pub fn facts(&self) -> Facts<'_> {
+        let (Check { now, costs, balance, instrument, quote, .. }, account) = (self, &self.locked.account);
+        let (costs, balance, instrument, quote, now) = (*costs, *balance, *instrument, *quote, *now);
+        Facts {
+            account: &account.id,
+            limits: &account.settings.limits,
+            costs,
+            balance,
+            instrument,
+            quote,
+            book: &self.book,
+            now,
+        }
+    }
 }
 
 impl Trader {
@@ -45,84 +76,111 @@ impl Trader {
         clock: Arc<dyn Clock>,
     ) -> Result<Trader, StoreError> {
         let live = Mutex::new(store.live_orders(&id).await?);
-        Ok(Trader { id, broker, store, clock, live })
+        let mut waiting = store.proposals(&id, Some(ProposalStatus::Pending), MAX_WAITING).await?;
+        waiting.retain(|proposal| matches!(proposal.payload, Payload::Perpetual(_)));
+        Ok(Trader { id, broker, store, clock, live, waiting: waiting.into() })
     }
 
     /// Never fails: whatever goes wrong is this account's own denial.
-    pub(super) async fn offer(&self, plan: &ResolvedPlan, context: &FrozenContext, costs: Costs) -> Vec<Event> {
+    pub(super) async fn offer(&self, plan: &ResolvedPlan, context: &FrozenContext, scanner: &Scanner) -> Vec<Event> {
         let evaluation = &context.evaluation_id;
-        let mut live = self.live.lock().await;
-        let (checked, approved) = match self.check_and_store(plan, context, costs).await {
-            Ok(result) => result,
-            Err(trouble) => {
-                tracing::warn!("account {}: setup {evaluation} was not offered: {trouble}", self.id);
-                let denial = Finding::new(Denial::AccountUnavailable, trouble.to_string());
-                let denied = self.event(evaluation, Happened::RiskDenied(vec![denial]));
-                return self.store.append(&denied).await.map(|()| denied).into_iter().collect();
+        match self.check_and_send(plan, context, scanner).await {
+            Ok(events) => events,
+            Err(Refusal { cause, .. }) => {
+                tracing::warn!("account {}: setup {evaluation} was not offered: {cause}", self.id);
+                let denied =
+                    self.event(evaluation, Happened::RiskDenied(vec![Finding::new(Denial::AccountUnavailable, cause)]));
+                self.store.append(&denied).await.map(|()| denied).into_iter().collect()
             }
-        };
-        let mut events = vec![checked];
-        if let Some((approved, mut stored)) = approved {
-            if let Err(error) = self.send(approved, &mut stored, &mut events).await {
-                tracing::warn!(
-                    "account {}: order {} will be looked up, as its outcome was not stored: {error}",
-                    self.id,
-                    stored.order.id
-                );
-            }
-            live.extend((stored.status != OrderStatus::Rejected).then_some(stored));
         }
-        events
     }
 
-    /// The book is read and the intent written under one lock, so two setups cannot both fit the same headroom.
-    async fn check_and_store(
+    async fn check_and_send(
         &self,
         plan: &ResolvedPlan,
         context: &FrozenContext,
-        costs: Costs,
-    ) -> Result<(Event, Option<(ApprovedOrder, LiveOrder)>), Trouble> {
-        let evaluation = &context.evaluation_id;
-        let balance = in_time(self.broker.balance()).await?;
-        let (instrument, quote) = in_time(self.broker.market(plan.symbol())).await?;
-        let mut account = self.store.lock_account(&self.id).await?;
-        let now = self.clock.now();
-        let book = account.book(day_start(now), &OrderId::of_entry(evaluation, &self.id)).await?;
-        let facts =
-            Facts { account: &self.id, limits: &account.limits, costs, balance, instrument, quote, book: &book, now };
-        let (what, approved) = match approve(evaluation, plan, &facts) {
-            Ok(approved) => {
-                let stored = account.insert_order(&approved, &context.poi.id, context.terms.as_of).await?;
-                (Happened::RiskApproved(stored.order.clone()), Some((approved, stored)))
+        scanner: &Scanner,
+    ) -> Result<Vec<Event>, Refusal> {
+        let (evaluation, poi, setup_at, costs) =
+            (&context.evaluation_id, &context.poi.id, context.terms.as_of, scanner.market().costs);
+        let mut live = self.live.lock().await;
+        let mut check = self.begin_check(plan.symbol(), &OrderId::of_entry(evaluation, &self.id), costs).await?;
+        let (mut to_send, mut proposed) = (None, None);
+        let what = match (approve(evaluation, plan, &check.facts()), check.locked.account.settings.autonomy) {
+            (Err(denials), _) => Happened::RiskDenied(denials),
+            (Ok(approved), Autonomy::Autonomous) => {
+                let (stored, order) =
+                    (check.locked.insert_order(&approved, poi, setup_at).await?, approved.order().clone());
+                to_send = Some((approved, stored));
+                Happened::RiskApproved(order)
             }
-            Err(denials) => (Happened::RiskDenied(denials), None),
+            (Ok(approved), Autonomy::Approval) => {
+                let (order, id) = (approved.order().clone(), ProposalId::of_entry(&approved.order().id));
+                let payload = Payload::Perpetual(
+                    PerpetualProposal { order: order.clone(), poi: poi.clone(), setup_at, costs }.into(),
+                );
+                let proposal = Proposal::pending(
+                    id.clone(),
+                    self.id.clone(),
+                    check.now,
+                    scanner.entry_deadline(setup_at),
+                    payload,
+                );
+                check.locked.tx.insert_proposal(proposed.insert(proposal)).await?;
+                Happened::Proposed { proposal: id, order }
+            }
         };
-        let event = self.event(evaluation, what);
-        account.tx.append(std::slice::from_ref(&event)).await?;
-        account.tx.commit().await?;
-        Ok((event, approved))
+        let mut events = vec![self.event(evaluation, what)];
+        check.locked.tx.append(&events).await?;
+        check.locked.tx.commit().await?;
+        self.waiting.lock().await.extend(proposed);
+        if let Some((approved, stored)) = to_send {
+            self.send(approved, stored, &mut live, &mut events).await;
+        }
+        Ok(events)
     }
 
-    async fn send(
+    /// The venue is asked before the lock is taken, so that a slow one never holds it.
+    pub(super) async fn begin_check(
+        &self,
+        symbol: &Symbol,
+        candidate: &OrderId,
+        costs: Costs,
+    ) -> Result<Check, Refusal> {
+        let balance = in_time(self.broker.balance()).await?;
+        let (instrument, quote) = in_time(self.broker.market(symbol)).await?;
+        let (mut locked, now) = (self.store.lock_account(&self.id).await?, self.clock.now());
+        let book = locked.book(day_start(now), candidate).await?;
+        Ok(Check { locked, now, book, costs, balance, instrument, quote })
+    }
+
+    pub(super) async fn send(
         &self,
         approved: ApprovedOrder,
-        stored: &mut LiveOrder,
+        mut stored: LiveOrder,
+        live: &mut Vec<LiveOrder>,
         events: &mut Vec<Event>,
-    ) -> Result<(), StoreError> {
+    ) {
         let order = stored.order.id.clone();
-        let event = match in_time(self.broker.place(approved)).await {
-            Ok(()) => self.move_order(stored, OrderStatus::Working, Happened::OrderPlaced { order }).await?,
+        let recorded = match in_time(self.broker.place(approved)).await {
+            Ok(()) => self.move_order(&mut stored, OrderStatus::Working, Happened::OrderPlaced { order }).await,
             Err(VenueError::Refused(reason)) => {
-                self.move_order(stored, OrderStatus::Rejected, Happened::OrderRejected { order, reason }).await?
+                self.move_order(&mut stored, OrderStatus::Rejected, Happened::OrderRejected { order, reason }).await
             }
             Err(VenueError::Unknown(reason)) => {
                 let event = self.event(&stored.order.evaluation, Happened::OrderUnconfirmed { order, reason });
-                self.store.append(&event).await?;
-                event
+                self.store.append(&event).await.map(|()| event)
             }
         };
-        events.push(event);
-        Ok(())
+        match recorded {
+            Ok(event) => events.push(event),
+            Err(error) => tracing::warn!(
+                "account {}: order {} will be looked up, as its outcome was not stored: {error}",
+                self.id,
+                stored.order.id
+            ),
+        }
+        live.extend((stored.status != OrderStatus::Rejected).then_some(stored));
     }
 
     pub(super) async fn move_order(
@@ -147,11 +205,6 @@ impl Trader {
     pub(super) fn event(&self, evaluation: &EvaluationId, what: Happened) -> Event {
         Event { evaluation: evaluation.clone(), at: self.clock.now(), account: Some(self.id.clone()), what }
     }
-}
-
-pub(super) async fn in_time<T>(call: impl Future<Output = Result<T, VenueError>>) -> Result<T, VenueError> {
-    let late = |_| Err(VenueError::Unknown(format!("timed out after {} s", VENUE_TIMEOUT.as_secs())));
-    tokio::time::timeout(VENUE_TIMEOUT, call).await.unwrap_or_else(late)
 }
 
 pub(super) fn day_start(now: Timestamp) -> Timestamp {

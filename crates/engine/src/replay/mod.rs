@@ -11,7 +11,7 @@ use lastword_market::{
     Candle,
     setup::{Market, Scanner},
 };
-use lastword_store::Store;
+use lastword_store::{Account, Store};
 use lastword_venues::{Broker, paper::PaperBroker};
 
 pub use report::{Baseline, Evaluated, Funnel, MarketSpan, Report, Summary};
@@ -49,7 +49,7 @@ impl Replay {
         let (mut brokers, mut traders) = (Vec::new(), Vec::new());
         for account in &settings.replay_accounts {
             let broker = Arc::new(PaperBroker::new(account.equity));
-            store.add_account(&account.name, &account.limits).await?;
+            store.add_account(&Account::paper(account.name.clone(), account.limits)).await?;
             traders.push(Trader::resume(account.name.clone(), broker.clone(), store.clone(), clock.clone()).await?);
             brokers.push(broker);
         }

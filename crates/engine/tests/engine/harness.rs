@@ -24,7 +24,7 @@ use lastword_market::{
     levels::{Level, LevelType},
     setup::{FrozenContext, Market, Scanner, Setup},
 };
-use lastword_store::{Event, Happened, Location, Purpose, Store};
+use lastword_store::{Account, Event, Happened, Location, Purpose, Store};
 use lastword_venues::{Broker, OrderReport, VenueError, paper::PaperBroker, simulated};
 use sqlx::{AssertSqlSafe, Connection, Executor, Row, SqliteConnection};
 use tempfile::TempDir;
@@ -159,7 +159,7 @@ impl Harness {
         let store = Store::open(&Location::File(folder.path().join("test.db")), Purpose::Simulated).await.unwrap();
         let mut brokers = Vec::new();
         for (number, limits) in accounts.iter().enumerate() {
-            store.add_account(&format!("a{number}").parse().unwrap(), limits).await.unwrap();
+            store.add_account(&Account::paper(format!("a{number}").parse().unwrap(), *limits)).await.unwrap();
             let paper = PaperBroker::new("10000".parse().unwrap());
             brokers.push(Arc::new(TestBroker {
                 paper,

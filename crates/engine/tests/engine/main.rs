@@ -1,6 +1,9 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod accounts;
+mod approvals;
+mod condor_harness;
+mod condors;
 mod harness;
 mod models;
 mod provider;

@@ -9,7 +9,7 @@ use lastword_gate::{
     risk::{Facts, approve},
     run::{EntryDecision, PlannerRun, Trace},
 };
-use lastword_store::{EvaluationRow, Event, Happened, LiveOrder, Store, StoreError};
+use lastword_store::{Account, EvaluationRow, Event, Happened, LiveOrder, Store, StoreError};
 use serde_json::{from_value, json};
 
 crate::on_both_databases!(
@@ -50,7 +50,7 @@ async fn order(store: &Store, id: &str) -> Option<LiveOrder> {
     let facts = Facts {
         account: &account(),
         book: &locked.book(NOW, &OrderId::of_entry(&evaluation, &account())).await.unwrap(),
-        limits: &locked.limits,
+        limits: &locked.account.settings.limits,
         costs: Costs::default(),
         balance: Balance { equity: n("1000"), available: n("1000") },
         instrument: Instrument {
@@ -97,7 +97,7 @@ async fn an_evaluation_is_stored_once_with_its_run([store, other]: [Store; 2]) {
 }
 
 async fn an_order_counts_as_exposure_until_its_position_closes([store, _]: [Store; 2]) {
-    store.add_account(&account(), &Limits::default()).await.unwrap();
+    store.add_account(&Account::paper(account(), Limits::default())).await.unwrap();
     evaluate(&store, "e").await;
     let live = order(&store, "e").await.unwrap();
     let id = &live.order.id;
@@ -128,7 +128,7 @@ async fn an_order_counts_as_exposure_until_its_position_closes([store, _]: [Stor
 }
 
 async fn the_account_lock_lets_only_as_many_orders_through_as_fit(stores: [Store; 2]) {
-    stores[0].add_account(&account(), &Limits::default()).await.unwrap();
+    stores[0].add_account(&Account::paper(account(), Limits::default())).await.unwrap();
     let mut offers = tokio::task::JoinSet::new();
     let ids: Vec<_> = (0..20).map(|number| format!("e{number}")).collect();
     for id in &ids {

@@ -57,7 +57,7 @@ pub fn read_candles(
 ) -> Result<Series, FileError> {
     let (mut rows, mut unterminated, mut first_step) = (Vec::new(), Vec::new(), None);
     for (file, path) in paths.iter().enumerate() {
-        let mut table = Table::open(path)?;
+        let mut table = Table::new(path, super::open_text(path)?)?;
         let layout = Layout::detect(&mut table, &options.times)?;
         let (mut row, before) = (Row::default(), rows.len());
         while table.next(&mut row)? {

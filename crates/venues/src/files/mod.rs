@@ -2,6 +2,7 @@
 
 mod candle_layout;
 mod candles;
+mod chains;
 mod numbers;
 mod read_ahead;
 mod table;
@@ -19,6 +20,7 @@ use flate2::bufread::MultiGzDecoder;
 use self::read_ahead::ReadAhead;
 
 pub use candles::{CandleOptions, Gap, Series, read_candles};
+pub use chains::{ChainOptions, quote_time, read_chain};
 pub use times::{DateOrder, TimeOptions};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];

@@ -59,8 +59,7 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub fn open(path: &Path) -> Result<Table, FileError> {
-        let mut source = super::open_text(path)?;
+    pub fn new(path: &Path, mut source: ReadAhead) -> Result<Table, FileError> {
         let start = source.fill_buf().map_err(|error| FileError::unreadable(path, Some(1), &error))?;
         let line_end = if start.contains(&b'\n') { b'\n' } else { b'\r' };
         let lines_split_by = |delimiter: &u8| {

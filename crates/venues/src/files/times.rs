@@ -4,7 +4,7 @@ use jiff::{
     Timestamp,
     civil::{Date, Time},
     fmt::temporal::DateTimeParser,
-    tz::TimeZone,
+    tz::{Offset, TimeZone},
 };
 use lastword_gate::wrapper::clipped;
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,9 @@ lastword_gate::named_by_serde!(DateOrder);
 
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
+/// CST is left out, because it also means China.
+const US_ZONES: [(&str, &str); 7] =
+    [("EST", "-5"), ("EDT", "-4"), ("CDT", "-5"), ("MST", "-7"), ("MDT", "-6"), ("PST", "-8"), ("PDT", "-7")];
 const CLOCK_FORMATS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%p", "%I:%M%p"];
 
 /// How to read a date such as 03/04/2025.
@@ -88,10 +91,13 @@ impl TimeOptions {
 
     fn clock(&self, text: &str) -> Option<(Time, TimeZone)> {
         let text = text.to_uppercase().split_whitespace().collect::<String>();
+        let american = US_ZONES.iter().find_map(|(name, offset)| Some(format!("{}{offset}", text.strip_suffix(name)?)));
+        let text = american.unwrap_or(text);
         let (clock, zone) = text.split_at(text.find(['+', '-', 'Z', 'U', 'G']).unwrap_or(text.len()));
         let zone = match (zone, zone.trim_start_matches("UTC").trim_start_matches("GMT")) {
             ("", _) => self.zone.clone(),
             (_, "" | "Z") => TimeZone::UTC,
+            (_, hours) if hours.len() <= 3 => TimeZone::fixed(Offset::from_hours(hours.parse().ok()?).ok()?),
             (_, offset) => DateTimeParser::new().parse_time_zone(offset).ok()?,
         };
         let time = CLOCK_FORMATS.iter().find_map(|format| Time::strptime(format, clock).ok());
@@ -171,6 +177,8 @@ mod tests {
             "Wed Jun 5 2024 14:30",
             "June 5, 2024, 2:30:00 pm",
             "05-Jun-24 14:30",
+            "June 5, 2024 10:30 AM EDT",
+            "5 June 2024 16:30 GMT+2",
             "1717597800",
             "1717597800.0",
             "1717597800000",
@@ -192,7 +200,7 @@ mod tests {
             ("06/05/2024 10:30", "--date-order"),
             ("2024-11-03 01:30", "clocks change"),
             ("2024-02-30", "not a date"),
-            ("2024-06-05 10:30 EST", "not a time of day"),
+            ("2024-06-05 10:30 CEST", "not a time of day"),
             ("1.7176E+12", "not a date"),
         ] {
             assert!(new_york.time(cell).unwrap_err().contains(cause), "{cell}");

@@ -1,6 +1,4 @@
-//! A venue that exists only in this process, and fills orders against the candles that it is shown.
-
-mod fills;
+//! Fills entries, stops and targets against the candles that it is shown.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -18,7 +16,7 @@ use lastword_gate::{
 use lastword_market::{Candle, setup::Market};
 use rust_decimal::dec;
 
-use self::fills::PaperOrder;
+use super::fills::PaperOrder;
 use crate::{Broker, OrderReport, VenueError};
 
 /// How many finished orders can still be looked up.

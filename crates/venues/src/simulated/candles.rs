@@ -1,4 +1,4 @@
-//! A seeded random walk. It has no edge to find, and says nothing about any real market.
+//! A seeded random walk, which has no edge to find.
 
 use jiff::Timestamp;
 use lastword_gate::units::Price;

@@ -1,3 +1,4 @@
 #![allow(clippy::unwrap_used)]
 
 mod candle_files;
+mod chain_files;

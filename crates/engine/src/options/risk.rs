@@ -1,0 +1,105 @@
+//! Gathers the facts that the gate needs: first from the broker, and then from the store under the account's lock.
+
+use std::{ops::RangeInclusive, sync::Arc};
+
+use jiff::civil::Date;
+use lastword_gate::{
+    ids::{PositionId, Symbol},
+    options::{ApprovedSpread, AtRisk, Facts, Funds, Headroom, Purpose, Terms, approve},
+    proposal::Refusal,
+};
+use lastword_options::Chain;
+use lastword_store::{LockedAccount, StoreError, Tx};
+use lastword_venues::Funding;
+
+use super::{OptionsDesk, expiries_of};
+use crate::venue_call::in_time;
+
+/// Read before the lock is taken, so that a slow broker never holds it.
+pub(super) struct Outside {
+    pub chain: Arc<Chain>,
+    funds: Funds,
+    market_is_open: bool,
+}
+
+impl OptionsDesk {
+    pub(super) async fn outside(&self, ticker: &Symbol, expiries: RangeInclusive<Date>) -> Result<Outside, Refusal> {
+        let (funds, market_is_open) = (self.funds().await?, in_time(self.broker.market_is_open()).await?);
+        Ok(Outside { chain: self.chain(ticker, expiries).await?, funds, market_is_open })
+    }
+
+    pub(super) async fn outside_for(&self, ticker: &Symbol, terms: &Terms) -> Result<Outside, Refusal> {
+        let expiries = match terms {
+            Terms::Entry { condor, .. } | Terms::Reopen { condor, .. } => expiries_of([condor]),
+            Terms::Exit { held, .. } => expiries_of([&held.condor]),
+            Terms::Roll(roll) => expiries_of([&roll.held.condor, &roll.to]),
+        };
+        self.outside(ticker, expiries).await
+    }
+
+    pub(super) async fn funds(&self) -> Result<Funds, Refusal> {
+        let starting_cash = match in_time(self.broker.funding()).await? {
+            Funding::Reported(funds) => return Ok(funds),
+            Funding::Paper { starting_cash } => starting_cash,
+        };
+        let mut tx = self.store.begin().await?;
+        let (positions, realised) =
+            (tx.positions(&self.account, 0).await?, tx.realised_on_condors(&self.account).await?);
+        drop(tx);
+        // A position that cannot be valued counts at its worst.
+        let valued = self.valued(positions).await.into_iter();
+        let open = valued.map(|(position, value)| value.pnl.unwrap_or(-position.held.max_loss() - position.fees)).sum();
+        Ok(Funds::paper(starting_cash + realised + open))
+    }
+
+    /// Positions and working entries, apart from the one position that is being replaced.
+    pub(super) async fn book(&self, tx: &mut Tx, replaced: Option<&PositionId>) -> Result<Vec<AtRisk>, StoreError> {
+        let positions =
+            tx.positions(&self.account, 0).await?.into_iter().filter(|position| Some(&position.id) != replaced);
+        let held = positions.map(|position| AtRisk {
+            max_loss: position.at_risk(),
+            ticker: position.ticker,
+            is_working_order: false,
+        });
+        let entries = tx
+            .spread_orders(&self.account, 0)
+            .await?
+            .into_iter()
+            .filter(|order| matches!(order.purpose, Purpose::Entry(_)));
+        Ok(held
+            .chain(entries.map(|order| AtRisk {
+                ticker: order.ticker,
+                max_loss: order.max_loss,
+                is_working_order: true,
+            }))
+            .collect())
+    }
+
+    /// For showing and for narrowing a search. An order is judged under the lock.
+    pub(super) async fn headroom(&self, ticker: &Symbol, replaced: Option<&PositionId>) -> Result<Headroom, Refusal> {
+        let (funds, profile) = (self.funds().await?, self.store.account(&self.account).await?.settings.risk_profile);
+        Ok(profile.headroom(&funds, &self.book(&mut self.store.begin().await?, replaced).await?, Some(ticker)))
+    }
+
+    pub(super) async fn judge(
+        &self,
+        locked: &mut LockedAccount,
+        terms: &Terms,
+        position: Option<&PositionId>,
+        outside: &Outside,
+    ) -> Result<(ApprovedSpread, Headroom), Refusal> {
+        let Outside { chain, funds, market_is_open } = outside;
+        let book = self.book(&mut locked.tx, position).await?;
+        let headroom = locked.account.settings.risk_profile.headroom(funds, &book, Some(&chain.ticker));
+        let (halt, options_level) = (locked.account.halt.as_deref(), funds.options_level);
+        let facts = Facts {
+            quotes: chain.as_ref(),
+            headroom,
+            options_level,
+            halt,
+            market_is_open: *market_is_open,
+            now: self.now(),
+        };
+        Ok((approve(terms, &facts)?, headroom))
+    }
+}

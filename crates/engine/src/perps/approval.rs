@@ -1,0 +1,96 @@
+//! On an approval account, an entry waits as a proposal for as long as the entry itself would have waited to fill.
+
+use jiff::Timestamp;
+use lastword_gate::{
+    ids::ProposalId,
+    order::{CancelReason, EntryOrder},
+    proposal::{Approver, ProposalStatus, Refusal, RefusalCode},
+    risk::{Denial, approve_proposed},
+};
+use lastword_market::{Candle, setup::Scanner};
+use lastword_store::{Event, Happened, Payload, PerpetualProposal, Proposal, StoreError};
+
+use super::{link_orders, reconcile::reason_to_cancel, trader::Trader};
+use crate::proposals::{consume, not_found, still_open};
+
+impl Trader {
+    /// The owner's yes. Price and risk are checked again now, and the size can only shrink.
+    pub async fn approve(&self, id: &ProposalId) -> Result<Vec<Event>, Refusal> {
+        let mut live = self.live.lock().await;
+        let proposal = still_open(self.store.proposal(&self.id, id).await?, id, self.clock.now())?;
+        let Payload::Perpetual(details) = &proposal.payload else { return Err(not_found(id)) };
+        let PerpetualProposal { order, poi, setup_at, costs } = details.as_ref();
+        let mut check = self.begin_check(&order.symbol, &order.id, *costs).await?;
+        consume(&mut check.locked, &proposal, &order.id, Approver::Owner, check.now).await?;
+        let approved = approve_proposed(order, &check.facts()).map_err(|denials| {
+            let code = match denials.first().map(|denial| denial.code) {
+                Some(Denial::Halted) => RefusalCode::Halted,
+                Some(Denial::PriceCrossed | Denial::StaleMarketData) => RefusalCode::PriceDrift,
+                _ => RefusalCode::RiskLimit,
+            };
+            let reasons: Vec<_> = denials.iter().map(ToString::to_string).collect();
+            code.because(reasons.join("; "), "It stays pending; approve it again once that has changed.")
+        })?;
+        let stored = check.locked.insert_order(&approved, poi, *setup_at).await?;
+        let confirmed =
+            Happened::ProposalEnded { proposal: id.clone(), status: ProposalStatus::Confirmed, reason: None };
+        let mut events = [confirmed, Happened::RiskApproved(stored.order.clone())]
+            .map(|what| self.event(&order.evaluation, what))
+            .to_vec();
+        check.locked.tx.append(&events).await?;
+        check.locked.tx.commit().await?;
+        self.send(approved, stored, &mut live, &mut events).await;
+        link_orders(&self.store, &order.evaluation).await;
+        Ok(events)
+    }
+
+    pub(super) async fn withdraw_proposals(&self, scanner: &Scanner, candle: Option<&Candle>, events: &mut Vec<Event>) {
+        let (mut waiting, now) = (self.waiting.lock().await, self.clock.now());
+        for index in (0..waiting.len()).rev() {
+            let Some((order, reason)) = reason_to_withdraw(&waiting[index], scanner, candle, now) else { continue };
+            match self.withdraw(&waiting[index].standing.id, order, reason).await {
+                Ok(event) => {
+                    events.extend(event);
+                    waiting.remove(index);
+                }
+                Err(error) => tracing::warn!("account {}: cannot withdraw a proposal: {error}", self.id),
+            }
+        }
+    }
+
+    /// `None` if it had already been answered.
+    async fn withdraw(
+        &self,
+        id: &ProposalId,
+        order: &EntryOrder,
+        reason: CancelReason,
+    ) -> Result<Option<Event>, StoreError> {
+        let status = if reason == CancelReason::TimedOut { ProposalStatus::Expired } else { ProposalStatus::Cancelled };
+        let mut tx = self.store.begin().await?;
+        if !tx.end_proposal(id, status).await? {
+            return Ok(None);
+        }
+        let event = self
+            .event(&order.evaluation, Happened::ProposalEnded { proposal: id.clone(), status, reason: Some(reason) });
+        tx.append(std::slice::from_ref(&event)).await?;
+        tx.commit().await?;
+        Ok(Some(event))
+    }
+}
+
+fn reason_to_withdraw<'a>(
+    proposal: &'a Proposal,
+    scanner: &Scanner,
+    candle: Option<&Candle>,
+    now: Timestamp,
+) -> Option<(&'a EntryOrder, CancelReason)> {
+    let Payload::Perpetual(details) = &proposal.payload else { return None };
+    let PerpetualProposal { order, poi, setup_at, .. } = details.as_ref();
+    (order.symbol == scanner.market().symbol).then_some(())?;
+    // A resting entry would have filled and been stopped out, so the setup is spent.
+    let was_stopped = candle.is_some_and(|candle| order.bracket.stop_reached_by(candle.worst(order.bracket.side)));
+    let reason = was_stopped
+        .then_some(CancelReason::StopTradedFirst)
+        .or_else(|| reason_to_cancel(&order.bracket, poi, *setup_at, scanner, candle, now));
+    Some((order, reason?))
+}

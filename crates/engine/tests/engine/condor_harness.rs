@@ -1,0 +1,249 @@
+//! An options desk on a paper broker whose quotes and behaviour a test can change.
+
+use std::{
+    ops::RangeInclusive,
+    sync::{Arc, Mutex},
+};
+
+use async_trait::async_trait;
+use jiff::{SignedDuration, Timestamp, civil::Date};
+use lastword_engine::{
+    clock::{Clock, ManualClock},
+    options::{EntryRequest, OptionsDesk, PROPOSAL_TTL, RollRequest, SearchRequest},
+};
+use lastword_gate::{
+    account::Limits,
+    ids::{PositionId, ProposalId, Symbol},
+    options::{BidAsk, Contract, Execution, Right, RollIntent, SpreadOrder, Ticket, TicketTerms},
+    proposal::{Approver, Refusal},
+};
+use lastword_options::{Candidate, Chain, Position, search::Filters};
+use lastword_store::{Account, Location, Purpose, Store};
+use lastword_venues::{
+    Funding, OptionsBroker, TicketReport, VenueError,
+    paper::{PaperOptions, QuoteSource},
+    simulated,
+};
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
+use tempfile::TempDir;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Behaviour {
+    #[default]
+    Normal,
+    NeverFills,
+    /// Fills one of each order, at its limit, and no more.
+    FillsOne,
+    RejectsOpens,
+    LosesRequests,
+    Closed,
+}
+
+pub struct TestBroker {
+    pub chain: Mutex<Arc<Chain>>,
+    pub behaviour: Mutex<Behaviour>,
+    pub sent: Mutex<Vec<TicketTerms>>,
+}
+
+impl TestBroker {
+    fn paper(&self) -> PaperOptions {
+        PaperOptions::new(QuoteSource::Fixed(self.chain.lock().unwrap().clone()))
+    }
+
+    fn behaviour(&self) -> Behaviour {
+        *self.behaviour.lock().unwrap()
+    }
+}
+
+#[async_trait]
+impl OptionsBroker for TestBroker {
+    fn step_wait(&self) -> SignedDuration {
+        SignedDuration::ZERO
+    }
+
+    async fn funding(&self) -> Result<Funding, VenueError> {
+        self.paper().funding().await
+    }
+
+    async fn market_is_open(&self) -> Result<bool, VenueError> {
+        Ok(self.behaviour() != Behaviour::Closed)
+    }
+
+    async fn chain(
+        &self,
+        ticker: &Symbol,
+        expiries: RangeInclusive<Date>,
+        now: Timestamp,
+    ) -> Result<Arc<Chain>, VenueError> {
+        self.paper().chain(ticker, expiries, now).await
+    }
+
+    async fn place(&self, ticket: Ticket) -> Result<(), VenueError> {
+        self.sent.lock().unwrap().push(ticket.terms().clone());
+        match self.behaviour() {
+            Behaviour::RejectsOpens if ticket.terms().legs.iter().any(|leg| leg.action.opens()) => {
+                Err(VenueError::Refused("no".into()))
+            }
+            Behaviour::LosesRequests => Err(VenueError::Unknown("connection reset".into())),
+            _ => Ok(()),
+        }
+    }
+
+    async fn look_up(&self, ticket: &TicketTerms, now: Timestamp) -> Result<TicketReport, VenueError> {
+        match self.behaviour() {
+            Behaviour::NeverFills | Behaviour::FillsOne => Ok(TicketReport::Working),
+            Behaviour::LosesRequests => Ok(TicketReport::NotFound),
+            _ => self.paper().look_up(ticket, now).await,
+        }
+    }
+
+    async fn cancel(&self, ticket: &TicketTerms, now: Timestamp) -> Result<TicketReport, VenueError> {
+        Ok(match (self.behaviour(), self.paper().cancel(ticket, now).await?) {
+            (Behaviour::NeverFills, _) => TicketReport::Ended(None),
+            (Behaviour::FillsOne, TicketReport::Ended(fill)) => {
+                TicketReport::Ended(fill.map(|fill| Execution { qty: 1, ..fill }))
+            }
+            (_, report) => report,
+        })
+    }
+}
+
+pub struct Condors {
+    pub desk: OptionsDesk,
+    pub store: Store,
+    pub account: Account,
+    pub broker: Arc<TestBroker>,
+    clock: Arc<ManualClock>,
+    location: Location,
+    _folder: TempDir,
+}
+
+/// A new database, when `LASTWORD_TEST_POSTGRES` names a server.
+async fn postgres() -> Option<Location> {
+    let (server, name) =
+        (std::env::var("LASTWORD_TEST_POSTGRES").ok()?, format!("test_{}", uuid::Uuid::new_v4().simple()));
+    let mut admin = PgConnection::connect(&format!("{server}/postgres")).await.unwrap();
+    admin.execute(AssertSqlSafe(format!("CREATE DATABASE {name}"))).await.unwrap();
+    Some(Location::Postgres(format!("{server}/{name}")))
+}
+
+pub fn ticker() -> Symbol {
+    "SIM".parse().unwrap()
+}
+
+pub fn request() -> SearchRequest {
+    SearchRequest {
+        ticker: ticker(),
+        filters: Filters::default(),
+        unfiltered: false,
+        rank_by: None,
+        volatility: None,
+        top: 5,
+    }
+}
+
+pub fn roll(position: &PositionId, intent: RollIntent, side: Option<Right>) -> RollRequest {
+    let position = position.clone();
+    RollRequest {
+        position,
+        intent,
+        side,
+        candidate: None,
+        short_strike: None,
+        long_strike: None,
+        expiry: None,
+        close_credit: None,
+        open_credit: None,
+    }
+}
+
+pub fn entry(candidate: &Candidate, qty: i64) -> EntryRequest {
+    EntryRequest {
+        ticker: ticker(),
+        candidate: candidate.into(),
+        qty: qty.try_into().unwrap(),
+        saved_strategy_id: None,
+    }
+}
+
+impl Condors {
+    pub async fn new() -> Condors {
+        let (folder, clock) = (tempfile::tempdir().unwrap(), Arc::new(ManualClock::default()));
+        clock.set("2025-04-01T15:00:00Z".parse().unwrap());
+        let location = postgres().await.unwrap_or_else(|| Location::File(folder.path().join("test.db")));
+        let store = Store::open(&location, Purpose::Simulated).await.unwrap();
+        let account = Account::paper("main".parse().unwrap(), Limits::default());
+        store.add_account(&account).await.unwrap();
+        let chain = Mutex::new(simulated::chain(&ticker(), clock.now()).unwrap().into());
+        let broker = Arc::new(TestBroker { chain, behaviour: Mutex::default(), sent: Mutex::default() });
+        let desk = OptionsDesk::new(store.clone(), &account, broker.clone(), clock.clone(), PROPOSAL_TTL);
+        Condors { desk, store, account, broker, clock, location, _folder: folder }
+    }
+
+    /// A desk for `name` on a connection of its own, as another process would have.
+    pub async fn other_process(&self, name: &str) -> OptionsDesk {
+        let store = Store::open_existing(&self.location).await.unwrap();
+        let account = Account::paper(name.parse().unwrap(), Limits::default());
+        store.add_account(&account).await.unwrap();
+        OptionsDesk::new(store, &account, self.broker.clone(), self.clock.clone(), PROPOSAL_TTL)
+    }
+
+    pub fn behave(&self, behaviour: Behaviour) {
+        *self.broker.behaviour.lock().unwrap() = behaviour;
+    }
+
+    pub fn sent(&self) -> Vec<TicketTerms> {
+        self.broker.sent.lock().unwrap().clone()
+    }
+
+    pub fn pass_ms(&self, milliseconds: i64) {
+        self.clock.set(self.clock.now() + SignedDuration::from_millis(milliseconds));
+    }
+
+    pub async fn wait(&self, seconds: i64) {
+        self.pass_ms(seconds * 1_000);
+        self.desk.work().await;
+    }
+
+    pub fn requote(&self, contract: &Contract, bid: &str, ask: &str) {
+        let mut chain = self.broker.chain.lock().unwrap();
+        let mut contracts =
+            vec![(contract.clone(), BidAsk { bid: bid.parse().unwrap(), ask: ask.parse().unwrap() }, None)];
+        for (expiry, right) in chain.expiries().iter().flat_map(|expiry| Right::BOTH.map(|right| (expiry, right))) {
+            let named = |strike| Contract { root: expiry.root.clone(), expiry: expiry.date, right, strike };
+            contracts.extend(
+                expiry.side(right).iter().map(|listed| (named(listed.strike), listed.quote, listed.open_interest)),
+            );
+        }
+        *chain = Chain::new(ticker(), chain.spot, chain.as_of, chain.feed, contracts).into();
+    }
+
+    pub async fn best(&self) -> Candidate {
+        self.desk.find(&request(), None).await.unwrap().results.remove(0)
+    }
+
+    pub async fn propose(&self, qty: i64) -> ProposalId {
+        self.desk.propose_entry(entry(&self.best().await, qty)).await.unwrap().standing.id
+    }
+
+    /// The order as it stands after the confirm.
+    pub async fn confirm(&self, id: &ProposalId) -> Result<SpreadOrder, Refusal> {
+        self.desk.order(&self.desk.confirm(id, Approver::Agent).await?.id).await
+    }
+
+    pub async fn open(&self, qty: i64) -> Position {
+        self.position(&self.confirm(&self.propose(qty).await).await.unwrap().position).await
+    }
+
+    pub async fn position(&self, id: &PositionId) -> Position {
+        self.desk.positions(Some(id)).await.unwrap().remove(0).0
+    }
+
+    pub async fn exit(&self, id: &PositionId) -> Result<SpreadOrder, Refusal> {
+        self.confirm(&self.desk.propose_exit(id, None).await?.standing.id).await
+    }
+
+    pub async fn roll(&self, request: RollRequest) -> Result<SpreadOrder, Refusal> {
+        self.confirm(&self.desk.propose_roll(request).await?.standing.id).await
+    }
+}

@@ -1,0 +1,199 @@
+//! Proposals, for both desks. Each leaves `pending` by one conditional write, so a race has one winner.
+
+use jiff::Timestamp;
+use lastword_gate::{
+    costs::Costs,
+    ids::{AccountId, CandidateId, OrderId, PoiId, PositionId, ProposalId, StrategyId, Symbol},
+    options::Terms,
+    order::EntryOrder,
+    proposal::{Approver, ProposalStatus, Standing},
+};
+use lastword_options::Candidate;
+use serde::{Deserialize, Serialize};
+use sqlx::any::AnyRow;
+
+use crate::{
+    Event, Happened, Store, StoreError, Trailed, Tx,
+    columns::{json, nullable, parsed, text, time, to_json},
+};
+
+const EXPIRED_PER_SWEEP: i64 = 500;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Proposal {
+    pub standing: Standing,
+    pub account: AccountId,
+    pub created_at: Timestamp,
+    pub payload: Payload,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Payload {
+    Condor(Box<CondorProposal>),
+    Perpetual(Box<PerpetualProposal>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PerpetualProposal {
+    pub order: EntryOrder,
+    pub poi: PoiId,
+    pub setup_at: Timestamp,
+    pub costs: Costs,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CondorProposal {
+    pub ticker: Symbol,
+    pub terms: Terms,
+    /// Written by the server, for the person who approves.
+    pub summary: String,
+    /// An entry's, recomputed.
+    pub candidate: Option<Candidate>,
+    pub candidate_id: Option<CandidateId>,
+    pub saved_strategy_id: Option<StrategyId>,
+    pub position: Option<PositionId>,
+    /// The proposer's own words.
+    pub reason: Option<String>,
+}
+
+impl Proposal {
+    pub fn pending(
+        id: ProposalId,
+        account: AccountId,
+        created_at: Timestamp,
+        expires_at: Timestamp,
+        payload: Payload,
+    ) -> Proposal {
+        Proposal {
+            standing: Standing { id, status: ProposalStatus::Pending, expires_at, order: None },
+            account,
+            created_at,
+            payload,
+        }
+    }
+}
+
+impl Tx {
+    pub async fn insert_proposal(&mut self, proposal: &Proposal) -> Result<(), StoreError> {
+        let insert = sqlx::query(
+            "INSERT INTO proposals (id, account_id, status, created_at, expires_at, payload) VALUES ($1, $2, 'pending', $3, $4, $5)",
+        )
+        .bind(proposal.standing.id.as_str())
+        .bind(proposal.account.as_str())
+        .bind(proposal.created_at.as_millisecond())
+        .bind(proposal.standing.expires_at.as_millisecond())
+        .bind(to_json(&proposal.payload)?);
+        insert.execute(&mut *self.0).await?;
+        Ok(())
+    }
+
+    /// Another account's proposal is not found.
+    pub async fn proposal(&mut self, account: &AccountId, id: &ProposalId) -> Result<Option<Proposal>, StoreError> {
+        let select = sqlx::query("SELECT * FROM proposals WHERE id = $1 AND account_id = $2")
+            .bind(id.as_str())
+            .bind(account.as_str());
+        select.fetch_optional(&mut *self.0).await?.as_ref().map(proposal).transpose()
+    }
+
+    /// False if it was no longer pending, or its time had run out.
+    pub async fn confirm_proposal(
+        &mut self,
+        proposal: &Proposal,
+        order: &OrderId,
+        by: Approver,
+        now: Timestamp,
+    ) -> Result<bool, StoreError> {
+        let update = sqlx::query(
+            "UPDATE proposals SET status = 'confirmed', order_id = $2, approver = $3 WHERE id = $1 AND status = 'pending' AND expires_at > $4",
+        );
+        let update = update
+            .bind(proposal.standing.id.as_str())
+            .bind(order.as_str())
+            .bind(by.to_string())
+            .bind(now.as_millisecond());
+        Ok(update.execute(&mut *self.0).await?.rows_affected() == 1)
+    }
+
+    /// Cancels or expires it. False if it was no longer pending.
+    pub async fn end_proposal(&mut self, id: &ProposalId, status: ProposalStatus) -> Result<bool, StoreError> {
+        let update = sqlx::query("UPDATE proposals SET status = $2 WHERE id = $1 AND status = 'pending'");
+        Ok(update.bind(id.as_str()).bind(status.to_string()).execute(&mut *self.0).await?.rows_affected() == 1)
+    }
+
+    /// Records how a proposal ended, on its own desk's timeline.
+    pub async fn audit_proposal(
+        &mut self,
+        proposal: &Proposal,
+        status: ProposalStatus,
+        at: Timestamp,
+    ) -> Result<(), StoreError> {
+        let (id, account) = (&proposal.standing.id, &proposal.account);
+        match &proposal.payload {
+            Payload::Condor(_) => self.trail(account, id.as_str(), at, &Trailed::ProposalEnded { status }).await,
+            Payload::Perpetual(details) => {
+                let what = Happened::ProposalEnded { proposal: id.clone(), status, reason: None };
+                self.append(&[Event {
+                    evaluation: details.order.evaluation.clone(),
+                    at,
+                    account: Some(account.clone()),
+                    what,
+                }])
+                .await
+            }
+        }
+    }
+}
+
+impl Store {
+    pub async fn proposal(&self, account: &AccountId, id: &ProposalId) -> Result<Option<Proposal>, StoreError> {
+        self.begin().await?.proposal(account, id).await
+    }
+
+    /// Newest first.
+    pub async fn proposals(
+        &self,
+        account: &AccountId,
+        status: Option<ProposalStatus>,
+        limit: u32,
+    ) -> Result<Vec<Proposal>, StoreError> {
+        let select = sqlx::query(
+            "SELECT * FROM proposals WHERE account_id = $1 AND ($2 = '' OR status = $2) ORDER BY created_at DESC, id DESC LIMIT $3",
+        );
+        let select = select.bind(account.as_str()).bind(status.map(|status| status.to_string()).unwrap_or_default());
+        select.bind(i64::from(limit)).fetch_all(&self.pool).await?.iter().map(proposal).collect()
+    }
+
+    /// Marks every account's overdue proposals, each by its own account's clock. `now` is the real time.
+    pub async fn expire_proposals(&self, now: Timestamp) -> Result<usize, StoreError> {
+        let select = sqlx::query(
+            "SELECT p.* FROM proposals p JOIN accounts a ON a.id = p.account_id
+             WHERE p.status = 'pending' AND p.expires_at <= $1 + a.clock_offset LIMIT $2",
+        );
+        let mut expired = 0;
+        for row in select.bind(now.as_millisecond()).bind(EXPIRED_PER_SWEEP).fetch_all(&self.pool).await? {
+            let (proposal, mut tx) = (proposal(&row)?, self.begin().await?);
+            if tx.end_proposal(&proposal.standing.id, ProposalStatus::Expired).await? {
+                tx.audit_proposal(&proposal, ProposalStatus::Expired, proposal.standing.expires_at).await?;
+                tx.commit().await?;
+                expired += 1;
+            }
+        }
+        Ok(expired)
+    }
+}
+
+fn proposal(row: &AnyRow) -> Result<Proposal, StoreError> {
+    let standing = Standing {
+        id: ProposalId::new(text(row, "id")?),
+        status: parsed(row, "status")?,
+        expires_at: time(row, "expires_at")?,
+        order: nullable(row, "order_id", text)?.map(OrderId::new),
+    };
+    Ok(Proposal {
+        standing,
+        account: parsed(row, "account_id")?,
+        created_at: time(row, "created_at")?,
+        payload: json(row, "payload")?,
+    })
+}

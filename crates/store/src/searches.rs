@@ -1,0 +1,190 @@
+//! Optimiser runs, scans, the candidates that they found, and saved strategies.
+
+use jiff::Timestamp;
+use lastword_gate::{
+    ids::{AccountId, CandidateId, PositionId, SearchId, StrategyId, Symbol},
+    options::{Condor, RollTerms},
+};
+use lastword_options::{Candidate, search::Query, strategy::Shape};
+use serde::{Deserialize, Serialize};
+use sqlx::any::AnyRow;
+
+use crate::{
+    LinkKind, Store, StoreError, Trailed,
+    columns::{json, nullable, text, to_json},
+};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Search {
+    Run { ticker: Symbol, query: Query, strategies: Vec<Strategy> },
+    Scan { ticker: Symbol, query: Query, strategy: Option<StrategyId>, candidates: Vec<Candidate> },
+    Rolls { position: PositionId, rolls: Vec<RollTerms> },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Strategy {
+    pub rank: usize,
+    pub shape: Shape,
+    pub best_candidate: Candidate,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SavedStrategy {
+    pub id: StrategyId,
+    pub name: String,
+    pub run: SearchId,
+    pub rank: usize,
+    pub ticker: Symbol,
+    /// The run's, with the strategy's shape among its filters.
+    pub query: Query,
+}
+
+/// Where a candidate came from.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Found {
+    pub id: CandidateId,
+    pub search: SearchId,
+    pub strategy: Option<StrategyId>,
+    /// Set for a roll.
+    pub position: Option<PositionId>,
+    pub condor: Condor,
+}
+
+impl Store {
+    /// Each condor's candidate id is [`CandidateId::of`] the search and its place, counted from 1.
+    pub async fn add_search(
+        &self,
+        account: &AccountId,
+        id: &SearchId,
+        search: &Search,
+        now: Timestamp,
+    ) -> Result<(), StoreError> {
+        let (strategy, position, what, condors): (_, _, _, Vec<_>) = match search {
+            Search::Run { ticker, strategies, .. } => {
+                let what = Trailed::OptimizerRun { ticker: ticker.clone(), strategies: strategies.len() };
+                (None, None, what, strategies.iter().map(|strategy| strategy.best_candidate.condor()).collect())
+            }
+            Search::Scan { ticker, strategy, candidates, .. } => {
+                let what = Trailed::Scan { ticker: ticker.clone(), candidates: candidates.len() };
+                (
+                    strategy.as_ref().map(StrategyId::as_str),
+                    None,
+                    what,
+                    candidates.iter().map(Candidate::condor).collect(),
+                )
+            }
+            Search::Rolls { position, rolls } => (
+                None,
+                Some(position.as_str()),
+                Trailed::RollScan { candidates: rolls.len() },
+                rolls.iter().map(|roll| roll.to.clone()).collect(),
+            ),
+        };
+        let kind = if matches!(search, Search::Run { .. }) { LinkKind::Run } else { LinkKind::Scan };
+        let mut tx = self.begin().await?;
+        tx.link(account, kind, id.as_str(), strategy.or(position)).await?;
+        let insert = sqlx::query("INSERT INTO searches (id, account_id, search) VALUES ($1, $2, $3)");
+        insert.bind(id.as_str()).bind(account.as_str()).bind(to_json(search)?).execute(&mut *tx.0).await?;
+        for (condor, rank) in condors.iter().zip(1..) {
+            let insert = sqlx::query(
+                "INSERT INTO candidates (id, account_id, search_id, strategy_id, position_id, found_at, condor) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+            );
+            let insert = insert.bind(CandidateId::of(id, rank).to_string()).bind(account.as_str()).bind(id.as_str());
+            insert
+                .bind(strategy)
+                .bind(position)
+                .bind(now.as_millisecond())
+                .bind(to_json(condor)?)
+                .execute(&mut *tx.0)
+                .await?;
+        }
+        tx.trail(account, id.as_str(), now, &what).await?;
+        tx.commit().await
+    }
+
+    pub async fn search(&self, account: &AccountId, id: &SearchId) -> Result<Option<Search>, StoreError> {
+        let select = sqlx::query("SELECT search FROM searches WHERE id = $1 AND account_id = $2")
+            .bind(id.as_str())
+            .bind(account.as_str());
+        select.fetch_optional(&self.pool).await?.map(|row| json(&row, "search")).transpose()
+    }
+
+    pub async fn candidate(&self, account: &AccountId, id: &CandidateId) -> Result<Option<Found>, StoreError> {
+        let select = sqlx::query("SELECT * FROM candidates WHERE id = $1 AND account_id = $2")
+            .bind(id.as_str())
+            .bind(account.as_str());
+        select.fetch_optional(&self.pool).await?.as_ref().map(found).transpose()
+    }
+
+    /// The latest time that a scan with this strategy found this condor.
+    pub async fn candidate_of_strategy(
+        &self,
+        strategy: &StrategyId,
+        condor: &Condor,
+    ) -> Result<Option<Found>, StoreError> {
+        let select = sqlx::query(
+            "SELECT * FROM candidates WHERE strategy_id = $1 AND condor = $2 ORDER BY found_at DESC LIMIT 1",
+        );
+        select
+            .bind(strategy.as_str())
+            .bind(to_json(condor)?)
+            .fetch_optional(&self.pool)
+            .await?
+            .as_ref()
+            .map(found)
+            .transpose()
+    }
+
+    pub async fn add_strategy(
+        &self,
+        account: &AccountId,
+        strategy: &SavedStrategy,
+        now: Timestamp,
+    ) -> Result<(), StoreError> {
+        let (id, mut tx) = (strategy.id.as_str(), self.begin().await?);
+        tx.link(account, LinkKind::Strategy, id, Some(strategy.run.as_str())).await?;
+        let insert = sqlx::query("INSERT INTO strategies (id, account_id, saved_at, strategy) VALUES ($1, $2, $3, $4)");
+        insert
+            .bind(id)
+            .bind(account.as_str())
+            .bind(now.as_millisecond())
+            .bind(to_json(strategy)?)
+            .execute(&mut *tx.0)
+            .await?;
+        tx.trail(account, id, now, &Trailed::StrategySaved { name: strategy.name.clone(), rank: strategy.rank })
+            .await?;
+        tx.commit().await
+    }
+
+    pub async fn strategy(&self, account: &AccountId, id: &StrategyId) -> Result<Option<SavedStrategy>, StoreError> {
+        let select = sqlx::query("SELECT strategy FROM strategies WHERE id = $1 AND account_id = $2")
+            .bind(id.as_str())
+            .bind(account.as_str());
+        select.fetch_optional(&self.pool).await?.map(|row| json(&row, "strategy")).transpose()
+    }
+
+    /// Newest first.
+    pub async fn strategies(&self, account: &AccountId, limit: u32) -> Result<Vec<SavedStrategy>, StoreError> {
+        let select =
+            sqlx::query("SELECT strategy FROM strategies WHERE account_id = $1 ORDER BY saved_at DESC LIMIT $2");
+        select
+            .bind(account.as_str())
+            .bind(i64::from(limit))
+            .fetch_all(&self.pool)
+            .await?
+            .iter()
+            .map(|row| json(row, "strategy"))
+            .collect()
+    }
+}
+
+fn found(row: &AnyRow) -> Result<Found, StoreError> {
+    Ok(Found {
+        id: CandidateId::new(text(row, "id")?),
+        search: SearchId::new(text(row, "search_id")?),
+        strategy: nullable(row, "strategy_id", text)?.map(StrategyId::new),
+        position: nullable(row, "position_id", text)?.map(PositionId::new),
+        condor: json(row, "condor")?,
+    })
+}

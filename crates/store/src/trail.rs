@@ -1,0 +1,139 @@
+//! The options desk's audit trail: a tree of links, each with its events.
+
+use jiff::Timestamp;
+use lastword_gate::{
+    ids::{AccountId, Symbol},
+    options::{Execution, NetCredit, SpreadStatus, Usd},
+    proposal::{Approver, ProposalStatus},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Store, StoreError, Tx,
+    columns::{json, nullable, parsed, text, time, to_json},
+    timeline::append_rows,
+};
+
+lastword_gate::named_by_serde!(LinkKind);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LinkKind {
+    Run,
+    Strategy,
+    Scan,
+    Proposal,
+    Order,
+    Position,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Trailed {
+    OptimizerRun {
+        ticker: Symbol,
+        strategies: usize,
+    },
+    StrategySaved {
+        name: String,
+        rank: usize,
+    },
+    Scan {
+        ticker: Symbol,
+        candidates: usize,
+    },
+    RollScan {
+        candidates: usize,
+    },
+    Proposed {
+        summary: String,
+        reason: Option<String>,
+    },
+    Confirmed {
+        approver: Approver,
+    },
+    ProposalEnded {
+        status: ProposalStatus,
+    },
+    OrderStored {
+        qty: u32,
+        limit: NetCredit,
+    },
+    OrderEnded {
+        status: SpreadStatus,
+        fills: Vec<Execution>,
+        note: Option<String>,
+    },
+    PositionOpened {
+        condor: String,
+        qty: u32,
+        credit: NetCredit,
+    },
+    /// The first half of a full roll has filled.
+    RollHalfDone,
+    Rolled {
+        condor: String,
+        cumulative_credit: NetCredit,
+    },
+    PositionClosed {
+        pnl: Usd,
+        note: Option<String>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct TrailEntry {
+    pub at: Timestamp,
+    pub kind: LinkKind,
+    pub id: String,
+    pub parent_id: Option<String>,
+    #[serde(flatten)]
+    pub what: Trailed,
+}
+
+impl Tx {
+    pub async fn link(
+        &mut self,
+        account: &AccountId,
+        kind: LinkKind,
+        id: &str,
+        parent: Option<&str>,
+    ) -> Result<(), StoreError> {
+        let insert = sqlx::query("INSERT INTO links (id, parent_id, account_id, kind) VALUES ($1, $2, $3, $4)");
+        insert.bind(id).bind(parent).bind(account.as_str()).bind(kind.to_string()).execute(&mut *self.0).await?;
+        Ok(())
+    }
+
+    pub async fn trail(
+        &mut self,
+        account: &AccountId,
+        link: &str,
+        at: Timestamp,
+        what: &Trailed,
+    ) -> Result<(), StoreError> {
+        append_rows(&mut *self.0, vec![(link, at, Some(account), to_json(what)?)]).await
+    }
+}
+
+impl Store {
+    /// The first `limit` events of what led to `id`, what came of it, and the rest of the story of any position on the way.
+    pub async fn trail(&self, account: &AccountId, id: &str, limit: u32) -> Result<Vec<TrailEntry>, StoreError> {
+        let select = sqlx::query(
+            "WITH RECURSIVE
+               above (id, parent_id, kind) AS (
+                 SELECT id, parent_id, kind FROM links WHERE id = $1 AND account_id = $2
+                 UNION SELECT l.id, l.parent_id, l.kind FROM links l JOIN above a ON l.id = a.parent_id),
+               below (id) AS (
+                 SELECT id FROM above WHERE id = $1 OR kind = 'position'
+                 UNION SELECT l.id FROM links l JOIN below b ON l.parent_id = b.id)
+             SELECT l.id, l.parent_id, l.kind, e.at, e.body FROM links l JOIN events e ON e.subject = l.id
+             WHERE l.id IN (SELECT id FROM above UNION SELECT id FROM below) ORDER BY e.at, e.id LIMIT $3",
+        );
+        let rows = select.bind(id).bind(account.as_str()).bind(i64::from(limit)).fetch_all(&self.pool).await?;
+        let entry = |row| {
+            let (id, parent_id) = (text(row, "id")?, nullable(row, "parent_id", text)?);
+            Ok(TrailEntry { at: time(row, "at")?, kind: parsed(row, "kind")?, id, parent_id, what: json(row, "body")? })
+        };
+        rows.iter().map(entry).collect()
+    }
+}

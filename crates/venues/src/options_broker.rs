@@ -1,0 +1,57 @@
+//! One options account, as the engine needs it.
+
+use std::{ops::RangeInclusive, sync::Arc};
+
+use async_trait::async_trait;
+use jiff::{SignedDuration, Timestamp, civil::Date};
+use lastword_gate::{
+    ids::Symbol,
+    options::{Execution, Funds, Ticket, TicketTerms, Usd},
+};
+use lastword_options::Chain;
+
+use crate::VenueError;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Funding {
+    /// Our own records are the only ledger, so they cannot disagree with it.
+    Paper {
+        starting_cash: Usd,
+    },
+    Reported(Funds),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum TicketReport {
+    NotFound,
+    Working,
+    /// Final, with whatever filled.
+    Ended(Option<Execution>),
+    Rejected(String),
+}
+
+#[async_trait]
+pub trait OptionsBroker: Send + Sync {
+    /// How long an order rests at each price on its way to the limit.
+    fn step_wait(&self) -> SignedDuration;
+
+    async fn funding(&self) -> Result<Funding, VenueError>;
+
+    async fn market_is_open(&self) -> Result<bool, VenueError>;
+
+    /// Fresh quotes for at least those expiries.
+    async fn chain(
+        &self,
+        ticker: &Symbol,
+        expiries: RangeInclusive<Date>,
+        now: Timestamp,
+    ) -> Result<Arc<Chain>, VenueError>;
+
+    /// All legs go as one order. It takes the ticket by value, so one ticket is one send.
+    async fn place(&self, ticket: Ticket) -> Result<(), VenueError>;
+
+    async fn look_up(&self, ticket: &TicketTerms, now: Timestamp) -> Result<TicketReport, VenueError>;
+
+    /// Returns how things stand afterwards, since a fill can beat the cancel.
+    async fn cancel(&self, ticket: &TicketTerms, now: Timestamp) -> Result<TicketReport, VenueError>;
+}
