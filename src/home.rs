@@ -8,14 +8,17 @@ use std::{
 
 use anyhow::{Context, Result};
 use lastword_engine::settings::Settings;
-use lastword_store::Location;
+use lastword_store::{Location, Purpose, Store};
 use lastword_venues::files::{self, FileError};
 
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
+pub fn chosen_folder() -> Option<PathBuf> {
+    env::var_os("LASTWORD_HOME").filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
 fn folder() -> Option<PathBuf> {
-    let chosen = env::var_os("LASTWORD_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-    chosen.or_else(|| Some(directories::ProjectDirs::from("", "", "lastword")?.data_dir().to_owned()))
+    chosen_folder().or_else(|| Some(directories::ProjectDirs::from("", "", "lastword")?.data_dir().to_owned()))
 }
 
 pub fn database_file() -> Option<PathBuf> {
@@ -27,6 +30,18 @@ pub fn live_database() -> Result<Location> {
         Some(url) => Ok(Location::Postgres(url)),
         None => database_file().map(Location::File).context("there is no home folder; set LASTWORD_HOME"),
     }
+}
+
+/// Creates it if it is not there, in a folder that only this user can read.
+pub async fn open_live() -> Result<Store> {
+    let location = live_database()?;
+    if let (Location::File(_), Some(folder)) = (&location, folder()) {
+        let mut builder = std::fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    }
+    Ok(Store::open(&location, Purpose::Live).await?)
 }
 
 /// From `path` if one is given, else from the home folder's `lastword.toml` if there is one, else the defaults.

@@ -2,6 +2,7 @@
 
 mod commands;
 mod home;
+mod mcp;
 mod progress;
 mod render;
 

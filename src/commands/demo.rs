@@ -1,17 +1,21 @@
-use std::io::Write;
+use std::{io::Write, sync::Arc};
 
 use anyhow::{Context, Result};
 use lastword_engine::{
+    accounts,
+    clock::ManualClock,
+    options::{EntryRequest, OptionsDesk, PROPOSAL_TTL, Scan, SearchRequest},
     perps::Agents,
     replay::{Evaluated, History, Replay, Report},
     timeline::{Timeline, timeline},
 };
-use lastword_gate::{names::Venue, plan::Status};
+use lastword_gate::{names::Venue, options::Contracts, plan::Status, proposal::Approver};
 use lastword_market::{
     Timeframe,
     setup::{EndReason, Market},
 };
-use lastword_store::{Purpose, Store};
+use lastword_options::{Candidate, search::Filters};
+use lastword_store::{Purpose, Store, TrailEntry};
 use lastword_venues::simulated;
 use serde::Serialize;
 
@@ -39,6 +43,10 @@ struct Demo {
     report: Report,
     adjusted_example: Timeline,
     rejected_example: Timeline,
+    condor_candidates: Vec<Candidate>,
+    condor_trail: Vec<TrailEntry>,
+    #[serde(skip)]
+    condor_scan: Scan<Candidate>,
 }
 
 pub async fn run(args: Args) -> Result<()> {
@@ -55,7 +63,15 @@ pub async fn run(args: Args) -> Result<()> {
         render::timeline(&mut out, &demo.adjusted_example)?;
         render::heading(&mut out, "A plan rejected for low RR")?;
         render::timeline(&mut out, &demo.rejected_example)?;
-        writeln!(out, "\nNext, try your own candles: lastword replay FILE --mode active --db run.db")?;
+        render::heading(&mut out, "The options desk: an exact search for iron condors")?;
+        render::condors(&mut out, &demo.condor_scan)?;
+        render::heading(&mut out, "The best one proposed, confirmed on paper, and traced back to the optimiser")?;
+        render::trail(&mut out, &demo.condor_trail)?;
+        writeln!(out, "\nNext, with your own data:")?;
+        writeln!(
+            out,
+            "  lastword replay CANDLES.csv --mode active --db run.db\n  lastword condors scan --chain CHAIN.csv"
+        )?;
     }
     Ok(out.flush()?)
 }
@@ -77,5 +93,39 @@ async fn play(store: &Store) -> Result<Demo> {
     let adjusted_example =
         first(&|evaluation| evaluation.plan.status == Status::Adjusted && was_traded(evaluation)).await?;
     let rejected_example = first(&|evaluation| evaluation.skipped == Some(EndReason::PlanRejected)).await?;
-    Ok(Demo { report, adjusted_example, rejected_example })
+    let (condor_scan, condor_trail) = trade_a_condor(store).await?;
+    Ok(Demo {
+        report,
+        adjusted_example,
+        rejected_example,
+        condor_candidates: condor_scan.results.clone(),
+        condor_trail,
+        condor_scan,
+    })
+}
+
+/// The calls that an MCP client would make.
+async fn trade_a_condor(store: &Store) -> Result<(Scan<Candidate>, Vec<TrailEntry>)> {
+    let (account, clock) = (accounts::default_paper(store).await?, Arc::new(ManualClock::default()));
+    clock.set("2025-04-01T15:00:00Z".parse()?);
+    let desk = OptionsDesk::new(store.clone(), &account, accounts::options_broker(&account)?, clock, PROPOSAL_TTL);
+    let request = SearchRequest {
+        ticker: "SIM".parse()?,
+        filters: Filters::default(),
+        unfiltered: false,
+        rank_by: None,
+        volatility: None,
+        top: 5,
+    };
+    let strategy = desk.save_strategy(&desk.optimise(&request).await?.id, 1, "monthly".into()).await?;
+    let scan = desk.find(&request, Some(&strategy.id)).await?;
+    let candidate = scan.results.first().context("the demo found no condor")?.into();
+    let entry = EntryRequest {
+        ticker: request.ticker,
+        candidate,
+        qty: Contracts::of::<2>(),
+        saved_strategy_id: Some(strategy.id),
+    };
+    let order = desk.confirm(&desk.propose_entry(entry).await?.standing.id, Approver::Agent).await?;
+    Ok((scan, desk.trail(order.position.as_str()).await?.0))
 }

@@ -1,8 +1,11 @@
 //! One module per command.
 
 mod candle_files;
+mod chain_file;
+mod condors;
 mod demo;
 mod levels;
+mod mcp;
 mod plan;
 mod replay;
 mod replay_database;
@@ -26,11 +29,18 @@ pub enum Command {
     Replay(replay::Args),
     /// Show everything that happened to one setup, or list the setups
     Timeline(timeline::Args),
+    /// Search option chains for iron condors
+    #[command(subcommand)]
+    Condors(condors::Command),
+    /// Serve the options desk to an MCP client, over stdio
+    Mcp(mcp::Args),
 }
 
 impl Command {
     pub async fn run(self) -> Result<()> {
         match self {
+            Command::Condors(command) => condors::run(command).await,
+            Command::Mcp(args) => mcp::run(args).await,
             Command::Demo(args) => demo::run(args).await,
             Command::Levels(args) => levels::run(args),
             Command::Plan(command) => plan::run(command),

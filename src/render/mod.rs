@@ -1,5 +1,6 @@
 //! Text for a terminal.
 
+mod condors;
 mod levels;
 mod plan;
 mod replay;
@@ -16,6 +17,7 @@ use lastword_gate::run::RULES_AGENT;
 use serde::Serialize;
 
 pub use self::{
+    condors::{condors, trail},
     levels::levels,
     replay::{next_step, replay},
     timeline::{evaluations, timeline},

@@ -1,7 +1,10 @@
 use std::io::{self, Write};
 
 use lastword_engine::timeline::{Detail, Step, Timeline};
-use lastword_gate::{bracket::Bracket, order::Trade};
+use lastword_gate::{
+    bracket::Bracket,
+    order::{EntryOrder, Trade},
+};
 use lastword_market::setup::FrozenContext;
 use lastword_store::{EvaluationRow, Happened, Purpose};
 
@@ -66,7 +69,7 @@ fn data_label(data: Purpose) -> &'static str {
     }
 }
 
-fn wrapped(out: &mut impl Write, prefix: &str, text: &str) -> io::Result<()> {
+pub(super) fn wrapped(out: &mut impl Write, prefix: &str, text: &str) -> io::Result<()> {
     let hanging = " ".repeat(prefix.len());
     let options = textwrap::Options::new(WIDTH).initial_indent(prefix).subsequent_indent(&hanging);
     writeln!(out, "{}", textwrap::fill(&printable(text), options.word_splitter(textwrap::WordSplitter::NoHyphenation)))
@@ -81,11 +84,12 @@ fn block(happened: &Happened) -> Block {
         Happened::PlanResolved { resolution, .. } | Happened::ShadowFinished(resolution) => {
             resolution.status.to_string().into()
         }
-        Happened::RiskApproved(order) => {
-            let Bracket { entry, stop_loss, take_profit, .. } = order.bracket;
-            let (qty, risk) = (order.qty, order.risk.to_cents());
-            format!("approved {qty} at {entry}, stop {stop_loss}, target {take_profit}, risking {risk}").into()
+        Happened::Proposed { proposal, order } => format!("proposed {}, as {proposal}", sized(order)).into(),
+        Happened::ProposalEnded { status, reason: None, .. } => format!("proposal {status}").into(),
+        Happened::ProposalEnded { status, reason: Some(reason), .. } => {
+            format!("proposal {status}: {}", words(reason)).into()
         }
+        Happened::RiskApproved(order) => format!("approved {}", sized(order)).into(),
         Happened::RiskDenied(denials) => Block {
             headline: "denied".into(),
             lines: denials.iter().map(|denial| ("because", denial.to_string())).collect(),
@@ -115,4 +119,9 @@ fn setup(context: &FrozenContext) -> Block {
     lines.push(("score", format!("{}: {}", score.total, items.join(", "))));
     lines.extend(context.baseline_steps.iter().map(|step| ("step", step.clone())));
     Block { headline: format!("{} {} from {} to {}", poi.timeframe, poi.level_type, poi.bottom, poi.top), lines }
+}
+
+fn sized(order: &EntryOrder) -> String {
+    let Bracket { entry, stop_loss, take_profit, .. } = order.bracket;
+    format!("{} at {entry}, stop {stop_loss}, target {take_profit}, risking {}", order.qty, order.risk.to_cents())
 }

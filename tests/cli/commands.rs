@@ -19,9 +19,19 @@ fn with_candles() -> Sandbox {
 fn the_demo_is_labelled_and_shows_an_adjusted_and_a_rejected_plan() {
     let sandbox = Sandbox::new();
     let text = sandbox.run("demo").ok();
-    for expected in
-        ["SIMULATED", "no model", "Funnel", "Results", "cautious", "PLAN   ADJUSTED", "PLAN   FAILED", "RR_BELOW_FLOOR"]
-    {
+    for expected in [
+        "SIMULATED",
+        "no model",
+        "Funnel",
+        "Results",
+        "cautious",
+        "PLAN   ADJUSTED",
+        "PLAN   FAILED",
+        "RR_BELOW_FLOOR",
+        "SIMULATED quotes",
+        "confirmed by the agent",
+        "position  opened",
+    ] {
         assert!(text.contains(expected), "{expected}");
     }
     assert!(!text.contains('\u{1b}') && fs::read_dir(sandbox.path("")).unwrap().next().is_none());
@@ -184,4 +194,22 @@ async fn a_models_text_cannot_drive_the_terminal() {
     let id = Ran::of(sandbox.command(&line).env("OPENAI_API_KEY", "key")).json()["evaluations"][0]["id"].take();
     let text = sandbox.run(&format!("timeline {} --db run.db", id.as_str().unwrap())).ok();
     assert!(text.contains("cleared ORDER") && !text.contains('\u{1b}'));
+}
+
+#[test]
+fn a_scan_is_labelled_repeatable_and_says_why_it_is_empty() {
+    let sandbox = Sandbox::new();
+    assert!(sandbox.run("condors scan spy").ok().contains("SIMULATED quotes"));
+    assert!(sandbox.run("condors scan SPY --min-credit 99").ok().contains("--min-credit removed the most"));
+    sandbox.run("condors scan SPY --min-pop 70").fails(2, "--min-pop is from 0 to 1");
+    sandbox.run("condors scan SPY --min-dte 9 --max-dte 3").fails(2, "--min-dte is above the maximum");
+    sandbox.run("condors scan SPY --top 0").fails(2, "--top");
+
+    sandbox.write_chain("chain.csv");
+    let on_threads = |count| {
+        Ran::of(sandbox.command("condors scan --chain chain.csv --unfiltered --json").env("RAYON_NUM_THREADS", count))
+            .ok()
+    };
+    assert_eq!(on_threads("1"), on_threads("5"));
+    assert!(!sandbox.path("home").exists());
 }

@@ -3,6 +3,8 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod commands;
+mod mcp;
+mod mcp_client;
 mod reference;
 
 use std::{
@@ -11,6 +13,7 @@ use std::{
     process::Command,
 };
 
+use lastword_gate::options::Right;
 use lastword_market::Timeframe;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -42,6 +45,22 @@ impl Sandbox {
         let row = |c: lastword_market::Candle| format!("{},{},{},{},{}\n", c.open_time, c.open, c.high, c.low, c.close);
         let rows: String = lastword_venues::simulated::candles(5, Timeframe::M15, count).into_iter().map(row).collect();
         self.write(name, format!("timestamp,open,high,low,close\n{rows}"));
+    }
+
+    pub fn write_chain(&self, name: &str) {
+        let chain = lastword_venues::simulated::chain(&"SIM".parse().unwrap(), "2025-04-01T20:00:00Z".parse().unwrap())
+            .unwrap();
+        let mut text = "ticker,date,spot,type,expiry,strike,bid,ask\n".to_owned();
+        for (expiry, right) in chain.expiries()[3..9].iter().flat_map(|expiry| Right::BOTH.map(|right| (expiry, right)))
+        {
+            for listed in expiry.side(right) {
+                text += &format!(
+                    "SIM,2025-04-01,500,{right},{},{},{},{}\n",
+                    expiry.date, listed.strike, listed.quote.bid, listed.quote.ask
+                );
+            }
+        }
+        self.write(name, text);
     }
 
     pub fn command(&self, line: &str) -> Command {

@@ -104,10 +104,10 @@ fn the_eth_file_replays_to_closed_trades_that_follow_their_plans() {
 fn local_model_calls_tools_and_its_nonsense_is_refused() {
     let (sandbox, url) = (Sandbox::new(), std::env::var("LASTWORD_TEST_MODEL_URL").unwrap());
     sandbox.write_candles("simusdt.csv", 2_500);
-    let planner = "[planner]\ndeadline_seconds = 600\nmax_turns = 3\nextra_body = { tool_choice = 'required', max_tokens = 700, seed = 1 }";
+    let planner = "[planner]\ndeadline_seconds = 600\nmax_turns = 2\nextra_body = { tool_choice = 'required', max_tokens = 300, temperature = 0 }";
     sandbox.write("home/lastword.toml", format!("[setups]\nmax_age_seconds = 600\n{planner}"));
     let line = format!(
-        "replay simusdt.csv --mode active --planner openai::local --model-url {url} --max-model-runs 3 --db run.db --json"
+        "replay simusdt.csv --mode active --planner openai::local --model-url {url} --max-model-runs 2 --db run.db --json"
     );
     let report = Ran::of(sandbox.command(&line).env("OPENAI_API_KEY", "none")).json();
     let mut tool_replies = 0;
@@ -127,4 +127,43 @@ fn local_model_calls_tools_and_its_nonsense_is_refused() {
             .sum::<usize>();
     }
     assert!(tool_replies > 0);
+}
+
+fn scan(chain: &str, flags: &str) -> Ran {
+    let sandbox = Sandbox::new();
+    Ran::of(sandbox.command(&format!("condors scan --json {flags} --chain")).arg(reference(chain)))
+}
+
+#[test]
+#[ignore = "needs the reference data"]
+fn every_condor_search_finds_the_brute_force_best() {
+    let cases: Vec<Value> =
+        serde_json::from_str(&fs::read_to_string(reference("cases/condors.json")).unwrap()).unwrap();
+    assert_eq!(cases.len(), 8);
+    for case in cases {
+        let best =
+            scan(case["chain"].as_str().unwrap(), case["flags"].as_str().unwrap()).json()["candidates"][0].take();
+        let gap = best["return_on_risk"].as_f64().unwrap() - case["best"]["return_on_risk"].as_f64().unwrap();
+        assert!(gap.abs() < 1e-6, "{case}: {best}");
+    }
+}
+
+#[test]
+#[ignore = "needs the reference data"]
+fn every_real_chain_scans_or_says_what_it_lacks() {
+    let snapshot = |name: &str, flags| scan(&format!("data/chains/snapshots/{name}.gz"), flags);
+    for (name, flags, ticker, spot) in [
+        ("cboe-table-SPY-2023-09-14.csv", "", "SPY", 450.81),
+        ("cboe-table-SPX-2023-09-14.csv", "", "SPX", 4505.1001),
+        ("cboe-json-RUT-2023-09-20.json", "", "RUT", 1806.1193),
+        ("yfinance-SPY-2026-05-01.csv", "", "SPY", 720.65),
+        ("ivolatility-AAPL-2014-08-07.csv", "", "AAPL", 94.48),
+        ("minimal-MSFT-2021-11-22.csv", "--spot 342.25 --as-of 2021-11-22", "MSFT", 342.25),
+    ] {
+        let best = snapshot(name, flags).json()["candidates"][0].take();
+        assert_eq!((best["ticker"].as_str(), best["spot"].as_f64()), (Some(ticker), Some(spot)));
+        assert!((0.45..0.75).contains(&best["pop"].as_f64().unwrap()), "{best}");
+    }
+    snapshot("minimal-MSFT-2021-11-22.csv", "").fails(1, "--spot and --as-of");
+    snapshot("cboe-table-SPX-2022-12-12-no-quotes.csv", "").fails(1, "no usable quotes");
 }

@@ -1,0 +1,120 @@
+use std::{env, io::Write, path::absolute, sync::Arc};
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use lastword_engine::{
+    accounts,
+    clock::SystemClock,
+    options::{OptionsDesk, PROPOSAL_TTL},
+    proposals::proposal_expirer,
+};
+use lastword_gate::ids::{AccountId, Symbol};
+use lastword_store::{Account, Connection, Store};
+use lastword_venues::{
+    OptionsBroker,
+    paper::{PaperOptions, QuoteSource},
+};
+use rmcp::ServiceExt;
+use serde_json::json;
+use tokio_util::task::TaskTracker;
+
+use super::chain_file::{ChainFile, ticker};
+use crate::{home, mcp::Server, render};
+
+const LONGEST_TTL: SignedDuration = SignedDuration::from_hours(1);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    file: ChainFile,
+    /// The underlying, for a chain that has several or names none
+    #[arg(long, value_parser = ticker, requires = "chain")]
+    ticker: Option<Symbol>,
+    /// The account to trade [default: a paper account, on --chain or else on simulated quotes]
+    #[arg(long, value_name = "NAME")]
+    account: Option<AccountId>,
+    /// How long a proposal can be confirmed, such as 2s or 5m [default: 60s]
+    #[arg(long, value_name = "TIME", value_parser = ttl)]
+    proposal_ttl: Option<SignedDuration>,
+    /// Print what to paste into an MCP client's settings, and exit
+    #[arg(long)]
+    print_config: bool,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let chain = args.file.read(args.ticker.as_ref())?;
+    if args.print_config {
+        return print_config(&args);
+    }
+    let store = home::open_live().await?;
+    let (account, broker) = connect(&store, &args, chain).await?;
+    let ttl = args.proposal_ttl.unwrap_or(PROPOSAL_TTL);
+    let desk = Arc::new(OptionsDesk::new(store.clone(), &account, broker, Arc::new(SystemClock), ttl));
+    eprintln!("lastword: serving account {} over stdio", account.id);
+
+    // Whatever an earlier process left half done is finished before any new request sees it.
+    desk.work().await;
+    let is_simulated = account.settings.connection == Connection::Paper;
+    let server = Server { desk: desk.clone(), is_simulated, calls: TaskTracker::new() };
+    let serve = async {
+        // A client that leaves before its first request is no fault of ours.
+        match server.clone().serve(rmcp::transport::stdio()).await {
+            Ok(session) => drop(session.waiting().await),
+            Err(error) => tracing::warn!("no session began: {error}"),
+        }
+        server.calls.close();
+        server.calls.wait().await;
+    };
+    tokio::select! {
+        () = serve => {}
+        () = desk.order_worker() => {}
+        () = proposal_expirer(store.clone(), SystemClock) => {}
+    }
+    store.close().await;
+    Ok(())
+}
+
+async fn connect(
+    store: &Store,
+    args: &Args,
+    chain: Option<lastword_options::Chain>,
+) -> Result<(Account, Arc<dyn OptionsBroker>)> {
+    if let Some((path, chain)) = args.file.chain.as_ref().zip(chain) {
+        let file = (&*absolute(path)?, &chain);
+        let account =
+            accounts::on_chain(store, args.account.clone(), file, args.file.date_order, Timestamp::now()).await?;
+        return Ok((account, Arc::new(PaperOptions::new(QuoteSource::Fixed(chain.into())))));
+    }
+    let default = accounts::default_paper(store).await?;
+    let account = store.account(args.account.as_ref().unwrap_or(&default.id)).await?;
+    let broker = accounts::options_broker(&account)?;
+    Ok((account, broker))
+}
+
+/// A client starts the server from a folder and an environment of its own, so every path is made absolute.
+fn print_config(args: &Args) -> Result<()> {
+    let ChainFile { chain, spot, as_of, date_order } = &args.file;
+    let options = [
+        ("--chain", chain.as_ref().map(absolute).transpose()?.map(|path| path.display().to_string())),
+        ("--ticker", args.ticker.as_ref().map(Symbol::to_string)),
+        ("--spot", spot.map(|spot| spot.to_string())),
+        ("--as-of", as_of.clone()),
+        ("--date-order", date_order.map(|order| order.to_string())),
+        ("--account", args.account.as_ref().map(AccountId::to_string)),
+        ("--proposal-ttl", args.proposal_ttl.map(|ttl| ttl.to_string())),
+    ];
+    let given = options.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])).flatten();
+    let words: Vec<_> = ["mcp".to_owned()].into_iter().chain(given).collect();
+    let mut server = json!({"command": env::current_exe()?, "args": words});
+    if let Some(folder) = home::chosen_folder() {
+        server["env"] = json!({"LASTWORD_HOME": absolute(folder)?});
+    }
+    let mut out = render::stdout();
+    writeln!(out, "{:#}", json!({"mcpServers": {"lastword": server}}))?;
+    Ok(out.flush()?)
+}
+
+fn ttl(text: &str) -> Result<SignedDuration, &'static str> {
+    let ttl = text.parse::<SignedDuration>().ok().filter(|ttl| ttl.is_positive() && *ttl <= LONGEST_TTL);
+    ttl.ok_or("expected a time such as 2s or 5m, of at most 1h")
+}
