@@ -3,9 +3,10 @@
 import argparse
 from pathlib import Path
 
+import condors
 import perpetuals
 
-BENCHMARKS = {"levels": perpetuals.levels, "replay": perpetuals.replay}
+BENCHMARKS = {"levels": perpetuals.levels, "replay": perpetuals.replay, "condors": condors.search}
 
 
 def main() -> None:
