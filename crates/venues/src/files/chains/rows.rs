@@ -191,7 +191,9 @@ impl Reader {
     fn titles(&self, rows: &[Row]) -> Contents {
         let labelled =
             |label: &str| rows.iter().flat_map(Row::cells).find_map(|cell| cell.strip_prefix(label)).map(str::trim);
-        let spot = labelled("Last:").and_then(|text| PerShare::new(self.mark.parse(text).or_else(|_| DecimalMark::Point.parse(text)).ok()?).ok());
+        let spot = labelled("Last:").and_then(|text| {
+            PerShare::new(self.mark.parse(text).or_else(|_| DecimalMark::Point.parse(text)).ok()?).ok()
+        });
         Contents {
             spot,
             as_of: labelled("Date:").and_then(|text| quote_time(&text.replace(" at ", " "), None).ok()),
