@@ -13,6 +13,10 @@ use lastword_venues::files::{self, FileError};
 
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
+pub fn variable(name: &str) -> Option<String> {
+    env::var(name).ok()
+}
+
 pub fn chosen_folder() -> Option<PathBuf> {
     env::var_os("LASTWORD_HOME").filter(|path| !path.is_empty()).map(PathBuf::from)
 }

@@ -3,8 +3,8 @@ use std::{io::Write, sync::Arc};
 use anyhow::{Context, Result, anyhow, bail};
 use jiff::Timestamp;
 use lastword_engine::{
-    accounts,
     clock::SystemClock,
+    connect,
     options::{OptionsDesk, PROPOSAL_TTL, Scan, SearchRequest},
 };
 use lastword_gate::{
@@ -181,7 +181,7 @@ async fn scan_for_account(name: &AccountId, request: &SearchRequest) -> Result<S
     let desk = OptionsDesk::new(
         store.clone(),
         &account,
-        accounts::options_broker(&account)?,
+        connect::options_broker(&account, home::variable)?,
         Arc::new(SystemClock),
         PROPOSAL_TTL,
     );

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use lastword_engine::{
     accounts,
     clock::ManualClock,
+    connect,
     options::{EntryRequest, OptionsDesk, PROPOSAL_TTL, Scan, SearchRequest},
     perps::Agents,
     replay::{Evaluated, History, Replay, Report},
@@ -108,7 +109,8 @@ async fn play(store: &Store) -> Result<Demo> {
 async fn trade_a_condor(store: &Store) -> Result<(Scan<Candidate>, Vec<TrailEntry>)> {
     let (account, clock) = (accounts::default_paper(store).await?, Arc::new(ManualClock::default()));
     clock.set("2025-04-01T15:00:00Z".parse()?);
-    let desk = OptionsDesk::new(store.clone(), &account, accounts::options_broker(&account)?, clock, PROPOSAL_TTL);
+    let desk =
+        OptionsDesk::new(store.clone(), &account, connect::options_broker(&account, |_| None)?, clock, PROPOSAL_TTL);
     let request = SearchRequest {
         ticker: "SIM".parse()?,
         filters: Filters::default(),

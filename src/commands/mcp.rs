@@ -5,10 +5,14 @@ use jiff::{SignedDuration, Timestamp};
 use lastword_engine::{
     accounts,
     clock::SystemClock,
+    connect,
     options::{OptionsDesk, PROPOSAL_TTL},
     proposals::proposal_expirer,
 };
-use lastword_gate::ids::{AccountId, Symbol};
+use lastword_gate::{
+    ids::{AccountId, Symbol},
+    names::Venue,
+};
 use lastword_store::{Account, Connection, Store};
 use lastword_venues::{
     OptionsBroker,
@@ -70,6 +74,9 @@ pub async fn run(args: Args) -> Result<()> {
         () = desk.order_worker() => {}
         () = proposal_expirer(store.clone(), SystemClock) => {}
     }
+    if account.settings.connection.venue() != Venue::Paper {
+        desk.see_orders_out().await;
+    }
     store.close().await;
     Ok(())
 }
@@ -85,9 +92,11 @@ async fn connect(
             accounts::on_chain(store, args.account.clone(), file, args.file.date_order, Timestamp::now()).await?;
         return Ok((account, Arc::new(PaperOptions::new(QuoteSource::Fixed(chain.into())))));
     }
-    let default = accounts::default_paper(store).await?;
-    let account = store.account(args.account.as_ref().unwrap_or(&default.id)).await?;
-    let broker = accounts::options_broker(&account)?;
+    let account = match &args.account {
+        Some(name) => store.account(name).await?,
+        None => accounts::default_paper(store).await?,
+    };
+    let broker = connect::options_broker(&account, home::variable)?;
     Ok((account, broker))
 }
 

@@ -1,12 +1,16 @@
 //! One module per command.
 
+mod account;
 mod candle_files;
 mod chain_file;
 mod condors;
 mod demo;
+mod doctor;
+mod fetch;
 mod levels;
 mod mcp;
 mod plan;
+mod reconcile;
 mod replay;
 mod replay_database;
 mod timeline;
@@ -15,6 +19,8 @@ use std::fmt;
 
 use anyhow::Result;
 use clap::Subcommand;
+use lastword_gate::ids::AccountId;
+use lastword_store::{Account, Store};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -34,6 +40,14 @@ pub enum Command {
     Condors(condors::Command),
     /// Serve the options desk to an MCP client, over stdio
     Mcp(mcp::Args),
+    /// Add and list accounts, and set their limits and autonomy
+    Account(account::Args),
+    /// Check each account and model, changing nothing
+    Doctor(doctor::Args),
+    /// Bring our records into line with the venues, and make sure that each position has its stop
+    Reconcile(reconcile::Args),
+    /// Save a venue's candles for replay
+    Fetch(fetch::Args),
 }
 
 impl Command {
@@ -41,6 +55,10 @@ impl Command {
         match self {
             Command::Condors(command) => condors::run(command).await,
             Command::Mcp(args) => mcp::run(args).await,
+            Command::Account(args) => account::run(args).await,
+            Command::Doctor(args) => doctor::run(args).await,
+            Command::Reconcile(args) => reconcile::run(args).await,
+            Command::Fetch(args) => fetch::run(args).await,
             Command::Demo(args) => demo::run(args).await,
             Command::Levels(args) => levels::run(args),
             Command::Plan(command) => plan::run(command),
@@ -48,6 +66,13 @@ impl Command {
             Command::Timeline(args) => timeline::run(args).await,
         }
     }
+}
+
+async fn chosen_accounts(store: &Store, only: Option<&AccountId>) -> Result<Vec<Account>> {
+    Ok(match only {
+        Some(name) => vec![store.account(name).await?],
+        None => store.accounts().await?,
+    })
 }
 
 /// A mistake in the arguments that clap cannot see. It exits with 2, as clap's own do.

@@ -61,7 +61,7 @@ pub async fn run(args: Args) -> Result<()> {
     let agent = |configured: &AgentSettings, chosen: &Option<AgentSpec>| {
         let mut settings = chosen.as_ref().map_or_else(|| configured.clone(), |agent| configured.for_agent(agent));
         settings.model_url = args.model_url.clone().or(settings.model_url);
-        Agent::new(settings, |variable| std::env::var(variable).ok())
+        Agent::new(settings, home::variable)
     };
     let agents = Agents {
         entry: agent(&settings.entry_agent, &args.entry_agent)?,

@@ -45,7 +45,10 @@ pub async fn call(desk: &OptionsDesk, tool: Tool, mut given: Arguments) -> Resul
         Tool::Positions => {
             let only = given.text("position_id")?.map(PositionId::new);
             given.finish(name)?;
-            json!({"positions": desk.positions(only.as_ref()).await?.iter().map(replies::position).collect::<Value>()})
+            // Our own records are worth showing even when the broker cannot be reached.
+            let not_ours = desk.reconcile().await.map_or_else(|refusal| json!(refusal.to_string()), |held| json!(held));
+            let positions: Value = desk.positions(only.as_ref()).await?.iter().map(replies::position).collect();
+            json!({"positions": positions, "not_ours": not_ours})
         }
         Tool::Orders => {
             let only = given.text("order_id")?.map(OrderId::new);

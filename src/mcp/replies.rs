@@ -83,7 +83,10 @@ fn roll(terms: &RollTerms) -> Value {
     });
     let new_expiry = terms.to.side(terms.side.unwrap_or(Right::Put)).expiry;
     merged(
-        merged(json!({"intent": intent, "roll_side": terms.side, "new_expiry": new_expiry}), strikes(&terms.to)),
+        merged(
+            json!({"intent": intent, "roll_side": terms.side, "root": terms.to.root, "new_expiry": new_expiry}),
+            strikes(&terms.to),
+        ),
         prices,
     )
 }
@@ -93,6 +96,7 @@ pub fn rolls(RollChoices { position, valuation, close_credit, rolls }: &RollChoi
     json!({
         "position_id": position.id,
         "candidates": rolls.iter().map(|(id, terms)| merged(json!({"candidate_id": id}), roll(terms))).collect::<Value>(),
+        "no_match": rolls.is_empty().then_some("No roll fits both the chain and the account's limits. Hold, close, or name strikes yourself."),
         "hold": {"max_loss": held.max_loss(), "pnl": valuation.pnl, "dte": valuation.dte},
         "close": {"net_debit": -*close_credit, "pnl": held.cash + close_credit.for_contracts(held.qty) - position.fees},
     })
@@ -137,7 +141,8 @@ pub fn position((position, valuation): &(Position, Valuation)) -> Value {
 pub fn account(Overview { account, funds, headroom, at_risk, strategies }: &Overview, now: Timestamp) -> Value {
     let profile = account.settings.risk_profile;
     json!({
-        "account": account.id, "mode": "paper", "autonomy": account.settings.autonomy, "halted": account.halt, "time": now,
+        "account": account.id, "venue": account.settings.connection.venue(), "mode": if account.settings.connection.is_live() { "live" } else { "paper" },
+        "autonomy": account.settings.autonomy, "halted": account.halt, "time": now,
         "equity": funds.equity, "buying_power": headroom.buying_power, "options_level": funds.options_level,
         "risk_profile": {
             "max_loss_per_trade_percent": number(profile.max_loss_per_trade_percent.get()),

@@ -90,6 +90,7 @@ fn told(what: &Trailed) -> String {
         Trailed::PositionOpened { condor, qty, credit } => format!("opened {qty} {condor}, for {credit}"),
         Trailed::RollHalfDone => "the old legs are closed, and the new ones come next".into(),
         Trailed::Rolled { condor, cumulative_credit } => format!("rolled to {condor}, for {cumulative_credit} in all"),
-        Trailed::PositionClosed { pnl, note } => format!("closed, P&L {pnl}{}", noted(note)),
+        Trailed::Reconciled { status, note } => format!("{status}{}", noted(note)),
+        Trailed::PositionClosed { pnl, note } => format!("closed, P&L {}{}", or_dash(*pnl), noted(note)),
     }
 }

@@ -1,5 +1,6 @@
 //! Text for a terminal.
 
+mod accounts;
 mod condors;
 mod levels;
 mod plan;
@@ -17,6 +18,7 @@ use lastword_gate::run::RULES_AGENT;
 use serde::Serialize;
 
 pub use self::{
+    accounts::{accounts, accounts_json, findings, limits, live_order, standing},
     condors::{condors, trail},
     levels::levels,
     replay::{next_step, replay},

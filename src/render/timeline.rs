@@ -101,6 +101,8 @@ fn block(happened: &Happened) -> Block {
         Happened::OrderRejected { reason, .. } => format!("rejected: {reason}").into(),
         Happened::OrderCancelled { reason, .. } => format!("cancelled: {}", words(reason)).into(),
         Happened::Filled(fill) => format!("{} at {}, fee {}", fill.qty, fill.price, fill.fee.to_cents()).into(),
+        Happened::StopConfirmed { stop_loss } => format!("stop {stop_loss} confirmed at the venue").into(),
+        Happened::Alert { message } => format!("ALERT: {message}").into(),
         Happened::Closed(trade) => {
             let Trade { exit_reason, exit_price, pnl, r, .. } = trade.as_ref();
             format!("{} at {exit_price}, P&L {} after costs ({}R)", words(exit_reason), pnl.to_cents(), places(*r, 2))

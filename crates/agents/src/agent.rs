@@ -4,15 +4,16 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use lastword_gate::{
-    plan::{Evidence, Failure, Verdict},
-    run::{Attempt, EntryDecision, EntryRun, PlannerRun, Trace, Usage},
+    plan::{Cause, Evidence, Failure, Verdict},
+    run::{Attempt, EntryDecision, EntryRun, Fault, PlannerRun, Trace, Usage},
     units::Money,
 };
 use lastword_market::setup::Setup;
+use tokio::time::Instant;
 
 use crate::{
     AgentSettings, AgentSpec,
-    model::{HttpModel, Model, ModelSetupError},
+    model::{HttpModel, Message, Model, ModelSetupError, Request},
     roles::{EntryAgent, EntryAnswer, Role, TradePlanner},
     tool_loop::{Run, millis},
 };
@@ -51,6 +52,25 @@ impl Agent {
         self.model.is_some()
     }
 
+    /// Sends the smallest request that shows the model to be there, and to take tools. `rules` always passes.
+    pub async fn check(&self) -> Result<(), Fault> {
+        let Some(model) = &self.model else { return Ok(()) };
+        let messages = [Message::User("This is a connection test. Reply with one word.".into())];
+        let request = Request { system: "Be brief.", messages: &messages, tools: &[EntryAgent::submit_tool()] };
+        let deadline = Instant::now() + self.deadline();
+        let late = |_| {
+            Err(Fault {
+                cause: Cause::Timeout,
+                message: format!("no answer within {} s", self.settings.deadline_seconds),
+            })
+        };
+        tokio::time::timeout_at(deadline, model.reply(&request, deadline)).await.unwrap_or_else(late).map(drop)
+    }
+
+    fn deadline(&self) -> Duration {
+        Duration::from_secs(self.settings.deadline_seconds.get().into())
+    }
+
     /// Plays the Trade Planner.
     pub async fn plan(&self, setup: &Setup, now: Timestamp) -> (Verdict, PlannerRun) {
         let Outcome { verdict, trace, attempts, evidence } = self.play::<TradePlanner>(setup, now).await;
@@ -76,7 +96,7 @@ impl Agent {
                 Ok(run.judge(&answer))
             }
             Some(model) => {
-                let deadline = run.started + Duration::from_secs(self.settings.deadline_seconds.get().into());
+                let deadline = run.started + self.deadline();
                 run.converse(model.as_ref(), self.settings.max_turns.count(), deadline).await
             }
         };

@@ -2,6 +2,9 @@
 
 pub mod accounts;
 pub mod clock;
+pub mod connect;
+pub mod doctor;
+pub mod fetch;
 pub mod options;
 pub mod perps;
 pub mod proposals;

@@ -64,6 +64,7 @@ pub struct Instrument {
     pub tick: Tick,
     pub lot: Qty,
     pub min_qty: Qty,
+    pub max_qty: Option<Qty>,
     pub min_notional: Money,
     pub max_leverage: u32,
     pub maintenance_margin: Percent,
@@ -80,6 +81,8 @@ pub struct Quote {
 pub struct Book {
     /// Open positions and working orders alike.
     pub exposures: Vec<Exposure>,
+    /// Positions at the venue that we did not open.
+    pub foreign: Vec<Exposure>,
     pub realised_today: Money,
     pub already_ordered: bool,
     /// The reason, if the account is halted.

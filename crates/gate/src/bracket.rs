@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     names::Side,
-    units::{Distance, Price, Ratio},
+    units::{Distance, Price, Ratio, Tick},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,6 +43,23 @@ impl Bracket {
 
     pub fn target_reached_by(&self, price: Price) -> bool {
         !self.side.is_behind(price, self.take_profit)
+    }
+
+    /// On another venue's tick. As everywhere, a tie goes the way that lowers RR.
+    pub fn on(&self, tick: Tick) -> Bracket {
+        let (side, level) = (self.side, |price| tick.nearest(price, self.side.backward()));
+        Bracket {
+            side,
+            entry: tick.nearest(self.entry, side.forward()),
+            stop_loss: level(self.stop_loss),
+            take_profit: level(self.take_profit),
+        }
+    }
+
+    /// `stop` on the tick, if it lies between the present stop and the price. Stops only tighten.
+    pub fn tightened(&self, stop: Price, tick: Tick, price: Price) -> Option<Price> {
+        let stop = tick.nearest(stop, self.side.backward());
+        (self.side.is_ahead(stop, self.stop_loss) && self.side.is_behind(stop, price)).then_some(stop)
     }
 
     pub fn is_crossed_by(&self, price: Price) -> bool {

@@ -109,6 +109,18 @@ fn derived_uuid(parts: &[&str]) -> Uuid {
     Uuid::new_v5(&Uuid::NAMESPACE_OID, parts.join("\n").as_bytes())
 }
 
+impl Symbol {
+    /// One name for a perpetual on any venue: `ETH-USDT-SWAP` is `ETHUSDT`.
+    pub fn canonical(&self) -> String {
+        let name = self.0.to_ascii_uppercase();
+        name.strip_suffix("-SWAP").map_or_else(|| name.clone(), |pair| pair.replace('-', ""))
+    }
+
+    pub fn is_same_market(&self, other: &Symbol) -> bool {
+        self == other || self.canonical() == other.canonical()
+    }
+}
+
 impl EvaluationId {
     pub fn of(venue: Venue, symbol: &Symbol, poi: &PoiId, at: Timestamp) -> Self {
         Self::new(derived(&[&venue.to_string(), symbol.as_str(), poi.as_str(), &at.to_string()], 12))
@@ -134,6 +146,15 @@ impl CandidateId {
 }
 
 impl OrderId {
+    /// Each try at closing an entry's position has an id of its own, which shows whose it is.
+    pub fn of_close(entry: &OrderId, attempt: u16) -> Self {
+        Self::new(format!("{}{attempt:04x}", entry.close_prefix()))
+    }
+
+    pub(crate) fn close_prefix(&self) -> String {
+        format!("{:.27}x", self.as_str())
+    }
+
     /// Only a full roll has a second `half`.
     pub fn of_proposal(proposal: &ProposalId, half: u8) -> Self {
         Self::new(derived_uuid(&["order", proposal.as_str(), &half.to_string()]).to_string())

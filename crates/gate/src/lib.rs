@@ -7,6 +7,7 @@
 pub mod account;
 pub mod bracket;
 pub mod costs;
+pub mod fills;
 mod freshness;
 pub mod ids;
 pub mod names;

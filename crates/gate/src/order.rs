@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     bracket::Bracket,
+    fills::Origin,
     ids::{AccountId, EvaluationId, OrderId, Symbol},
     names::Side,
     number::Within,
@@ -29,6 +30,15 @@ pub struct EntryOrder {
 }
 
 impl EntryOrder {
+    /// What a fill is to this entry, as far as its order's client id tells.
+    pub fn origin_of(&self, client_id: &str) -> Origin {
+        match client_id {
+            own if own == self.id.as_str() => Origin::Entry,
+            close if close.starts_with(&self.id.close_prefix()) => Origin::Other(ExitReason::Requested),
+            _ => Origin::Other(ExitReason::Manual),
+        }
+    }
+
     pub fn notional(&self) -> Money {
         self.qty.at(self.bracket.entry)
     }
@@ -87,6 +97,16 @@ pub struct Fill {
 pub enum ExitReason {
     StopLoss,
     TakeProfit,
+    /// Closed by us, on an instruction.
+    Requested,
+    /// Closed by us, because its stop could not be placed.
+    Unprotected,
+    /// Closed by an order that was not ours.
+    Manual,
+    /// Also automatic deleveraging.
+    Liquidation,
+    /// Such as a delisting.
+    ByVenue,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,7 +134,7 @@ pub struct Trade {
     pub funding: Money,
     /// After fees and funding.
     pub pnl: Money,
-    /// `pnl` over the order's planned risk.
+    /// `pnl` over the planned risk of what filled.
     pub r: Decimal,
 }
 
@@ -137,7 +157,9 @@ impl Trade {
             fees,
             funding: exit.funding,
             pnl,
-            r: pnl.per(order.risk).unwrap_or_default(),
+            r: pnl
+                .per(order.risk.times(entry.qty.get().checked_div(order.qty.get()).unwrap_or_default()))
+                .unwrap_or_default(),
         }
     }
 }

@@ -25,6 +25,7 @@ pub enum Denial {
     RrBelowAccountMinimum,
     MaxOpenPositions,
     SymbolAlreadyOpen,
+    ForeignPosition,
     TotalExposure,
     SameDirectionExposure,
     Leverage,
@@ -32,6 +33,7 @@ pub enum Denial {
     LiquidationBeforeStop,
     DailyLoss,
     BelowVenueMinimum,
+    AboveVenueMaximum,
     PriceCrossed,
     StaleMarketData,
     /// The venue or the store could not supply the facts, so the rules were never run.
@@ -47,6 +49,7 @@ const RULES: &[(Denial, Rule)] = &[
     (Denial::RrBelowAccountMinimum, rr_below_minimum),
     (Denial::MaxOpenPositions, too_many_positions),
     (Denial::SymbolAlreadyOpen, symbol_already_open),
+    (Denial::ForeignPosition, foreign_position),
     (Denial::TotalExposure, total_exposure),
     (Denial::SameDirectionExposure, same_direction_exposure),
     (Denial::Leverage, leverage),
@@ -54,6 +57,7 @@ const RULES: &[(Denial, Rule)] = &[
     (Denial::LiquidationBeforeStop, liquidation_before_stop),
     (Denial::DailyLoss, daily_loss),
     (Denial::BelowVenueMinimum, below_venue_minimum),
+    (Denial::AboveVenueMaximum, above_venue_maximum),
     (Denial::PriceCrossed, price_crossed),
     (Denial::StaleMarketData, stale_market_data),
 ];
@@ -110,6 +114,7 @@ fn check(order: EntryOrder, facts: &Facts) -> Result<ApprovedOrder, Vec<Finding<
 }
 
 fn size(evaluation: &EvaluationId, symbol: &Symbol, bracket: Bracket, facts: &Facts) -> EntryOrder {
+    let bracket = bracket.on(facts.instrument.tick);
     let budget = facts.balance.equity.percent(facts.limits.risk_percent);
     let loss_per_unit = facts.costs.loss_at_stop(&bracket);
     let qty = Qty::risking(budget, loss_per_unit).rounded_down_to(facts.instrument.lot);
@@ -135,7 +140,8 @@ fn duplicate_order(facts: &Facts, order: &EntryOrder) -> Option<String> {
 
 fn rr_below_minimum(facts: &Facts, order: &EntryOrder) -> Option<String> {
     let (rr, minimum) = (order.bracket.rr(), facts.limits.min_rr_ratio);
-    (rr < minimum).then(|| format!("RR {} is under this account's minimum of {minimum}", rr.for_display()))
+    (rr < minimum || !order.bracket.is_in_order())
+        .then(|| format!("RR {} is under this account's minimum of {minimum}", rr.for_display()))
 }
 
 fn too_many_positions(facts: &Facts, _: &EntryOrder) -> Option<String> {
@@ -144,8 +150,14 @@ fn too_many_positions(facts: &Facts, _: &EntryOrder) -> Option<String> {
 }
 
 fn symbol_already_open(facts: &Facts, order: &EntryOrder) -> Option<String> {
-    let open = facts.book.exposures.iter().any(|exposure| exposure.symbol == order.symbol);
+    let open = facts.book.exposures.iter().any(|exposure| exposure.symbol.is_same_market(&order.symbol));
     open.then(|| format!("{} already has a position or a working order", order.symbol))
+}
+
+/// The venue would net the two, and its stop would then close the owner's position as well.
+fn foreign_position(facts: &Facts, order: &EntryOrder) -> Option<String> {
+    let held = facts.book.foreign.iter().any(|exposure| exposure.symbol.is_same_market(&order.symbol));
+    held.then(|| format!("the account holds a {} position that lastword did not open", order.symbol))
 }
 
 fn total_exposure(facts: &Facts, order: &EntryOrder) -> Option<String> {
@@ -163,7 +175,8 @@ fn exposure_over(
     multiple: Ratio,
     counts: impl Fn(&&Exposure) -> bool,
 ) -> Option<String> {
-    let held: Money = facts.book.exposures.iter().filter(counts).map(|exposure| exposure.notional).sum();
+    let held: Money =
+        facts.book.exposures.iter().chain(&facts.book.foreign).filter(counts).map(|exposure| exposure.notional).sum();
     let (after, limit) = (held + order.notional(), facts.balance.equity.times(multiple.get()));
     (after > limit).then(|| {
         format!("exposure would be {}, and the limit is {} ({multiple} x equity)", after.to_cents(), limit.to_cents())
@@ -207,6 +220,11 @@ fn below_venue_minimum(facts: &Facts, order: &EntryOrder) -> Option<String> {
         let (qty, least) = (order.qty, min_qty.max(lot));
         format!("the risk buys {qty}, and the venue needs at least {least} and a value of {min_notional}")
     })
+}
+
+fn above_venue_maximum(facts: &Facts, order: &EntryOrder) -> Option<String> {
+    let most = facts.instrument.max_qty.filter(|most| order.qty > *most)?;
+    Some(format!("the risk buys {}, and the venue takes at most {most} in one order", order.qty))
 }
 
 fn price_crossed(facts: &Facts, order: &EntryOrder) -> Option<String> {

@@ -126,6 +126,17 @@ impl Price {
         Price((self.0 + other.0) / Decimal::TWO)
     }
 
+    /// Of fills worth `value` in all, to twelve places.
+    pub fn average(value: Decimal, qty: Qty) -> Price {
+        let exact = value.checked_div(qty.0).unwrap_or_default();
+        Price::clamped(exact.round_dp_with_strategy(12, RoundingStrategy::MidpointNearestEven).normalize())
+    }
+
+    /// Within a hundredth of a percent, since venues round an average price differently from one reply to another.
+    pub fn is_nearly(self, other: Price) -> bool {
+        self == other || self.distance_to(other).0 <= self.0 * dec!(0.0001)
+    }
+
     /// Without trailing zeros, so that equal prices print alike.
     pub fn normalized(self) -> Price {
         Price(self.0.normalize())
@@ -216,6 +227,11 @@ impl Ratio {
 }
 
 impl Percent {
+    /// An estimate from the most leverage that a venue allows: half of that tier's initial margin.
+    pub fn maintenance_margin_at(max_leverage: Decimal) -> Percent {
+        Percent::clamped(dec!(50).checked_div(max_leverage).unwrap_or(Decimal::ONE_HUNDRED))
+    }
+
     pub fn of(self, amount: Decimal) -> Decimal {
         amount * self.0 / Decimal::ONE_HUNDRED
     }

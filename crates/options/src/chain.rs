@@ -26,6 +26,15 @@ const SPARSEST_USABLE: usize = 10;
 pub enum Feed {
     File,
     Simulated,
+    Opra,
+    /// Alpaca's free feed, whose quotes are altered.
+    Indicative,
+}
+
+impl Feed {
+    pub fn can_go_stale(self) -> bool {
+        matches!(self, Feed::Opra | Feed::Indicative)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -117,7 +126,11 @@ impl Chain {
     pub fn require_quotes(&self) -> Result<(), Refusal> {
         let all = || self.expiries.iter().flat_map(|expiry| expiry.puts.iter().chain(&expiry.calls));
         let (usable, listed) = (all().filter(|listed| listed.quote.is_usable()).count(), all().count());
-        if usable > 0 && usable * SPARSEST_USABLE >= listed {
+        if listed == 0 {
+            let cause = format!("every contract in the {} chain had expired by {}", self.ticker, self.as_of);
+            return Err(RefusalCode::MarketClosed.because(cause, "Check the quotes' date."));
+        }
+        if usable * SPARSEST_USABLE >= listed {
             return Ok(());
         }
         let cause = format!(

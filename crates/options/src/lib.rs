@@ -4,6 +4,7 @@ mod candidate;
 mod chain;
 mod position;
 pub mod pricing;
+pub mod reconcile;
 pub mod rolls;
 pub mod search;
 mod smile;
@@ -12,6 +13,7 @@ pub mod strategy;
 pub use candidate::{Assumptions, Candidate};
 pub use chain::{Chain, Expiry, Feed, Listed};
 pub use position::{Position, PositionStatus, Reopening, Valuation};
+pub use reconcile::LegFate;
 
 /// Ratios and estimates are reported to six decimals.
 fn six_places(value: f64) -> f64 {

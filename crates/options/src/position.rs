@@ -22,6 +22,8 @@ pub enum PositionStatus {
     Open,
     Rolling,
     Closing,
+    /// The broker no longer holds one of its legs.
+    Broken,
     Closed,
 }
 
@@ -46,6 +48,7 @@ pub struct Position {
     pub rolls: u32,
     pub opened_at: Timestamp,
     pub closed_at: Option<Timestamp>,
+    pub broken_since: Option<Timestamp>,
     pub reopening: Option<Reopening>,
     /// The maximum loss that a roll in progress would leave.
     pub reserved: Usd,
@@ -74,12 +77,13 @@ impl Position {
             id: order.position.clone(),
             ticker: order.ticker.clone(),
             status: PositionStatus::Open,
-            held: Held { condor: condor.clone(), qty, cash: Usd::ZERO },
+            held: Held { condor: condor.clone(), qty, cash: Usd::ZERO, missing: Default::default() },
             has_legs: true,
             fees: Usd::ZERO,
             rolls: 0,
             opened_at: now,
             closed_at: None,
+            broken_since: None,
             reopening: None,
             reserved: Usd::ZERO,
             left_to_expire: Vec::new(),
@@ -110,8 +114,11 @@ impl Position {
         });
         let why = order.note.clone().unwrap_or_default();
         if self.has_legs {
-            (self.status, self.reserved, self.note) =
-                (PositionStatus::Open, Usd::ZERO, Some(format!("Its last order was {}: {why}.", order.status)));
+            (self.status, self.reserved, self.note) = (
+                if self.held.missing.is_empty() { PositionStatus::Open } else { PositionStatus::Broken },
+                Usd::ZERO,
+                Some(format!("Its last order was {}: {why}.", order.status)),
+            );
         } else {
             self.abandon_roll(&why, now);
         }
@@ -129,16 +136,21 @@ impl Position {
         if self.has_legs { self.held.max_loss().max(self.reserved) } else { self.reserved }
     }
 
+    /// Premium less fees so far. Unknown if the broker closed a leg at a price that we never saw.
+    pub fn result(&self) -> Option<Usd> {
+        self.held.missing.is_empty().then(|| self.held.cash - self.fees)
+    }
+
     pub fn cumulative_credit(&self) -> NetCredit {
         self.held.cash.per_share(self.held.qty)
     }
 
     pub fn valuation(&self, chain: Option<&Chain>, now: Timestamp) -> Valuation {
-        let Held { condor, qty, cash } = &self.held;
+        let Held { condor, qty, cash, missing } = &self.held;
         let dte = (condor.first_expiry() - new_york_date(now)).get_days();
         let mut needs_attention: Vec<_> = self.note.iter().cloned().collect();
-        if !self.has_legs {
-            return Valuation { dte, cost_to_close: None, pnl: Some(*cash - self.fees), greeks: None, needs_attention };
+        if !self.has_legs || !missing.is_empty() {
+            return Valuation { dte, cost_to_close: None, pnl: self.result(), greeks: None, needs_attention };
         }
         let legs = condor.legs(None, [Action::BuyToClose, Action::SellToClose]);
         let cost_to_close = chain.and_then(|chain| market_price(&legs, chain).ok()).map(|(_, mid)| -mid);
@@ -181,7 +193,7 @@ impl Position {
         if !matches!(order.purpose, Purpose::RollOpen(_)) {
             let kept = Right::BOTH.map(|right| self.held.condor.contracts(right)[1].clone());
             let is_left = |long: &Contract| {
-                !(self.has_legs && kept.contains(long))
+                !(self.held.missing.contains_key(long) || (self.has_legs && kept.contains(long)))
                     && order.legs.iter().all(|leg| leg.symbol != *long || leg.action.opens())
             };
             let left: Vec<_> =
@@ -197,7 +209,7 @@ impl Position {
         }
     }
 
-    fn close(&mut self, now: Timestamp) {
+    pub(crate) fn close(&mut self, now: Timestamp) {
         (self.status, self.has_legs, self.closed_at) = (PositionStatus::Closed, false, Some(now));
         (self.reserved, self.reopening) = (Usd::ZERO, None);
     }
@@ -205,8 +217,7 @@ impl Position {
     fn split_off(&mut self, id: PositionId, qty: u32) -> Position {
         let [cash, fees, reserved] =
             [self.held.cash, self.fees, self.reserved].map(|whole| whole.share(qty, self.held.qty));
-        let part =
-            Position { id, held: Held { condor: self.held.condor.clone(), qty, cash }, fees, reserved, ..self.clone() };
+        let part = Position { id, held: Held { qty, cash, ..self.held.clone() }, fees, reserved, ..self.clone() };
         (self.held.qty, self.held.cash, self.fees) = (self.held.qty - qty, self.held.cash - cash, self.fees - fees);
         part
     }

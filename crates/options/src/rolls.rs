@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 
 use lastword_gate::{
-    options::{Condor, Held, NetCredit, PerShare, Right, RollTerms, Spread, closing_legs, market_price, new_york_date},
+    options::{
+        Condor, Held, NetCredit, PerShare, Right, RollTerms, Spread, Usd, closing_legs, market_price, new_york_date,
+    },
     proposal::{Refusal, RefusalCode},
 };
 
@@ -20,25 +22,30 @@ pub const MAX_DAYS_OUT: i32 = 45;
 const FULL_ROLLS: usize = 3;
 
 /// Closing one side or both at the natural price: at least a cent, and never more than the wing.
-pub fn closing_price(chain: &Chain, condor: &Condor, side: Option<Right>) -> Result<NetCredit, Refusal> {
-    let (natural, _) = market_price(&closing_legs(condor, side, chain), chain).map_err(|contract| {
+pub fn closing_price(chain: &Chain, held: &Held, side: Option<Right>) -> Result<NetCredit, Refusal> {
+    let (natural, _) = market_price(&closing_legs(held, side, chain), chain).map_err(|contract| {
         RefusalCode::MarketClosed.because(format!("{contract} has no usable quote"), "Try again when it is quoted.")
     })?;
-    Ok(natural.up_to_cent().min(-NetCredit::ONE_CENT).max(condor.worth_at_most(side).paid()))
+    let bounded = natural.up_to_cent().min(-NetCredit::ONE_CENT).max(held.condor.worth_at_most(side).paid());
+    Ok(if held.missing.is_empty() { bounded } else { natural.up_to_cent() })
 }
 
 /// A roll at natural prices. If a new leg is not quoted the credit is zero, and the gate says why.
 pub fn at_market(chain: &Chain, held: &Held, to: Condor, side: Option<Right>) -> Result<RollTerms, Refusal> {
     let open_credit =
         market_price(&to.opening_legs(side), chain).map(|(natural, _)| natural.up_to_cent()).unwrap_or_default();
-    Ok(RollTerms { held: held.clone(), close_credit: closing_price(chain, &held.condor, side)?, to, side, open_credit })
+    Ok(RollTerms { held: held.clone(), close_credit: closing_price(chain, held, side)?, to, side, open_credit })
 }
 
-/// Rolls of one side, or of both if `side` is `None`, with the most net credit first. No wing gets wider.
-pub fn candidates(chain: &Chain, held: &Held, side: Option<Right>) -> Result<Vec<RollTerms>, Refusal> {
-    let targets =
-        side.map_or_else(|| full_rolls(chain, &held.condor), |right| spread_rolls(chain, &held.condor, right));
+/// Rolls of one side, or of both if `side` is `None`, with the most net credit first. No wing gets wider, and no
+/// maximum loss passes `room`.
+pub fn candidates(chain: &Chain, held: &Held, side: Option<Right>, room: Usd) -> Result<Vec<RollTerms>, Refusal> {
+    // What one new condor may lose, once the old legs are paid for.
+    let room_each = (room + held.cash + closing_price(chain, held, side)?.for_contracts(held.qty)).share(1, held.qty);
+    let targets = side
+        .map_or_else(|| full_rolls(chain, &held.condor, room_each), |right| spread_rolls(chain, &held.condor, right));
     let mut rolls = targets.into_iter().map(|to| at_market(chain, held, to, side)).collect::<Result<Vec<_>, _>>()?;
+    rolls.retain(|roll| roll.result().max_loss() <= room);
     rolls.sort_by_key(|roll| Reverse(roll.net_credit()));
     Ok(rolls)
 }
@@ -76,11 +83,12 @@ fn nearest_target_delta(chain: &Chain, expiry: &Expiry, condor: &Condor, right: 
     rolls.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, rolled)| rolled)
 }
 
-fn full_rolls(chain: &Chain, condor: &Condor) -> Vec<Condor> {
+fn full_rolls(chain: &Chain, condor: &Condor, max_loss: Usd) -> Vec<Condor> {
     let last = condor.put.expiry.max(condor.call.expiry);
     let dte = (last - new_york_date(chain.as_of)).get_days().max(0);
     let [min_dte, max_dte] = [dte + 1, dte + MAX_DAYS_OUT].map(|days| u16::try_from(days).ok());
     let max_width = Right::BOTH.map(|right| condor.width(right)).into_iter().max();
-    let filters = Filters { min_dte, max_dte, max_width, min_credit: None, ..Filters::standard() };
+    let filters =
+        Filters { min_dte, max_dte, max_width, min_credit: None, max_loss: Some(max_loss), ..Filters::standard() };
     search(chain, &Query { filters, rank_by: RankBy::ReturnOnRisk, assumptions: Assumptions::default() }, FULL_ROLLS)
 }

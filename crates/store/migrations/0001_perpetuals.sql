@@ -48,6 +48,9 @@ CREATE TABLE orders (
     placed_at      BIGINT NOT NULL,
     status         TEXT NOT NULL,
     intent         TEXT NOT NULL,
+    progress       TEXT NOT NULL,
+    -- Every change names the revision that it read, so two processes cannot both act on one state.
+    revision       BIGINT NOT NULL DEFAULT 0,
     UNIQUE (evaluation_id, account_id)
 );
 CREATE INDEX orders_by_status ON orders (account_id, status);

@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
     account::Limits,
     ids::{AccountId, Symbol},
+    names::Venue,
     options::{PerShare, RiskProfile},
     proposal::Autonomy,
 };
@@ -41,7 +42,36 @@ pub enum Connection {
     /// Its option chains are simulated.
     Paper,
     /// Paper, against a saved chain.
-    ChainFile { path: PathBuf, ticker: Symbol, spot: PerShare, as_of: Timestamp, day_first: Option<bool> },
+    ChainFile {
+        path: PathBuf,
+        ticker: Symbol,
+        spot: PerShare,
+        as_of: Timestamp,
+        day_first: Option<bool>,
+    },
+    Venue(VenueLink),
+}
+
+/// Holds the names of the environment variables that hold the keys, and never the keys.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct VenueLink {
+    pub venue: Venue,
+    pub key_env: String,
+    pub secret_env: String,
+    pub passphrase_env: Option<String>,
+    /// Otherwise it is the venue's demo or paper environment.
+    pub is_live: bool,
+    pub base_url: Option<String>,
+}
+
+impl Connection {
+    pub fn venue(&self) -> Venue {
+        if let Connection::Venue(link) = self { link.venue } else { Venue::Paper }
+    }
+
+    pub fn is_live(&self) -> bool {
+        matches!(self, Connection::Venue(link) if link.is_live)
+    }
 }
 
 impl Account {
@@ -77,6 +107,10 @@ impl Store {
         let row =
             sqlx::query("SELECT * FROM accounts WHERE id = $1").bind(id.as_str()).fetch_optional(&self.pool).await?;
         account(&row.ok_or_else(|| StoreError::NoAccount(id.to_string()))?)
+    }
+
+    pub async fn accounts(&self) -> Result<Vec<Account>, StoreError> {
+        sqlx::query("SELECT * FROM accounts ORDER BY id").fetch_all(&self.pool).await?.iter().map(account).collect()
     }
 
     /// The transaction opens with a write, because a read followed by a write loses updates on both databases.

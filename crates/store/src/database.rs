@@ -38,7 +38,7 @@ pub enum StoreError {
     /// A conditional write found that someone else had been there first.
     #[error("{0} was changed by another process")]
     Conflict(String),
-    #[error("there is no account named {0}")]
+    #[error("there is no account named {0}; `lastword account list` shows them")]
     NoAccount(String),
 }
 

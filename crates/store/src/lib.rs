@@ -13,10 +13,10 @@ mod searches;
 mod timeline;
 mod trail;
 
-pub use accounts::{Account, AccountSettings, Connection, LockedAccount};
+pub use accounts::{Account, AccountSettings, Connection, LockedAccount, VenueLink};
 pub use database::{Location, Purpose, Store, StoreError, Tx};
 pub use evaluations::EvaluationRow;
-pub use orders::LiveOrder;
+pub use orders::{Closing, LiveOrder, Progress};
 pub use proposals::{CondorProposal, Payload, PerpetualProposal, Proposal};
 pub use searches::{Found, SavedStrategy, Search, Strategy};
 pub use timeline::{Event, Happened, Stage};

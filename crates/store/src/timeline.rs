@@ -9,6 +9,7 @@ use lastword_gate::{
     proposal::ProposalStatus,
     risk::Denial,
     run::EntryRun,
+    units::Price,
 };
 use lastword_market::setup::{EndReason, FrozenContext, PoiState};
 use serde::{Deserialize, Serialize};
@@ -72,7 +73,15 @@ pub enum Happened {
         order: OrderId,
         reason: CancelReason,
     },
+    /// Everything filled so far.
     Filled(Fill),
+    /// Read back from the venue.
+    StopConfirmed {
+        stop_loss: Price,
+    },
+    Alert {
+        message: String,
+    },
     Closed(Box<Trade>),
 }
 
@@ -86,6 +95,7 @@ pub enum Stage {
     Risk,
     Order,
     Fill,
+    Manage,
     Close,
 }
 
@@ -99,6 +109,7 @@ impl Happened {
             Proposed { .. } | ProposalEnded { .. } | RiskApproved(_) | RiskDenied(_) => Stage::Risk,
             OrderPlaced { .. } | OrderUnconfirmed { .. } | OrderRejected { .. } | OrderCancelled { .. } => Stage::Order,
             Filled(_) => Stage::Fill,
+            StopConfirmed { .. } | Alert { .. } => Stage::Manage,
             Closed(_) => Stage::Close,
         }
     }

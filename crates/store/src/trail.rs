@@ -6,6 +6,7 @@ use lastword_gate::{
     options::{Execution, NetCredit, SpreadStatus, Usd},
     proposal::{Approver, ProposalStatus},
 };
+use lastword_options::PositionStatus;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -75,8 +76,13 @@ pub enum Trailed {
         condor: String,
         cumulative_credit: NetCredit,
     },
+    /// The broker's holdings differed from ours.
+    Reconciled {
+        status: PositionStatus,
+        note: Option<String>,
+    },
     PositionClosed {
-        pnl: Usd,
+        pnl: Option<Usd>,
         note: Option<String>,
     },
 }

@@ -1,13 +1,21 @@
-//! One account at one venue, as the engine needs it.
+//! One account at one venue, as the engine needs it. An adapter only translates: what to do about a lost reply or a
+//! missing stop is decided once, in the engine.
+
+use std::ops::Range;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use lastword_gate::{
     account::{Balance, Instrument, Quote},
-    ids::Symbol,
-    order::{EntryOrder, Exit, Fill},
+    fills::History,
+    ids::{OrderId, Symbol},
+    names::{Side, Venue},
+    order::{EntryOrder, Fill},
     proposal::{Refusal, RefusalCode},
     risk::ApprovedOrder,
+    units::{Price, Qty},
 };
+use lastword_market::{Candle, Timeframe};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum VenueError {
@@ -21,30 +29,85 @@ pub enum VenueError {
 
 impl From<VenueError> for Refusal {
     fn from(error: VenueError) -> Self {
-        RefusalCode::Unavailable.because(error.to_string(), "Try again shortly.")
+        RefusalCode::Unavailable.because(error.to_string(), "Try again shortly; if it lasts, run `lastword doctor`.")
     }
 }
 
-/// What the venue knows about an entry order and the position that came of it.
+/// An order that is cancelled or rejected can still have a fill.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum OrderReport {
-    NotFound,
-    Working,
-    Cancelled,
-    Filled { entry: Fill, exit: Option<Exit> },
+pub struct OrderReport {
+    /// A status that we do not know counts as working, so that the order is watched.
+    pub is_working: bool,
+    /// Everything filled so far, at its average price.
+    pub fill: Option<Fill>,
 }
 
+/// A position as the venue holds it, whoever opened it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Holding {
+    pub symbol: Symbol,
+    pub side: Side,
+    pub qty: Qty,
+    pub entry: Price,
+}
+
+impl std::fmt::Display for Holding {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {} {} at {}", self.side, self.qty, self.symbol, self.entry)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Guarded {
+    pub holding: Holding,
+    /// Set only if a live stop covers all of our part of it.
+    pub stop: Option<Price>,
+}
+
+/// Where a method takes an [`EntryOrder`] that has filled, its quantity is what filled and its stop is the current one.
 #[async_trait]
 pub trait Broker: Send + Sync {
+    fn venue(&self) -> Venue;
+
     async fn balance(&self) -> Result<Balance, VenueError>;
 
     async fn market(&self, symbol: &Symbol) -> Result<(Instrument, Quote), VenueError>;
 
+    async fn holdings(&self) -> Result<Vec<Holding>, VenueError>;
+
+    /// Checks that the account is safe to trade, and sets its leverage. It places nothing, and can be repeated.
+    async fn prepare(&self, order: &EntryOrder) -> Result<(), VenueError>;
+
     /// Sends the entry with its stop and target attached. It takes the order by value, so one approval is one send.
     async fn place(&self, order: ApprovedOrder) -> Result<(), VenueError>;
 
-    async fn look_up(&self, order: &EntryOrder) -> Result<OrderReport, VenueError>;
+    /// An entry or a close, by its client id. One `None` proves nothing, since a venue's records can lag.
+    async fn look_up(&self, symbol: &Symbol, id: &OrderId) -> Result<Option<OrderReport>, VenueError>;
 
-    /// Cancels an unfilled entry, never a stop or target. Only a look-up says whether it was in time.
+    /// Cancels what is unfilled of an entry. Only a look-up says whether it was in time.
     async fn cancel(&self, order: &EntryOrder) -> Result<(), VenueError>;
+
+    async fn position(&self, order: &EntryOrder) -> Result<Option<Guarded>, VenueError>;
+
+    /// Moves the stop, or places the stop and target if there are none. Repeating it never adds a second stop.
+    async fn protect(&self, order: &EntryOrder) -> Result<(), VenueError>;
+
+    /// A market order that can only reduce the position.
+    async fn close(&self, order: &EntryOrder, qty: Qty, id: &OrderId) -> Result<(), VenueError>;
+
+    async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<History, VenueError>;
+
+    /// Removes our stops and targets in the symbol, which can outlive their position.
+    async fn clear_exits(&self, order: &EntryOrder) -> Result<(), VenueError>;
+}
+
+#[async_trait]
+pub trait CandleSource: Send + Sync {
+    /// The closed candles that open within `span`, oldest first. `span` is at most a few thousand candles long.
+    async fn candles(
+        &self,
+        symbol: &Symbol,
+        timeframe: Timeframe,
+        span: Range<Timestamp>,
+    ) -> Result<Vec<Candle>, VenueError>;
 }

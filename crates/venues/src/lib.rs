@@ -1,10 +1,21 @@
 //! Where orders go and where market data comes from.
 
+mod alpaca;
 mod broker;
+mod bybit;
+mod candle_pages;
+mod checkup;
 pub mod files;
+mod http;
+mod okx;
 mod options_broker;
 pub mod paper;
 pub mod simulated;
 
-pub use broker::{Broker, OrderReport, VenueError};
+pub use alpaca::Alpaca;
+pub use broker::{Broker, CandleSource, Guarded, Holding, OrderReport, VenueError};
+pub use bybit::Bybit;
+pub use checkup::{Check, Checkup, Health};
+pub use http::{Access, BaseUrl, Keys};
+pub use okx::Okx;
 pub use options_broker::{Funding, OptionsBroker, TicketReport};

@@ -1,14 +1,14 @@
 //! One options account, as the engine needs it.
 
-use std::{ops::RangeInclusive, sync::Arc};
+use std::{collections::BTreeMap, ops::RangeInclusive, sync::Arc};
 
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp, civil::Date};
 use lastword_gate::{
     ids::Symbol,
-    options::{Execution, Funds, Ticket, TicketTerms, Usd},
+    options::{Contract, Execution, Funds, Ticket, TicketTerms, Usd},
 };
-use lastword_options::Chain;
+use lastword_options::{Chain, LegFate};
 
 use crate::VenueError;
 
@@ -54,4 +54,14 @@ pub trait OptionsBroker: Send + Sync {
 
     /// Returns how things stand afterwards, since a fill can beat the cancel.
     async fn cancel(&self, ticket: &TicketTerms, now: Timestamp) -> Result<TicketReport, VenueError>;
+
+    /// Contracts held, negative if short. `None` for a broker that keeps no ledger of its own.
+    async fn holdings(&self) -> Result<Option<BTreeMap<Contract, i64>>, VenueError> {
+        Ok(None)
+    }
+
+    /// Assignments, exercises and expiries. They can be reported a day after the position changes.
+    async fn leg_fates(&self, _since: Timestamp) -> Result<BTreeMap<Contract, LegFate>, VenueError> {
+        Ok(BTreeMap::new())
+    }
 }

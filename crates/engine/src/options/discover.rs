@@ -33,7 +33,7 @@ pub struct SearchRequest {
 }
 
 impl SearchRequest {
-    /// What was named wins over a saved strategy, which takes the place of the defaults.
+    /// A saved strategy takes the place of the defaults. What was named wins over either, within the strategy's shape.
     pub fn query(&self, strategy: Option<&SavedStrategy>) -> Query {
         let filters = if self.unfiltered { Filters::default() } else { Filters::standard() };
         let base = strategy
@@ -152,10 +152,9 @@ impl OptionsDesk {
         intent: Option<RollIntent>,
         side: Option<Right>,
     ) -> Result<RollChoices, Refusal> {
-        let position = self.idle_position(id).await?;
+        let position = self.rollable_position(id).await?;
         let (chain, rolls) = self.allowed_rolls(&position, intent, side).await?;
-        let (search, close_credit) =
-            (SearchId::new(new_id()), rolls::closing_price(&chain, &position.held.condor, None)?);
+        let (search, close_credit) = (SearchId::new(new_id()), rolls::closing_price(&chain, &position.held, None)?);
         self.store
             .add_search(
                 &self.account,
@@ -187,9 +186,9 @@ impl OptionsDesk {
         let (room, _) = self.headroom(&position.ticker, Some(&position.id)).await?.tightest();
         let mut found = Vec::new();
         for side in sides {
-            found.extend(rolls::candidates(&chain, &position.held, side)?);
+            found.extend(rolls::candidates(&chain, &position.held, side, room.max(position.held.max_loss()))?);
         }
-        found.retain(|roll| roll.result().max_loss() <= room.max(position.held.max_loss()));
+
         Ok((chain, found))
     }
 
@@ -209,6 +208,10 @@ impl OptionsDesk {
         let [first, last] = [first, last].map(|dte| today.saturating_add(i32::from(dte).days()));
         let (chain, headroom) =
             (self.chain(&request.ticker, first..=last).await?, self.headroom(&request.ticker, None).await?);
+        let settled = chain.expiries().iter().filter(|expiry| expiry.root.settles_at(expiry.date) <= self.now());
+        query.filters = query
+            .filters
+            .at_least_dte(settled.filter_map(|expiry| u16::try_from(expiry.dte + 1).ok()).max().unwrap_or(0));
         query.filters.account_limit = Some(headroom.tightest().0);
         Ok((chain, query, headroom))
     }

@@ -18,6 +18,9 @@ use super::OptionsDesk;
 use crate::venue_call::in_time;
 
 const POLL: Duration = Duration::from_secs(1);
+const POLLS_PER_RECONCILE: usize = 30;
+/// Both halves of a full roll, each walked to its limit and left there.
+const POLLS_TO_SEE_OUT: usize = 120;
 const WAIT_AT_LIMIT: SignedDuration = SignedDuration::from_secs(30);
 /// A ticket that the broker has still not heard of by now is taken to have been lost on the way.
 const ARRIVAL_WINDOW: SignedDuration = SignedDuration::from_secs(120);
@@ -27,8 +30,24 @@ const MAX_STEPS: usize = 12;
 impl OptionsDesk {
     /// Never returns.
     pub async fn order_worker(&self) {
-        loop {
+        for poll in (0..POLLS_PER_RECONCILE).cycle() {
             self.work().await;
+            if poll == 0
+                && let Err(trouble) = self.reconcile().await
+            {
+                tracing::warn!("account {}: cannot reconcile: {:?}", self.account, trouble.cause);
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    /// For a process about to exit: a real order should not be left resting with nobody to cancel it.
+    pub async fn see_orders_out(&self) {
+        for _ in 0..POLLS_TO_SEE_OUT {
+            self.work().await;
+            if self.orders().await.is_ok_and(|orders| !orders.iter().any(SpreadOrder::is_live)) {
+                return;
+            }
             tokio::time::sleep(POLL).await;
         }
     }
@@ -175,9 +194,7 @@ impl OptionsDesk {
         locked.save_position(position).await?;
         let (condor, credit) = (position.held.condor.to_string(), position.cumulative_credit());
         let what = match position.status {
-            PositionStatus::Closed => {
-                Trailed::PositionClosed { pnl: position.held.cash - position.fees, note: position.note.clone() }
-            }
+            PositionStatus::Closed => Trailed::PositionClosed { pnl: position.result(), note: position.note.clone() },
             _ if !has_traded => return Ok(()),
             PositionStatus::Rolling => Trailed::RollHalfDone,
             _ if position.rolls > 0 => Trailed::Rolled { condor, cumulative_credit: credit },

@@ -5,6 +5,7 @@ mod discover;
 mod execute;
 mod portfolio;
 mod propose;
+mod reconcile;
 mod risk;
 
 use std::{ops::RangeInclusive, sync::Arc};
@@ -68,7 +69,15 @@ impl OptionsDesk {
         Ok(chain)
     }
 
-    /// A position that is free to be rolled or closed.
+    async fn rollable_position(&self, id: &PositionId) -> Result<Position, Refusal> {
+        let whole = Some(self.idle_position(id).await?).filter(|position| position.status == PositionStatus::Open);
+        whole.ok_or_else(|| {
+            RefusalCode::InvalidArgument
+                .because(format!("position {id} has lost a leg at the broker"), "Close it with propose_exit.")
+        })
+    }
+
+    /// A position that is free to be closed.
     async fn idle_position(&self, id: &PositionId) -> Result<Position, Refusal> {
         idle(self.store.begin().await?.position(&self.account, id).await?, id)
     }
@@ -77,7 +86,7 @@ impl OptionsDesk {
 fn idle(found: Option<Position>, id: &PositionId) -> Result<Position, Refusal> {
     let position = found.ok_or_else(|| no_position(id))?;
     match position.status {
-        PositionStatus::Open => Ok(position),
+        PositionStatus::Open | PositionStatus::Broken => Ok(position),
         PositionStatus::Closed => {
             Err(RefusalCode::PositionNotFound
                 .because(format!("position {id} is already closed"), "Call get_positions."))

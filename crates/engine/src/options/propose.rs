@@ -81,12 +81,12 @@ impl OptionsDesk {
     pub async fn propose_exit(&self, id: &PositionId, reason: Option<String>) -> Result<Proposal, Refusal> {
         let Position { ticker, held, .. } = self.idle_position(id).await?;
         let outside = self.outside(&ticker, expiries_of([&held.condor])).await?;
-        let terms = Terms::Exit { credit: rolls::closing_price(&outside.chain, &held.condor, None)?, held };
+        let terms = Terms::Exit { credit: rolls::closing_price(&outside.chain, &held, None)?, held };
         self.propose(ticker, terms, Some(id), None, reason, &outside).await
     }
 
     pub async fn propose_roll(&self, request: RollRequest) -> Result<Proposal, Refusal> {
-        let position = self.idle_position(&request.position).await?;
+        let position = self.rollable_position(&request.position).await?;
         let found = match &request.candidate {
             Some(id) => {
                 let found = self
@@ -100,8 +100,15 @@ impl OptionsDesk {
             }
             None => None,
         };
-        let (to, side) = self.roll_target(&position, &request, found.as_ref()).await?;
+        let (mut to, side) = self.roll_target(&position, &request, found.as_ref()).await?;
         let outside = self.outside(&position.ticker, expiries_of([&position.held.condor, &to])).await?;
+        // A date that the position's own root does not list may be listed under its sibling, such as SPXW for SPX.
+        let listing = outside.chain.expiries().iter().find(|expiry| expiry.date == to.put.expiry);
+        if let Some(sibling) =
+            listing.filter(|_| side.is_none() && outside.chain.expiry(&to.root, to.put.expiry).is_none())
+        {
+            to.root = sibling.root.clone();
+        }
         let market = rolls::at_market(&outside.chain, &position.held, to, side)?;
         let close_credit = request.close_credit.map_or(market.close_credit, NetCredit::up_to_cent);
         let open_credit = request.open_credit.map_or(market.open_credit, NetCredit::up_to_cent);
@@ -194,7 +201,7 @@ impl OptionsDesk {
         if let Some(id) = position {
             idle(locked.tx.position(&self.account, id).await?, id)?;
         }
-        let (_, headroom) = self.judge(&mut locked, &terms, position, outside).await?;
+        let (approved, headroom) = self.judge(&mut locked, &terms, position, outside).await?;
         let candidate_id = found.as_ref().map(|found| found.id.clone());
         let candidate = match &terms {
             Terms::Entry { condor, credit, .. } => {
@@ -202,7 +209,12 @@ impl OptionsDesk {
             }
             _ => None,
         };
-        let summary = format!("Account {}: {terms}", self.account);
+        let money = if locked.account.settings.connection.is_live() { "LIVE" } else { "paper" };
+        let left: String = terms
+            .wings_left_by(approved.legs())
+            .map(|wing| format!(" {wing} has no bid, and is left to expire."))
+            .collect();
+        let summary = format!("Account {} ({money}): {terms}{left}", self.account);
         let details = CondorProposal {
             ticker,
             terms,

@@ -1,14 +1,14 @@
 //! Gathers the facts that the gate needs: first from the broker, and then from the store under the account's lock.
 
-use std::{ops::RangeInclusive, sync::Arc};
+use std::{collections::BTreeMap, ops::RangeInclusive, sync::Arc};
 
 use jiff::civil::Date;
 use lastword_gate::{
     ids::{PositionId, Symbol},
-    options::{ApprovedSpread, AtRisk, Facts, Funds, Headroom, Purpose, Terms, approve},
+    options::{ApprovedSpread, AtRisk, Contract, Facts, Funds, Headroom, Purpose, Terms, approve},
     proposal::Refusal,
 };
-use lastword_options::Chain;
+use lastword_options::{Chain, PositionStatus};
 use lastword_store::{LockedAccount, StoreError, Tx};
 use lastword_venues::Funding;
 
@@ -20,12 +20,14 @@ pub(super) struct Outside {
     pub chain: Arc<Chain>,
     funds: Funds,
     market_is_open: bool,
+    foreign: BTreeMap<Contract, i64>,
 }
 
 impl OptionsDesk {
     pub(super) async fn outside(&self, ticker: &Symbol, expiries: RangeInclusive<Date>) -> Result<Outside, Refusal> {
+        let foreign = self.reconcile().await?;
         let (funds, market_is_open) = (self.funds().await?, in_time(self.broker.market_is_open()).await?);
-        Ok(Outside { chain: self.chain(ticker, expiries).await?, funds, market_is_open })
+        Ok(Outside { chain: self.chain(ticker, expiries).await?, funds, market_is_open, foreign })
     }
 
     pub(super) async fn outside_for(&self, ticker: &Symbol, terms: &Terms) -> Result<Outside, Refusal> {
@@ -88,7 +90,13 @@ impl OptionsDesk {
         position: Option<&PositionId>,
         outside: &Outside,
     ) -> Result<(ApprovedSpread, Headroom), Refusal> {
-        let Outside { chain, funds, market_is_open } = outside;
+        let Outside { chain, funds, market_is_open, foreign } = outside;
+        let not_ours = foreign.keys().find(|contract| contract.root.underlying() == chain.ticker.as_str());
+        let positions = locked.tx.positions(&self.account, 0).await?;
+        let broken = positions.iter().find(|held| held.status == PositionStatus::Broken && held.ticker == chain.ticker);
+        let obstacle = not_ours.map(|contract| format!("the account holds {contract}, which lastword did not open"));
+        let obstacle =
+            obstacle.or(broken.map(|held| format!("position {} has lost a leg, so its risk is not known", held.id)));
         let book = self.book(&mut locked.tx, position).await?;
         let headroom = locked.account.settings.risk_profile.headroom(funds, &book, Some(&chain.ticker));
         let (halt, options_level) = (locked.account.halt.as_deref(), funds.options_level);
@@ -98,6 +106,8 @@ impl OptionsDesk {
             options_level,
             halt,
             market_is_open: *market_is_open,
+            quoted_at: chain.feed.can_go_stale().then_some(chain.as_of),
+            obstacle: obstacle.as_deref(),
             now: self.now(),
         };
         Ok((approve(terms, &facts)?, headroom))

@@ -2,6 +2,7 @@
 
 mod approval;
 mod evaluate;
+mod guard;
 mod reconcile;
 mod shadow;
 mod trader;
@@ -22,6 +23,7 @@ use lastword_market::{
 };
 use lastword_store::{Event, Happened, Store, StoreError};
 
+pub use reconcile::Reconciled;
 pub use trader::Trader;
 
 use self::{evaluate::Evaluation, shadow::Shadows};
@@ -105,7 +107,11 @@ impl Desk {
         has_run: bool,
         events: &mut Vec<Event>,
     ) -> Result<Option<EndReason>, StoreError> {
-        let offers = self.traders.iter().map(|trader| trader.offer(plan, context, scanner));
+        let offers = self
+            .traders
+            .iter()
+            .filter(|trader| trader.trades(context.terms.venue))
+            .map(|trader| trader.offer(plan, context, scanner));
         let results: Vec<_> = join_all(offers).await.into_iter().flatten().collect();
         let was_ordered =
             results.iter().any(|event| matches!(event.what, Happened::RiskApproved(_) | Happened::Proposed { .. }));

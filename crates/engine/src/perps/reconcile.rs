@@ -1,144 +1,234 @@
 //! Brings the store into line with the venue, and withdraws entries that should no longer fill.
 
-use jiff::Timestamp;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
     bracket::Bracket,
-    ids::PoiId,
-    order::{CancelReason, Exit, Fill, OrderStatus, Trade},
+    ids::{OrderId, PoiId},
+    order::{CancelReason, OrderStatus},
     proposal::Refusal,
 };
 use lastword_market::{Candle, setup::Scanner};
 use lastword_store::{Event, Happened, LiveOrder, StoreError};
-use lastword_venues::OrderReport;
+use lastword_venues::{Holding, OrderReport};
 
 use super::trader::{Trader, day_start};
 use crate::venue_call::in_time;
 
+const RECONCILE_EVERY: Duration = Duration::from_secs(5);
+/// Far longer than any signed request stays valid, or any venue's records lag.
+const ARRIVAL_WINDOW: SignedDuration = SignedDuration::from_secs(120);
+
 /// Whether an order needs watching any longer.
-enum Watch {
+pub(super) enum Watch {
     Keep,
     Done,
 }
 
-impl Trader {
-    pub(super) async fn catch_up(&self, scanner: &Scanner, candle: Option<&Candle>) -> Vec<Event> {
-        let mut live = self.live.lock().await;
-        let mut events = Vec::new();
-        let is_here = |live: &LiveOrder| live.order.symbol == scanner.market().symbol;
-        self.sync_all(
-            &mut live,
-            is_here,
-            |live| reason_to_cancel(&live.order.bracket, &live.poi, live.placed_at, scanner, candle, self.clock.now()),
-            &mut events,
-        )
-        .await;
-        self.withdraw_proposals(scanner, candle, &mut events).await;
+pub struct Reconciled {
+    pub events: Vec<Event>,
+    pub live: Vec<LiveOrder>,
+    /// Positions that we did not open. They are left alone.
+    pub foreign: Vec<Holding>,
+    /// How many orders could not be checked this time.
+    pub unchecked: usize,
+}
 
-        let has_lost =
-            events.iter().any(|event| matches!(&event.what, Happened::Closed(trade) if trade.r.is_sign_negative()));
-        if let Some(waiting) = live.iter().find(|live| has_lost && live.fill.is_none()) {
-            match self.reason_to_stop_entering(waiting).await {
-                Ok(None) => {}
-                Ok(reason) => self.sync_all(&mut live, |live| live.fill.is_none(), |_| reason, &mut events).await,
-                Err(Refusal { cause, .. }) => {
-                    tracing::warn!("account {}: cannot check the daily loss: {cause}", self.id)
-                }
+impl Trader {
+    /// Reconciles at once, and then on a timer. Never returns.
+    pub async fn reconciler(&self) {
+        loop {
+            if let Err(Refusal { cause, .. }) = self.reconcile().await {
+                tracing::warn!("account {}: cannot reconcile: {cause}", self.id);
             }
+            tokio::time::sleep(RECONCILE_EVERY).await;
+        }
+    }
+
+    /// Starts from the store, so it also takes over what another process left.
+    pub async fn reconcile(&self) -> Result<Reconciled, Refusal> {
+        let (mut live, mut events) = (self.live.lock().await, Vec::new());
+        *live = self.store.live_orders(&self.id).await?;
+        let mut unchecked = self.sync_all(&mut live, |_| true, |_| None, &mut events).await;
+        unchecked += self.stop_entering_if_barred(&mut live, &mut events).await;
+        let mut foreign = in_time(self.broker.holdings()).await?;
+        foreign.retain(|holding| live.iter().all(|ours| !ours.order.symbol.is_same_market(&holding.symbol)));
+        Ok(Reconciled { events, live: live.clone(), foreign, unchecked })
+    }
+
+    pub(super) async fn catch_up(&self, scanner: &Scanner, candle: Option<&Candle>) -> Vec<Event> {
+        let (mut live, mut events) = (self.live.lock().await, Vec::new());
+        let is_here = |live: &LiveOrder| live.order.symbol == scanner.market().symbol;
+        let reason = |live: &LiveOrder| {
+            reason_to_cancel(&live.order.bracket, &live.poi, live.placed_at, scanner, candle, self.clock.now())
+        };
+        self.sync_all(&mut live, is_here, reason, &mut events).await;
+        self.withdraw_proposals(scanner, candle, &mut events).await;
+        if events.iter().any(|event| matches!(&event.what, Happened::Closed(trade) if trade.r.is_sign_negative())) {
+            self.stop_entering_if_barred(&mut live, &mut events).await;
         }
         events
     }
 
-    /// An order that cannot be synced now stays as it is, and is tried again on the next candle.
-    async fn sync_all(
+    /// Refuses new entries and cancels working ones. Stops and targets stay where they are.
+    pub async fn halt(&self, reason: &str) -> Result<Vec<Event>, StoreError> {
+        self.store.set_halt(&self.id, Some(reason)).await?;
+        let (mut live, mut events) = (self.live.lock().await, Vec::new());
+        self.sync_all(&mut live, LiveOrder::is_entering, |_| Some(CancelReason::Halted), &mut events).await;
+        Ok(events)
+    }
+
+    /// An order that cannot be synced now is tried again on the next pass. Returns how many those are.
+    pub(super) async fn sync_all(
         &self,
         orders: &mut Vec<LiveOrder>,
         is_due: impl Fn(&LiveOrder) -> bool,
         reason_to_cancel: impl Fn(&LiveOrder) -> Option<CancelReason>,
         events: &mut Vec<Event>,
-    ) {
+    ) -> usize {
+        let mut unchecked = 0;
         for index in (0..orders.len()).rev() {
             let live = &mut orders[index];
             if !is_due(live) {
                 continue;
             }
-            if live.fill.is_none() && live.withdrawn.is_none() {
-                live.withdrawn = reason_to_cancel(live);
-            }
-            match self.sync(live, events).await {
+            let cancel =
+                if live.is_entering() && live.progress.withdrawn.is_none() { reason_to_cancel(live) } else { None };
+            match self.sync(live, cancel, events).await {
                 Ok(Watch::Keep) => {}
                 Ok(Watch::Done) => drop(orders.remove(index)),
                 Err(Refusal { cause, .. }) => {
-                    tracing::warn!("account {}: cannot reconcile order {}: {cause}", self.id, live.order.id)
+                    tracing::warn!("account {}: cannot reconcile order {}: {cause:?}", self.id, live.order.id);
+                    unchecked += 1;
                 }
             }
         }
+        unchecked
     }
 
-    async fn sync(&self, live: &mut LiveOrder, events: &mut Vec<Event>) -> Result<Watch, Refusal> {
-        let cancel = live.withdrawn;
-        let mut report = in_time(self.broker.look_up(&live.order)).await?;
-        if cancel.is_some() && report == OrderReport::Working {
-            in_time(self.broker.cancel(&live.order)).await?;
-            report = in_time(self.broker.look_up(&live.order)).await?;
-        }
-        let order = || live.order.id.clone();
-        let (status, what) = match (report, live.status) {
-            (OrderReport::Filled { entry, exit }, _) => return Ok(self.book_fills(live, entry, exit, events).await?),
-            (OrderReport::Working, OrderStatus::Sending) => {
-                (OrderStatus::Working, Happened::OrderPlaced { order: order() })
-            }
-            (OrderReport::Cancelled, _) => (
-                OrderStatus::Cancelled,
-                Happened::OrderCancelled { order: order(), reason: cancel.unwrap_or(CancelReason::AtVenue) },
-            ),
-            // It holds its place in the book for as long as it could have mattered, in case it arrives late.
-            (OrderReport::NotFound, OrderStatus::Sending) if cancel.is_some() => (
-                OrderStatus::Rejected,
-                Happened::OrderRejected { order: order(), reason: "it never reached the venue".into() },
-            ),
-            (OrderReport::Working | OrderReport::NotFound, _) => return Ok(Watch::Keep),
-        };
-        events.push(self.move_order(live, status, what).await?);
-        Ok(if status == OrderStatus::Working { Watch::Keep } else { Watch::Done })
-    }
-
-    async fn book_fills(
+    async fn sync(
         &self,
         live: &mut LiveOrder,
-        entry: Fill,
-        exit: Option<Exit>,
+        cancel: Option<CancelReason>,
         events: &mut Vec<Event>,
-    ) -> Result<Watch, StoreError> {
-        if live.fill.is_none() {
-            events.push(self.move_order(live, OrderStatus::Filled, Happened::Filled(entry)).await?);
+    ) -> Result<Watch, Refusal> {
+        if cancel.is_some() {
+            self.save(live, |live| live.progress.withdrawn = cancel, None, events).await?;
         }
-        let Some(exit) = exit else { return Ok(Watch::Keep) };
-        let trade = Trade::new(&live.order, entry, exit);
-        let mut tx = self.store.begin().await?;
-        tx.close_position(&live.order.id, &trade).await?;
-        let event = self.event(&live.order.evaluation, Happened::Closed(trade.into()));
-        tx.append(std::slice::from_ref(&event)).await?;
-        tx.commit().await?;
-        events.push(event);
-        Ok(Watch::Done)
+        let followed = if live.is_entering() { self.follow_entry(live, events).await } else { Ok(()) };
+        // Whatever has filled needs its stop, even if the rest of the entry could not be dealt with.
+        let watch = match live.fill {
+            Some(fill) => self.guard(live, fill, events).await?,
+            None if live.is_entering() => Watch::Keep,
+            None => Watch::Done,
+        };
+        followed.map(|()| watch)
+    }
+
+    /// What is left of a part-filled entry is cancelled, because some venues create its stop only once it has ended.
+    async fn follow_entry(&self, live: &mut LiveOrder, events: &mut Vec<Event>) -> Result<(), Refusal> {
+        let Some(report) = self.look_up(live, &live.order.id).await? else {
+            return self.entry_is_missing(live, events).await;
+        };
+        self.record_entry(live, report, events).await?;
+        if !report.is_working || (live.progress.withdrawn.is_none() && live.fill.is_none()) {
+            return Ok(());
+        }
+        let cancelled = in_time(self.broker.cancel(&live.order)).await;
+        if let Some(report) = self.look_up(live, &live.order.id).await? {
+            self.record_entry(live, report, events).await?;
+        }
+        Ok(if live.is_entering() { cancelled } else { Ok(()) }?)
+    }
+
+    pub(super) async fn look_up(&self, live: &LiveOrder, id: &OrderId) -> Result<Option<OrderReport>, Refusal> {
+        Ok(in_time(self.broker.look_up(&live.order.symbol, id)).await?)
+    }
+
+    async fn record_entry(
+        &self,
+        live: &mut LiveOrder,
+        report: OrderReport,
+        events: &mut Vec<Event>,
+    ) -> Result<(), StoreError> {
+        // A lagging reply can show less filled than we have already seen.
+        let (order, grown) =
+            (live.order.id.clone(), report.fill.filter(|fill| live.fill.is_none_or(|known| fill.qty > known.qty)));
+        let (status, what) = match (report.is_working, grown.or(live.fill)) {
+            (true, _) => {
+                (OrderStatus::Working, (live.status == OrderStatus::Sending).then_some(Happened::OrderPlaced { order }))
+            }
+            (false, Some(_)) => (OrderStatus::Filled, None),
+            (false, None) => {
+                let reason = live.progress.withdrawn.unwrap_or(CancelReason::AtVenue);
+                (OrderStatus::Cancelled, Some(Happened::OrderCancelled { order, reason }))
+            }
+        };
+        let change = |live: &mut LiveOrder| {
+            (live.status, live.fill, live.progress.missing_since) = (status, grown.or(live.fill), None)
+        };
+        self.save(live, change, grown.map(Happened::Filled).or(what), events).await
+    }
+
+    /// It is never sent again. It is given up once it has been missing for a while and left no position behind.
+    async fn entry_is_missing(&self, live: &mut LiveOrder, events: &mut Vec<Event>) -> Result<(), Refusal> {
+        if !self.has_been_missing(live, events).await? {
+            return Ok(());
+        }
+        if live.fill.is_none() && in_time(self.broker.position(&live.order)).await?.is_some() {
+            let message = "The venue has no record of this entry, but holds a position that may be its fill. Check that it has a stop.";
+            return Ok(self.alert(live, message.into(), events).await?);
+        }
+        let order = live.order.id.clone();
+        let (status, what) = match (live.status, live.fill) {
+            (_, Some(_)) => (OrderStatus::Filled, None),
+            (OrderStatus::Sending, None) => (
+                OrderStatus::Rejected,
+                Some(Happened::OrderRejected { order, reason: "it never reached the venue".into() }),
+            ),
+            _ => (OrderStatus::Cancelled, Some(Happened::OrderCancelled { order, reason: CancelReason::AtVenue })),
+        };
+        Ok(self.save(live, |live| live.status = status, what, events).await?)
+    }
+
+    /// One empty answer proves nothing, so this is true only of a second one, a whole window after the first.
+    pub(super) async fn has_been_missing(
+        &self,
+        live: &mut LiveOrder,
+        events: &mut Vec<Event>,
+    ) -> Result<bool, StoreError> {
+        let now = self.clock.now();
+        let since = live.progress.missing_since.unwrap_or(now);
+        self.save(live, |live| live.progress.missing_since = Some(since), None, events).await?;
+        Ok(now.duration_since(since) >= ARRIVAL_WINDOW)
+    }
+
+    async fn stop_entering_if_barred(&self, live: &mut Vec<LiveOrder>, events: &mut Vec<Event>) -> usize {
+        let Some(waiting) = live.iter().find(|live| live.is_entering()) else { return 0 };
+        match self.reason_to_stop_entering(waiting).await {
+            Ok(None) => 0,
+            Ok(reason) => self.sync_all(live, LiveOrder::is_entering, |_| reason, events).await,
+            Err(Refusal { cause, .. }) => {
+                tracing::warn!("account {}: cannot check the daily loss: {cause:?}", self.id);
+                1
+            }
+        }
     }
 
     async fn reason_to_stop_entering(&self, waiting: &LiveOrder) -> Result<Option<CancelReason>, Refusal> {
+        if self.store.account(&self.id).await?.halt.is_some() {
+            return Ok(Some(CancelReason::Halted));
+        }
         let equity = in_time(self.broker.balance()).await?.equity;
-        let mut account = self.store.lock_account(&self.id).await?;
-        let book = account.book(day_start(self.clock.now()), &waiting.order.id).await?;
-        let is_reached = account.account.settings.limits.daily_loss_is_reached(equity, book.realised_today);
-        account.tx.commit().await?;
-        Ok(is_reached.then_some(CancelReason::DailyLoss))
-    }
-
-    /// Refuses new entries and cancels working ones. Stops and targets stay where they are.
-    pub async fn halt(&self, reason: &str) -> Result<Vec<Event>, StoreError> {
-        let mut live = self.live.lock().await;
-        self.store.set_halt(&self.id, Some(reason)).await?;
-        let mut events = Vec::new();
-        self.sync_all(&mut live, |live| live.fill.is_none(), |_| Some(CancelReason::Halted), &mut events).await;
-        Ok(events)
+        let mut locked = self.store.lock_account(&self.id).await?;
+        let book = locked.book(day_start(self.clock.now()), &waiting.order.id).await?;
+        Ok(locked
+            .account
+            .settings
+            .limits
+            .daily_loss_is_reached(equity, book.realised_today)
+            .then_some(CancelReason::DailyLoss))
     }
 }
 

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use lastword_gate::{
-    account::{Balance, Book, Instrument, Quote},
+    account::{Balance, Book, Exposure, Instrument, Quote},
     costs::Costs,
     ids::{AccountId, EvaluationId, OrderId, ProposalId, Symbol},
+    names::Venue,
     order::OrderStatus,
     plan::{Finding, ResolvedPlan},
     proposal::{Autonomy, ProposalStatus, Refusal},
@@ -148,12 +149,20 @@ impl Trader {
         costs: Costs,
     ) -> Result<Check, Refusal> {
         let balance = in_time(self.broker.balance()).await?;
+        let holdings = in_time(self.broker.holdings()).await?;
         let (instrument, quote) = in_time(self.broker.market(symbol)).await?;
         let (mut locked, now) = (self.store.lock_account(&self.id).await?, self.clock.now());
-        let book = locked.book(day_start(now), candidate).await?;
+        let mut book = locked.book(day_start(now), candidate).await?;
+        let foreign = holdings
+            .into_iter()
+            .filter(|held| book.exposures.iter().all(|ours| !ours.symbol.is_same_market(&held.symbol)));
+        book.foreign = foreign
+            .map(|held| Exposure { notional: held.qty.at(held.entry), side: held.side, symbol: held.symbol })
+            .collect();
         Ok(Check { locked, now, book, costs, balance, instrument, quote })
     }
 
+    /// Sends a stored order, once. Whatever is not certain afterwards is left for a look-up to settle.
     pub(super) async fn send(
         &self,
         approved: ApprovedOrder,
@@ -162,44 +171,59 @@ impl Trader {
         events: &mut Vec<Event>,
     ) {
         let order = stored.order.id.clone();
-        let recorded = match in_time(self.broker.place(approved)).await {
-            Ok(()) => self.move_order(&mut stored, OrderStatus::Working, Happened::OrderPlaced { order }).await,
-            Err(VenueError::Refused(reason)) => {
-                self.move_order(&mut stored, OrderStatus::Rejected, Happened::OrderRejected { order, reason }).await
-            }
-            Err(VenueError::Unknown(reason)) => {
-                let event = self.event(&stored.order.evaluation, Happened::OrderUnconfirmed { order, reason });
-                self.store.append(&event).await.map(|()| event)
-            }
+        let sent = match self.last_checks(&stored).await {
+            Ok(()) => in_time(self.broker.place(approved)).await,
+            Err(reason) => Err(VenueError::Refused(format!("not sent: {reason}"))),
         };
-        match recorded {
-            Ok(event) => events.push(event),
-            Err(error) => tracing::warn!(
+        let (status, what) = match sent {
+            Ok(()) => (OrderStatus::Working, Happened::OrderPlaced { order }),
+            Err(VenueError::Refused(reason)) => (OrderStatus::Rejected, Happened::OrderRejected { order, reason }),
+            Err(VenueError::Unknown(reason)) => (OrderStatus::Sending, Happened::OrderUnconfirmed { order, reason }),
+        };
+        if let Err(error) = self.save(&mut stored, |stored| stored.status = status, Some(what), events).await {
+            tracing::warn!(
                 "account {}: order {} will be looked up, as its outcome was not stored: {error}",
                 self.id,
                 stored.order.id
-            ),
+            );
         }
-        live.extend((stored.status != OrderStatus::Rejected).then_some(stored));
+        live.extend(stored.is_entering().then_some(stored));
     }
 
-    pub(super) async fn move_order(
+    /// The halt is read last, after the venue's slower replies.
+    async fn last_checks(&self, stored: &LiveOrder) -> Result<(), String> {
+        in_time(self.broker.prepare(&stored.order)).await.map_err(|error| error.to_string())?;
+        let halt = self.store.account(&self.id).await.map_err(|error| error.to_string())?.halt;
+        halt.map_or(Ok(()), |reason| Err(format!("trading is halted: {reason}")))
+    }
+
+    /// Stores a change with its audit event. `live` changes only if that succeeds, and no change costs no write.
+    pub(super) async fn save(
         &self,
         live: &mut LiveOrder,
-        to: OrderStatus,
-        what: Happened,
-    ) -> Result<Event, StoreError> {
-        let mut tx = self.store.begin().await?;
-        tx.move_order(&live.order.id, live.status, to).await?;
-        let fill = if let Happened::Filled(fill) = what { Some(fill) } else { None };
-        if let Some(fill) = &fill {
-            tx.open_position(&live.order, fill).await?;
+        change: impl FnOnce(&mut LiveOrder),
+        what: Option<Happened>,
+        events: &mut Vec<Event>,
+    ) -> Result<(), StoreError> {
+        let mut changed = live.clone();
+        change(&mut changed);
+        if changed == *live && what.is_none() {
+            return Ok(());
         }
-        let event = self.event(&live.order.evaluation, what);
-        tx.append(std::slice::from_ref(&event)).await?;
+        let (mut tx, event) = (self.store.begin().await?, what.map(|what| self.event(&live.order.evaluation, what)));
+        tx.update_order(live, &mut changed).await?;
+        if event.is_some() {
+            tx.append(event.as_slice()).await?;
+        }
         tx.commit().await?;
-        (live.status, live.fill) = (to, fill);
-        Ok(event)
+        *live = changed;
+        events.extend(event);
+        Ok(())
+    }
+
+    /// Stocks and perpetuals never reach each other's accounts.
+    pub(super) fn trades(&self, market: Venue) -> bool {
+        self.broker.venue() == Venue::Paper || self.broker.venue().trades_stocks() == market.trades_stocks()
     }
 
     pub(super) fn event(&self, evaluation: &EvaluationId, what: Happened) -> Event {

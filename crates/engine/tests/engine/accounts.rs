@@ -169,7 +169,10 @@ async fn a_halt_cancels_entries_and_refuses_new_ones_but_a_stop_still_fills() {
     let (mut other, _, candles) = before_setup(market("OTHER"), ClearsFloor);
     harness.show(&mut other, &candles[0], Deterministic).await;
     let through_entry = ticks_ahead(&bracket, bracket.entry, -1);
-    assert_eq!(account_events(&harness.step_to(bracket.entry, through_entry).await), ["a0 filled"]);
+    assert_eq!(
+        account_events(&harness.step_to(bracket.entry, through_entry).await),
+        ["a0 filled", "a0 stop_confirmed"]
+    );
 
     assert_eq!(account_events(&harness.desk.traders()[0].halt("news").await.unwrap()), ["a0 order_cancelled halted"]);
     harness.restart().await;

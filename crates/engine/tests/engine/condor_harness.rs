@@ -32,6 +32,8 @@ pub enum Behaviour {
     #[default]
     Normal,
     NeverFills,
+    NeverFillsOpens,
+
     /// Fills one of each order, at its limit, and no more.
     FillsOne,
     RejectsOpens,
@@ -48,6 +50,13 @@ pub struct TestBroker {
 impl TestBroker {
     fn paper(&self) -> PaperOptions {
         PaperOptions::new(QuoteSource::Fixed(self.chain.lock().unwrap().clone()))
+    }
+
+    fn behaviour_toward(&self, ticket: &TicketTerms) -> Behaviour {
+        match self.behaviour() {
+            Behaviour::NeverFillsOpens if ticket.legs.iter().any(|leg| leg.action.opens()) => Behaviour::NeverFills,
+            behaviour => behaviour,
+        }
     }
 
     fn behaviour(&self) -> Behaviour {
@@ -90,7 +99,7 @@ impl OptionsBroker for TestBroker {
     }
 
     async fn look_up(&self, ticket: &TicketTerms, now: Timestamp) -> Result<TicketReport, VenueError> {
-        match self.behaviour() {
+        match self.behaviour_toward(ticket) {
             Behaviour::NeverFills | Behaviour::FillsOne => Ok(TicketReport::Working),
             Behaviour::LosesRequests => Ok(TicketReport::NotFound),
             _ => self.paper().look_up(ticket, now).await,
@@ -98,7 +107,7 @@ impl OptionsBroker for TestBroker {
     }
 
     async fn cancel(&self, ticket: &TicketTerms, now: Timestamp) -> Result<TicketReport, VenueError> {
-        Ok(match (self.behaviour(), self.paper().cancel(ticket, now).await?) {
+        Ok(match (self.behaviour_toward(ticket), self.paper().cancel(ticket, now).await?) {
             (Behaviour::NeverFills, _) => TicketReport::Ended(None),
             (Behaviour::FillsOne, TicketReport::Ended(fill)) => {
                 TicketReport::Ended(fill.map(|fill| Execution { qty: 1, ..fill }))

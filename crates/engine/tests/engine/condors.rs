@@ -295,13 +295,13 @@ async fn a_roll_keeps_a_shared_wing_and_refuses_what_makes_no_sense() {
 
 #[tokio::test]
 async fn a_full_roll_whose_second_half_fails_shows_as_closed() {
-    for unfillable in [false, true] {
+    for behaviour in [Behaviour::RejectsOpens, Behaviour::NeverFillsOpens] {
         let desk = Condors::new().await;
         let id = desk.open(1).await.id;
-        desk.behave(if unfillable { Behaviour::Normal } else { Behaviour::RejectsOpens });
-        desk.roll(RollRequest { open_credit: unfillable.then(|| credit("1.90")), ..roll(&id, FullRoll, None) })
-            .await
-            .unwrap();
+        let above_market = RollRequest { open_credit: Some(credit("1.90")), ..roll(&id, FullRoll, None) };
+        assert_eq!(code(desk.roll(above_market).await), PriceDrift);
+        desk.behave(behaviour);
+        desk.roll(roll(&id, FullRoll, None)).await.unwrap();
         desk.wait(30).await;
         let position = desk.position(&id).await;
         assert_eq!((position.status, position.rolls, position.at_risk()), (PositionStatus::Closed, 0, Usd::ZERO));

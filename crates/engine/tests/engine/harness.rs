@@ -6,6 +6,7 @@ use std::sync::{
 };
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use lastword_engine::{
     clock::ManualClock,
     perps::{Agents, Desk, Trader},
@@ -14,10 +15,12 @@ use lastword_engine::{
 use lastword_gate::{
     account::{Balance, Instrument, Limits, Quote},
     costs::Costs,
-    ids::Symbol,
+    fills::History,
+    ids::{OrderId, Symbol},
     names::{Mode, Venue},
     order::EntryOrder,
     risk::ApprovedOrder,
+    units::{Price, Qty},
 };
 use lastword_market::{
     Candle, Timeframe,
@@ -25,7 +28,7 @@ use lastword_market::{
     setup::{FrozenContext, Market, Scanner, Setup},
 };
 use lastword_store::{Account, Event, Happened, Location, Purpose, Store};
-use lastword_venues::{Broker, OrderReport, VenueError, paper::PaperBroker, simulated};
+use lastword_venues::{Broker, Guarded, Holding, OrderReport, VenueError, paper::PaperBroker, simulated};
 use sqlx::{AssertSqlSafe, Connection, Executor, Row, SqliteConnection};
 use tempfile::TempDir;
 
@@ -127,12 +130,44 @@ impl Broker for TestBroker {
         }
     }
 
-    async fn look_up(&self, order: &EntryOrder) -> Result<OrderReport, VenueError> {
-        self.paper.look_up(order).await
-    }
-
     async fn cancel(&self, order: &EntryOrder) -> Result<(), VenueError> {
         if self.fault() == Fault::CannotCancel { lost() } else { self.paper.cancel(order).await }
+    }
+
+    fn venue(&self) -> Venue {
+        Venue::Paper
+    }
+
+    async fn holdings(&self) -> Result<Vec<Holding>, VenueError> {
+        self.paper.holdings().await
+    }
+
+    async fn prepare(&self, order: &EntryOrder) -> Result<(), VenueError> {
+        self.paper.prepare(order).await
+    }
+
+    async fn look_up(&self, symbol: &Symbol, id: &OrderId) -> Result<Option<OrderReport>, VenueError> {
+        self.paper.look_up(symbol, id).await
+    }
+
+    async fn position(&self, order: &EntryOrder) -> Result<Option<Guarded>, VenueError> {
+        self.paper.position(order).await
+    }
+
+    async fn protect(&self, order: &EntryOrder) -> Result<(), VenueError> {
+        self.paper.protect(order).await
+    }
+
+    async fn close(&self, order: &EntryOrder, qty: Qty, id: &OrderId) -> Result<(), VenueError> {
+        self.paper.close(order, qty, id).await
+    }
+
+    async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<History, VenueError> {
+        self.paper.history(order, since).await
+    }
+
+    async fn clear_exits(&self, order: &EntryOrder) -> Result<(), VenueError> {
+        self.paper.clear_exits(order).await
     }
 }
 
@@ -194,11 +229,7 @@ impl Harness {
     }
 
     /// Replaces the next candle with one that opens and closes at `close`, and reaches `reach`.
-    pub async fn step_to(
-        &mut self,
-        close: lastword_gate::units::Price,
-        reach: lastword_gate::units::Price,
-    ) -> Vec<Event> {
+    pub async fn step_to(&mut self, close: Price, reach: Price) -> Vec<Event> {
         self.candles[0] =
             Candle::new(self.candles[0].open_time, [close, close.max(reach), close.min(reach), close], None).unwrap();
         self.step(Mode::Deterministic).await

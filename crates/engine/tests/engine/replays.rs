@@ -67,7 +67,10 @@ async fn the_rules_planner_passes_the_gate_and_the_figures_add_up() {
     let story = timeline(&store, &report.trades[0].evaluation_id.as_str()[..8]).await.unwrap();
     let mut stages: Vec<_> = story.events.iter().map(|step| step.stage).collect();
     stages.dedup();
-    assert_eq!(stages, [Stage::Poi, Stage::Entry, Stage::Plan, Stage::Risk, Stage::Order, Stage::Fill, Stage::Close]);
+    assert_eq!(
+        stages,
+        [Stage::Poi, Stage::Entry, Stage::Plan, Stage::Risk, Stage::Order, Stage::Fill, Stage::Manage, Stage::Close]
+    );
 }
 
 fn was_stopped_early(evaluation: &lastword_engine::replay::Evaluated) -> bool {

@@ -7,12 +7,15 @@ use super::{
     Terms, Usd,
 };
 use crate::{
+    freshness::staleness,
     ids::Symbol,
     proposal::{Refusal, RefusalCode, RefusalCode::*},
 };
 
 /// A price may be off the market by a tenth, or by this if that is more.
 const MIN_DRIFT_ALLOWED: NetCredit = NetCredit::from_units(500);
+const WORTHLESS: PerShare = PerShare::from_units(1_000);
+const MAX_QUOTE_AGE_SECONDS: u32 = 300;
 const WALK_STEPS: i64 = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,6 +25,9 @@ pub struct BidAsk {
 }
 
 impl BidAsk {
+    /// A contract that is listed but not quoted.
+    pub const NONE: BidAsk = BidAsk { bid: PerShare::ZERO, ask: PerShare::ZERO };
+
     pub fn is_usable(&self) -> bool {
         self.ask > PerShare::ZERO && (PerShare::ZERO..=self.ask).contains(&self.bid)
     }
@@ -41,6 +47,10 @@ pub struct Facts<'a> {
     pub options_level: u8,
     pub halt: Option<&'a str>,
     pub market_is_open: bool,
+    /// `None` for quotes that never go stale: a saved or simulated chain.
+    pub quoted_at: Option<Timestamp>,
+    /// Why nothing new may be opened in this ticker.
+    pub obstacle: Option<&'a str>,
     pub now: Timestamp,
 }
 
@@ -55,9 +65,21 @@ pub struct ApprovedSpread {
     pub(super) max_loss: Usd,
 }
 
+impl ApprovedSpread {
+    pub fn legs(&self) -> &[OptionLeg] {
+        &self.legs
+    }
+}
+
 pub fn approve(terms: &Terms, facts: &Facts) -> Result<ApprovedSpread, Refusal> {
     if !facts.market_is_open {
         return Err(MarketClosed.because("the options market is closed", "Try again when it is open."));
+    }
+    if let Some(fault) = facts.quoted_at.and_then(|at| staleness(at, facts.now, MAX_QUOTE_AGE_SECONDS)) {
+        return Err(MarketClosed.because(format!("the newest quote is {fault}"), "Try again when quotes are flowing."));
+    }
+    if let (Terms::Entry { .. }, Some(obstacle)) = (terms, facts.obstacle) {
+        return Err(RiskLimit.because(obstacle, "Close that position first, or trade another ticker."));
     }
     let (purpose, legs, limit) = match terms {
         Terms::Entry { condor, credit, .. } => {
@@ -65,7 +87,7 @@ pub fn approve(terms: &Terms, facts: &Facts) -> Result<ApprovedSpread, Refusal> 
             not_better_than_market(*credit, market)?;
             (Purpose::Entry(condor.clone()), legs, *credit)
         }
-        Terms::Exit { held, credit } => (Purpose::Exit, closing(&held.condor, None, *credit, facts)?, *credit),
+        Terms::Exit { held, credit } => (Purpose::Exit, closing(held, None, *credit, facts)?, *credit),
         Terms::Roll(roll) => rolling(roll, facts)?,
         Terms::Reopen { condor, credit, .. } => {
             (Purpose::RollOpen(condor.clone()), opening(condor, None, *credit, facts, InvalidArgument)?.0, *credit)
@@ -92,11 +114,16 @@ pub fn market_price(legs: &[OptionLeg], quotes: &dyn Quotes) -> Result<(NetCredi
     Ok((natural, NetCredit::from_units((natural + best).units() / 2)))
 }
 
-/// A worthless wing that nobody bids for would hold up the whole order, so it is left to expire. A short never is.
-pub fn closing_legs(condor: &Condor, side: Option<Right>, quotes: &dyn Quotes) -> Vec<OptionLeg> {
-    let has_bid = |leg: &OptionLeg| quotes.quote(&leg.symbol).is_none_or(|quote| quote.bid > PerShare::ZERO);
-    let mut legs = condor.legs(side, [Action::BuyToClose, Action::SellToClose]);
-    legs.retain(|leg| leg.action.is_buy() || has_bid(leg));
+/// A wing that nobody bids for would hold up the whole order, so it is left to expire. A short never is. A wing with
+/// no quote at all is left only if its short, which is worth more, shows it to be worthless.
+pub fn closing_legs(held: &Held, side: Option<Right>, quotes: &dyn Quotes) -> Vec<OptionLeg> {
+    let is_worthless = |wing: &Contract| {
+        let [short, long] =
+            held.condor.contracts(wing.right).map(|contract| quotes.quote(&contract).filter(BidAsk::is_usable));
+        long.map_or(short.is_some_and(|short| short.ask <= WORTHLESS), |long| long.bid == PerShare::ZERO)
+    };
+    let mut legs = held.condor.legs(side, [Action::BuyToClose, Action::SellToClose]);
+    legs.retain(|leg| !held.missing.contains_key(&leg.symbol) && (leg.action.is_buy() || !is_worthless(&leg.symbol)));
     legs
 }
 
@@ -129,7 +156,12 @@ fn opening(
     facts: &Facts,
     code: RefusalCode,
 ) -> Result<(Vec<OptionLeg>, MarketPrice), Refusal> {
-    let invalid = |cause: String| code.because(cause, "Search again, and pass a candidate unchanged.");
+    let next_step = if code == InvalidCandidate {
+        "Search again, and pass a candidate unchanged."
+    } else {
+        "Take strikes and an expiry from find_roll_candidates."
+    };
+    let invalid = |cause: String| code.because(cause, next_step);
     if !condor.is_in_order() {
         return Err(invalid(format!("in {condor} the strikes are not long put < short put < short call < long call")));
     }
@@ -160,13 +192,20 @@ fn opening(
     Ok((legs, market))
 }
 
-fn closing(condor: &Condor, side: Option<Right>, credit: NetCredit, facts: &Facts) -> Result<Vec<OptionLeg>, Refusal> {
-    let wing = condor.worth_at_most(side);
-    if credit < wing.paid() || credit > -NetCredit::ONE_CENT {
+fn closing(held: &Held, side: Option<Right>, credit: NetCredit, facts: &Facts) -> Result<Vec<OptionLeg>, Refusal> {
+    let (legs, wing) = (closing_legs(held, side, facts.quotes), held.condor.worth_at_most(side));
+    if legs.is_empty() || held.missing.values().any(|missing| *missing < held.qty) {
+        return Err(InvalidArgument.because(
+            "what is left of this position cannot be closed by one order",
+            "Close it at the broker, shorts first.",
+        ));
+    }
+    // With a leg gone, the wing no longer bounds what the rest is worth.
+    if held.missing.is_empty() && (credit < wing.paid() || credit > -NetCredit::ONE_CENT) {
         let cause = format!("closing costs from 0.01 up to the wing of {wing}, not {}", -credit);
         return Err(InvalidArgument.because(cause, "Give a debit in that range, or use a market order."));
     }
-    Ok(closing_legs(condor, side, facts.quotes))
+    Ok(legs)
 }
 
 fn rolling(roll: &RollTerms, facts: &Facts) -> Result<(Purpose, Vec<OptionLeg>, NetCredit), Refusal> {
@@ -176,10 +215,12 @@ fn rolling(roll: &RollTerms, facts: &Facts) -> Result<(Purpose, Vec<OptionLeg>, 
         return Err(InvalidArgument
             .because("the roll must change the side that it names, and only that", "Call find_roll_candidates."));
     }
-    let close = closing(&held.condor, *side, *close_credit, facts)?;
+    let close = closing(held, *side, *close_credit, facts)?;
     not_worse_than_market(*close_credit, market_price(&close, facts.quotes).map_err(unquoted)?)?;
-    let (open, _) = opening(to, *side, *open_credit, facts, InvalidArgument)?;
+    let (open, market) = opening(to, *side, *open_credit, facts, InvalidArgument)?;
     if side.is_none() {
+        // The first half would fill and the second could not, which is an exit under another name.
+        not_better_than_market(*open_credit, market)?;
         return Ok((Purpose::RollClose { then_open: to.clone(), credit: *open_credit }, close, *close_credit));
     }
     // A leg that both spreads share stays where it is.
@@ -189,7 +230,14 @@ fn rolling(roll: &RollTerms, facts: &Facts) -> Result<(Purpose, Vec<OptionLeg>, 
     };
     let legs =
         close.iter().filter(|leg| !is_undone_by(leg, &open)).chain(open.iter().filter(|leg| !is_undone_by(leg, &old)));
-    Ok((Purpose::SpreadRoll(to.clone()), legs.cloned().collect(), roll.net_credit()))
+    let legs: Vec<_> = legs.cloned().collect();
+    if let Some(twice) = legs.iter().find(|leg| legs.iter().filter(|other| other.symbol == leg.symbol).count() > 1) {
+        let cause = format!("one order cannot both close and open {}", twice.symbol);
+        return Err(
+            InvalidArgument.because(cause, "Choose strikes that the old spread does not use, or another expiry.")
+        );
+    }
+    Ok((Purpose::SpreadRoll(to.clone()), legs, roll.net_credit()))
 }
 
 fn drift_allowed(price: NetCredit) -> NetCredit {

@@ -1,10 +1,10 @@
 //! What a proposal asks for.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Condor, Contracts, NetCredit, Right, Usd};
+use super::{Condor, Contract, Contracts, NetCredit, OptionLeg, Right, Usd};
 
 crate::named_by_serde!(RollIntent);
 
@@ -37,6 +37,8 @@ pub struct Held {
     pub qty: u32,
     /// All premium received less all paid, since entry.
     pub cash: Usd,
+    /// How many of each leg the broker no longer holds.
+    pub missing: BTreeMap<Contract, u32>,
 }
 
 impl Held {
@@ -45,7 +47,12 @@ impl Held {
     }
 
     pub(super) fn after(&self, condor: &Condor, credit: NetCredit) -> Held {
-        Held { condor: condor.clone(), qty: self.qty, cash: self.cash + credit.for_contracts(self.qty) }
+        Held {
+            condor: condor.clone(),
+            qty: self.qty,
+            cash: self.cash + credit.for_contracts(self.qty),
+            missing: self.missing.clone(),
+        }
     }
 }
 
@@ -88,13 +95,35 @@ impl Terms {
     /// The position afterwards, at the worst prices allowed. After an exit it has no legs, and its cash is the result.
     pub fn result(&self) -> Held {
         match self {
-            Terms::Entry { condor, qty, credit } => {
-                Held { condor: condor.clone(), qty: qty.get(), cash: credit.for_contracts(qty.get()) }
-            }
+            Terms::Entry { condor, qty, credit } => Held {
+                condor: condor.clone(),
+                qty: qty.get(),
+                cash: credit.for_contracts(qty.get()),
+                missing: BTreeMap::new(),
+            },
             Terms::Exit { held, credit } => held.after(&held.condor, *credit),
             Terms::Roll(roll) => roll.result(),
             Terms::Reopen { held, condor, credit } => held.after(condor, *credit),
         }
+    }
+
+    /// The long wings that these terms give up, but an order of `legs` does not sell.
+    pub fn wings_left_by(&self, legs: &[OptionLeg]) -> impl Iterator<Item = Contract> {
+        let (held, side, kept) = match self {
+            Terms::Exit { held, .. } => (Some(held), None, Vec::new()),
+            Terms::Roll(roll) => (
+                Some(&roll.held),
+                roll.side,
+                roll.side.map(|side| roll.to.opening_legs(Some(side))).unwrap_or_default(),
+            ),
+            Terms::Entry { .. } | Terms::Reopen { .. } => (None, None, Vec::new()),
+        };
+        let wings = held.into_iter().flat_map(move |held| {
+            held.condor.opening_legs(side).into_iter().filter(|leg| !held.missing.contains_key(&leg.symbol))
+        });
+        wings
+            .filter(move |wing| wing.action.is_buy() && legs.iter().chain(&kept).all(|leg| leg.symbol != wing.symbol))
+            .map(|wing| wing.symbol)
     }
 
     pub fn net_credit(&self) -> NetCredit {
@@ -109,7 +138,7 @@ impl Terms {
 impl fmt::Display for Terms {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (result, credit) = (self.result(), self.net_credit());
-        let (Held { condor, qty, cash }, max_loss) = (&result, result.max_loss());
+        let (Held { condor, qty, cash, .. }, max_loss) = (&result, result.max_loss());
         let price = if credit < NetCredit::ZERO {
             format!("a debit of at most {}", -credit)
         } else {
@@ -118,6 +147,9 @@ impl fmt::Display for Terms {
         match self {
             Terms::Entry { .. } | Terms::Reopen { .. } => {
                 write!(f, "sell {qty} {condor}, for {price} a share. Maximum loss {max_loss} USD.")
+            }
+            Terms::Exit { held, .. } if !held.missing.is_empty() => {
+                write!(f, "close what is left of {qty} {condor}, for {price} a share.")
             }
             Terms::Exit { .. } => {
                 write!(f, "close {qty} {condor}, for {price} a share. Result {cash} USD or better, before fees.")

@@ -51,12 +51,7 @@ impl PlanContext {
 
     /// This setup's entry with the given stop and target, all on the tick.
     pub fn bracket(&self, stop_loss: Price, take_profit: Price) -> Bracket {
-        Bracket {
-            side: self.side,
-            entry: self.round_entry(self.entry),
-            stop_loss: self.round(stop_loss),
-            take_profit: self.round(take_profit),
-        }
+        Bracket { side: self.side, entry: self.entry, stop_loss, take_profit }.on(self.tick_size)
     }
 
     pub fn baseline_bracket(&self) -> Bracket {

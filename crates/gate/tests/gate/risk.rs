@@ -32,6 +32,7 @@ fn check(change: impl FnOnce(&mut Account)) -> Result<EntryOrder, Vec<Denial>> {
             tick: n("0.01"),
             lot: n("0.1"),
             min_qty: n("0.1"),
+            max_qty: None,
             min_notional: n("5"),
             max_leverage: 50,
             maintenance_margin: n("0.5"),
@@ -63,7 +64,7 @@ fn size_is_risk_over_stop_distance_and_fees_rounded_down() {
 #[test]
 fn each_limit_has_its_own_denial() {
     type Change = fn(&mut Account);
-    let cases: [(Change, Denial); 16] = [
+    let cases: [(Change, Denial); 18] = [
         (|a| a.book.halt = Some("news".into()), Halted),
         (|a| a.book.already_ordered = true, DuplicateOrder),
         (|a| a.limits.min_rr_ratio = n("2.01"), RrBelowAccountMinimum),
@@ -71,6 +72,8 @@ fn each_limit_has_its_own_denial() {
         (|a| a.book.exposures = vec![held("SOLUSDT", Side::Short, "1")], SymbolAlreadyOpen),
         (|a| a.book.exposures = vec![held("A", Side::Short, "37591")], TotalExposure),
         (|a| a.book.exposures = vec![held("A", Side::Long, "27591")], SameDirectionExposure),
+        (|a| a.book.foreign = vec![held("SOL-USDT-SWAP", Side::Short, "1")], ForeignPosition),
+        (|a| a.instrument.max_qty = Some(n("24")), AboveVenueMaximum),
         (|a| a.instrument.max_leverage = 4, Leverage),
         (|a| a.balance.available = n("483"), InsufficientMargin),
         (|a| a.limits.leverage = Within::of::<40>(), LiquidationBeforeStop),

@@ -90,11 +90,11 @@ impl Filters {
         }
     }
 
-    /// These filters, with `base` filling in the rest. A bound from `base` that contradicts a named one gives way.
+    /// These filters, with `base` filling in the rest. A bound from `base` that leaves a named one no room gives way.
     pub fn over(self, base: Filters) -> Filters {
         fn range<T: PartialOrd + Copy>(named: [Option<T>; 2], [low, high]: [Option<T>; 2]) -> [Option<T>; 2] {
-            let low = named[0].or(low.filter(|low| named[1].is_none_or(|high| *low <= high)));
-            [low, named[1].or(high.filter(|high| named[0].is_none_or(|low| low <= *high)))]
+            let low = named[0].or(low.filter(|low| named[1].is_none_or(|high| *low < high)));
+            [low, named[1].or(high.filter(|high| named[0].is_none_or(|low| low < *high)))]
         }
         let [min_dte, max_dte] = range([self.min_dte, self.max_dte], [base.min_dte, base.max_dte]);
         let [min_delta, max_delta] = range([self.min_delta, self.max_delta], [base.min_delta, base.max_delta]);
@@ -157,6 +157,11 @@ impl Filters {
             Filter::AccountLimits => self.account_limit = None,
         }
         self
+    }
+
+    /// Leaves out the first days, for a clock that has moved on since the quotes were taken.
+    pub fn at_least_dte(self, days: u16) -> Filters {
+        Filters { min_dte: self.min_dte.max(Some(days).filter(|days| *days > 0)), ..self }
     }
 
     pub(super) fn allows_dte(&self, dte: i32) -> bool {

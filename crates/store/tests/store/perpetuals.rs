@@ -57,6 +57,7 @@ async fn order(store: &Store, id: &str) -> Option<LiveOrder> {
             tick: n("1"),
             lot: n("1"),
             min_qty: n("1"),
+            max_qty: None,
             min_notional: n("1"),
             max_leverage: 9,
             maintenance_margin: n("1"),
@@ -107,9 +108,11 @@ async fn an_order_counts_as_exposure_until_its_position_closes([store, _]: [Stor
 
     let fill = Fill { at: NOW, price: n("100"), qty: n("2"), fee: n("0.04") };
     let mut tx = store.begin().await.unwrap();
-    assert!(matches!(tx.move_order(id, Working, Filled).await, Err(StoreError::Conflict(_))));
-    tx.move_order(id, Sending, Filled).await.unwrap();
-    tx.open_position(&live.order, &fill).await.unwrap();
+    let (mut filled, mut late) = (live.clone(), live.clone());
+    (filled.status, filled.fill, late.status) = (Filled, Some(fill), Working);
+    tx.update_order(&live, &mut filled).await.unwrap();
+    let stale = tx.update_order(&live, &mut late).await;
+    assert!(matches!(stale, Err(StoreError::Conflict(_))));
     tx.commit().await.unwrap();
     assert_eq!(book(&store, NOW, id).await, working);
     assert_eq!(store.live_orders(&account()).await.unwrap()[0].fill, Some(fill));

@@ -61,7 +61,7 @@ impl DateOrder {
 }
 
 impl TimeOptions {
-    pub(super) fn time(&self, cell: &str) -> Result<Timestamp, String> {
+    pub fn time(&self, cell: &str) -> Result<Timestamp, String> {
         if let Some(time) = epoch(cell).or_else(|| cell.parse().ok()) {
             return Ok(time);
         }

@@ -9,39 +9,43 @@ use lastword_gate::{
 };
 use lastword_market::Candle;
 
-use crate::OrderReport;
-
 const FUNDING_INTERVAL_SECONDS: i64 = 8 * 3600;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum State {
+    Working,
+    Cancelled,
+    Filled { entry: Fill, exit: Option<Exit> },
+}
 
 #[derive(Debug, Clone)]
 pub(super) struct PaperOrder {
     pub order: EntryOrder,
-    pub report: OrderReport,
+    pub state: State,
     pub funding: Money,
     funded_until: Timestamp,
 }
 
 impl PaperOrder {
     pub fn new(order: EntryOrder) -> PaperOrder {
-        PaperOrder { order, report: OrderReport::Working, funding: Money::ZERO, funded_until: Timestamp::MAX }
+        PaperOrder { order, state: State::Working, funding: Money::ZERO, funded_until: Timestamp::MAX }
     }
 
     /// Fills are dated at the candle's close, which is when they become known.
     pub fn on_candle(&mut self, candle: &Candle, closed_at: Timestamp, costs: &Costs) {
         let bracket @ Bracket { side, entry: limit, .. } = self.order.bracket;
-        let (entry, can_reach_target) = match self.report {
-            OrderReport::Working if side.is_behind(candle.worst(side), limit) => {
+        let (entry, can_reach_target) = match self.state {
+            State::Working if side.is_behind(candle.worst(side), limit) => {
                 self.funded_until = candle.open_time;
                 (self.fill(limit, costs.maker_percent, closed_at), false)
             }
-            OrderReport::Filled { entry, exit: None } => (entry, true),
+            State::Filled { entry, exit: None } => (entry, true),
             _ => return,
         };
         self.charge_funding(candle.open_time, candle.open, costs);
         let exit = if bracket.stop_reached_by(candle.worst(side)) {
             let triggered = if bracket.stop_reached_by(candle.open) { candle.open } else { bracket.stop_loss };
-            let slipped = triggered.shifted(-side.signed(costs.stop_slippage_percent.of(triggered.get()))).normalized();
-            Some((self.fill(slipped, costs.taker_percent, closed_at), ExitReason::StopLoss))
+            Some((self.at_market(triggered, costs, closed_at), ExitReason::StopLoss))
         } else if can_reach_target && side.is_ahead(candle.best(side), bracket.take_profit) {
             Some((self.fill(bracket.take_profit, costs.maker_percent, closed_at), ExitReason::TakeProfit))
         } else {
@@ -49,7 +53,13 @@ impl PaperOrder {
             None
         };
         let exit = exit.map(|(fill, reason)| Exit { fill, reason, funding: self.funding.as_charge() });
-        self.report = OrderReport::Filled { entry, exit };
+        self.state = State::Filled { entry, exit };
+    }
+
+    /// A close that takes whatever price there is, as a stop does.
+    pub fn at_market(&self, price: Price, costs: &Costs, at: Timestamp) -> Fill {
+        let slippage = self.order.bracket.side.signed(costs.stop_slippage_percent.of(price.get()));
+        self.fill(price.shifted(-slippage).normalized(), costs.taker_percent, at)
     }
 
     fn fill(&self, price: Price, fee: Percent, at: Timestamp) -> Fill {
@@ -107,8 +117,8 @@ mod tests {
     }
 
     fn trade(paper: &PaperOrder) -> Option<Trade> {
-        match paper.report {
-            OrderReport::Filled { entry, exit } => Some(Trade::new(&paper.order, entry, exit?)),
+        match paper.state {
+            State::Filled { entry, exit } => Some(Trade::new(&paper.order, entry, exit?)),
             other => panic!("{other:?}"),
         }
     }
@@ -118,7 +128,7 @@ mod tests {
     #[test]
     fn a_limit_fills_only_when_traded_through() {
         for side in Side::BOTH {
-            assert_eq!(run(side, &[(0, [101, 102, 100, 101])]).report, OrderReport::Working);
+            assert_eq!(run(side, &[(0, [101, 102, 100, 101])]).state, State::Working);
             assert_eq!(trade(&run(side, &[FILLS, (1, [101, 120, 101, 110])])), None);
         }
     }

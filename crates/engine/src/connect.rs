@@ -1,0 +1,90 @@
+//! From a stored account to its adapters. Keys are read from the environment here, and kept nowhere else.
+
+use std::sync::Arc;
+
+use lastword_gate::{ids::AccountId, names::Venue};
+use lastword_store::{Account, Connection, VenueLink};
+use lastword_venues::{
+    Access, Alpaca, Broker, Bybit, CandleSource, Checkup, Keys, Okx, OptionsBroker, VenueError,
+    files::{ChainOptions, DateOrder, FileError, read_chain},
+    paper::{PaperOptions, QuoteSource},
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("the environment variable {0} is not set")]
+    MissingVariable(String),
+    #[error("the account's base URL is invalid: {0}")]
+    BaseUrl(&'static str),
+    #[error("account {0} does not trade options")]
+    NoOptions(AccountId),
+    #[error("the paper venue has no market data of its own")]
+    Paper,
+    #[error(transparent)]
+    Venue(#[from] VenueError),
+    #[error(transparent)]
+    File(#[from] FileError),
+}
+
+/// Everything that one venue's adapter can do.
+pub struct Adapter {
+    pub broker: Arc<dyn Broker>,
+    pub options: Option<Arc<dyn OptionsBroker>>,
+    pub candles: Arc<dyn CandleSource>,
+    pub checkup: Arc<dyn Checkup>,
+}
+
+impl Adapter {
+    /// Contacts nobody.
+    pub fn new(venue: Venue, access: Access) -> Result<Adapter, ConnectError> {
+        fn of<T: Broker + CandleSource + Checkup + 'static>(
+            adapter: Arc<T>,
+            options: Option<Arc<dyn OptionsBroker>>,
+        ) -> Adapter {
+            Adapter { broker: adapter.clone(), options, candles: adapter.clone(), checkup: adapter }
+        }
+        Ok(match venue {
+            Venue::Bybit => of(Bybit::new(access)?.into(), None),
+            Venue::Okx => of(Okx::new(access)?.into(), None),
+            Venue::Alpaca => {
+                let alpaca = Arc::new(Alpaca::new(access)?);
+                of(alpaca.clone(), Some(alpaca))
+            }
+            Venue::Paper => return Err(ConnectError::Paper),
+        })
+    }
+
+    pub fn for_account(link: &VenueLink, read_env: impl Fn(&str) -> Option<String>) -> Result<Adapter, ConnectError> {
+        let secret = |variable: &String| {
+            let value = read_env(variable).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+            value.map(Into::into).ok_or_else(|| ConnectError::MissingVariable(variable.clone()))
+        };
+        let keys = Keys {
+            key: secret(&link.key_env)?,
+            secret: secret(&link.secret_env)?,
+            passphrase: link.passphrase_env.as_ref().map(secret).transpose()?,
+        };
+        let base_url = link.base_url.as_deref().map(str::parse).transpose().map_err(ConnectError::BaseUrl)?;
+        Adapter::new(link.venue, Access { keys: Some(keys), is_live: link.is_live, base_url })
+    }
+}
+
+pub fn options_broker(
+    account: &Account,
+    read_env: impl Fn(&str) -> Option<String>,
+) -> Result<Arc<dyn OptionsBroker>, ConnectError> {
+    let quotes = match account.settings.connection.clone() {
+        Connection::Venue(link) => {
+            return Adapter::for_account(&link, read_env)?
+                .options
+                .ok_or_else(|| ConnectError::NoOptions(account.id.clone()));
+        }
+        Connection::Paper => QuoteSource::Simulated,
+        Connection::ChainFile { path, ticker, spot, as_of, day_first } => {
+            let date_order = day_first.map(|day_first| if day_first { DateOrder::Dmy } else { DateOrder::Mdy });
+            let options = ChainOptions { ticker: Some(ticker), spot: Some(spot), as_of: Some(as_of), date_order };
+            QuoteSource::Fixed(read_chain(&path, &options)?.into())
+        }
+    };
+    Ok(Arc::new(PaperOptions::new(quotes)))
+}

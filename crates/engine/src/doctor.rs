@@ -1,0 +1,78 @@
+//! Read-only checks of the accounts and the models.
+
+use lastword_agents::{Agent, AgentSettings};
+use lastword_store::{Account, Connection, Store, StoreError};
+use lastword_venues::Check;
+use serde::Serialize;
+
+use crate::{
+    connect::{Adapter, ConnectError, options_broker},
+    settings::Settings,
+};
+
+#[derive(Debug, Serialize)]
+pub struct Findings {
+    pub subject: String,
+    pub checks: Vec<Check>,
+}
+
+pub async fn account(
+    store: &Store,
+    account: &Account,
+    read_env: impl Fn(&str) -> Option<String>,
+) -> Result<Findings, StoreError> {
+    let connection = &account.settings.connection;
+    let mut checks = match connection {
+        Connection::Venue(link) => match Adapter::for_account(link, read_env) {
+            Ok(adapter) => {
+                [adapter.checkup.checks().await, foreign_positions(store, account, &adapter).await?].concat()
+            }
+            Err(error @ ConnectError::MissingVariable(_)) => {
+                vec![Check::fault("key", error, "Export it where lastword runs.")]
+            }
+            Err(error) => vec![Check::fault("connection", error, "Add the account again.")],
+        },
+        Connection::Paper => vec![Check::ok("data feed", "simulated quotes, which need no key")],
+        Connection::ChainFile { .. } => vec![match options_broker(account, read_env) {
+            Ok(_) => Check::ok("data feed", "its saved chain can be read"),
+            Err(error) => {
+                Check::fault("data feed", error, "Put the file back, or pass its new place to `lastword mcp --chain`.")
+            }
+        }],
+    };
+    checks.extend(account.halt.as_ref().map(|reason| Check::note("halt", format!("new entries are halted: {reason}"))));
+    let money = if connection.is_live() { "LIVE" } else { "paper" };
+    Ok(Findings { subject: format!("account {} ({}, {money})", account.id, connection.venue()), checks })
+}
+
+/// An account that cannot be read has its fault reported by the other checks.
+async fn foreign_positions(store: &Store, account: &Account, adapter: &Adapter) -> Result<Vec<Check>, StoreError> {
+    let (ours, holdings) = (store.live_orders(&account.id).await?, adapter.broker.holdings().await.unwrap_or_default());
+    let foreign =
+        holdings.iter().filter(|holding| ours.iter().all(|live| !live.order.symbol.is_same_market(&holding.symbol)));
+    Ok(foreign
+        .map(|holding| {
+            Check::note(
+                "position",
+                format!("{holding} is not ours; it is left alone, and blocks entries in that symbol"),
+            )
+        })
+        .collect())
+}
+
+pub async fn agents(settings: &Settings, read_env: impl Fn(&str) -> Option<String>) -> Vec<Findings> {
+    let check = async |settings: &AgentSettings| match Agent::new(settings.clone(), &read_env) {
+        Err(error) => Check::fault("key", error, "Correct it in the environment or the settings."),
+        Ok(agent) if !agent.uses_model() => Check::ok("model", "none: this is a built-in heuristic"),
+        Ok(agent) => match agent.check().await {
+            Ok(()) => Check::ok("model", "it answered a short request with a tool in it"),
+            Err(fault) => Check::fault("model", fault.message, "Check the model's name, its key and its URL."),
+        },
+    };
+    let mut findings = Vec::new();
+    for (role, settings) in [("Entry Agent", &settings.entry_agent), ("Trade Planner", &settings.planner)] {
+        findings
+            .push(Findings { subject: format!("{role} ({})", settings.agent), checks: vec![check(settings).await] });
+    }
+    findings
+}

@@ -1,0 +1,54 @@
+//! Compares our condors with what the broker holds, leg by leg. Brokers assign, expire and close single legs unasked.
+
+use std::collections::BTreeMap;
+
+use lastword_gate::{options::Contract, proposal::Refusal};
+use lastword_options::{Position, PositionStatus, reconcile};
+use lastword_store::Trailed;
+
+use super::OptionsDesk;
+use crate::venue_call::in_time;
+
+/// Closed positions are read this far back, for the wings that they left to expire.
+const CLOSED_READ: u32 = 200;
+
+impl OptionsDesk {
+    /// Marks positions whose legs are gone, and returns the holdings that are not ours, which it leaves alone.
+    pub async fn reconcile(&self) -> Result<BTreeMap<Contract, i64>, Refusal> {
+        // Ours are read first: a fill that lands in between then shows as a change under the lock, and not as a lost leg.
+        let mut tx = self.store.begin().await?;
+        let (orders, positions) =
+            (tx.spread_orders(&self.account, 0).await?, tx.positions(&self.account, CLOSED_READ).await?);
+        drop(tx);
+        let Some(holdings) = in_time(self.broker.holdings()).await? else { return Ok(BTreeMap::new()) };
+        let compared = reconcile::compare(&positions, &orders, holdings);
+        for (seen, shortfall) in compared.settled {
+            if shortfall.is_empty() && seen.status != PositionStatus::Broken {
+                continue;
+            }
+            let fates = in_time(self.broker.leg_fates(seen.opened_at)).await.unwrap_or_default();
+            let mut position = seen.clone();
+            position.observe(&shortfall, &fates, self.now());
+            if position != *seen {
+                self.record_observed(seen, &position).await?;
+            }
+        }
+        Ok(compared.foreign)
+    }
+
+    async fn record_observed(&self, seen: &Position, position: &Position) -> Result<(), Refusal> {
+        let mut locked = self.store.lock_account(&self.account).await?;
+        if locked.tx.position(&self.account, &seen.id).await?.as_ref() != Some(seen) {
+            return Ok(());
+        }
+        locked.save_position(position).await?;
+        let what = Trailed::Reconciled { status: position.status, note: position.note.clone() };
+        locked.tx.trail(&self.account, position.id.as_str(), self.now(), &what).await?;
+        locked.tx.commit().await?;
+        position
+            .note
+            .iter()
+            .for_each(|note| tracing::error!("account {}, position {}: {note}", self.account, position.id));
+        Ok(())
+    }
+}

@@ -1,0 +1,268 @@
+//! Looks after an open position: its stop is at the venue, or the position is closed.
+
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use lastword_gate::{
+    fills::Outcome,
+    ids::OrderId,
+    order::{EntryOrder, Exit, ExitReason, Fill, Trade},
+    proposal::{Refusal, RefusalCode},
+    units::Price,
+};
+use lastword_store::{Closing, Event, Happened, LiveOrder, StoreError};
+use lastword_venues::{Guarded, VenueError};
+
+use super::{reconcile::Watch, trader::Trader};
+use crate::venue_call::in_time;
+
+/// After each try at placing a stop, how long the venue gets before it is read back.
+const STOP_SETTLES_IN: [Duration; 3] = [Duration::ZERO, Duration::from_millis(250), Duration::from_secs(1)];
+/// A close that the venue has not heard of by now has expired unread.
+const CLOSE_ARRIVES_IN: SignedDuration = SignedDuration::from_secs(20);
+const CLOSE_STEPS_PER_PASS: usize = 3;
+/// A venue's clock may run behind ours.
+const HISTORY_MARGIN: SignedDuration = SignedDuration::from_secs(120);
+
+enum Seen {
+    Held {
+        order: EntryOrder,
+        stop: Option<Price>,
+    },
+    Closed(Exit),
+    /// No position, and no fills to explain that. One of the venue's records is lagging.
+    Nothing,
+}
+
+impl Trader {
+    /// Moves a stop toward the price. If the venue will not have the new one, the old one stays.
+    pub async fn tighten_stop(&self, id: &OrderId, stop: Price) -> Result<Vec<Event>, Refusal> {
+        let order = self
+            .live
+            .lock()
+            .await
+            .iter()
+            .find(|live| live.order.id == *id)
+            .map(LiveOrder::current)
+            .ok_or_else(|| no_position(id))?;
+        let (instrument, quote) = in_time(self.broker.market(&order.symbol)).await?;
+        let stop = order.bracket.tightened(stop, instrument.tick, quote.price);
+        let stop = stop.ok_or_else(|| {
+            RefusalCode::InvalidArgument
+                .because("a stop can only move toward the price, and not past it", "Choose one between the two.")
+        })?;
+        self.instruct(id, |live| live.progress.wanted_stop = Some(stop)).await
+    }
+
+    /// Closes a position at market. No halt or limit stands in the way.
+    pub async fn close(&self, id: &OrderId) -> Result<Vec<Event>, Refusal> {
+        self.instruct(id, |live| {
+            live.progress.closing.get_or_insert(Closing::because(ExitReason::Requested));
+        })
+        .await
+    }
+
+    /// Stores what is wanted first, so that it is carried out by a later pass if this one is cut short.
+    async fn instruct(&self, id: &OrderId, change: impl FnOnce(&mut LiveOrder)) -> Result<Vec<Event>, Refusal> {
+        let (mut orders, mut events) = (self.live.lock().await, Vec::new());
+        let live = orders
+            .iter_mut()
+            .find(|live| live.order.id == *id && live.fill.is_some())
+            .ok_or_else(|| no_position(id))?;
+        self.save(live, change, None, &mut events).await?;
+        self.sync_all(&mut orders, |live| live.order.id == *id, |_| None, &mut events).await;
+        Ok(events)
+    }
+
+    /// Reads the venue, takes one step, and reads again: no write is believed until it is seen.
+    pub(super) async fn guard(
+        &self,
+        live: &mut LiveOrder,
+        entry: Fill,
+        events: &mut Vec<Event>,
+    ) -> Result<Watch, Refusal> {
+        let (mut stop_tries, mut close_steps, mut refusal) =
+            (STOP_SETTLES_IN.into_iter(), 0..CLOSE_STEPS_PER_PASS, None);
+        loop {
+            let (order, stop) = match self.observe(live, entry).await? {
+                Seen::Held { order, stop } => (order, stop),
+                Seen::Closed(exit) => return self.finish(live, entry, exit, events).await,
+                Seen::Nothing => return self.await_fills(live, events).await,
+            };
+            if live.progress.closing.is_some()
+                && close_steps.next().is_some()
+                && self.advance_close(live, &order, events).await?
+            {
+                continue;
+            }
+            let holds = |wanted: Price| stop.filter(|stop| !order.bracket.side.is_behind(*stop, wanted));
+            if let Some(stop) = holds(order.bracket.stop_loss) {
+                return Ok(self.confirm_stop(live, stop, events).await?);
+            }
+            if let Some(settling) = stop_tries.next().filter(|_| !matches!(refusal, Some(VenueError::Refused(_)))) {
+                refusal = in_time(self.broker.protect(&order)).await.err();
+                tokio::time::sleep(settling).await;
+                continue;
+            }
+            let why =
+                refusal.as_ref().map_or("the venue accepted it but does not show it".into(), VenueError::to_string);
+            if let Some(old) = holds(live.progress.confirmed_stop.unwrap_or(live.order.bracket.stop_loss)) {
+                self.alert(
+                    live,
+                    format!("The stop could not be moved to {}, and stays at {old}: {why}.", order.bracket.stop_loss),
+                    events,
+                )
+                .await?;
+                return Ok(self.confirm_stop(live, old, events).await?);
+            }
+            if live.progress.closing.is_some() {
+                return Ok(Watch::Keep);
+            }
+            let give_up = |live: &mut LiveOrder| {
+                (live.progress.closing, live.progress.confirmed_stop) =
+                    (Some(Closing::because(ExitReason::Unprotected)), None);
+            };
+            self.save(live, give_up, None, events).await?;
+            self.alert(live, format!("The stop could not be placed, so the position is being closed: {why}."), events)
+                .await?;
+        }
+    }
+
+    async fn observe(&self, live: &LiveOrder, entry: Fill) -> Result<Seen, Refusal> {
+        let order = live.current();
+        let position = in_time(self.broker.position(&order)).await?;
+        let is_as_it_filled =
+            |position: &Guarded| position.holding.qty == entry.qty && position.holding.entry.is_nearly(entry.price);
+        let remaining = match &position {
+            Some(position) if is_as_it_filled(position) => entry.qty,
+            _ => match in_time(self.broker.history(&order, live.placed_at - HISTORY_MARGIN))
+                .await
+                .map(|history| history.outcome(order.bracket.side, entry.qty))
+            {
+                Ok(Outcome::Closed(exit)) => return Ok(Seen::Closed(exit)),
+                Ok(Outcome::Open { remaining }) => remaining,
+                // What is held needs its stop, whatever its history.
+                Err(_) if position.is_some() => entry.qty,
+                Err(error) => return Err(error.into()),
+            },
+        };
+        // Anything that the owner added by hand is theirs.
+        Ok(position.map_or(Seen::Nothing, |Guarded { holding, stop }| Seen::Held {
+            order: EntryOrder { qty: remaining.min(holding.qty), ..order },
+            stop,
+        }))
+    }
+
+    async fn confirm_stop(
+        &self,
+        live: &mut LiveOrder,
+        stop: Price,
+        events: &mut Vec<Event>,
+    ) -> Result<Watch, StoreError> {
+        let what = (live.progress.confirmed_stop != Some(stop)).then_some(Happened::StopConfirmed { stop_loss: stop });
+        let confirm = |live: &mut LiveOrder| {
+            (live.progress.confirmed_stop, live.progress.wanted_stop, live.progress.missing_since) =
+                (Some(stop), None, None)
+        };
+        self.save(live, confirm, what, events).await.map(|()| Watch::Keep)
+    }
+
+    /// Stores a close and sends it, or learns how the last one ended. False if there is nothing to do but wait.
+    async fn advance_close(
+        &self,
+        live: &mut LiveOrder,
+        order: &EntryOrder,
+        events: &mut Vec<Event>,
+    ) -> Result<bool, Refusal> {
+        let (Some(closing), now) = (live.progress.closing, self.clock.now()) else { return Ok(false) };
+        let set = |closing: Closing| move |live: &mut LiveOrder| live.progress.closing = Some(closing);
+        let id = OrderId::of_close(&order.id, closing.ended);
+        if let Some(sent_at) = closing.sent_at {
+            let has_ended_short = match self.look_up(live, &id).await? {
+                Some(report) => !report.is_working && report.fill.is_none_or(|fill| fill.qty < closing.qty),
+                None => now.duration_since(sent_at) >= CLOSE_ARRIVES_IN,
+            };
+            if has_ended_short {
+                self.save(
+                    live,
+                    set(Closing { ended: closing.ended.saturating_add(1), sent_at: None, ..closing }),
+                    None,
+                    events,
+                )
+                .await?;
+            }
+            return Ok(has_ended_short);
+        }
+        self.save(live, set(Closing { sent_at: Some(now), qty: order.qty, ..closing }), None, events).await?;
+        if let Err(VenueError::Refused(why)) = in_time(self.broker.close(order, order.qty, &id)).await {
+            self.save(live, set(closing), None, events).await?;
+            self.alert(live, format!("The position could not be closed, and this will be tried again: {why}."), events)
+                .await?;
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    /// The stops are left in place meanwhile, in case it is the position that is missing from the reply.
+    async fn await_fills(&self, live: &mut LiveOrder, events: &mut Vec<Event>) -> Result<Watch, Refusal> {
+        if self.has_been_missing(live, events).await? {
+            self.alert(
+                live,
+                "The venue shows neither this position nor the fills that closed it. Check the account.".into(),
+                events,
+            )
+            .await?;
+        }
+        Ok(Watch::Keep)
+    }
+
+    async fn finish(
+        &self,
+        live: &LiveOrder,
+        entry: Fill,
+        mut exit: Exit,
+        events: &mut Vec<Event>,
+    ) -> Result<Watch, Refusal> {
+        if live.is_entering() {
+            return Ok(Watch::Keep);
+        }
+        in_time(self.broker.clear_exits(&live.current())).await?;
+        if let (ExitReason::Requested, Some(closing)) = (exit.reason, live.progress.closing) {
+            exit.reason = closing.reason;
+        }
+        let trade = Trade::new(&live.order, entry, exit);
+        let mut tx = self.store.begin().await?;
+        tx.close_position(&live.order.id, &trade).await?;
+        let mut closed = vec![self.event(&live.order.evaluation, Happened::Closed(trade.into()))];
+        if exit.reason == ExitReason::Liquidation {
+            closed.push(self.alert_event(live, "The venue liquidated the position.".into()));
+        }
+        tx.append(&closed).await?;
+        tx.commit().await?;
+        events.extend(closed);
+        Ok(Watch::Done)
+    }
+
+    /// The same alert is raised once, however many passes see its cause.
+    pub(super) async fn alert(
+        &self,
+        live: &mut LiveOrder,
+        message: String,
+        events: &mut Vec<Event>,
+    ) -> Result<(), StoreError> {
+        if live.progress.alert.as_ref() == Some(&message) {
+            return Ok(());
+        }
+        let what = self.alert_event(live, message.clone()).what;
+        self.save(live, |live| live.progress.alert = Some(message), Some(what), events).await
+    }
+
+    fn alert_event(&self, live: &LiveOrder, message: String) -> Event {
+        tracing::error!("account {}, {}: {message:?}", self.id, live.order.symbol);
+        self.event(&live.order.evaluation, Happened::Alert { message })
+    }
+}
+
+fn no_position(id: &OrderId) -> Refusal {
+    RefusalCode::PositionNotFound.because(format!("order {id} has no open position"), "Reconcile, and look again.")
+}

@@ -1,0 +1,129 @@
+//! Stock bars and quotes, and option chains.
+
+use std::{
+    collections::HashMap,
+    ops::{Range, RangeInclusive},
+};
+
+use async_trait::async_trait;
+use jiff::{SignedDuration, Timestamp, civil::Date};
+use lastword_gate::{
+    account::Quote,
+    ids::Symbol,
+    options::{BidAsk, Contract, PerShare},
+    units::Price,
+};
+use lastword_market::{Candle, Timeframe};
+use lastword_options::{Chain, Feed};
+use serde_json::Value;
+
+use super::Alpaca;
+use crate::{
+    CandleSource, VenueError, candle_pages,
+    http::{Fields, encoded, unreadable},
+};
+
+/// The one stock feed that is both free and current.
+const STOCK_FEED: (&str, &str) = ("feed", "iex");
+/// A quote this much older than the chain's newest has been withdrawn, for all we know.
+const ABANDONED_QUOTE: SignedDuration = SignedDuration::from_hours(1);
+
+impl Alpaca {
+    /// Always named in the request, because the reply does not say which it was. The indicative feed alters its quotes.
+    pub(super) fn options_feed(&self) -> Feed {
+        if self.transport.access.is_live { Feed::Opra } else { Feed::Indicative }
+    }
+
+    /// The mid, or the last trade when one side is not quoted.
+    pub(super) async fn stock_quote(&self, symbol: &str) -> Result<Quote, VenueError> {
+        let latest = async |kind: &str| {
+            let reply = self.get(&format!("/v2/stocks/{kind}/latest"), &[("symbols", symbol), STOCK_FEED]).await?;
+            let none =
+                || VenueError::Refused(format!("alpaca has no price for {symbol}; index options are not supported"));
+            reply.get(kind).ok_or_else(|| unreadable(kind))?.get(symbol).cloned().ok_or_else(none)
+        };
+        let quote = latest("quotes").await?;
+        if let Some((bid, ask)) = quote.unless_zero::<Price>("bp")?.zip(quote.unless_zero("ap")?) {
+            return Ok(Quote { price: bid.midpoint(ask).normalized(), at: quote.required("t")? });
+        }
+        let trade = latest("trades").await?;
+        Ok(Quote { price: trade.required("p")?, at: trade.required("t")? })
+    }
+
+    pub(super) async fn option_chain(
+        &self,
+        ticker: &Symbol,
+        expiries: RangeInclusive<Date>,
+    ) -> Result<Chain, VenueError> {
+        let spot = PerShare::new(self.stock_quote(ticker.as_str()).await?.price.get()).map_err(|_| unreadable("bp"))?;
+        // Without both dates, the contracts stop at the coming weekend.
+        let (first, last, feed) = (expiries.start().to_string(), expiries.end().to_string(), self.options_feed());
+        let dates = [("expiration_date_gte", &*first), ("expiration_date_lte", &last)];
+        let listing =
+            [("underlying_symbols", ticker.as_str()), ("status", "active"), ("limit", "10000"), dates[0], dates[1]];
+        let mut open_interest = HashMap::new();
+        for page in self.get_pages("/v2/options/contracts", &listing).await? {
+            let is_standard = |row: &&Value| row["tradable"] == true && row.maybe("multiplier") == Ok(Some(100_u32));
+            for row in page.list("option_contracts")?.iter().filter(is_standard) {
+                open_interest.insert(row.text("symbol").to_owned(), row.maybe::<u64>("open_interest")?);
+            }
+        }
+
+        let path = format!("/v1beta1/options/snapshots/{}", encoded(ticker.as_str()));
+        let mut quoted = HashMap::new();
+        for page in self.get_pages(&path, &[("feed", &feed.to_string()), ("limit", "1000"), dates[0], dates[1]]).await?
+        {
+            let snapshots = page.get("snapshots").ok_or_else(|| unreadable("snapshots"))?;
+            for (symbol, snapshot) in snapshots.as_object().into_iter().flatten() {
+                let quote = &snapshot["latestQuote"];
+                if let (Some(bid), Some(ask), Some(time)) =
+                    (quote.maybe("bp")?, quote.maybe("ap")?, quote.maybe::<Timestamp>("t")?)
+                {
+                    quoted.insert(symbol.clone(), (BidAsk { bid, ask }, time));
+                }
+            }
+        }
+        let none = || VenueError::Refused(format!("alpaca quotes no {ticker} options from {first} to {last}"));
+        let newest = quoted.values().map(|(_, time)| *time).max().ok_or_else(none)?;
+        let contracts = open_interest.into_iter().filter_map(|(symbol, open_interest)| {
+            let fresh = quoted.get(&symbol).filter(|(_, time)| newest.duration_since(*time) <= ABANDONED_QUOTE);
+            Some((symbol.parse::<Contract>().ok()?, fresh.map_or(BidAsk::NONE, |(quote, _)| *quote), open_interest))
+        });
+        Ok(Chain::new(ticker.clone(), spot, newest, feed, contracts.collect()))
+    }
+}
+
+#[async_trait]
+impl CandleSource for Alpaca {
+    async fn candles(
+        &self,
+        symbol: &Symbol,
+        timeframe: Timeframe,
+        span: Range<Timestamp>,
+    ) -> Result<Vec<Candle>, VenueError> {
+        let length = timeframe.to_string().replace('m', "Min").replace('h', "Hour").replace('d', "Day");
+        let (start, end, (now, _)) = (span.start.to_string(), span.end.to_string(), self.clock().await?);
+        let pairs = [
+            ("symbols", symbol.as_str()),
+            ("timeframe", &length),
+            ("start", &start),
+            ("end", &end),
+            ("limit", "10000"),
+            ("adjustment", "split"),
+            STOCK_FEED,
+        ];
+        let mut candles = Vec::new();
+        for page in self.get_pages("/v2/stocks/bars", &pairs).await? {
+            for row in
+                page.get("bars").ok_or_else(|| unreadable("bars"))?[symbol.as_str()].as_array().into_iter().flatten()
+            {
+                candles.push(candle_pages::candle(row, row.required("t")?, ["o", "h", "l", "c", "v"])?);
+            }
+        }
+        // The end is inclusive here, and the newest bar may still be forming.
+        candles.retain(|candle| span.contains(&candle.open_time) && candle.close_time(timeframe) <= now);
+        candles.sort_by_key(|candle| candle.open_time);
+        candles.dedup_by_key(|candle| candle.open_time);
+        Ok(candles)
+    }
+}

@@ -1,0 +1,142 @@
+//! Alpaca: multi-leg option orders, and bracket orders on stocks. This file is the protocol: keys, errors and paging.
+
+mod account;
+mod data;
+mod options;
+mod stocks;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use reqwest::Method;
+use secrecy::ExposeSecret;
+use serde_json::Value;
+
+use crate::{
+    VenueError,
+    http::{Access, Fields, MAX_PAGES, Rate, Reply, Request, Transport, query, retrying, too_many_pages, unreadable},
+};
+
+const LIVE: &str = "https://api.alpaca.markets";
+const PAPER: &str = "https://paper-api.alpaca.markets";
+const DATA: &str = "https://data.alpaca.markets";
+/// 200 a minute, in windows short enough that a request never waits long.
+const RATE: Rate = Rate { requests: 33, seconds: 10 };
+const FINAL_STATUSES: [&str; 5] = ["filled", "canceled", "expired", "rejected", "replaced"];
+
+pub struct Alpaca {
+    transport: Transport,
+}
+
+impl Alpaca {
+    pub fn new(access: Access) -> Result<Alpaca, VenueError> {
+        Ok(Alpaca { transport: Transport::new(access)? })
+    }
+
+    async fn get(&self, path: &str, pairs: &[(&str, &str)]) -> Result<Value, VenueError> {
+        self.find(path, pairs).await?.ok_or_else(|| VenueError::Unknown(format!("alpaca has nothing at {path}")))
+    }
+
+    /// `None` only if Alpaca itself says that there is no such thing. A gateway's 404 page is an error.
+    async fn find(&self, path: &str, pairs: &[(&str, &str)]) -> Result<Option<Value>, VenueError> {
+        let query = query(pairs);
+        retrying(|| async {
+            let reply = self.send(Method::GET, path, &query, "").await?;
+            if reply.status.as_u16() == 404 && reply.body.is_object() {
+                Ok(None)
+            } else {
+                self.opened(path, reply).map(Some)
+            }
+        })
+        .await
+    }
+
+    async fn get_list(&self, path: &str, pairs: &[(&str, &str)]) -> Result<Vec<Value>, VenueError> {
+        match self.get(path, pairs).await? {
+            Value::Array(rows) => Ok(rows),
+            _ => Err(unreadable(path)),
+        }
+    }
+
+    /// A short or empty page is not the end. Only a missing token is.
+    async fn get_pages(&self, path: &str, pairs: &[(&str, &str)]) -> Result<Vec<Value>, VenueError> {
+        let mut pages: Vec<Value> = Vec::new();
+        for _ in 0..MAX_PAGES {
+            let token = pages.last().map(|page| ("page_token", page.text("next_page_token")));
+            if token.is_some_and(|(_, token)| token.is_empty()) {
+                return Ok(pages);
+            }
+            let page = self.get(path, &[pairs, token.as_slice()].concat()).await?;
+            pages.push(page);
+        }
+        Err(too_many_pages(path))
+    }
+
+    async fn write(&self, method: Method, path: &str, body: Option<Value>) -> Result<(), VenueError> {
+        let reply = self.send(method, path, "", &body.map(|body| body.to_string()).unwrap_or_default()).await?;
+        self.opened(path, reply).map(drop)
+    }
+
+    async fn order_by_client_id(&self, id: &str) -> Result<Option<Value>, VenueError> {
+        self.find("/v2/orders:by_client_order_id", &[("client_order_id", id)]).await
+    }
+
+    /// Only a request: a fill can still win.
+    async fn cancel_order(&self, order: &Value) -> Result<(), VenueError> {
+        self.write(Method::DELETE, &order_path(order)?, None).await
+    }
+
+    async fn send(&self, method: Method, path: &str, query: &str, body: &str) -> Result<Reply, VenueError> {
+        let is_data = path.starts_with("/v1beta1/") || path.starts_with("/v2/stocks/");
+        let host = if is_data {
+            DATA
+        } else if self.transport.access.is_live {
+            LIVE
+        } else {
+            PAPER
+        };
+        let headers = || {
+            let keys = self.transport.keys()?;
+            Ok(vec![
+                ("apca-api-key-id", keys.key.expose_secret().to_owned()),
+                ("apca-api-secret-key", keys.secret.expose_secret().to_owned()),
+            ])
+        };
+        self.transport.send(&Request { method, host, path, query, body }, (host, RATE), headers).await
+    }
+
+    /// One code covers many causes, so the status and the words decide.
+    fn opened(&self, path: &str, Reply { status, headers, body }: Reply) -> Result<Value, VenueError> {
+        let said = body.text("message");
+        let message = || {
+            format!(
+                "alpaca answered {path} with HTTP {}: {}",
+                status.as_u16(),
+                if said.is_empty() { "no result".into() } else { self.transport.safe(said) }
+            )
+        };
+        match status.as_u16() {
+            204 => Ok(Value::Null),
+            200..=299 if !body.is_null() && said.is_empty() => Ok(body),
+            429 => {
+                let reset = headers.get("x-ratelimit-reset").and_then(|value| value.to_str().ok()?.parse::<i64>().ok());
+                let wait = reset.map_or(1, |reset| reset.saturating_sub(Timestamp::now().as_second()));
+                self.transport.pause(Duration::from_secs(wait.clamp(1, 60).unsigned_abs()));
+                Err(VenueError::Unknown(message()))
+            }
+            // The first one arrived.
+            _ if said.contains("client_order_id must be unique") => Err(VenueError::Unknown(message())),
+            401 => Err(VenueError::Refused(message())),
+            400 | 403 | 404 | 422 if body.is_object() => Err(VenueError::Refused(message())),
+            _ => Err(VenueError::Unknown(message())),
+        }
+    }
+}
+
+fn order_path(order: &Value) -> Result<String, VenueError> {
+    Ok(format!("/v2/orders/{}", crate::http::encoded(&order.required::<String>("id")?)))
+}
+
+fn is_final(order: &Value) -> bool {
+    FINAL_STATUSES.contains(&order.text("status"))
+}

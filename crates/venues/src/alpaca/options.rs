@@ -1,0 +1,170 @@
+//! Multi-leg orders, option positions, and why a leg is gone.
+
+use std::{collections::BTreeMap, ops::RangeInclusive, sync::Arc};
+
+use async_trait::async_trait;
+use jiff::{SignedDuration, Timestamp, civil::Date};
+use lastword_gate::{
+    ids::Symbol,
+    options::{Contract, Execution, Funds, NetCredit, OptionLeg, Ticket, TicketTerms, Usd},
+};
+use lastword_options::{Chain, LegFate};
+use reqwest::Method;
+use rust_decimal::Decimal;
+use serde_json::{Value, json};
+
+use super::{Alpaca, account::standing, is_final};
+use crate::{
+    Funding, OptionsBroker, TicketReport, VenueError,
+    http::{Fields, MAX_PAGES, too_many_pages, unreadable},
+};
+
+const STEP_WAIT: SignedDuration = SignedDuration::from_secs(5);
+const ACTIVITIES_PER_PAGE: usize = 100;
+
+/// A multi-leg price as Alpaca signs it: what we pay, so a credit is negative. The wrong sign is not rejected; it fills
+/// at whatever is on offer. These two conversions are the only way across.
+struct NetDebit(NetCredit);
+
+impl NetDebit {
+    fn of(credit: NetCredit) -> NetDebit {
+        NetDebit(-credit)
+    }
+
+    fn credit(self) -> NetCredit {
+        -self.0
+    }
+}
+
+#[async_trait]
+impl OptionsBroker for Alpaca {
+    fn step_wait(&self) -> SignedDuration {
+        STEP_WAIT
+    }
+
+    async fn funding(&self) -> Result<Funding, VenueError> {
+        let account = self.account().await?;
+        standing(&account).require()?;
+        let (equity, buying_power) = (account.required("equity")?, Some(account.required("options_buying_power")?));
+        Ok(Funding::Reported(Funds { equity, buying_power, options_level: account.required("options_trading_level")? }))
+    }
+
+    async fn market_is_open(&self) -> Result<bool, VenueError> {
+        Ok(self.clock().await?.1)
+    }
+
+    async fn chain(
+        &self,
+        ticker: &Symbol,
+        expiries: RangeInclusive<Date>,
+        _: Timestamp,
+    ) -> Result<Arc<Chain>, VenueError> {
+        Ok(self.option_chain(ticker, expiries).await?.into())
+    }
+
+    async fn place(&self, ticket: Ticket) -> Result<(), VenueError> {
+        self.write(Method::POST, "/v2/orders", Some(order_body(ticket.terms()))).await
+    }
+
+    async fn look_up(&self, ticket: &TicketTerms, _: Timestamp) -> Result<TicketReport, VenueError> {
+        self.order_by_client_id(&ticket.client_id)
+            .await?
+            .map_or(Ok(TicketReport::NotFound), |order| report(&order, ticket))
+    }
+
+    /// A new price is never an amendment, which fails on closing spreads: it is a new ticket, once this one is final.
+    async fn cancel(&self, ticket: &TicketTerms, now: Timestamp) -> Result<TicketReport, VenueError> {
+        if let Some(order) = self.order_by_client_id(&ticket.client_id).await?.filter(|order| !is_final(order)) {
+            // Too late, or no reply: either way the look-up says how it ended.
+            drop(self.cancel_order(&order).await);
+        }
+        OptionsBroker::look_up(self, ticket, now).await
+    }
+
+    async fn holdings(&self) -> Result<Option<BTreeMap<Contract, i64>>, VenueError> {
+        let holding = |row: &Value| {
+            // A short's quantity is already negative, and `side` says so again.
+            let count = i64::try_from(row.required::<Decimal>("qty")?.abs()).map_err(|_| unreadable("qty"))?;
+            Ok((
+                row.required("symbol")?,
+                if row.text("side") == "short" || row.text("qty").starts_with('-') { -count } else { count },
+            ))
+        };
+        let rows = self.get_list("/v2/positions", &[]).await?;
+        rows.iter()
+            .filter(|row| row.text("asset_class") == "us_option")
+            .map(holding)
+            .collect::<Result<_, _>>()
+            .map(Some)
+    }
+
+    async fn leg_fates(&self, since: Timestamp) -> Result<BTreeMap<Contract, LegFate>, VenueError> {
+        let (after, mut token, mut fates) = (since.to_string(), None::<String>, BTreeMap::new());
+        for _ in 0..MAX_PAGES {
+            let pairs = [("activity_types", "OPASN,OPEXC,OPEXP"), ("after", &after), ("page_size", "100")];
+            let rows = self
+                .get_list(
+                    "/v2/account/activities",
+                    &[&pairs[..], token.as_deref().map(|id| ("page_token", id)).as_slice()].concat(),
+                )
+                .await?;
+            fates.extend(rows.iter().filter(|row| row.text("status") != "canceled").filter_map(|row| {
+                let fate = [("OPASN", LegFate::Assigned), ("OPEXC", LegFate::Exercised), ("OPEXP", LegFate::Expired)];
+                Some((
+                    row.text("symbol").parse().ok()?,
+                    fate.into_iter().find(|(name, _)| *name == row.text("activity_type"))?.1,
+                ))
+            }));
+            match rows.last().filter(|_| rows.len() >= ACTIVITIES_PER_PAGE) {
+                Some(last) => token = Some(last.required("id")?),
+                None => return Ok(fates),
+            }
+        }
+        Err(too_many_pages("the account's activities"))
+    }
+}
+
+fn order_body(TicketTerms { client_id, legs, qty, limit, .. }: &TicketTerms) -> Value {
+    let side = |leg: &OptionLeg| if leg.action.is_buy() { "buy" } else { "sell" };
+    let mut body = match &legs[..] {
+        // One leg is a plain order, whose price is always positive.
+        [leg] => {
+            json!({"symbol": leg.symbol, "side": side(leg), "position_intent": leg.action, "limit_price": limit.to_decimal().abs()})
+        }
+        _ => {
+            let legs = legs.iter().map(
+                |leg| json!({"symbol": leg.symbol, "ratio_qty": "1", "side": side(leg), "position_intent": leg.action}),
+            );
+            json!({"order_class": "mleg", "legs": legs.collect::<Value>(), "limit_price": NetDebit::of(*limit).0.to_decimal()})
+        }
+    };
+    [("type", "limit"), ("time_in_force", "day"), ("qty", &qty.to_string()), ("client_order_id", client_id)]
+        .into_iter()
+        .for_each(|(name, value)| body[name] = value.into());
+    body
+}
+
+fn report(order: &Value, ticket: &TicketTerms) -> Result<TicketReport, VenueError> {
+    // A replaced order lives on under another id, which someone else gave it.
+    if !is_final(order) || order.text("status") == "replaced" {
+        return Ok(TicketReport::Working);
+    }
+    let qty = u32::try_from(order.required::<Decimal>("filled_qty")?)
+        .ok()
+        .filter(|qty| *qty <= ticket.qty)
+        .ok_or_else(|| unreadable("filled_qty"))?;
+    if qty == 0 {
+        return Ok(if order.text("status") == "rejected" {
+            TicketReport::Rejected("alpaca rejected it after accepting it".into())
+        } else {
+            TicketReport::Ended(None)
+        });
+    }
+    let price: NetCredit = order.required("filled_avg_price")?;
+    let net_credit = match &ticket.legs[..] {
+        [leg] if !leg.action.is_buy() => price,
+        _ => NetDebit(price).credit(),
+    };
+    // There is no commission. Regulatory fees of a few cents are posted later, and not to the order.
+    Ok(TicketReport::Ended(Some(Execution { qty, net_credit, fees: Usd::ZERO })))
+}

@@ -1,0 +1,242 @@
+//! Bracket orders on stocks. Their exits wake only when the entry has filled in full, and while open they hold the shares.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use lastword_gate::{
+    account::{Balance, Instrument, Quote},
+    fills::{History, Origin, VenueFill},
+    ids::{OrderId, Symbol},
+    names::{Side, Venue},
+    order::{EntryOrder, ExitReason, Fill},
+    risk::ApprovedOrder,
+    units::{Money, Percent, Qty, Tick},
+};
+use reqwest::Method;
+use rust_decimal::{Decimal, dec};
+use serde_json::{Value, json};
+
+use super::{Alpaca, account::standing, is_final, order_path};
+use crate::{
+    Broker, Guarded, Holding, OrderReport, VenueError,
+    http::{Fields, unreadable},
+};
+
+const CANCEL_WAITS: [Duration; 4] =
+    [Duration::ZERO, Duration::from_millis(200), Duration::from_millis(800), Duration::from_secs(2)];
+
+/// One order out of a nested list, with the top-level order that it belongs to.
+struct Member<'a> {
+    order: &'a Value,
+    head: &'a Value,
+}
+
+impl Member<'_> {
+    /// Whether it is a stop or target that this entry carried, or that we placed or moved for it later.
+    fn is_exit_of(&self, entry: &EntryOrder) -> bool {
+        self.head.text("client_order_id").starts_with(entry.id.as_str())
+            && self.order.text("client_order_id") != entry.id.as_str()
+    }
+
+    fn is_stop(&self) -> bool {
+        matches!(self.order.text("type"), "stop" | "stop_limit")
+    }
+
+    fn protects(&self, entry: &EntryOrder, qty: Qty) -> bool {
+        let is_awake = self.head.text("client_order_id") != entry.id.as_str() || self.head.text("status") == "filled";
+        let is_going = is_final(self.order) || self.order.text("status") == "pending_cancel";
+        self.is_exit_of(entry)
+            && self.is_stop()
+            && is_awake
+            && !is_going
+            && self.order.maybe("qty").ok().flatten() >= Some(qty)
+    }
+}
+
+fn members(heads: &[Value]) -> impl Iterator<Item = Member<'_>> {
+    heads.iter().flat_map(|head| {
+        [head].into_iter().chain(head["legs"].as_array().into_iter().flatten()).map(move |order| Member { order, head })
+    })
+}
+
+impl Alpaca {
+    /// The symbol's latest orders, whoever placed them. One position's whole life is far fewer than this.
+    async fn orders_in(&self, symbol: &Symbol) -> Result<Vec<Value>, VenueError> {
+        self.get_list(
+            "/v2/orders",
+            &[("status", "all"), ("symbols", symbol.as_str()), ("nested", "true"), ("limit", "500")],
+        )
+        .await
+    }
+}
+
+#[async_trait]
+impl Broker for Alpaca {
+    fn venue(&self) -> Venue {
+        Venue::Alpaca
+    }
+
+    async fn balance(&self) -> Result<Balance, VenueError> {
+        let account = self.account().await?;
+        let unlevered = account.required::<Money>("buying_power")?.get().checked_div(account.required("multiplier")?);
+        Ok(Balance {
+            equity: account.required("equity")?,
+            available: Money::clamped(unlevered.ok_or_else(|| unreadable("multiplier"))?),
+        })
+    }
+
+    async fn market(&self, symbol: &Symbol) -> Result<(Instrument, Quote), VenueError> {
+        if !self.clock().await?.1 {
+            return Err(VenueError::Refused("the stock market is closed".into()));
+        }
+        let (quote, share) = (self.stock_quote(symbol.as_str()).await?, Qty::clamped(Decimal::ONE));
+        let instrument = Instrument {
+            tick: Tick::clamped(if quote.price.get() < Decimal::ONE { dec!(0.0001) } else { dec!(0.01) }),
+            lot: share,
+            min_qty: share,
+            max_qty: None,
+            min_notional: Money::ZERO,
+            // Positions are held overnight, when margin is at most double.
+            max_leverage: self.account().await?.required::<u32>("multiplier")?.min(2),
+            maintenance_margin: Percent::clamped(dec!(30)),
+        };
+        Ok((instrument, quote))
+    }
+
+    /// Option legs are left out, so that nothing here can ever touch one.
+    async fn holdings(&self) -> Result<Vec<Holding>, VenueError> {
+        let holding = |row: &Value| {
+            let side = if row.text("side") == "short" { Side::Short } else { Side::Long };
+            let qty = Qty::clamped(row.required::<Decimal>("qty")?.abs());
+            Ok(Holding { symbol: row.required("symbol")?, side, qty, entry: row.required("avg_entry_price")? })
+        };
+        self.get_list("/v2/positions", &[])
+            .await?
+            .iter()
+            .filter(|row| row.text("asset_class") == "us_equity")
+            .map(holding)
+            .collect()
+    }
+
+    async fn prepare(&self, _: &EntryOrder) -> Result<(), VenueError> {
+        standing(&self.account().await?).require()
+    }
+
+    async fn place(&self, approved: ApprovedOrder) -> Result<(), VenueError> {
+        let order = approved.order();
+        let mut body = with_exits(order, order.bracket.side, "bracket", order.id.as_str());
+        body["limit_price"] = json!(order.bracket.entry);
+        self.write(Method::POST, "/v2/orders", Some(body)).await
+    }
+
+    async fn look_up(&self, _: &Symbol, id: &OrderId) -> Result<Option<OrderReport>, VenueError> {
+        let Some(order) = self.order_by_client_id(id.as_str()).await? else { return Ok(None) };
+        Ok(Some(OrderReport { is_working: !is_final(&order), fill: fill(&order)? }))
+    }
+
+    async fn cancel(&self, order: &EntryOrder) -> Result<(), VenueError> {
+        match self.order_by_client_id(order.id.as_str()).await?.filter(|found| !is_final(found)) {
+            Some(found) => self.cancel_order(&found).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn position(&self, order: &EntryOrder) -> Result<Option<Guarded>, VenueError> {
+        let is_this = |holding: &Holding| holding.symbol == order.symbol && holding.side == order.bracket.side;
+        let Some(holding) = Broker::holdings(self).await?.into_iter().find(is_this) else { return Ok(None) };
+        let heads = self.orders_in(&order.symbol).await?;
+        let stop = members(&heads).find(|member| member.protects(order, order.qty.min(holding.qty)));
+        Ok(Some(Guarded { stop: stop.map(|stop| stop.order.required("stop_price")).transpose()?, holding }))
+    }
+
+    async fn protect(&self, order: &EntryOrder) -> Result<(), VenueError> {
+        let heads = self.orders_in(&order.symbol).await?;
+        // Numbered by what is already there, so a repeat of a request still on its way is refused as a duplicate.
+        let client_id = format!("{}-{}", order.id, members(&heads).filter(|member| member.is_exit_of(order)).count());
+        if let Some(stop) = members(&heads).find(|member| member.protects(order, order.qty)) {
+            let body = json!({"stop_price": order.bracket.stop_loss, "client_order_id": client_id});
+            return self.write(Method::PATCH, &order_path(stop.order)?, Some(body)).await;
+        }
+        self.clear_exits(order).await?;
+        self.write(
+            Method::POST,
+            "/v2/orders",
+            Some(with_exits(order, order.bracket.side.opposite(), "oco", &client_id)),
+        )
+        .await
+    }
+
+    /// There is no reduce-only flag, but a closing intent is refused if it would open a position.
+    async fn close(&self, order: &EntryOrder, qty: Qty, id: &OrderId) -> Result<(), VenueError> {
+        // The stop has to go first, so a close is not begun unless it can fill at once.
+        let unsent = |error: VenueError| VenueError::Refused(error.to_string());
+        if !self.clock().await.map_err(unsent)?.1 {
+            return Err(VenueError::Refused("the stock market is closed".into()));
+        }
+        self.clear_exits(order).await.map_err(unsent)?;
+        let side = side_name(order.bracket.side.opposite());
+        let body = json!({
+            "symbol": order.symbol, "side": side, "qty": qty, "type": "market", "time_in_force": "day",
+            "position_intent": format!("{side}_to_close"), "client_order_id": id,
+        });
+        self.write(Method::POST, "/v2/orders", Some(body)).await
+    }
+
+    async fn history(&self, order: &EntryOrder, _: Timestamp) -> Result<History, VenueError> {
+        let (heads, mut history) = (self.orders_in(&order.symbol).await?, History::default());
+        let mut seen = std::collections::HashSet::new();
+        for member in members(&heads).filter(|member| {
+            member.order.text("symbol") == order.symbol.as_str() && seen.insert(member.order.text("id"))
+        }) {
+            let origin = match member.is_exit_of(order) {
+                true if member.is_stop() => Origin::Other(ExitReason::StopLoss),
+                true => Origin::Other(ExitReason::TakeProfit),
+                false => order.origin_of(member.order.text("client_order_id")),
+            };
+            let side = if member.order.text("side") == "buy" { Side::Long } else { Side::Short };
+            history.fills.extend(fill(member.order)?.map(|fill| VenueFill { fill, side, origin }));
+        }
+        Ok(history)
+    }
+
+    /// Returns once they are final, because until then they hold the shares.
+    async fn clear_exits(&self, order: &EntryOrder) -> Result<(), VenueError> {
+        for wait in CANCEL_WAITS {
+            tokio::time::sleep(wait).await;
+            let heads = self.orders_in(&order.symbol).await?;
+            let open: Vec<_> =
+                members(&heads).filter(|member| member.is_exit_of(order) && !is_final(member.order)).collect();
+            if open.is_empty() {
+                return Ok(());
+            }
+            for member in open {
+                // Cancelling one cancels its partner, whose own cancel is then refused. The next read decides.
+                drop(self.cancel_order(member.order).await);
+            }
+        }
+        Err(VenueError::Unknown("the stop and target were not cancelled in time".into()))
+    }
+}
+
+/// Good until cancelled, since with `day` the exits would lapse at the close.
+fn with_exits(order: &EntryOrder, side: Side, class: &str, client_id: &str) -> Value {
+    json!({
+        "symbol": order.symbol, "side": side_name(side), "qty": order.qty, "type": "limit", "time_in_force": "gtc", "order_class": class,
+        "client_order_id": client_id, "take_profit": {"limit_price": order.bracket.take_profit}, "stop_loss": {"stop_price": order.bracket.stop_loss},
+    })
+}
+
+fn side_name(side: Side) -> &'static str {
+    side.pick("buy", "sell")
+}
+
+/// A part fill has no time of its own, so it takes the order's last change.
+fn fill(order: &Value) -> Result<Option<Fill>, VenueError> {
+    let qty: Qty = order.required("filled_qty")?;
+    if qty == Qty::ZERO {
+        return Ok(None);
+    }
+    let at = order.maybe("filled_at")?.map_or_else(|| order.required("updated_at"), Ok)?;
+    Ok(Some(Fill { at, price: order.required("filled_avg_price")?, qty, fee: Money::ZERO }))
+}

@@ -1,0 +1,81 @@
+//! The balance, and whether the account is fit to trade.
+
+use async_trait::async_trait;
+use lastword_gate::{account::Balance, units::Money};
+use serde_json::Value;
+
+use super::{Bybit, market::LINEAR};
+use crate::{
+    Check, Checkup, VenueError,
+    http::{Fields, unreadable},
+};
+
+/// The position mode is set for each symbol. A check-up reads it from this one, and an entry from its own.
+const SAMPLE_SYMBOL: &str = "BTCUSDT";
+
+impl Bybit {
+    pub(super) async fn wallet(&self) -> Result<Balance, VenueError> {
+        let envelope = self.get("/v5/account/wallet-balance", &[("accountType", "UNIFIED"), ("coin", "USDT")]).await?;
+        let account = envelope["result"].list("list")?.first().ok_or_else(|| unreadable("list"))?;
+        if let Some(available) = account.maybe("totalAvailableBalance")? {
+            return Ok(Balance { equity: account.required("totalEquity")?, available });
+        }
+        // Under isolated margin the totals are empty, and the wallet still includes what positions and orders hold.
+        let coin = account.list("coin")?.iter().find(|coin| coin.text("coin") == "USDT");
+        let coin = coin.ok_or_else(|| VenueError::Refused("the account holds no USDT".into()))?;
+        let extras = coin.maybe::<Money>("locked")?.into_iter().chain(coin.maybe("bonus")?).sum();
+        let held = coin.required::<Money>("totalPositionIM")? + coin.required("totalOrderIM")? + extras;
+        Ok(Balance { equity: coin.required("equity")?, available: coin.required::<Money>("walletBalance")? - held })
+    }
+
+    pub(super) async fn permissions(&self) -> Result<Check, VenueError> {
+        let key = self.get("/v5/user/query-api", &[]).await?["result"].take();
+        let granted =
+            key.get("permissions").filter(|granted| granted.is_object()).ok_or_else(|| unreadable("permissions"))?;
+        let has =
+            |group: &str, name: &str| granted[group].as_array().is_some_and(|names| names.contains(&Value::from(name)));
+        let can_trade =
+            key.required::<u8>("readOnly")? == 0 && has("ContractTrade", "Order") && has("ContractTrade", "Position");
+        Ok(Check::permissions(can_trade, has("Wallet", "Withdraw"), self.transport.access.is_live))
+    }
+
+    pub(super) async fn position_mode(&self, symbol: &str) -> Result<Check, VenueError> {
+        let envelope = self.get("/v5/position/list", &[LINEAR, ("symbol", symbol)]).await?;
+        let indexes = envelope["result"].list("list")?.iter().map(|row| row.required::<u8>("positionIdx"));
+        Ok(if indexes.collect::<Result<Vec<_>, _>>()?.iter().any(|index| *index != 0) {
+            Check::fault("position mode", format!("{symbol} is in hedge mode"), "Switch it to one-way mode at Bybit.")
+        } else {
+            Check::ok("position mode", format!("{symbol} is in one-way mode"))
+        })
+    }
+}
+
+#[async_trait]
+impl Checkup for Bybit {
+    async fn checks(&self) -> Vec<Check> {
+        let mut checks = match self.sync_clock().await {
+            Ok(offset) => vec![Check::clock(offset)],
+            Err(error) => return vec![Check::unreadable("connection", &error)],
+        };
+        match self.wallet().await {
+            Ok(balance) => checks.push(Check::ok("key", format!("accepted; equity is {}", balance.equity.to_cents()))),
+            Err(error) => return [checks, vec![Check::unreadable("key", &error)]].concat(),
+        }
+        checks.push(match self.permissions().await {
+            Ok(check) => check,
+            Err(VenueError::Refused(_)) if !self.transport.access.is_live => {
+                Check::note("permissions", "the demo environment does not show them")
+            }
+            Err(error) => Check::unreadable("permissions", &error),
+        });
+        checks.push(
+            self.position_mode(SAMPLE_SYMBOL).await.unwrap_or_else(|error| Check::unreadable("position mode", &error)),
+        );
+        let price = self.get("/v5/market/tickers", &[LINEAR, ("symbol", SAMPLE_SYMBOL)]).await;
+        checks.push(Check::data_feed(
+            price.and_then(|envelope| envelope["result"]["list"][0].required("lastPrice")),
+            SAMPLE_SYMBOL,
+        ));
+        checks
+    }
+}

@@ -1,0 +1,195 @@
+//! Orders, positions and fills.
+
+use std::collections::HashSet;
+
+use async_trait::async_trait;
+use jiff::{SignedDuration, Timestamp};
+use lastword_gate::{
+    account::{Balance, Instrument, Quote},
+    fills::{History, Origin, VenueFill},
+    ids::{OrderId, Symbol},
+    names::{Side, Venue},
+    order::{EntryOrder, ExitReason, Fill},
+    risk::ApprovedOrder,
+    units::Qty,
+};
+use serde_json::{Value, json};
+
+use super::{Bybit, market::LINEAR};
+use crate::{
+    Broker, Guarded, Holding, OrderReport, VenueError,
+    http::{Fields, MAX_PAGES, unreadable},
+};
+
+const LONGEST_HISTORY_QUERY: SignedDuration = SignedDuration::from_hours(7 * 24 - 1);
+
+#[async_trait]
+impl Broker for Bybit {
+    fn venue(&self) -> Venue {
+        Venue::Bybit
+    }
+
+    async fn balance(&self) -> Result<Balance, VenueError> {
+        self.wallet().await
+    }
+
+    async fn market(&self, symbol: &Symbol) -> Result<(Instrument, Quote), VenueError> {
+        Ok((self.instrument(symbol).await?, self.quote(symbol).await?))
+    }
+
+    async fn holdings(&self) -> Result<Vec<Holding>, VenueError> {
+        let rows = self.get_all("/v5/position/list", &[LINEAR, ("settleCoin", "USDT"), ("limit", "200")]).await?;
+        rows.iter().filter_map(|row| holding(row).transpose()).collect()
+    }
+
+    async fn prepare(&self, order: &EntryOrder) -> Result<(), VenueError> {
+        let (symbol, leverage) = (order.symbol.canonical(), order.leverage.to_string());
+        if self.transport.access.is_live {
+            self.permissions().await?.require()?;
+        }
+        self.position_mode(&symbol).await?.require()?;
+        let body = json!({"category": "linear", "symbol": symbol, "buyLeverage": leverage, "sellLeverage": leverage});
+        crate::http::retrying(|| self.post("/v5/position/set-leverage", body.clone())).await
+    }
+
+    async fn place(&self, approved: ApprovedOrder) -> Result<(), VenueError> {
+        let order = approved.order();
+        let mut body = exits(order);
+        let entry = [
+            ("side", side_name(order.bracket.side).into()),
+            ("orderType", "Limit".into()),
+            ("timeInForce", "GTC".into()),
+        ];
+        let terms =
+            [("qty", json!(order.qty)), ("price", json!(order.bracket.entry)), ("orderLinkId", json!(order.id))];
+        entry.into_iter().chain(terms).for_each(|(name, value)| body[name] = value);
+        self.post("/v5/order/create", body).await
+    }
+
+    /// A restart at the venue wipes the first list, and the second can lag.
+    async fn look_up(&self, symbol: &Symbol, id: &OrderId) -> Result<Option<OrderReport>, VenueError> {
+        for path in ["/v5/order/realtime", "/v5/order/history"] {
+            let envelope =
+                self.get(path, &[LINEAR, ("symbol", &symbol.canonical()), ("orderLinkId", id.as_str())]).await?;
+            if let Some(row) =
+                envelope["result"].list("list")?.iter().find(|row| row.text("orderLinkId") == id.as_str())
+            {
+                return report(row).map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    async fn cancel(&self, order: &EntryOrder) -> Result<(), VenueError> {
+        self.post(
+            "/v5/order/cancel",
+            json!({"category": "linear", "symbol": order.symbol.canonical(), "orderLinkId": order.id}),
+        )
+        .await
+    }
+
+    async fn position(&self, order: &EntryOrder) -> Result<Option<Guarded>, VenueError> {
+        let envelope = self.get("/v5/position/list", &[LINEAR, ("symbol", &order.symbol.canonical())]).await?;
+        // Flat rows are listed too, and in hedge mode one of them can come first.
+        for row in envelope["result"].list("list")? {
+            if let Some(holding) = holding(row)?.filter(|holding| holding.side == order.bracket.side) {
+                return Ok(Some(Guarded { holding, stop: row.unless_zero("stopLoss")? }));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn protect(&self, order: &EntryOrder) -> Result<(), VenueError> {
+        self.post("/v5/position/trading-stop", exits(order)).await
+    }
+
+    async fn close(&self, order: &EntryOrder, qty: Qty, id: &OrderId) -> Result<(), VenueError> {
+        let body = json!({
+            "category": "linear", "symbol": order.symbol.canonical(), "side": side_name(order.bracket.side.opposite()),
+            "orderType": "Market", "qty": qty, "reduceOnly": true, "positionIdx": 0, "orderLinkId": id,
+        });
+        self.post("/v5/order/create", body).await
+    }
+
+    async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<History, VenueError> {
+        let (mut history, mut seen, symbol) = (History::default(), HashSet::new(), order.symbol.canonical());
+        let starts = std::iter::successors(Some(since), |start| start.checked_add(LONGEST_HISTORY_QUERY).ok());
+        for start in starts.take_while(|start| *start <= self.transport.venue_time()).take(MAX_PAGES) {
+            let [from, to] = [start, start + LONGEST_HISTORY_QUERY].map(|time| time.as_millisecond().to_string());
+            let pairs = [LINEAR, ("symbol", &symbol), ("startTime", &from), ("endTime", &to), ("limit", "100")];
+            for row in self.get_all("/v5/execution/list", &pairs).await? {
+                if seen.insert(row.required::<String>("execId")?) {
+                    record(&row, order, &mut history)?;
+                }
+            }
+        }
+        Ok(history)
+    }
+
+    /// The stop and target belong to the position here, and the venue removes them with it.
+    async fn clear_exits(&self, _: &EntryOrder) -> Result<(), VenueError> {
+        Ok(())
+    }
+}
+
+/// Both levels always go together, because setting one alone unpairs them.
+fn exits(order: &EntryOrder) -> Value {
+    json!({
+        "category": "linear", "symbol": order.symbol.canonical(), "positionIdx": 0, "tpslMode": "Full",
+        "stopLoss": order.bracket.stop_loss, "slTriggerBy": "MarkPrice", "takeProfit": order.bracket.take_profit, "tpTriggerBy": "LastPrice",
+    })
+}
+
+fn side_name(side: Side) -> &'static str {
+    side.pick("Buy", "Sell")
+}
+
+fn side_of(row: &Value) -> Result<Side, VenueError> {
+    Side::BOTH.into_iter().find(|side| side_name(*side) == row.text("side")).ok_or_else(|| unreadable("side"))
+}
+
+fn holding(row: &Value) -> Result<Option<Holding>, VenueError> {
+    match row.required("size")? {
+        qty if qty == Qty::ZERO => Ok(None),
+        qty => Ok(Some(Holding {
+            symbol: row.required("symbol")?,
+            side: side_of(row)?,
+            qty,
+            entry: row.required("avgPrice")?,
+        })),
+    }
+}
+
+fn report(row: &Value) -> Result<OrderReport, VenueError> {
+    let is_final = ["Filled", "Cancelled", "Rejected", "Deactivated", "PartiallyFilledCanceled"]
+        .contains(&row.text("orderStatus"));
+    let fill = match row.required("cumExecQty")? {
+        qty if qty == Qty::ZERO => None,
+        qty => {
+            let fee = row["cumFeeDetail"].maybe("USDT")?.map_or_else(|| row.required("cumExecFee"), Ok)?;
+            Some(Fill { at: row.millis("updatedTime")?, price: row.required("avgPrice")?, qty, fee })
+        }
+    };
+    Ok(OrderReport { is_working: !is_final, fill })
+}
+
+/// A funding row carries the position's whole size, and is no fill.
+fn record(row: &Value, order: &EntryOrder, history: &mut History) -> Result<(), VenueError> {
+    let (at, fee, client_id) = (row.millis("execTime")?, row.required("execFee")?, row.text("orderLinkId"));
+    let origin = match (row.text("execType"), row.text("stopOrderType")) {
+        ("Funding", _) => {
+            history.funding.push((at, fee));
+            return Ok(());
+        }
+        ("Trade", "StopLoss" | "PartialStopLoss") => Origin::Other(ExitReason::StopLoss),
+        ("Trade", "TakeProfit" | "PartialTakeProfit") => Origin::Other(ExitReason::TakeProfit),
+        ("Trade", _) => order.origin_of(client_id),
+        ("BustTrade" | "AdlTrade", _) => Origin::Other(ExitReason::Liquidation),
+        // A delivery, or a type that is new to us, counts only if the venue says that it closed something.
+        _ if row.unless_zero::<Qty>("closedSize")?.is_some() => Origin::Other(ExitReason::ByVenue),
+        _ => return Ok(()),
+    };
+    let fill = Fill { at, price: row.required("execPrice")?, qty: row.required("execQty")?, fee };
+    history.fills.push(VenueFill { fill, side: side_of(row)?, origin });
+    Ok(())
+}

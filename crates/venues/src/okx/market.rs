@@ -1,0 +1,119 @@
+//! Instruments, prices and candles. None needs a key.
+
+use std::{ops::Range, sync::PoisonError};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use lastword_gate::{
+    account::{Instrument, Quote},
+    ids::Symbol,
+    units::{Money, Percent, Qty},
+};
+use lastword_market::{Candle, Timeframe};
+use rust_decimal::Decimal;
+use serde_json::Value;
+
+use super::Okx;
+use crate::{
+    CandleSource, VenueError, candle_pages,
+    http::{Fields, unreadable},
+};
+
+pub(super) const SWAP: (&str, &str) = ("instType", "SWAP");
+pub(super) const USDT_SWAP: &str = "-USDT-SWAP";
+
+/// OKX counts contracts where everything else counts coins. Every size crosses through this.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct ContractSize(Qty);
+
+impl ContractSize {
+    pub fn coins(self, contracts: Decimal) -> Qty {
+        Qty::clamped(contracts.abs().saturating_mul(self.0.get()).normalize())
+    }
+
+    pub fn contracts(self, coins: Qty) -> String {
+        coins.get().checked_div(self.0.get()).unwrap_or_default().normalize().to_string()
+    }
+}
+
+pub(super) fn instrument_id(symbol: &Symbol) -> String {
+    let name = symbol.canonical();
+    format!("{}{USDT_SWAP}", name.strip_suffix("USDT").unwrap_or(&name))
+}
+
+impl Okx {
+    async fn specification(&self, id: &str) -> Result<(Value, ContractSize), VenueError> {
+        let rows = self.get("/api/v5/public/instruments", &[SWAP, ("instId", id)]).await?;
+        let row = rows
+            .into_iter()
+            .find(|row| [row.text("instId"), row.text("ctType"), row.text("settleCcy")] == [id, "linear", "USDT"]);
+        let row = row.ok_or_else(|| VenueError::Refused(format!("{id} is not a USDT swap on okx")))?;
+        let coins = row.required::<Qty>("ctVal")?.get().saturating_mul(row.maybe("ctMult")?.unwrap_or(Decimal::ONE));
+        let size =
+            (coins > Decimal::ZERO).then(|| ContractSize(Qty::clamped(coins))).ok_or_else(|| unreadable("ctVal"))?;
+        self.contract_sizes.lock().unwrap_or_else(PoisonError::into_inner).insert(id.to_owned(), size);
+        Ok((row, size))
+    }
+
+    /// Read afresh before each entry, and remembered for the life of its position.
+    pub(super) async fn contract_size(&self, id: &str) -> Result<ContractSize, VenueError> {
+        let known = self.contract_sizes.lock().unwrap_or_else(PoisonError::into_inner).get(id).copied();
+        match known {
+            Some(size) => Ok(size),
+            None => Ok(self.specification(id).await?.1),
+        }
+    }
+
+    pub(super) async fn instrument(&self, id: &str) -> Result<Instrument, VenueError> {
+        let (row, size) = self.specification(id).await?;
+        if row.text("state") != "live"
+            || !matches!(row.text("ruleType"), "normal" | "")
+            || !row.text("expTime").is_empty()
+        {
+            return Err(VenueError::Refused(format!("{id} is not trading normally on okx, or is to be delisted")));
+        }
+        let max_leverage = row.required::<Decimal>("lever")?;
+        let caps = [row.maybe("maxLmtSz")?, row.maybe("maxMktSz")?, row.maybe("maxStopSz")?];
+        Ok(Instrument {
+            tick: row.required("tickSz")?,
+            lot: size.coins(row.required("lotSz")?),
+            min_qty: size.coins(row.required("minSz")?),
+            max_qty: caps.into_iter().flatten().min().map(|contracts| size.coins(contracts)),
+            min_notional: Money::ZERO,
+            max_leverage: max_leverage.try_into().map_err(|_| unreadable("lever"))?,
+            maintenance_margin: Percent::maintenance_margin_at(max_leverage),
+        })
+    }
+
+    pub(super) async fn quote(&self, id: &str) -> Result<Quote, VenueError> {
+        let row = self.get_one("/api/v5/market/ticker", &[("instId", id)]).await?;
+        Ok(Quote { price: row.required("last")?, at: row.millis("ts")? })
+    }
+}
+
+#[async_trait]
+impl CandleSource for Okx {
+    async fn candles(
+        &self,
+        symbol: &Symbol,
+        timeframe: Timeframe,
+        span: Range<Timestamp>,
+    ) -> Result<Vec<Candle>, VenueError> {
+        // Without `utc`, a day ends at midnight in Hong Kong.
+        let bar = if timeframe == Timeframe::D1 { "1Dutc".to_owned() } else { timeframe.to_string().replace('h', "H") };
+        let (id, bar) = (&instrument_id(symbol), &bar);
+        let page = |before: Timestamp| async move {
+            let pairs = [
+                ("instId", id.as_str()),
+                ("bar", bar),
+                ("after", &before.as_millisecond().to_string()),
+                ("limit", "300"),
+            ];
+            let row = |row: &Value| {
+                Ok((candle_pages::candle(row, row.millis("0")?, ["1", "2", "3", "4", "6"])?, row.text("8") == "1"))
+            };
+            self.get("/api/v5/market/history-candles", &pairs).await?.iter().map(row).collect()
+        };
+        candle_pages::backward(timeframe, span, page).await
+    }
+}

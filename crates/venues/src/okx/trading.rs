@@ -1,0 +1,206 @@
+//! Orders, positions and fills.
+
+use std::collections::{HashMap, HashSet};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use lastword_gate::{
+    account::{Balance, Instrument, Quote},
+    fills::{History, Origin, VenueFill},
+    ids::{OrderId, Symbol},
+    names::{Side, Venue},
+    order::{EntryOrder, ExitReason, Fill},
+    risk::ApprovedOrder,
+    units::{Money, Price, Qty},
+};
+use rust_decimal::Decimal;
+use serde_json::{Value, json};
+
+use super::{
+    Okx,
+    market::{SWAP, USDT_SWAP, instrument_id},
+    stops::{levels, stop_id},
+};
+use crate::{
+    Broker, Check, Guarded, Holding, OrderReport, VenueError,
+    http::{Fields, retrying, unreadable},
+};
+
+const FIRED_BY_STOP_OR_TARGET: &str = "7";
+const FUNDING_BILL: &str = "8";
+
+#[async_trait]
+impl Broker for Okx {
+    fn venue(&self) -> Venue {
+        Venue::Okx
+    }
+
+    async fn balance(&self) -> Result<Balance, VenueError> {
+        self.wallet().await
+    }
+
+    async fn market(&self, symbol: &Symbol) -> Result<(Instrument, Quote), VenueError> {
+        let id = instrument_id(symbol);
+        Ok((self.instrument(&id).await?, self.quote(&id).await?))
+    }
+
+    async fn holdings(&self) -> Result<Vec<Holding>, VenueError> {
+        self.positions(&[SWAP]).await
+    }
+
+    async fn prepare(&self, order: &EntryOrder) -> Result<(), VenueError> {
+        self.configuration().await?.into_iter().try_for_each(Check::require)?;
+        self.clear_exits(order).await?;
+        let body =
+            json!({"instId": instrument_id(&order.symbol), "lever": order.leverage.to_string(), "mgnMode": "cross"});
+        retrying(|| self.post("/api/v5/account/set-leverage", body.clone())).await
+    }
+
+    async fn place(&self, approved: ApprovedOrder) -> Result<(), VenueError> {
+        let (order, mut attached) = (approved.order(), levels(approved.order()));
+        attached["attachAlgoClOrdId"] = stop_id(order).into();
+        let id = instrument_id(&order.symbol);
+        let body = json!({
+            "instId": id, "tdMode": "cross", "side": side_name(order.bracket.side), "ordType": "limit", "px": order.bracket.entry,
+            "sz": self.contract_size(&id).await?.contracts(order.qty), "clOrdId": order.id, "attachAlgoOrds": [attached],
+        });
+        self.post("/api/v5/trade/order", body).await
+    }
+
+    async fn look_up(&self, symbol: &Symbol, id: &OrderId) -> Result<Option<OrderReport>, VenueError> {
+        let instrument = instrument_id(symbol);
+        let rows = self.get("/api/v5/trade/order", &[("instId", &instrument), ("clOrdId", id.as_str())]).await?;
+        let Some(row) = rows.first() else { return Ok(None) };
+        let fill = match self.contract_size(&instrument).await?.coins(row.required("accFillSz")?) {
+            qty if qty == Qty::ZERO => None,
+            qty => Some(Fill {
+                at: row.millis("fillTime").or(row.millis("uTime"))?,
+                price: row.required("avgPx")?,
+                qty,
+                fee: paid(row, "fee")?,
+            }),
+        };
+        Ok(Some(OrderReport { is_working: !["filled", "canceled", "mmp_canceled"].contains(&row.text("state")), fill }))
+    }
+
+    async fn cancel(&self, order: &EntryOrder) -> Result<(), VenueError> {
+        self.post("/api/v5/trade/cancel-order", json!({"instId": instrument_id(&order.symbol), "clOrdId": order.id}))
+            .await
+    }
+
+    async fn position(&self, order: &EntryOrder) -> Result<Option<Guarded>, VenueError> {
+        let held = self.positions(&[SWAP, ("instId", &instrument_id(&order.symbol))]).await?;
+        let Some(holding) = held.into_iter().find(|holding| holding.side == order.bracket.side) else {
+            return Ok(None);
+        };
+        let stops = self.stops(order, order.qty.min(holding.qty)).await?;
+        // If the attached stop came late, beside one that we placed, the two would close twice the size.
+        if let [Some(_), Some(_)] = [0, 1].map(|index| stops.get(index).and_then(|stop| stop.price)) {
+            self.cancel_stops(order, &stops[1..]).await?;
+        }
+        Ok(Some(Guarded { holding, stop: stops.first().and_then(|stop| stop.price) }))
+    }
+
+    async fn protect(&self, order: &EntryOrder) -> Result<(), VenueError> {
+        self.set_stop(order).await
+    }
+
+    async fn close(&self, order: &EntryOrder, qty: Qty, id: &OrderId) -> Result<(), VenueError> {
+        let instrument = instrument_id(&order.symbol);
+        let body = json!({
+            "instId": instrument, "tdMode": "cross", "side": side_name(order.bracket.side.opposite()), "ordType": "market",
+            "sz": self.contract_size(&instrument).await?.contracts(qty), "clOrdId": id, "reduceOnly": true,
+        });
+        self.post("/api/v5/trade/order", body).await
+    }
+
+    async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<History, VenueError> {
+        let (id, begin) = (instrument_id(&order.symbol), since.as_millisecond().to_string());
+        let (size, pairs) = (self.contract_size(&id).await?, [SWAP, ("instId", &id), ("begin", &begin)]);
+        let (mut history, mut seen, mut origins) = (History::default(), HashSet::new(), HashMap::new());
+        for row in self.get_all("/api/v5/trade/fills-history", &pairs, "billId").await? {
+            let (venue_order, price) = (row.required::<String>("ordId")?, row.required("fillPx")?);
+            let side = Side::BOTH
+                .into_iter()
+                .find(|side| side_name(*side) == row.text("side"))
+                .ok_or_else(|| unreadable("side"))?;
+            let origin = match (order.origin_of(row.text("clOrdId")), origins.get(&venue_order)) {
+                (_, Some(known)) => *known,
+                (Origin::Other(ExitReason::Manual), None) if side != order.bracket.side => {
+                    self.cause_of(order, &venue_order, price).await?
+                }
+                (origin, None) => origin,
+            };
+            origins.insert(venue_order, origin);
+            let fill = Fill {
+                at: row.millis("fillTime")?,
+                price,
+                qty: size.coins(row.required("fillSz")?),
+                fee: paid(&row, "fee")?,
+            };
+            history.fills.extend(seen.insert(row.required::<String>("billId")?).then_some(VenueFill {
+                fill,
+                side,
+                origin,
+            }));
+        }
+        let bills = self
+            .get_all("/api/v5/account/bills-archive", &[&pairs[..], &[("type", FUNDING_BILL)]].concat(), "billId")
+            .await?;
+        for bill in bills.iter().filter(|bill| bill.text("instId") == id) {
+            history.funding.push((bill.millis("ts")?, paid(bill, "balChg")?));
+        }
+        Ok(history)
+    }
+
+    async fn clear_exits(&self, order: &EntryOrder) -> Result<(), VenueError> {
+        self.cancel_stops(order, &self.stops(order, order.qty).await?).await
+    }
+}
+
+impl Okx {
+    async fn positions(&self, pairs: &[(&str, &str)]) -> Result<Vec<Holding>, VenueError> {
+        let mut holdings = Vec::new();
+        for row in self.get("/api/v5/account/positions", pairs).await? {
+            let (id, contracts) = (row.required::<String>("instId")?, row.required::<Decimal>("pos")?);
+            let Some(coin) = id.strip_suffix(USDT_SWAP).filter(|_| !contracts.is_zero()) else { continue };
+            // Net mode signs the size, and hedge mode names the side.
+            let side =
+                if contracts.is_sign_negative() || row.text("posSide") == "short" { Side::Short } else { Side::Long };
+            let symbol = format!("{coin}USDT").parse().map_err(|_| unreadable("instId"))?;
+            holdings.push(Holding {
+                symbol,
+                side,
+                qty: self.contract_size(&id).await?.coins(contracts),
+                entry: row.required("avgPx")?,
+            });
+        }
+        Ok(holdings)
+    }
+
+    /// A fill does not say what caused it, but its order does. That says only "stop or target", so the nearer is taken.
+    async fn cause_of(&self, entry: &EntryOrder, venue_order: &str, price: Price) -> Result<Origin, VenueError> {
+        let rows = self
+            .get("/api/v5/trade/order", &[("instId", &instrument_id(&entry.symbol)), ("ordId", venue_order)])
+            .await?;
+        let row = rows.first().unwrap_or(&Value::Null);
+        let is_nearer_target =
+            price.distance_to(entry.bracket.take_profit) < price.distance_to(entry.bracket.stop_loss);
+        Ok(Origin::Other(match (row.text("category"), row.text("source")) {
+            ("adl" | "full_liquidation" | "partial_liquidation", _) => ExitReason::Liquidation,
+            (_, FIRED_BY_STOP_OR_TARGET) if is_nearer_target => ExitReason::TakeProfit,
+            (_, FIRED_BY_STOP_OR_TARGET) => ExitReason::StopLoss,
+            ("normal", _) => ExitReason::Manual,
+            _ => ExitReason::ByVenue,
+        }))
+    }
+}
+
+pub(super) fn side_name(side: Side) -> &'static str {
+    side.pick("buy", "sell")
+}
+
+/// OKX writes a cost as a negative number.
+fn paid(row: &Value, name: &str) -> Result<Money, VenueError> {
+    row.required::<Money>(name).map(|amount| -amount)
+}

@@ -1,0 +1,134 @@
+use std::io::Write;
+
+use anyhow::{Result, bail};
+use lastword_engine::accounts::{self, with_limits};
+use lastword_gate::{ids::AccountId, names::Venue, proposal::Autonomy};
+use lastword_store::{Account, Store, VenueLink};
+use lastword_venues::BaseUrl;
+
+use super::Usage;
+use crate::{home, render};
+
+/// A variable's name this long has an underscore in it, and a key does not.
+const SHORTEST_KEY: usize = 16;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON object
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Add an account. This stores the names of its key variables, never the keys, and contacts nobody
+    Add(Add),
+    /// List the accounts
+    List,
+    /// Show an account's limits, or change them
+    Limits {
+        name: AccountId,
+        /// Such as risk_percent=0.25
+        #[arg(value_name = "KEY=VALUE")]
+        changes: Vec<String>,
+    },
+    /// Say whose yes an account's orders need
+    Autonomy {
+        name: AccountId,
+        /// autonomous, or approval for the owner's every time
+        autonomy: Autonomy,
+    },
+}
+
+#[derive(clap::Args)]
+struct Add {
+    name: AccountId,
+    /// bybit, okx, alpaca or paper
+    #[arg(long)]
+    venue: Venue,
+    /// The environment variable that holds the API key
+    #[arg(long, value_name = "VAR")]
+    key_env: Option<String>,
+    /// The one that holds its secret
+    #[arg(long, value_name = "VAR")]
+    secret_env: Option<String>,
+    /// The one that holds its passphrase, for OKX
+    #[arg(long, value_name = "VAR")]
+    passphrase_env: Option<String>,
+    /// Real money, with the owner's approval needed for each order [default: the venue's demo or paper environment]
+    #[arg(long)]
+    live: bool,
+    /// In place of the venue's hosts, such as a regional one
+    #[arg(long, value_name = "URL")]
+    base_url: Option<BaseUrl>,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let new =
+        if let Command::Add(add) = &args.command { Some(accounts::new(add.name.clone(), add.link()?)) } else { None };
+    let store = home::open_live().await?;
+    let shown = act(&store, &args.command, new).await;
+    store.close().await;
+
+    let (shown, mut out) = (shown?, render::stdout());
+    match (&args.command, args.json) {
+        (_, true) => render::json_line(&mut out, &render::accounts_json(&shown))?,
+        (Command::Limits { .. }, false) => shown.iter().try_for_each(|account| render::limits(&mut out, account))?,
+        (_, false) => render::accounts(&mut out, &shown)?,
+    }
+    if let Command::Add(add) = &args.command {
+        eprintln!("Next: lastword doctor --account {}", add.name);
+    }
+    Ok(out.flush()?)
+}
+
+async fn act(store: &Store, command: &Command, new: Option<Account>) -> Result<Vec<Account>> {
+    Ok(match (command, new) {
+        (_, Some(account)) if store.add_account(&account).await? => vec![account],
+        (Command::Add(add), _) => bail!("there is already an account named {}; choose another name", add.name),
+        (Command::List, _) => store.accounts().await?,
+        (Command::Autonomy { name, autonomy }, _) => {
+            vec![store.change_account(name, |account| account.settings.autonomy = *autonomy).await?]
+        }
+        (Command::Limits { name, changes }, _) => {
+            let (limits, risk_profile) = with_limits(&store.account(name).await?.settings, changes).map_err(Usage)?;
+            vec![
+                store
+                    .change_account(name, |account| {
+                        (account.settings.limits, account.settings.risk_profile) = (limits, risk_profile)
+                    })
+                    .await?,
+            ]
+        }
+    })
+}
+
+impl Add {
+    fn link(&self) -> Result<Option<VenueLink>, Usage> {
+        if self.venue == Venue::Paper {
+            return if self.live { Err(Usage("the paper venue cannot be --live".into())) } else { Ok(None) };
+        }
+        let passphrase = || variable("--passphrase-env", self.passphrase_env.as_ref());
+        Ok(Some(VenueLink {
+            venue: self.venue,
+            key_env: variable("--key-env", self.key_env.as_ref())?,
+            secret_env: variable("--secret-env", self.secret_env.as_ref())?,
+            passphrase_env: (self.venue == Venue::Okx).then(passphrase).transpose()?,
+            is_live: self.live,
+            base_url: self.base_url.as_ref().map(BaseUrl::to_string),
+        }))
+    }
+}
+
+/// What was given is never repeated, in case it was the key itself.
+fn variable(option: &str, given: Option<&String>) -> Result<String, Usage> {
+    let name = given.ok_or_else(|| Usage(format!("this venue needs {option}")))?;
+    let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && (name.contains('_') || name.len() < SHORTEST_KEY);
+    is_name.then(|| name.clone()).ok_or_else(|| {
+        Usage(format!("{option} takes the name of an environment variable, such as MY_API_KEY, and not its value"))
+    })
+}

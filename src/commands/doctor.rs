@@ -1,0 +1,52 @@
+use std::{io::Write, path::PathBuf};
+
+use anyhow::{Result, bail};
+use lastword_engine::doctor;
+use lastword_gate::ids::AccountId;
+use lastword_venues::Health;
+
+use crate::{home, render};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Check only this account [default: every account, and the models]
+    #[arg(long, value_name = "NAME")]
+    account: Option<AccountId>,
+    /// Settings to use in place of the home folder's lastword.toml
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let settings = home::settings(args.config.as_deref())?;
+    let store = home::open_live().await?;
+    let findings = async {
+        let mut findings = Vec::new();
+        for account in super::chosen_accounts(&store, args.account.as_ref()).await? {
+            findings.push(doctor::account(&store, &account, home::variable).await?);
+        }
+        if args.account.is_none() {
+            findings.extend(doctor::agents(&settings, home::variable).await);
+        }
+        anyhow::Ok(findings)
+    };
+    let findings = findings.await;
+    store.close().await;
+
+    let (findings, mut out) = (findings?, render::stdout());
+    let faults =
+        findings.iter().flat_map(|subject| &subject.checks).filter(|check| check.status == Health::Fault).count();
+    if args.json {
+        render::json_line(&mut out, &serde_json::json!({"ok": faults == 0, "subjects": findings}))?;
+    } else {
+        render::findings(&mut out, &findings)?;
+    }
+    out.flush()?;
+    if faults > 0 {
+        bail!("checks that failed: {faults}");
+    }
+    Ok(())
+}

@@ -1,0 +1,88 @@
+use std::io::{self, Write};
+
+use lastword_engine::{accounts::limits_of, doctor::Findings};
+use lastword_gate::ids::AccountId;
+use lastword_store::{Account, Connection, LiveOrder};
+use lastword_venues::{Check, Health};
+use serde_json::{Value, json};
+
+use super::{printable, table, timeline::wrapped};
+
+pub fn accounts(out: &mut impl Write, accounts: &[Account]) -> io::Result<()> {
+    if accounts.is_empty() {
+        return writeln!(out, "There are no accounts; add one with `lastword account add`.");
+    }
+    let row = |Account { id, settings, halt, .. }: &Account| {
+        let source = match &settings.connection {
+            Connection::Paper => "simulated quotes".into(),
+            Connection::ChainFile { path, .. } => path.display().to_string(),
+            Connection::Venue(link) => {
+                [Some(&link.key_env), Some(&link.secret_env), link.passphrase_env.as_ref(), link.base_url.as_ref()]
+                    .into_iter()
+                    .flatten()
+                    .cloned()
+                    .collect::<Vec<_>>()
+                    .join(" ")
+            }
+        };
+        let state = halt.as_ref().map_or(settings.autonomy.to_string(), |reason| format!("halted: {reason}"));
+        let money = if settings.connection.is_live() { "LIVE" } else { "paper" };
+        [id.to_string(), settings.connection.venue().to_string(), money.into(), state, source]
+    };
+    table(out, ["account", "venue", "money", "orders", "from"], accounts.iter().map(row))
+}
+
+pub fn accounts_json(accounts: &[Account]) -> Value {
+    let account = |Account { id, settings, halt, .. }: &Account| {
+        let (connection, autonomy) = (&settings.connection, settings.autonomy);
+        json!({"name": id, "venue": connection.venue(), "live": connection.is_live(), "autonomy": autonomy, "halted": halt, "connection": connection, "limits": limits_of(settings)})
+    };
+    json!({"accounts": accounts.iter().map(account).collect::<Value>()})
+}
+
+pub fn limits(out: &mut impl Write, account: &Account) -> io::Result<()> {
+    let row = |(key, value): (String, Value)| [key, value.as_str().map_or_else(|| value.to_string(), str::to_owned)];
+    table(out, ["limit", ">value"], limits_of(&account.settings).into_iter().map(row))
+}
+
+pub fn findings(out: &mut impl Write, findings: &[Findings]) -> io::Result<()> {
+    for Findings { subject, checks } in findings {
+        writeln!(out, "{}", printable(subject))?;
+        for Check { check, status, detail, fix } in checks {
+            let status = match status {
+                Health::Ok => "ok",
+                Health::Note => "note",
+                Health::Fault => "FAULT",
+            };
+            wrapped(out, &format!("  {status:<7}{check:<15}"), detail)?;
+            fix.iter().try_for_each(|fix| wrapped(out, &format!("  {:<7}{:<15}", "", "fix"), fix))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn standing<'a>(
+    out: &mut impl Write,
+    account: &AccountId,
+    lines: impl Iterator<Item = (&'a str, &'a String)>,
+) -> io::Result<()> {
+    let mut lines = lines.peekable();
+    writeln!(out, "{account}{}", if lines.peek().is_none() { ": no orders or positions" } else { "" })?;
+    lines.try_for_each(|(label, text)| wrapped(out, &format!("  {label:<10}"), text))
+}
+
+pub fn live_order(live: &LiveOrder) -> String {
+    let order = live.current();
+    let state = match (live.fill, live.progress.confirmed_stop) {
+        (None, _) => format!("entry {} at {}", live.status, order.bracket.entry),
+        (Some(_), Some(stop)) => format!("stop {stop} confirmed at the venue"),
+        (Some(_), None) => "NO STOP CONFIRMED".into(),
+    };
+    format!(
+        "{} {} {}, {state}. {}",
+        order.bracket.side,
+        order.qty,
+        order.symbol,
+        live.progress.alert.as_deref().unwrap_or_default()
+    )
+}
