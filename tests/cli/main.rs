@@ -6,6 +6,7 @@ mod commands;
 mod mcp;
 mod mcp_client;
 mod reference;
+mod venues;
 
 use std::{
     fs,
@@ -13,12 +14,13 @@ use std::{
     process::Command,
 };
 
+use lastword_fakes::{KEY, PASSPHRASE, SECRET};
 use lastword_gate::options::Right;
 use lastword_market::Timeframe;
 use serde_json::Value;
 use tempfile::TempDir;
 
-/// A working folder with a home folder of its own, and no keys.
+/// A working folder with a home folder of its own, and no keys but the fake venues'.
 pub struct Sandbox(TempDir);
 
 pub struct Ran {
@@ -69,7 +71,8 @@ impl Sandbox {
             .args(line.split_whitespace())
             .current_dir(self.0.path())
             .env_clear()
-            .env("LASTWORD_HOME", self.path("home"));
+            .env("LASTWORD_HOME", self.path("home"))
+            .envs([("FAKE_KEY", KEY), ("FAKE_SECRET", SECRET), ("FAKE_PASSPHRASE", PASSPHRASE)]);
         command
     }
 

@@ -40,19 +40,23 @@ pub enum Outcome {
 }
 
 impl History {
-    /// Opposite fills from the entry onward close the position, oldest first, until its quantity is used up.
+    /// Opposite fills from the entry onward close the position, oldest first, until its quantity is used up. What the
+    /// owner trades by hand first undoes what they added by hand.
     pub fn outcome(&self, side: Side, qty: Qty) -> Outcome {
         let entered = self.fills.iter().filter(|fill| fill.origin == Origin::Entry).map(|entry| entry.fill.at).min();
-        let mut closers: Vec<_> = self
-            .fills
-            .iter()
-            .filter(|other| other.side != side && entered.is_some_and(|at| other.fill.at >= at))
-            .collect();
-        closers.sort_by_key(|closer| closer.fill.at);
-        let (mut remaining, mut value, mut fee) = (qty.get(), Decimal::ZERO, Money::ZERO);
-        for VenueFill { fill, origin, .. } in closers {
+        let mut later: Vec<_> =
+            self.fills.iter().filter(|other| entered.is_some_and(|at| other.fill.at >= at)).collect();
+        later.sort_by_key(|other| other.fill.at);
+        let (mut remaining, mut added, mut value, mut fee) = (qty.get(), Decimal::ZERO, Decimal::ZERO, Money::ZERO);
+        for VenueFill { fill, origin, side: direction } in later {
             let Origin::Other(reason) = *origin else { continue };
-            let ours = fill.qty.get().min(remaining);
+            if *direction == side {
+                added += fill.qty.get();
+                continue;
+            }
+            let theirs = if reason == ExitReason::Manual { added.min(fill.qty.get()) } else { Decimal::ZERO };
+            let ours = (fill.qty.get() - theirs).min(remaining);
+            added -= theirs;
             remaining -= ours;
             value += Qty::clamped(ours).at(fill.price).get();
             fee += fill.fee.times(ours.checked_div(fill.qty.get()).unwrap_or_default());

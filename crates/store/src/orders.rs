@@ -49,11 +49,13 @@ pub struct Closing {
     /// Of the try in flight.
     pub sent_at: Option<Timestamp>,
     pub qty: Qty,
+    /// How much of the entry had filled when it was sent.
+    pub entered: Qty,
 }
 
 impl Closing {
     pub fn because(reason: ExitReason) -> Closing {
-        Closing { reason, ended: 0, sent_at: None, qty: Qty::ZERO }
+        Closing { reason, ended: 0, sent_at: None, qty: Qty::ZERO, entered: Qty::ZERO }
     }
 }
 

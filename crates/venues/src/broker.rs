@@ -60,8 +60,8 @@ impl std::fmt::Display for Holding {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Guarded {
     pub holding: Holding,
-    /// Set only if a live stop covers all of our part of it.
-    pub stop: Option<Price>,
+    /// Set only if a live stop covers our part of it. A position whose stops cannot be read can still be closed.
+    pub stop: Result<Option<Price>, VenueError>,
 }
 
 /// Where a method takes an [`EntryOrder`] that has filled, its quantity is what filled and its stop is the current one.

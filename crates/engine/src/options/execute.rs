@@ -22,7 +22,7 @@ const POLLS_PER_RECONCILE: usize = 30;
 /// Both halves of a full roll, each walked to its limit and left there.
 const POLLS_TO_SEE_OUT: usize = 120;
 const WAIT_AT_LIMIT: SignedDuration = SignedDuration::from_secs(30);
-/// A ticket that the broker has still not heard of by now is taken to have been lost on the way.
+/// One empty answer proves nothing. A ticket is taken to be lost if it is still missing this long after the first.
 const ARRIVAL_WINDOW: SignedDuration = SignedDuration::from_secs(120);
 /// A walk is at most four prices, each sent and then ended.
 const MAX_STEPS: usize = 12;
@@ -120,10 +120,21 @@ impl OptionsDesk {
                 report = in_time(self.broker.cancel(&ticket, self.now())).await?;
             }
         }
+        let was_missing_since = order.attempts.last().and_then(|attempt| attempt.missing_since);
+        let missing_since = (report == TicketReport::NotFound).then(|| was_missing_since.unwrap_or(self.now()));
         match report {
-            TicketReport::Working => return Ok(false),
-            TicketReport::NotFound if age < ARRIVAL_WINDOW => return Ok(false),
-            TicketReport::NotFound => {
+            TicketReport::Working | TicketReport::NotFound
+                if missing_since.is_none_or(|since| self.now().duration_since(since) < ARRIVAL_WINDOW) =>
+            {
+                if missing_since != was_missing_since {
+                    self.update(order, |order, _| {
+                        order.attempts.last_mut().map(|attempt| attempt.missing_since = missing_since)
+                    })
+                    .await?;
+                }
+                return Ok(false);
+            }
+            TicketReport::Working | TicketReport::NotFound => {
                 self.end_unfilled(order, SpreadStatus::Cancelled, "it never reached the broker".into()).await?
             }
             TicketReport::Rejected(reason) => self.end_unfilled(order, SpreadStatus::Rejected, reason).await?,

@@ -62,7 +62,9 @@ impl OptionsDesk {
 
     async fn chain(&self, ticker: &Symbol, expiries: RangeInclusive<Date>) -> Result<Arc<Chain>, Refusal> {
         let chain = in_time(self.broker.chain(ticker, expiries, self.now())).await.map_err(|error| match error {
-            VenueError::Refused(cause) => RefusalCode::InvalidArgument.because(cause, "Check the ticker."),
+            VenueError::Refused(cause) => {
+                RefusalCode::InvalidArgument.because(cause, "Check the ticker; if it is right, run `lastword doctor`.")
+            }
             unknown => unknown.into(),
         })?;
         chain.require_quotes()?;

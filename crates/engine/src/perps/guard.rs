@@ -8,10 +8,10 @@ use lastword_gate::{
     ids::OrderId,
     order::{EntryOrder, Exit, ExitReason, Fill, Trade},
     proposal::{Refusal, RefusalCode},
-    units::Price,
+    units::{Price, Qty},
 };
 use lastword_store::{Closing, Event, Happened, LiveOrder, StoreError};
-use lastword_venues::{Guarded, VenueError};
+use lastword_venues::{Guarded, OrderReport, VenueError};
 
 use super::{reconcile::Watch, trader::Trader};
 use crate::venue_call::in_time;
@@ -27,11 +27,18 @@ const HISTORY_MARGIN: SignedDuration = SignedDuration::from_secs(120);
 enum Seen {
     Held {
         order: EntryOrder,
-        stop: Option<Price>,
+        stop: Result<Option<Price>, VenueError>,
     },
     Closed(Exit),
     /// No position, and no fills to explain that. One of the venue's records is lagging.
     Nothing,
+}
+
+enum CloseStep {
+    Taken,
+    /// The venue has the close. A stop placed now could outlive the position.
+    UnderWay,
+    Stalled,
 }
 
 impl Trader {
@@ -81,20 +88,25 @@ impl Trader {
         entry: Fill,
         events: &mut Vec<Event>,
     ) -> Result<Watch, Refusal> {
-        let (mut stop_tries, mut close_steps, mut refusal) =
-            (STOP_SETTLES_IN.into_iter(), 0..CLOSE_STEPS_PER_PASS, None);
+        let (mut stop_tries, mut close_steps, mut refusal) = (STOP_SETTLES_IN.into_iter(), 0, None);
         loop {
             let (order, stop) = match self.observe(live, entry).await? {
                 Seen::Held { order, stop } => (order, stop),
                 Seen::Closed(exit) => return self.finish(live, entry, exit, events).await,
                 Seen::Nothing => return self.await_fills(live, events).await,
             };
-            if live.progress.closing.is_some()
-                && close_steps.next().is_some()
-                && self.advance_close(live, &order, events).await?
-            {
-                continue;
+            if close_steps < CLOSE_STEPS_PER_PASS {
+                match self.advance_close(live, &order, entry.qty, events).await? {
+                    CloseStep::Taken => {
+                        close_steps += 1;
+                        continue;
+                    }
+                    CloseStep::UnderWay => return Ok(Watch::Keep),
+                    CloseStep::Stalled => {}
+                }
             }
+            // A stop that has been seen is not given up on because of a failed read.
+            let stop = if live.progress.confirmed_stop.is_some() { stop? } else { stop.unwrap_or_default() };
             let holds = |wanted: Price| stop.filter(|stop| !order.bracket.side.is_behind(*stop, wanted));
             if let Some(stop) = holds(order.bracket.stop_loss) {
                 return Ok(self.confirm_stop(live, stop, events).await?);
@@ -130,7 +142,7 @@ impl Trader {
 
     async fn observe(&self, live: &LiveOrder, entry: Fill) -> Result<Seen, Refusal> {
         let order = live.current();
-        let position = in_time(self.broker.position(&order)).await?;
+        let mut position = in_time(self.broker.position(&order)).await?;
         let is_as_it_filled =
             |position: &Guarded| position.holding.qty == entry.qty && position.holding.entry.is_nearly(entry.price);
         let remaining = match &position {
@@ -146,7 +158,11 @@ impl Trader {
                 Err(error) => return Err(error.into()),
             },
         };
-        // Anything that the owner added by hand is theirs.
+        // The stop has to fit what is left of ours. Anything that the owner added by hand is theirs.
+        let order = EntryOrder { qty: remaining, ..order };
+        if remaining != entry.qty {
+            position = in_time(self.broker.position(&order)).await?;
+        }
         Ok(position.map_or(Seen::Nothing, |Guarded { holding, stop }| Seen::Held {
             order: EntryOrder { qty: remaining.min(holding.qty), ..order },
             stop,
@@ -167,40 +183,54 @@ impl Trader {
         self.save(live, confirm, what, events).await.map(|()| Watch::Keep)
     }
 
-    /// Stores a close and sends it, or learns how the last one ended. False if there is nothing to do but wait.
+    /// Stores a close and sends it, or learns how the last one ended.
     async fn advance_close(
         &self,
         live: &mut LiveOrder,
         order: &EntryOrder,
+        entered: Qty,
         events: &mut Vec<Event>,
-    ) -> Result<bool, Refusal> {
-        let (Some(closing), now) = (live.progress.closing, self.clock.now()) else { return Ok(false) };
+    ) -> Result<CloseStep, Refusal> {
+        let (Some(closing), now) = (live.progress.closing, self.clock.now()) else { return Ok(CloseStep::Stalled) };
         let set = |closing: Closing| move |live: &mut LiveOrder| live.progress.closing = Some(closing);
         let id = OrderId::of_close(&order.id, closing.ended);
         if let Some(sent_at) = closing.sent_at {
-            let has_ended_short = match self.look_up(live, &id).await? {
-                Some(report) => !report.is_working && report.fill.is_none_or(|fill| fill.qty < closing.qty),
-                None => now.duration_since(sent_at) >= CLOSE_ARRIVES_IN,
+            let is_overdue = now.duration_since(sent_at) >= CLOSE_ARRIVES_IN;
+            let left_some = |report: &OrderReport| {
+                entered > closing.entered || report.fill.is_none_or(|fill| fill.qty < closing.qty)
             };
-            if has_ended_short {
-                self.save(
-                    live,
-                    set(Closing { ended: closing.ended.saturating_add(1), sent_at: None, ..closing }),
-                    None,
-                    events,
-                )
-                .await?;
+            match self.look_up(live, &id).await {
+                Ok(Some(report)) if !report.is_working && left_some(&report) => {}
+                Ok(None) if is_overdue => {}
+                Ok(Some(_)) if !is_overdue => return Ok(CloseStep::UnderWay),
+                _ if !is_overdue => return Ok(CloseStep::Stalled),
+                _ => {
+                    self.alert(
+                        live,
+                        "A close was sent, and the position is still there. Check the account.".into(),
+                        events,
+                    )
+                    .await?;
+                    return Ok(CloseStep::Stalled);
+                }
             }
-            return Ok(has_ended_short);
+            self.save(
+                live,
+                set(Closing { ended: closing.ended.saturating_add(1), sent_at: None, ..closing }),
+                None,
+                events,
+            )
+            .await?;
+            return Ok(CloseStep::Taken);
         }
-        self.save(live, set(Closing { sent_at: Some(now), qty: order.qty, ..closing }), None, events).await?;
+        self.save(live, set(Closing { sent_at: Some(now), qty: order.qty, entered, ..closing }), None, events).await?;
         if let Err(VenueError::Refused(why)) = in_time(self.broker.close(order, order.qty, &id)).await {
             self.save(live, set(closing), None, events).await?;
             self.alert(live, format!("The position could not be closed, and this will be tried again: {why}."), events)
                 .await?;
-            return Ok(false);
+            return Ok(CloseStep::Stalled);
         }
-        Ok(true)
+        Ok(CloseStep::Taken)
     }
 
     /// The stops are left in place meanwhile, in case it is the position that is missing from the reply.

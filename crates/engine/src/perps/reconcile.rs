@@ -6,12 +6,12 @@ use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
     bracket::Bracket,
     ids::{OrderId, PoiId},
-    order::{CancelReason, OrderStatus},
+    order::{CancelReason, EntryOrder, OrderStatus},
     proposal::Refusal,
 };
 use lastword_market::{Candle, setup::Scanner};
 use lastword_store::{Event, Happened, LiveOrder, StoreError};
-use lastword_venues::{Holding, OrderReport};
+use lastword_venues::{Guarded, Holding, OrderReport, VenueError};
 
 use super::trader::{Trader, day_start};
 use crate::venue_call::in_time;
@@ -128,8 +128,16 @@ impl Trader {
 
     /// What is left of a part-filled entry is cancelled, because some venues create its stop only once it has ended.
     async fn follow_entry(&self, live: &mut LiveOrder, events: &mut Vec<Event>) -> Result<(), Refusal> {
-        let Some(report) = self.look_up(live, &live.order.id).await? else {
-            return self.entry_is_missing(live, events).await;
+        let report = match self.look_up(live, &live.order.id).await {
+            Ok(Some(report)) => report,
+            unseen => {
+                let may_have_filled = self.cover_unseen_entry(live, events).await?;
+                return if unseen?.is_none() && !may_have_filled {
+                    self.entry_is_missing(live, events).await
+                } else {
+                    Ok(())
+                };
+            }
         };
         self.record_entry(live, report, events).await?;
         if !report.is_working || (live.progress.withdrawn.is_none() && live.fill.is_none()) {
@@ -171,14 +179,30 @@ impl Trader {
         self.save(live, change, grown.map(Happened::Filled).or(what), events).await
     }
 
-    /// It is never sent again. It is given up once it has been missing for a while and left no position behind.
+    /// An entry that cannot be looked up can still be resting or filling. True if there is a position that may be its.
+    async fn cover_unseen_entry(&self, live: &mut LiveOrder, events: &mut Vec<Event>) -> Result<bool, Refusal> {
+        let position = in_time(self.broker.position(&live.order)).await;
+        if live.progress.withdrawn.is_some() || matches!(position, Ok(Some(_))) {
+            // The next look-up says whether it worked.
+            drop(in_time(self.broker.cancel(&live.order)).await);
+        }
+        let Some(Guarded { holding, stop }) = position?.filter(|_| live.fill.is_none()) else { return Ok(false) };
+        let order = EntryOrder { qty: live.order.qty.min(holding.qty), ..live.order.clone() };
+        let has_stop = stop.is_ok_and(|stop| stop.is_some()) || in_time(self.broker.protect(&order)).await.is_ok();
+        if !has_stop || self.has_been_missing(live, events).await? {
+            let message = "This entry cannot be looked up, but the venue holds a position that may be its fill. Check that it has a stop.";
+            self.alert(live, message.into(), events).await?;
+        }
+        Ok(true)
+    }
+
+    /// It is never sent again. Once it has been missing for a while, it is cancelled in case it is there, and given up.
     async fn entry_is_missing(&self, live: &mut LiveOrder, events: &mut Vec<Event>) -> Result<(), Refusal> {
         if !self.has_been_missing(live, events).await? {
             return Ok(());
         }
-        if live.fill.is_none() && in_time(self.broker.position(&live.order)).await?.is_some() {
-            let message = "The venue has no record of this entry, but holds a position that may be its fill. Check that it has a stop.";
-            return Ok(self.alert(live, message.into(), events).await?);
+        if let Err(error @ VenueError::Unknown(_)) = in_time(self.broker.cancel(&live.order)).await {
+            return Err(error.into());
         }
         let order = live.order.id.clone();
         let (status, what) = match (live.status, live.fill) {

@@ -347,3 +347,24 @@ async fn a_rejection_by_the_broker_is_reported_and_frees_the_risk() {
     assert_eq!(code(desk.confirm(&desk.propose(1).await).await), BrokerRejected);
     assert!(desk.desk.overview().await.unwrap().at_risk.is_empty());
 }
+
+#[tokio::test]
+async fn a_wing_with_no_quote_is_not_left_behind_while_its_short_has_value() {
+    let desk = Condors::new().await;
+    let position = desk.open(1).await;
+    desk.requote(&position.held.condor.contracts(Right::Put)[1], "0", "0");
+    assert_eq!(code(desk.exit(&position.id).await), MarketClosed);
+}
+
+#[tokio::test]
+async fn a_roll_cannot_close_and_open_the_same_contract() {
+    let desk = Condors::new().await;
+    let opened = desk.open(1).await;
+    let put = opened.held.condor.put;
+    let (short_strike, long_strike) = (Some(put.long), Some(put.long - (put.short - put.long)));
+    let refusal = desk
+        .roll(RollRequest { short_strike, long_strike, ..roll(&opened.id, SpreadRoll, Some(Right::Put)) })
+        .await
+        .unwrap_err();
+    assert!(refusal.cause.contains("cannot both close and open"), "{refusal:?}");
+}

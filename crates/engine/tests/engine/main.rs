@@ -8,3 +8,4 @@ mod harness;
 mod models;
 mod provider;
 mod replays;
+mod venues;

@@ -72,6 +72,8 @@ pub struct Attempt {
     pub sent_at: Timestamp,
     pub ended_at: Option<Timestamp>,
     pub execution: Option<Execution>,
+    /// When the broker first had no record of it.
+    pub missing_since: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -180,7 +182,7 @@ impl SpreadOrder {
             return None;
         }
         self.status = SpreadStatus::Working;
-        self.attempts.push(Attempt { sent_at: now, ended_at: None, execution: None });
+        self.attempts.push(Attempt { sent_at: now, ended_at: None, execution: None, missing_since: None });
         self.in_flight().map(|(terms, _)| Ticket(terms))
     }
 

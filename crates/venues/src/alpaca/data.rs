@@ -71,7 +71,10 @@ impl Alpaca {
 
         let path = format!("/v1beta1/options/snapshots/{}", encoded(ticker.as_str()));
         let mut quoted = HashMap::new();
-        for page in self.get_pages(&path, &[("feed", &feed.to_string()), ("limit", "1000"), dates[0], dates[1]]).await?
+        let pages = self.get_pages(&path, &[("feed", &feed.to_string()), ("limit", "1000"), dates[0], dates[1]]).await;
+        // The ticker has a price, so a refusal here is about the subscription and not about what was asked for.
+        for page in
+            pages.map_err(|(VenueError::Refused(cause) | VenueError::Unknown(cause))| VenueError::Unknown(cause))?
         {
             let snapshots = page.get("snapshots").ok_or_else(|| unreadable("snapshots"))?;
             for (symbol, snapshot) in snapshots.as_object().into_iter().flatten() {

@@ -22,6 +22,7 @@ const PAPER: &str = "https://paper-api.alpaca.markets";
 const DATA: &str = "https://data.alpaca.markets";
 /// 200 a minute, in windows short enough that a request never waits long.
 const RATE: Rate = Rate { requests: 33, seconds: 10 };
+const MAX_REPLACEMENTS: usize = 20;
 const FINAL_STATUSES: [&str; 5] = ["filled", "canceled", "expired", "rejected", "replaced"];
 
 pub struct Alpaca {
@@ -42,7 +43,7 @@ impl Alpaca {
         let query = query(pairs);
         retrying(|| async {
             let reply = self.send(Method::GET, path, &query, "").await?;
-            if reply.status.as_u16() == 404 && reply.body.is_object() {
+            if reply.status.as_u16() == 404 && reply.body["code"].is_number() {
                 Ok(None)
             } else {
                 self.opened(path, reply).map(Some)
@@ -77,13 +78,21 @@ impl Alpaca {
         self.opened(path, reply).map(drop)
     }
 
+    /// An order that the owner has repriced lives on under another id, and is followed there.
     async fn order_by_client_id(&self, id: &str) -> Result<Option<Value>, VenueError> {
-        self.find("/v2/orders:by_client_order_id", &[("client_order_id", id)]).await
+        let mut found = self.find("/v2/orders:by_client_order_id", &[("client_order_id", id)]).await?;
+        for _ in 0..MAX_REPLACEMENTS {
+            let Some(replaced) = found.as_ref().filter(|order| order.text("status") == "replaced") else {
+                return Ok(found);
+            };
+            found = Some(self.get(&order_path(replaced, "replaced_by")?, &[]).await?);
+        }
+        Err(unreadable("replaced_by"))
     }
 
     /// Only a request: a fill can still win.
     async fn cancel_order(&self, order: &Value) -> Result<(), VenueError> {
-        self.write(Method::DELETE, &order_path(order)?, None).await
+        self.write(Method::DELETE, &order_path(order, "id")?, None).await
     }
 
     async fn send(&self, method: Method, path: &str, query: &str, body: &str) -> Result<Reply, VenueError> {
@@ -133,8 +142,8 @@ impl Alpaca {
     }
 }
 
-fn order_path(order: &Value) -> Result<String, VenueError> {
-    Ok(format!("/v2/orders/{}", crate::http::encoded(&order.required::<String>("id")?)))
+fn order_path(order: &Value, id_field: &str) -> Result<String, VenueError> {
+    Ok(format!("/v2/orders/{}", crate::http::encoded(&order.required::<String>(id_field)?)))
 }
 
 fn is_final(order: &Value) -> bool {

@@ -145,8 +145,7 @@ fn order_body(TicketTerms { client_id, legs, qty, limit, .. }: &TicketTerms) -> 
 }
 
 fn report(order: &Value, ticket: &TicketTerms) -> Result<TicketReport, VenueError> {
-    // A replaced order lives on under another id, which someone else gave it.
-    if !is_final(order) || order.text("status") == "replaced" {
+    if !is_final(order) {
         return Ok(TicketReport::Working);
     }
     let qty = u32::try_from(order.required::<Decimal>("filled_qty")?)

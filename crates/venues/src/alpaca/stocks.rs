@@ -11,7 +11,7 @@ use lastword_gate::{
     names::{Side, Venue},
     order::{EntryOrder, ExitReason, Fill},
     risk::ApprovedOrder,
-    units::{Money, Percent, Qty, Tick},
+    units::{Money, Percent, Price, Qty, Tick},
 };
 use reqwest::Method;
 use rust_decimal::{Decimal, dec};
@@ -23,6 +23,8 @@ use crate::{
     http::{Fields, unreadable},
 };
 
+/// A buy stop becomes a limit order this far above it, so a gap past that leaves a short unprotected.
+const BUY_STOP_REACH: Decimal = dec!(1.025);
 const CANCEL_WAITS: [Duration; 4] =
     [Duration::ZERO, Duration::from_millis(200), Duration::from_millis(800), Duration::from_secs(2)];
 
@@ -61,6 +63,23 @@ fn members(heads: &[Value]) -> impl Iterator<Item = Member<'_>> {
 }
 
 impl Alpaca {
+    /// Each with its current price. Option legs are left out, so that nothing here can ever touch one.
+    async fn stocks_held(&self) -> Result<Vec<(Holding, Option<Price>)>, VenueError> {
+        let held = |row: &Value| {
+            let side = if row.text("side") == "short" { Side::Short } else { Side::Long };
+            let qty = Qty::clamped(row.required::<Decimal>("qty")?.abs());
+            let holding =
+                Holding { symbol: row.required("symbol")?, side, qty, entry: row.required("avg_entry_price")? };
+            Ok((holding, row.unless_zero("current_price")?))
+        };
+        self.get_list("/v2/positions", &[])
+            .await?
+            .iter()
+            .filter(|row| row.text("asset_class") == "us_equity")
+            .map(held)
+            .collect()
+    }
+
     /// The symbol's latest orders, whoever placed them. One position's whole life is far fewer than this.
     async fn orders_in(&self, symbol: &Symbol) -> Result<Vec<Value>, VenueError> {
         self.get_list(
@@ -104,19 +123,8 @@ impl Broker for Alpaca {
         Ok((instrument, quote))
     }
 
-    /// Option legs are left out, so that nothing here can ever touch one.
     async fn holdings(&self) -> Result<Vec<Holding>, VenueError> {
-        let holding = |row: &Value| {
-            let side = if row.text("side") == "short" { Side::Short } else { Side::Long };
-            let qty = Qty::clamped(row.required::<Decimal>("qty")?.abs());
-            Ok(Holding { symbol: row.required("symbol")?, side, qty, entry: row.required("avg_entry_price")? })
-        };
-        self.get_list("/v2/positions", &[])
-            .await?
-            .iter()
-            .filter(|row| row.text("asset_class") == "us_equity")
-            .map(holding)
-            .collect()
+        Ok(self.stocks_held().await?.into_iter().map(|(holding, _)| holding).collect())
     }
 
     async fn prepare(&self, _: &EntryOrder) -> Result<(), VenueError> {
@@ -143,11 +151,17 @@ impl Broker for Alpaca {
     }
 
     async fn position(&self, order: &EntryOrder) -> Result<Option<Guarded>, VenueError> {
-        let is_this = |holding: &Holding| holding.symbol == order.symbol && holding.side == order.bracket.side;
-        let Some(holding) = Broker::holdings(self).await?.into_iter().find(is_this) else { return Ok(None) };
-        let heads = self.orders_in(&order.symbol).await?;
-        let stop = members(&heads).find(|member| member.protects(order, order.qty.min(holding.qty)));
-        Ok(Some(Guarded { stop: stop.map(|stop| stop.order.required("stop_price")).transpose()?, holding }))
+        let is_this =
+            |(holding, _): &(Holding, _)| holding.symbol == order.symbol && holding.side == order.bracket.side;
+        let Some((holding, price)) = self.stocks_held().await?.into_iter().find(is_this) else { return Ok(None) };
+        let is_in_reach = |stop: &Price| {
+            holding.side == Side::Long || price.is_none_or(|price| price.get() <= stop.get() * BUY_STOP_REACH)
+        };
+        let stop = self.orders_in(&order.symbol).await.and_then(|heads| {
+            let stop = members(&heads).find(|member| member.protects(order, order.qty.min(holding.qty)));
+            Ok(stop.map(|stop| stop.order.required("stop_price")).transpose()?.filter(is_in_reach))
+        });
+        Ok(Some(Guarded { stop, holding }))
     }
 
     async fn protect(&self, order: &EntryOrder) -> Result<(), VenueError> {
@@ -156,15 +170,12 @@ impl Broker for Alpaca {
         let client_id = format!("{}-{}", order.id, members(&heads).filter(|member| member.is_exit_of(order)).count());
         if let Some(stop) = members(&heads).find(|member| member.protects(order, order.qty)) {
             let body = json!({"stop_price": order.bracket.stop_loss, "client_order_id": client_id});
-            return self.write(Method::PATCH, &order_path(stop.order)?, Some(body)).await;
+            return self.write(Method::PATCH, &order_path(stop.order, "id")?, Some(body)).await;
         }
         self.clear_exits(order).await?;
-        self.write(
-            Method::POST,
-            "/v2/orders",
-            Some(with_exits(order, order.bracket.side.opposite(), "oco", &client_id)),
-        )
-        .await
+        let mut body = with_exits(order, order.bracket.side.opposite(), "oco", &client_id);
+        body["position_intent"] = format!("{}_to_close", body.text("side")).into();
+        self.write(Method::POST, "/v2/orders", Some(body)).await
     }
 
     /// There is no reduce-only flag, but a closing intent is refused if it would open a position.

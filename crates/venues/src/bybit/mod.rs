@@ -130,6 +130,7 @@ impl Bybit {
         let message = || format!("bybit {code}: {}", self.transport.safe(body.text("retMsg")));
         match code {
             _ if code == 0 || UNCHANGED.contains(&code) => Ok(body),
+            _ if status.is_server_error() => Err(VenueError::Unknown(message())),
             // A duplicate id means that the first one arrived, and the other is still being processed.
             110072 | 110079 => Err(VenueError::Unknown(message())),
             10001..=10005 | 10010 | 10032 | 33004 | 110000..=110999 => Err(VenueError::Refused(message())),

@@ -93,7 +93,7 @@ impl Broker for Bybit {
         // Flat rows are listed too, and in hedge mode one of them can come first.
         for row in envelope["result"].list("list")? {
             if let Some(holding) = holding(row)?.filter(|holding| holding.side == order.bracket.side) {
-                return Ok(Some(Guarded { holding, stop: row.unless_zero("stopLoss")? }));
+                return Ok(Some(Guarded { holding, stop: row.unless_zero("stopLoss") }));
             }
         }
         Ok(None)

@@ -124,6 +124,7 @@ impl Okx {
         let message = || format!("okx {code}: {}", self.transport.safe(said));
         match code {
             0 => Ok(body.list("data")?.to_vec()),
+            _ if status.is_server_error() => Err(VenueError::Unknown(message())),
             ORDER_NOT_FOUND if request.method == Method::GET => Ok(Vec::new()),
             // Duplicate ids, and time-outs.
             51016 | 51065 | 51054 | 51149 | 51412 => Err(VenueError::Unknown(message())),

@@ -18,7 +18,7 @@ const OURS: &str = "lws";
 
 pub(super) struct Stop {
     algo_id: String,
-    /// Set if it is this entry's, is live, and covers the quantity asked about.
+    /// Set if it is this entry's, is live, and is for the quantity asked about.
     pub price: Option<Price>,
     trigger_type: String,
 }
@@ -48,7 +48,8 @@ impl Okx {
             )
             .await?;
         let stop = |row: &Value| {
-            let covers = row.text("closeFraction") == "1" || size.coins(row.required("sz")?) >= qty;
+            // One that is larger than the position would be rejected when it fired, or would open another.
+            let covers = row.text("closeFraction") == "1" || size.coins(row.required("sz")?) == qty;
             let is_this = [row.text("algoClOrdId"), row.text("state"), row.text("side")]
                 == [&stop_id(order), "live", side_name(order.bracket.side.opposite())];
             let price = row.unless_zero("slTriggerPx")?.filter(|_| covers && is_this);

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use super::{
     Okx,
     market::{SWAP, USDT_SWAP, instrument_id},
-    stops::{levels, stop_id},
+    stops::{Stop, levels, stop_id},
 };
 use crate::{
     Broker, Check, Guarded, Holding, OrderReport, VenueError,
@@ -45,7 +45,7 @@ impl Broker for Okx {
     }
 
     async fn holdings(&self) -> Result<Vec<Holding>, VenueError> {
-        self.positions(&[SWAP]).await
+        self.positions(&[SWAP], |_| true).await
     }
 
     async fn prepare(&self, order: &EntryOrder) -> Result<(), VenueError> {
@@ -89,16 +89,19 @@ impl Broker for Okx {
     }
 
     async fn position(&self, order: &EntryOrder) -> Result<Option<Guarded>, VenueError> {
-        let held = self.positions(&[SWAP, ("instId", &instrument_id(&order.symbol))]).await?;
+        // Ours is on cross margin, so an isolated one beside it is the owner's.
+        let is_cross = |row: &Value| row.text("mgnMode") != "isolated";
+        let held = self.positions(&[SWAP, ("instId", &instrument_id(&order.symbol))], is_cross).await?;
         let Some(holding) = held.into_iter().find(|holding| holding.side == order.bracket.side) else {
             return Ok(None);
         };
-        let stops = self.stops(order, order.qty.min(holding.qty)).await?;
-        // If the attached stop came late, beside one that we placed, the two would close twice the size.
-        if let [Some(_), Some(_)] = [0, 1].map(|index| stops.get(index).and_then(|stop| stop.price)) {
-            self.cancel_stops(order, &stops[1..]).await?;
+        let stops = self.stops(order, order.qty.min(holding.qty)).await;
+        // If the attached stop came late, beside one that we placed, the two would close too much. A cancel that fails
+        // is repeated by the next read.
+        if let Ok([Stop { price: Some(_), .. }, spare @ ..]) = stops.as_deref() {
+            drop(self.cancel_stops(order, spare).await);
         }
-        Ok(Some(Guarded { holding, stop: stops.first().and_then(|stop| stop.price) }))
+        Ok(Some(Guarded { holding, stop: stops.map(|stops| stops.first().and_then(|stop| stop.price)) }))
     }
 
     async fn protect(&self, order: &EntryOrder) -> Result<(), VenueError> {
@@ -159,9 +162,13 @@ impl Broker for Okx {
 }
 
 impl Okx {
-    async fn positions(&self, pairs: &[(&str, &str)]) -> Result<Vec<Holding>, VenueError> {
+    async fn positions(
+        &self,
+        pairs: &[(&str, &str)],
+        is_wanted: fn(&Value) -> bool,
+    ) -> Result<Vec<Holding>, VenueError> {
         let mut holdings = Vec::new();
-        for row in self.get("/api/v5/account/positions", pairs).await? {
+        for row in self.get("/api/v5/account/positions", pairs).await?.into_iter().filter(is_wanted) {
             let (id, contracts) = (row.required::<String>("instId")?, row.required::<Decimal>("pos")?);
             let Some(coin) = id.strip_suffix(USDT_SWAP).filter(|_| !contracts.is_zero()) else { continue };
             // Net mode signs the size, and hedge mode names the side.

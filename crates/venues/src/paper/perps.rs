@@ -157,8 +157,9 @@ impl Broker for PaperBroker {
     }
 
     async fn position(&self, order: &EntryOrder) -> Result<Option<Guarded>, VenueError> {
-        let guarded =
-            |paper: &PaperOrder| Some(Guarded { holding: holding(paper)?, stop: Some(paper.order.bracket.stop_loss) });
+        let guarded = |paper: &PaperOrder| {
+            Some(Guarded { holding: holding(paper)?, stop: Ok(Some(paper.order.bracket.stop_loss)) })
+        };
         Ok(self.account().find(&order.id).and_then(guarded))
     }
 

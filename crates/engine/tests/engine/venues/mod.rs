@@ -1,0 +1,10 @@
+//! The adapters and the execution path together, against the fake venues.
+
+mod bad_replies;
+mod behaviour;
+mod lost_replies;
+mod options;
+mod quirks;
+mod rig;
+mod samples;
+mod sdks;

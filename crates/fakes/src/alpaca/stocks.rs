@@ -1,0 +1,123 @@
+//! Bracket and OCO orders. Open exits hold the shares, and cancelling one cancels its partner.
+
+use rust_decimal::Decimal;
+use serde_json::{Value, json};
+
+use super::{Answer, INTENT_MISMATCH, Kind, NOT_CANCELABLE, SYMBOL, id_of, order, parts};
+use crate::{
+    Cause, Exchange, Status,
+    request::{number, text},
+};
+
+const BAD_STOP: (u16, &str) = (422, "stop_loss.stop_price is invalid");
+
+pub(super) fn place(exchange: &mut Exchange, body: &Value) -> Answer {
+    let (id, shares) = (
+        text(body, "client_order_id"),
+        number(body, "qty").filter(Decimal::is_integer).ok_or((422, "qty must be whole"))?,
+    );
+    let qty = if body["side"] == "buy" { shares } else { -shares };
+    let levels =
+        || [number(&body["stop_loss"], "stop_price").unwrap(), number(&body["take_profit"], "limit_price").unwrap()];
+    if qty * exchange.position < Decimal::ZERO && !exchange.live_stops().is_empty() {
+        return Err((403, "insufficient qty available for order"));
+    }
+    match text(body, "order_class") {
+        "bracket" => {
+            let entry = exchange.submit(id, qty, number(body, "limit_price"));
+            exchange.add_exits("", Some(entry), -qty, levels());
+        }
+        "oco" if !exchange.reduces(qty) || !exchange.accepts_stop(levels()[0]) => return Err(BAD_STOP),
+        "oco" => exchange.add_exits(id, None, qty, levels()),
+        _ if text(body, "position_intent").ends_with("close") && !exchange.reduces(qty) => return Err(INTENT_MISMATCH),
+        _ => drop(exchange.submit(id, qty, None)),
+    }
+    Ok(orders(exchange).into_iter().find(|order| order["client_order_id"] == id).unwrap())
+}
+
+pub(super) fn replace(exchange: &mut Exchange, id: &str, body: &Value) -> Answer {
+    let ((kind, index), stop) = (parts(id), number(body, "stop_price").unwrap());
+    if kind != Kind::Stop || exchange.exits[index].status != Status::Open || !exchange.accepts_stop(stop) {
+        return Err(BAD_STOP);
+    }
+    exchange.exits[index].stop = stop;
+    exchange.exits[index].replacements.push(text(body, "client_order_id").into());
+    Ok(exit(exchange, index, Kind::Stop))
+}
+
+pub(super) fn cancel(exchange: &mut Exchange, kind: Kind, index: usize) -> Answer {
+    let is_in_time = match (kind, exchange.exits.get_mut(index)) {
+        (Kind::Target | Kind::Stop, Some(exits)) if matches!(exits.status, Status::Open | Status::Held) => {
+            exits.status = Status::Cancelled;
+            true
+        }
+        _ => kind == Kind::Plain && exchange.cancel(index),
+    };
+    is_in_time.then_some(Value::Null).ok_or(NOT_CANCELABLE)
+}
+
+/// Nested: a bracket under its entry, an OCO's stop under its target, and a replacement on its own.
+pub(super) fn orders(exchange: &Exchange) -> Vec<Value> {
+    let mut heads: Vec<_> = (0..exchange.orders.len()).map(|index| plain(exchange, index)).collect();
+    for (index, exits) in exchange.exits.iter().enumerate() {
+        let (mut target, mut stop) = (exit(exchange, index, Kind::Target), exit(exchange, index, Kind::Stop));
+        if let Some(client_id) = exits.replacements.last() {
+            stop["client_order_id"] = client_id.as_str().into();
+            heads.push(std::mem::replace(&mut stop, exit(exchange, index, Kind::ReplacedStop)));
+        }
+        if let Some(entry) = exits.entry {
+            (heads[entry]["order_class"], heads[entry]["legs"]) = ("bracket".into(), json!([target, stop]));
+        } else {
+            (target["client_order_id"], target["legs"]) = (exits.client_id.as_str().into(), json!([stop]));
+            heads.push(target);
+        }
+    }
+    let fired: Vec<_> = exchange.exits.iter().filter_map(|exits| Some(id_of(Kind::Plain, exits.fired?))).collect();
+    heads.into_iter().filter(|head| !fired.iter().any(|id| head["id"] == *id)).rev().collect()
+}
+
+fn side(qty: Decimal) -> &'static str {
+    if qty > Decimal::ZERO { "buy" } else { "sell" }
+}
+
+fn plain(exchange: &Exchange, index: usize) -> Value {
+    let plain = &exchange.orders[index];
+    let status = match plain.status {
+        Status::Filled => "filled",
+        Status::Cancelled => "canceled",
+        _ if plain.filled.is_zero() => "new",
+        _ => "partially_filled",
+    };
+    let own = json!({
+        "client_order_id": if plain.client_id.is_empty() { format!("generated{index}") } else { plain.client_id.clone() },
+        "symbol": SYMBOL, "side": side(plain.qty), "qty": plain.qty.abs(), "status": status, "limit_price": plain.limit,
+        "type": if plain.limit.is_some() { "limit" } else { "market" }, "filled_qty": plain.filled.abs(),
+        "filled_avg_price": plain.price, "filled_at": (plain.status == Status::Filled).then_some(plain.at),
+    });
+    order(id_of(Kind::Plain, index), plain.at, own)
+}
+
+fn exit(exchange: &Exchange, index: usize, kind: Kind) -> Value {
+    let exits = &exchange.exits[index];
+    let cause = if kind == Kind::Target { Cause::Target } else { Cause::Stop };
+    let fill = exits
+        .fired
+        .map(|fired| &exchange.orders[fired])
+        .filter(|fired| fired.cause == cause && kind != Kind::ReplacedStop);
+    let status = match exits.status {
+        _ if kind == Kind::ReplacedStop => "replaced",
+        _ if fill.is_some() => "filled",
+        Status::Open if kind == Kind::Target => "new",
+        // A stop says this both before its entry fills and while it is live.
+        Status::Open | Status::Held => "held",
+        Status::Filled | Status::Cancelled => "canceled",
+    };
+    let own = json!({
+        "symbol": SYMBOL, "side": side(exits.qty), "qty": exits.qty.abs(), "status": status,
+        "type": if kind == Kind::Target { "limit" } else { "stop" },
+        "limit_price": (kind == Kind::Target).then_some(exits.target), "stop_price": (kind != Kind::Target).then_some(exits.stop),
+        "filled_qty": fill.map_or(Decimal::ZERO, |fill| fill.filled.abs()), "filled_avg_price": fill.and_then(|fill| fill.price),
+        "filled_at": fill.map(|fill| fill.at),
+    });
+    order(id_of(kind, index), exchange.now(), own)
+}

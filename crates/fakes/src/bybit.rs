@@ -1,0 +1,225 @@
+//! Bybit v5: every error is HTTP 200, stops belong to the position, and cursors come percent-encoded.
+
+use rust_decimal::{Decimal, dec};
+use serde_json::{Value, json};
+
+use crate::{
+    Cause, Exchange, KEY, Request, Status, candles,
+    exchange::{EQUITY, fee},
+    request::{number, or_empty, signature, text},
+};
+
+type Answer = Result<Value, (u32, &'static str)>;
+
+const SYMBOL: &str = "SIMUSDT";
+const WEEK_MS: i64 = 7 * 24 * 3_600_000;
+
+pub(crate) fn answer(exchange: &mut Exchange, request: &Request) -> (u16, Value) {
+    let (code, message, result) = match authenticate(exchange, request).and_then(|()| route(exchange, request)) {
+        Ok(result) => (0, "OK", result),
+        Err((code, message)) => (code, message, json!({})),
+    };
+    let time = exchange.now().as_millisecond();
+    (200, json!({"retCode": code, "retMsg": message, "result": result, "retExtInfo": {}, "time": time}))
+}
+
+fn authenticate(exchange: &Exchange, request: &Request) -> Result<(), (u32, &'static str)> {
+    let [key, time, window] =
+        ["api-key", "timestamp", "recv-window"].map(|name| request.header(&format!("x-bapi-{name}")));
+    let payload = if request.is_write() { &request.body } else { &request.query };
+    let age = || exchange.now().as_millisecond() - time.parse::<i64>().unwrap();
+    match () {
+        () if request.path.starts_with("/v5/market/") => Ok(()),
+        () if key != KEY => Err((10003, "API key is invalid.")),
+        () if request.header("x-bapi-sign") != hex::encode(signature(&format!("{time}{key}{window}{payload}"))) => {
+            Err((10004, "error sign!"))
+        }
+        () if age() <= -1_000 || age() > window.parse().unwrap() => {
+            Err((10002, "invalid request, please check your timestamp"))
+        }
+        () => Ok(()),
+    }
+}
+
+fn route(exchange: &mut Exchange, request: &Request) -> Answer {
+    let body = request.json();
+    match request.path.trim_start_matches("/v5/") {
+        "market/time" => Ok(json!({"timeSecond": exchange.now().as_second().to_string()})),
+        "market/instruments-info" => Ok(paged(request, vec![instrument("OTHERUSDT"), instrument(SYMBOL)])),
+        "market/tickers" => Ok(json!({"list": [{"symbol": request.param("symbol"), "lastPrice": exchange.price}]})),
+        "market/kline" => klines(exchange, request),
+        "account/wallet-balance" => Ok(wallet(exchange)),
+        "user/query-api" => {
+            let wallet = if exchange.quirks.key_can_withdraw { vec!["Withdraw"] } else { vec![] };
+            Ok(json!({"readOnly": 0, "permissions": {"ContractTrade": ["Order", "Position"], "Wallet": wallet}}))
+        }
+        "position/list" => Ok(paged(request, positions(exchange))),
+        "position/set-leverage" if exchange.leverage == text(&body, "buyLeverage") => {
+            Err((110043, "leverage not modified"))
+        }
+        "position/set-leverage" => {
+            exchange.leverage = text(&body, "buyLeverage").into();
+            Ok(json!({}))
+        }
+        "position/trading-stop" => set_stop(exchange, &body),
+        "order/create" => create(exchange, &body),
+        "order/cancel" => match exchange.find(text(&body, "orderLinkId")) {
+            Some(index) if exchange.cancel(index) => Ok(json!({"orderId": index.to_string()})),
+            _ => Err((110001, "order not exists or too late to cancel")),
+        },
+        list @ ("order/realtime" | "order/history") => {
+            let is_wiped = |index: &usize| {
+                list == "order/realtime"
+                    && exchange.quirks.has_restarted
+                    && exchange.orders[*index].status != Status::Open
+            };
+            let found = exchange.find(&request.param("orderLinkId")).filter(|index| !is_wiped(index));
+            Ok(json!({"list": Vec::from_iter(found.map(|index| order(exchange, index))), "nextPageCursor": ""}))
+        }
+        "execution/list" => executions(exchange, request),
+        _ => Err((10032, "Demo trading are not supported.")),
+    }
+}
+
+/// One row a page, and even the last row carries a cursor.
+fn paged(request: &Request, rows: Vec<Value>) -> Value {
+    let at = request.param("cursor").split(':').next().unwrap().parse().unwrap_or(0);
+    let cursor = if at < rows.len() { format!("{}%3A1%2C621%3A1", at + 1) } else { String::new() };
+    json!({"list": Vec::from_iter(rows.get(at)), "nextPageCursor": cursor})
+}
+
+fn instrument(symbol: &str) -> Value {
+    json!({
+        "symbol": symbol, "contractType": "LinearPerpetual", "status": "Trading", "settleCoin": "USDT", "deliveryTime": "0",
+        "priceFilter": {"tickSize": "0.01"}, "leverageFilter": {"maxLeverage": "100.00"},
+        "lotSizeFilter": {"qtyStep": "0.1", "minOrderQty": "0.1", "minNotionalValue": "5", "maxOrderQty": "90000", "maxMktOrderQty": "50000"},
+    })
+}
+
+fn klines(exchange: &Exchange, request: &Request) -> Answer {
+    if request.param("symbol") != SYMBOL {
+        return Err((10001, "Not supported symbols"));
+    }
+    let [start, end, limit] = ["start", "end", "limit"].map(|name| request.param(name).parse::<i64>().unwrap());
+    let length = request.param("interval").parse().unwrap_or(1_440) * 60_000;
+    let times = candles::newest_first(length, 0, start - start % length, end.min(exchange.now().as_millisecond()));
+    let row =
+        |time| Value::from_iter([time].into_iter().chain(candles::prices(time)).chain([5, 500]).map(|n| n.to_string()));
+    Ok(json!({"list": Value::from_iter(times.take(limit.min(1_000) as usize).map(row))}))
+}
+
+fn wallet(exchange: &Exchange) -> Value {
+    let total = or_empty((!exchange.quirks.isolated_margin).then_some(EQUITY));
+    let coin = json!({
+        "coin": "USDT", "equity": "4271.12", "walletBalance": "4271.12", "totalPositionIM": "2466.37", "totalOrderIM": "0",
+        "locked": "0", "bonus": "", "availableToWithdraw": "",
+    });
+    json!({"list": [{"totalEquity": total, "totalAvailableBalance": total, "coin": [coin]}]})
+}
+
+fn side(qty: Decimal) -> &'static str {
+    if qty > Decimal::ZERO { "Buy" } else { "Sell" }
+}
+
+fn positions(exchange: &Exchange) -> Vec<Value> {
+    let row = |index: u8, qty: Decimal| {
+        let is_held = !qty.is_zero();
+        json!({
+            "symbol": SYMBOL, "positionIdx": index, "size": qty.abs(), "side": if is_held { side(qty) } else { "" },
+            "avgPrice": or_empty(is_held.then_some(exchange.entry_price)),
+            "stopLoss": or_empty(exchange.live_stops().first().filter(|_| is_held).map(|(stop, _)| *stop)),
+        })
+    };
+    if exchange.quirks.hedge_mode {
+        vec![row(1, Decimal::ZERO), row(2, exchange.position)]
+    } else {
+        vec![row(0, exchange.position)]
+    }
+}
+
+fn levels(body: &Value) -> Option<[Decimal; 2]> {
+    Some([number(body, "stopLoss")?, number(body, "takeProfit")?])
+}
+
+fn set_stop(exchange: &mut Exchange, body: &Value) -> Answer {
+    let levels = levels(body).unwrap();
+    if !exchange.accepts_stop(levels[0]) {
+        return Err((10001, "StopLoss set for the position is invalid"));
+    }
+    if exchange.live_stops().first().is_some_and(|(stop, _)| *stop == levels[0]) {
+        return Err((34040, "not modified"));
+    }
+    exchange.cancel_stops();
+    exchange.add_exits("", None, -exchange.position, levels);
+    Ok(json!({}))
+}
+
+fn create(exchange: &mut Exchange, body: &Value) -> Answer {
+    let (id, size) =
+        (text(body, "orderLinkId"), text(body, "qty").parse::<Decimal>().map_err(|_| (10001, "qty must be a string"))?);
+    let (qty, limit) = (if body["side"] == "Buy" { size } else { -size }, number(body, "price"));
+    let is_remembered =
+        |index: usize| !exchange.quirks.forgets_finished_ids || exchange.orders[index].status == Status::Open;
+    match () {
+        () if exchange.quirks.hedge_mode => return Err((10001, "position idx not match position mode")),
+        () if body["symbol"] != SYMBOL || body["category"] != "linear" || id.len() > 36 => {
+            return Err((10001, "params error"));
+        }
+        () if !(size % dec!(0.1)).is_zero() || limit.is_some_and(|price| price.normalize().scale() > 2) => {
+            return Err((10001, "Qty invalid"));
+        }
+        () if exchange.find(id).is_some_and(is_remembered) => return Err((110072, "OrderLinkedID is duplicate")),
+        () if body["reduceOnly"] == true && !exchange.reduces(qty) => return Err((110017, "current position is zero")),
+        () => {}
+    }
+    let index = exchange.submit(id, qty, limit);
+    levels(body).into_iter().for_each(|levels| exchange.add_exits("", Some(index), -qty, levels));
+    Ok(json!({"orderId": index.to_string(), "orderLinkId": id}))
+}
+
+fn order(exchange: &Exchange, index: usize) -> Value {
+    let order = &exchange.orders[index];
+    let status = match order.status {
+        Status::Filled => "Filled",
+        Status::Cancelled => "Cancelled",
+        _ if order.filled.is_zero() => "New",
+        _ => "PartiallyFilled",
+    };
+    json!({
+        "orderId": index.to_string(), "orderLinkId": order.client_id, "symbol": SYMBOL, "side": side(order.qty), "orderStatus": status,
+        "qty": order.qty.abs(), "price": or_empty(order.limit), "cumExecQty": order.filled.abs(), "avgPrice": or_empty(order.price),
+        "cumExecFee": "", "cumFeeDetail": {"USDT": fee(order.filled, order.price)}, "updatedTime": order.at.as_millisecond().to_string(),
+    })
+}
+
+fn executions(exchange: &Exchange, request: &Request) -> Answer {
+    let [start, end] = ["startTime", "endTime"].map(|name| request.param(name).parse::<i64>().unwrap());
+    if end - start > WEEK_MS {
+        return Err((10001, "The time range between startTime and endTime cannot exceed 7 days."));
+    }
+    let fills = exchange.fills.iter().map(|fill| {
+        let order = &exchange.orders[fill.order];
+        let (kind, stop_type) = match order.cause {
+            Cause::Request => ("Trade", "UNKNOWN"),
+            Cause::Stop => ("Trade", "StopLoss"),
+            Cause::Target => ("Trade", "TakeProfit"),
+            Cause::Liquidation => ("BustTrade", ""),
+        };
+        let row = json!({
+            "execType": kind, "stopOrderType": stop_type, "orderLinkId": order.client_id, "side": side(fill.qty),
+            "execQty": fill.qty.abs(), "execPrice": order.price, "execFee": fee(fill.qty, order.price),
+        });
+        (fill.at, row)
+    });
+    // A funding row looks like a fill of the whole position.
+    let whole = exchange.orders.first().map_or(Decimal::ONE, |entry| -entry.qty);
+    let funding = exchange.funding.iter().map(|(at, paid)| {
+        (*at, json!({"execType": "Funding", "side": side(whole), "execQty": whole.abs(), "execPrice": exchange.price, "execFee": paid}))
+    });
+    let rows =
+        fills.chain(funding).filter(|(at, _)| (start..=end).contains(&at.as_millisecond())).map(|(at, mut row)| {
+            (row["execId"], row["execTime"]) = (at.to_string().into(), at.as_millisecond().to_string().into());
+            row
+        });
+    Ok(paged(request, rows.rev().collect()))
+}

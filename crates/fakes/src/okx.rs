@@ -1,0 +1,243 @@
+//! OKX v5: sizes are contracts, stops are separate orders, and a finished order's id can be used again.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use jiff::Timestamp;
+use rust_decimal::{Decimal, dec};
+use serde_json::{Value, json};
+
+use crate::{
+    Cause, Exchange, KEY, PASSPHRASE, Request, Status, candles,
+    exchange::{EQUITY, Exits, fee},
+    request::{number, or_empty, signature, text},
+};
+
+type Refusal = (u32, &'static str);
+type Answer = Result<Vec<Value>, Refusal>;
+
+const INSTRUMENT: &str = "SIM-USDT-SWAP";
+const COINS_PER_CONTRACT: Decimal = dec!(10);
+const HONG_KONG_MIDNIGHT_MS: i64 = 16 * 3_600_000;
+
+pub(crate) fn answer(exchange: &mut Exchange, request: &Request) -> (u16, Value) {
+    if let Err((code, message)) = authenticate(exchange, request) {
+        return (401, json!({"code": code.to_string(), "msg": message}));
+    }
+    let reply = match route(exchange, request) {
+        Ok(data) => json!({"code": "0", "msg": "", "data": data}),
+        Err((code, message)) if request.is_write() => {
+            json!({"code": "1", "msg": "All operations failed", "data": [{"sCode": code.to_string(), "sMsg": message}]})
+        }
+        Err((code, message)) => json!({"code": code.to_string(), "msg": message, "data": []}),
+    };
+    (200, reply)
+}
+
+fn authenticate(exchange: &Exchange, request: &Request) -> Result<(), Refusal> {
+    let [key, passphrase, time, sign] =
+        ["key", "passphrase", "timestamp", "sign"].map(|name| request.header(&format!("ok-access-{name}")));
+    let Request { method, path, query, body, .. } = request;
+    let signed = format!("{time}{method}{path}{}{query}{body}", if query.is_empty() { "" } else { "?" });
+    let now = exchange.now();
+    match () {
+        () if path.contains("/public/") || path.contains("/market/") => Ok(()),
+        () if key != KEY => Err((50111, "Invalid OK-ACCESS-KEY")),
+        () if passphrase != PASSPHRASE => Err((50105, "Passphrase incorrect")),
+        () if sign != BASE64_STANDARD.encode(signature(&signed)) => Err((50113, "Invalid Sign")),
+        () if now.duration_since(time.parse::<Timestamp>().unwrap()).as_secs().abs() > 30 => {
+            Err((50102, "Timestamp request expired"))
+        }
+        () if request.header("exptime").parse().is_ok_and(|limit: i64| limit < now.as_millisecond()) => {
+            Err((50036, "expTime is earlier than the current time"))
+        }
+        () => Ok(()),
+    }
+}
+
+fn route(exchange: &mut Exchange, request: &Request) -> Answer {
+    let (body, now) = (request.json(), exchange.now().as_millisecond().to_string());
+    let done = || Ok(vec![json!({"sCode": "0", "sMsg": ""})]);
+    match request.path.trim_start_matches("/api/v5/") {
+        "public/time" => Ok(vec![json!({"ts": now})]),
+        "public/instruments" => Ok(vec![json!({
+            "instId": INSTRUMENT, "ctType": "linear", "settleCcy": "USDT", "state": "live", "ruleType": "normal", "expTime": "",
+            "ctVal": COINS_PER_CONTRACT, "ctMult": "1", "tickSz": "0.01", "lotSz": "0.01", "minSz": "0.01", "lever": "100", "maxMktSz": "5000",
+        })]),
+        "market/ticker" => Ok(vec![json!({"instId": request.param("instId"), "last": exchange.price, "ts": now})]),
+        "market/history-candles" => candle_rows(exchange, request),
+        "account/balance" => Ok(vec![
+            json!({"totalEq": "", "details": [{"ccy": "USDT", "eq": EQUITY, "availEq": "", "availBal": EQUITY}]}),
+        ]),
+        "account/config" => Ok(vec![json!({
+            "acctLv": "2", "posMode": if exchange.quirks.hedge_mode { "long_short_mode" } else { "net_mode" },
+            "perm": if exchange.quirks.key_can_withdraw { "read_only,withdraw,trade" } else { "read_only,trade" },
+        })]),
+        "account/set-leverage" => {
+            exchange.leverage = text(&body, "lever").into();
+            Ok(vec![body])
+        }
+        "account/positions" => {
+            let price = or_empty((!exchange.position.is_zero()).then_some(exchange.entry_price));
+            Ok(vec![
+                json!({"instId": INSTRUMENT, "posSide": "net", "pos": contracts(exchange.position), "avgPx": price}),
+            ])
+        }
+        "account/bills-archive" => {
+            let bill = |(at, paid): &(Timestamp, Decimal)| json!({"billId": millis(*at), "instId": INSTRUMENT, "ts": millis(*at), "balChg": -paid});
+            Ok(exchange.funding.iter().rev().map(bill).collect())
+        }
+        "trade/order" if request.is_write() => place(exchange, &body),
+        "trade/order" => {
+            let index = request.param("ordId").parse().ok().or(exchange.find(&request.param("clOrdId")));
+            Ok(vec![order(exchange, index.ok_or((51603, "Order does not exist"))?)])
+        }
+        "trade/cancel-order" => match exchange.find(text(&body, "clOrdId")) {
+            Some(index) if exchange.cancel(index) => done(),
+            _ => Err((51400, "Order cancellation failed as the order has been filled, canceled or does not exist")),
+        },
+        "trade/fills-history" => Ok(fills(exchange)),
+        "trade/orders-algo-pending" => {
+            Ok(exchange.exits.iter().enumerate().filter(|(_, exits)| exits.status == Status::Open).map(algo).collect())
+        }
+        "trade/order-algo" => place_algo(exchange, &body).and(done()),
+        "trade/amend-algos" => {
+            let stop = number(&body, "newSlTriggerPx").filter(|stop| exchange.accepts_stop(*stop));
+            live_algo(exchange, &body)?.stop = stop.ok_or((51280, "SL trigger price is invalid"))?;
+            done()
+        }
+        "trade/cancel-algos" => {
+            for item in body.as_array().ok_or((50002, "JSON syntax error"))? {
+                live_algo(exchange, item)?.status = Status::Cancelled;
+            }
+            done()
+        }
+        other => panic!("the fake has no {other}"),
+    }
+}
+
+fn contracts(coins: Decimal) -> Decimal {
+    (coins / COINS_PER_CONTRACT).normalize()
+}
+
+fn millis(time: Timestamp) -> String {
+    time.as_millisecond().to_string()
+}
+
+fn side(qty: Decimal) -> &'static str {
+    if qty > Decimal::ZERO { "buy" } else { "sell" }
+}
+
+fn signed_coins(body: &Value) -> Result<Decimal, Refusal> {
+    let size = number(body, "sz")
+        .filter(|size| size.normalize().scale() <= 2)
+        .ok_or((51121, "Order quantity must be a multiple of the lot size"))?;
+    Ok(COINS_PER_CONTRACT * if body["side"] == "buy" { size } else { -size })
+}
+
+fn client_id<'a>(body: &'a Value, name: &str) -> Result<&'a str, Refusal> {
+    Some(text(body, name))
+        .filter(|id| id.len() <= 32 && id.chars().all(|c| c.is_ascii_alphanumeric()))
+        .ok_or((51000, "Parameter clOrdId error"))
+}
+
+fn levels(body: &Value) -> Result<[Decimal; 2], Refusal> {
+    let level = |leg: &str| number(body, &format!("{leg}OrdPx")).and(number(body, &format!("{leg}TriggerPx")));
+    level("sl").zip(level("tp")).map(Into::into).ok_or((51000, "Parameter slOrdPx error"))
+}
+
+fn candle_rows(exchange: &Exchange, request: &Request) -> Answer {
+    if request.param("instId") != INSTRUMENT {
+        return Err((51001, "Instrument ID does not exist"));
+    }
+    let (bar, now) = (request.param("bar"), exchange.now().as_millisecond());
+    let (count, unit) = bar.split_at(bar.find(char::is_alphabetic).unwrap());
+    let (minutes, shift) = match unit {
+        "m" => (1, 0),
+        "H" => (60, 0),
+        "Dutc" => (1_440, 0),
+        "D" => (1_440, HONG_KONG_MIDNIGHT_MS),
+        _ => return Err((51000, "Parameter bar error")),
+    };
+    let length = count.parse::<i64>().unwrap() * minutes * 60_000;
+    let times = candles::newest_first(length, shift, 0, now.min(request.param("after").parse::<i64>().unwrap() - 1));
+    let row = |time: i64| {
+        let rest = [5, 50, 5_000, (time + length <= now).into()];
+        Value::from_iter([time].into_iter().chain(candles::prices(time)).chain(rest).map(|n| n.to_string()))
+    };
+    Ok(times.take(request.param("limit").parse().unwrap_or(100).min(300)).map(row).collect())
+}
+
+fn place(exchange: &mut Exchange, body: &Value) -> Answer {
+    let (id, qty) = (client_id(body, "clOrdId")?, signed_coins(body)?);
+    match () {
+        () if body["instId"] != INSTRUMENT => return Err((51001, "Instrument ID does not exist")),
+        () if exchange.quirks.hedge_mode => return Err((51000, "Parameter posSide error")),
+        () if !text(body, "slTriggerPx").is_empty() => return Err((54070, "Use the attachAlgoOrds array")),
+        () if exchange.find(id).is_some_and(|index| exchange.orders[index].status == Status::Open) => {
+            return Err((51016, "Duplicated clOrdId"));
+        }
+        () if body["reduceOnly"] == true && !exchange.reduces(qty) => return Err((51169, "No position to reduce")),
+        () => {}
+    }
+    let attached = body["attachAlgoOrds"]
+        .get(0)
+        .map(|attached| Ok((client_id(attached, "attachAlgoClOrdId")?, levels(attached)?)))
+        .transpose()?;
+    let index = exchange.submit(id, qty, number(body, "px"));
+    attached.into_iter().for_each(|(id, levels)| exchange.add_exits(id, Some(index), -qty, levels));
+    Ok(vec![json!({"ordId": index.to_string(), "clOrdId": id, "sCode": "0", "sMsg": "Order placed"})])
+}
+
+fn place_algo(exchange: &mut Exchange, body: &Value) -> Result<(), Refusal> {
+    let (id, levels) = (client_id(body, "algoClOrdId")?, levels(body)?);
+    if exchange.exits.iter().any(|exits| exits.status == Status::Open && exits.client_id == id) {
+        return Err((51065, "algoClOrdId already exists"));
+    }
+    if !exchange.accepts_stop(levels[0]) || body["ordType"] != "oco" {
+        return Err((51280, "SL trigger price is invalid"));
+    }
+    exchange.add_exits(id, None, signed_coins(body)?, levels);
+    exchange.exits.last_mut().unwrap().ends_with_position = body["cxlOnClosePos"] == true;
+    Ok(())
+}
+
+fn live_algo<'a>(exchange: &'a mut Exchange, body: &Value) -> Result<&'a mut Exits, Refusal> {
+    let exits = exchange.exits.get_mut(text(body, "algoId").parse::<usize>().unwrap());
+    exits.filter(|exits| exits.status == Status::Open).ok_or((51527, "The stop does not exist"))
+}
+
+fn algo((index, exits): (usize, &Exits)) -> Value {
+    json!({
+        "algoId": index.to_string(), "algoClOrdId": exits.client_id, "instId": INSTRUMENT, "ordType": "oco", "state": "live",
+        "side": side(exits.qty), "sz": contracts(exits.qty.abs()), "closeFraction": "", "slTriggerPx": exits.stop,
+        "slTriggerPxType": "mark", "tpTriggerPx": exits.target,
+    })
+}
+
+fn order(exchange: &Exchange, index: usize) -> Value {
+    let order = &exchange.orders[index];
+    let state = match order.status {
+        Status::Filled => "filled",
+        Status::Cancelled => "canceled",
+        _ if order.filled.is_zero() => "live",
+        _ => "partially_filled",
+    };
+    json!({
+        "ordId": index.to_string(), "clOrdId": order.client_id, "instId": INSTRUMENT, "state": state, "side": side(order.qty),
+        "sz": contracts(order.qty.abs()), "px": or_empty(order.limit), "accFillSz": contracts(order.filled.abs()),
+        "avgPx": or_empty(order.price), "fee": -fee(order.filled, order.price), "uTime": millis(order.at),
+        "fillTime": order.price.map(|_| millis(order.at)).unwrap_or_default(),
+        "source": if matches!(order.cause, Cause::Stop | Cause::Target) { "7" } else { "" },
+        "category": if order.cause == Cause::Liquidation { "full_liquidation" } else { "normal" },
+    })
+}
+
+fn fills(exchange: &Exchange) -> Vec<Value> {
+    let rows = exchange.fills.iter().rev().map(|fill| {
+        let order = &exchange.orders[fill.order];
+        json!({
+            "billId": millis(fill.at), "ordId": fill.order.to_string(), "clOrdId": order.client_id, "side": side(fill.qty),
+            "fillPx": order.price, "fillSz": contracts(fill.qty.abs()), "fee": -fee(fill.qty, order.price), "fillTime": millis(fill.at),
+        })
+    });
+    rows.collect()
+}
