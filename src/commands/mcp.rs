@@ -48,7 +48,7 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<()> {
     let chain = args.file.read(args.ticker.as_ref())?;
     if args.print_config {
-        return print_config(&args);
+        return print_config(&args).await;
     }
     let store = home::open_live().await?;
     let (account, broker) = connect(&store, &args, chain).await?;
@@ -101,7 +101,7 @@ async fn connect(
 }
 
 /// A client starts the server from a folder and an environment of its own, so every path is made absolute.
-fn print_config(args: &Args) -> Result<()> {
+async fn print_config(args: &Args) -> Result<()> {
     let ChainFile { chain, spot, as_of, date_order } = &args.file;
     let options = [
         ("--chain", chain.as_ref().map(absolute).transpose()?.map(|path| path.display().to_string())),
@@ -116,7 +116,15 @@ fn print_config(args: &Args) -> Result<()> {
     let words: Vec<_> = ["mcp".to_owned()].into_iter().chain(given).collect();
     let mut server = json!({"command": env::current_exe()?, "args": words});
     if let Some(folder) = home::chosen_folder() {
-        server["env"] = json!({"LASTWORD_HOME": absolute(folder)?});
+        server["env"]["LASTWORD_HOME"] = json!(absolute(folder)?);
+    }
+    if let Some(name) = args.account.as_ref().filter(|_| chain.is_none()) {
+        let store = home::open_live().await?;
+        let account = store.account(name).await;
+        store.close().await;
+        if let Connection::Venue(link) = account?.settings.connection {
+            [link.key_env, link.secret_env].iter().for_each(|variable| server["env"][variable] = "FILL IN".into());
+        }
     }
     let mut out = render::stdout();
     writeln!(out, "{:#}", json!({"mcpServers": {"lastword": server}}))?;

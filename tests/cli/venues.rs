@@ -162,6 +162,10 @@ fn mcp_opens_a_condor_at_alpaca() {
     }
     exchange.options.fills_at_mid = true;
     drop(exchange);
+    assert_eq!(
+        sandbox.run("mcp --account alpaca --print-config").json()["mcpServers"]["lastword"]["env"]["FAKE_SECRET"],
+        "FILL IN"
+    );
     let mut client = Client::start(&sandbox, "--account alpaca");
     let candidate =
         client.call("find_iron_condors", json!({"ticker": "SIM", "unfiltered": true}))["candidates"][0].take();

@@ -12,6 +12,8 @@ use crate::{
     http::{Fields, MAX_PAGES, too_many_pages},
 };
 
+const EMPTY_PAGE_RETRIES: usize = 2;
+
 /// `page` gives the newest candles that open before a time, each with whether it has closed.
 pub(crate) async fn backward<F: Future<Output = Result<Vec<(Candle, bool)>, VenueError>>>(
     timeframe: Timeframe,
@@ -20,7 +22,13 @@ pub(crate) async fn backward<F: Future<Output = Result<Vec<(Candle, bool)>, Venu
 ) -> Result<Vec<Candle>, VenueError> {
     let (mut candles, mut before) = (Vec::new(), span.end);
     for _ in 0..MAX_PAGES {
-        let rows = page(before).await?;
+        let mut rows = page(before).await?;
+        // An empty page is the start of the market's history, or a hiccup that would leave a hole.
+        for _ in 0..EMPTY_PAGE_RETRIES {
+            if rows.is_empty() {
+                rows = page(before).await?;
+            }
+        }
         let oldest = rows.iter().map(|(candle, _)| candle.open_time).min().filter(|oldest| *oldest < before);
         candles.extend(
             rows.into_iter()

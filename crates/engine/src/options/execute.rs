@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
     ids::OrderId,
     options::{SpreadOrder, SpreadStatus, Terms},
@@ -120,21 +120,13 @@ impl OptionsDesk {
                 report = in_time(self.broker.cancel(&ticket, self.now())).await?;
             }
         }
-        let was_missing_since = order.attempts.last().and_then(|attempt| attempt.missing_since);
-        let missing_since = (report == TicketReport::NotFound).then(|| was_missing_since.unwrap_or(self.now()));
         match report {
-            TicketReport::Working | TicketReport::NotFound
-                if missing_since.is_none_or(|since| self.now().duration_since(since) < ARRIVAL_WINDOW) =>
-            {
-                if missing_since != was_missing_since {
-                    self.update(order, |order, _| {
-                        order.attempts.last_mut().map(|attempt| attempt.missing_since = missing_since)
-                    })
-                    .await?;
+            TicketReport::Working => return self.note_missing(order, None).await.map(|()| false),
+            TicketReport::NotFound => {
+                let since = order.missing_since().unwrap_or(self.now());
+                if self.now().duration_since(since) < ARRIVAL_WINDOW {
+                    return self.note_missing(order, Some(since)).await.map(|()| false);
                 }
-                return Ok(false);
-            }
-            TicketReport::Working | TicketReport::NotFound => {
                 self.end_unfilled(order, SpreadStatus::Cancelled, "it never reached the broker".into()).await?
             }
             TicketReport::Rejected(reason) => self.end_unfilled(order, SpreadStatus::Rejected, reason).await?,
@@ -143,6 +135,13 @@ impl OptionsDesk {
             }
         }
         Ok(true)
+    }
+
+    async fn note_missing(&self, seen: &SpreadOrder, since: Option<Timestamp>) -> Result<(), Refusal> {
+        if seen.missing_since() != since {
+            self.update(seen, |order, _| order.set_missing_since(since)).await?;
+        }
+        Ok(())
     }
 
     async fn end_unfilled(&self, seen: &SpreadOrder, status: SpreadStatus, why: String) -> Result<(), Refusal> {

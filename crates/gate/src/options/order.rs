@@ -172,6 +172,16 @@ impl SpreadOrder {
         Some((terms, attempt.sent_at))
     }
 
+    pub fn missing_since(&self) -> Option<Timestamp> {
+        self.attempts.last()?.missing_since
+    }
+
+    pub fn set_missing_since(&mut self, since: Option<Timestamp>) {
+        if let Some(attempt) = self.attempts.last_mut() {
+            attempt.missing_since = since;
+        }
+    }
+
     pub fn is_at_limit(&self) -> bool {
         self.attempts.len() >= self.prices.len()
     }

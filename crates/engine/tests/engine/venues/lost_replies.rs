@@ -47,21 +47,13 @@ async fn whole_trade(rig: &Rig) {
     assert_eq!(filled, [rig.signed(1), rig.signed(-1)], "one entry and one close: {}", rig.story());
 }
 
-/// Picks the faulty requests by their number. `run` is how many in a row, since a read is tried three times.
-pub fn striking(
-    first: usize,
-    run: usize,
-    fault: Fault,
-    counts: fn(&Request) -> bool,
-) -> impl FnMut(&Request) -> Option<Fault> + Send {
+/// The fault for `run` requests in a row, from the one numbered `first`.
+pub fn striking(first: usize, run: usize, fault: Fault) -> impl FnMut(&Request) -> Option<Fault> + Send {
     let mut numbers = 0..;
-    move |request| {
-        (counts(request) && numbers.next().is_some_and(|number| (first..first + run).contains(&number)))
-            .then(|| fault.clone())
-    }
+    move |_| numbers.next().is_some_and(|number| (first..first + run).contains(&number)).then(|| fault.clone())
 }
 
-/// Each write's reply or request is lost; and then its reply and the three after it, which blinds the look-up too.
+/// Each write loses its reply, its request, or its reply and the three tries of the read after it, or gets an HTML page.
 pub fn faults_for(clean: &[Request]) -> Vec<impl FnMut(&Request) -> Option<Fault> + Send + use<>> {
     let writes = clean.iter().enumerate().filter(|(_, request)| request.is_write()).map(|(number, _)| number);
     let ways = [
@@ -70,7 +62,7 @@ pub fn faults_for(clean: &[Request]) -> Vec<impl FnMut(&Request) -> Option<Fault
         (4, Fault::DropReply),
         (1, Fault::Reply(502, "<html>Bad Gateway</html>".into())),
     ];
-    writes.flat_map(|number| ways.clone().map(|(run, fault)| striking(number, run, fault, |_| true))).collect()
+    writes.flat_map(|number| ways.clone().map(|(run, fault)| striking(number, run, fault))).collect()
 }
 
 async fn survives_every_loss(venue: Venue) {

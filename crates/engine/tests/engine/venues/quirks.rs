@@ -6,7 +6,7 @@ use lastword_gate::names::{Side, Venue};
 use lastword_market::Timeframe;
 use rust_decimal::dec;
 
-use super::rig::*;
+use super::{lost_replies::striking, rig::*};
 
 const PERPETUALS: [Venue; 2] = [Venue::Bybit, Venue::Okx];
 
@@ -115,7 +115,7 @@ async fn requests_are_signed_by_the_venues_clock_even_after_it_jumps() {
 }
 
 #[tokio::test]
-async fn candles_are_closed_whole_across_pages_and_on_the_utc_grid() {
+async fn candles_are_closed_whole_across_pages_even_an_empty_one_and_on_the_utc_grid() {
     let now: Timestamp = "2025-03-10T12:07:00Z".parse().unwrap();
     for (venue, timeframe, count) in [
         (Venue::Bybit, Timeframe::M15, 2_500),
@@ -126,6 +126,10 @@ async fn candles_are_closed_whole_across_pages_and_on_the_utc_grid() {
     ] {
         let (fake, length) = (fake(venue), timeframe.duration());
         fake.exchange().set_time(now);
+        if venue != Venue::Alpaca {
+            let empty = serde_json::json!({"retCode": 0, "result": {"list": []}, "time": 1, "code": "0", "data": []});
+            fake.inject(striking(1, 1, Fault::Intercept(200, empty.to_string())));
+        }
         let start =
             Timestamp::from_second(now.as_second() - now.as_second() % length.as_secs()).unwrap() - length * count;
         let symbol = if venue == Venue::Alpaca { "SIM" } else { "SIMUSDT" }.parse().unwrap();
