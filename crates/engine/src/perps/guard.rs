@@ -6,20 +6,18 @@ use jiff::SignedDuration;
 use lastword_gate::{
     fills::Outcome,
     ids::OrderId,
-    order::{EntryOrder, Exit, ExitReason, Fill, Trade},
+    order::{EntryOrder, Exit, ExitReason, Fill},
     proposal::{Refusal, RefusalCode},
-    units::{Price, Qty},
+    units::Price,
 };
 use lastword_store::{Closing, Event, Happened, LiveOrder, StoreError};
-use lastword_venues::{Guarded, OrderReport, VenueError};
+use lastword_venues::{Guarded, VenueError};
 
-use super::{reconcile::Watch, trader::Trader};
+use super::{exit::CloseStep, reconcile::Watch, trader::Trader};
 use crate::venue_call::in_time;
 
 /// After each try at placing a stop, how long the venue gets before it is read back.
 const STOP_SETTLES_IN: [Duration; 3] = [Duration::ZERO, Duration::from_millis(250), Duration::from_secs(1)];
-/// A close that the venue has not heard of by now has expired unread.
-const CLOSE_ARRIVES_IN: SignedDuration = SignedDuration::from_secs(20);
 const CLOSE_STEPS_PER_PASS: usize = 3;
 /// A venue's clock may run behind ours.
 const HISTORY_MARGIN: SignedDuration = SignedDuration::from_secs(120);
@@ -32,13 +30,6 @@ enum Seen {
     Closed(Exit),
     /// No position, and no fills to explain that. One of the venue's records is lagging.
     Nothing,
-}
-
-enum CloseStep {
-    Taken,
-    /// The venue has the close. A stop placed now could outlive the position.
-    UnderWay,
-    Stalled,
 }
 
 impl Trader {
@@ -119,25 +110,30 @@ impl Trader {
             let why =
                 refusal.as_ref().map_or("the venue accepted it but does not show it".into(), VenueError::to_string);
             if let Some(old) = holds(live.progress.confirmed_stop.unwrap_or(live.order.bracket.stop_loss)) {
-                self.alert(
-                    live,
-                    format!("The stop could not be moved to {}, and stays at {old}: {why}.", order.bracket.stop_loss),
-                    events,
-                )
-                .await?;
+                let wanted = order.bracket.stop_loss;
+                let message = format!("The stop could not be moved to {wanted}, and stays at {old}: {why}.");
+                self.alert(live, message, events).await?;
                 return Ok(self.confirm_stop(live, old, events).await?);
             }
             if live.progress.closing.is_some() {
                 return Ok(Watch::Keep);
             }
-            let give_up = |live: &mut LiveOrder| {
-                (live.progress.closing, live.progress.confirmed_stop) =
-                    (Some(Closing::because(ExitReason::Unprotected)), None);
-            };
-            self.save(live, give_up, None, events).await?;
-            self.alert(live, format!("The stop could not be placed, so the position is being closed: {why}."), events)
-                .await?;
+            self.close_unprotected(live, &why, events).await?;
         }
+    }
+
+    async fn close_unprotected(
+        &self,
+        live: &mut LiveOrder,
+        why: &str,
+        events: &mut Vec<Event>,
+    ) -> Result<(), StoreError> {
+        let give_up = |live: &mut LiveOrder| {
+            live.progress.closing = Some(Closing::because(ExitReason::Unprotected));
+            live.progress.confirmed_stop = None;
+        };
+        self.save(live, give_up, None, events).await?;
+        self.alert(live, format!("The stop could not be placed, so the position is being closed: {why}."), events).await
     }
 
     async fn observe(&self, live: &LiveOrder, entry: Fill) -> Result<Seen, Refusal> {
@@ -183,56 +179,6 @@ impl Trader {
         self.save(live, confirm, what, events).await.map(|()| Watch::Keep)
     }
 
-    /// Stores a close and sends it, or learns how the last one ended.
-    async fn advance_close(
-        &self,
-        live: &mut LiveOrder,
-        order: &EntryOrder,
-        entered: Qty,
-        events: &mut Vec<Event>,
-    ) -> Result<CloseStep, Refusal> {
-        let (Some(closing), now) = (live.progress.closing, self.clock.now()) else { return Ok(CloseStep::Stalled) };
-        let set = |closing: Closing| move |live: &mut LiveOrder| live.progress.closing = Some(closing);
-        let id = OrderId::of_close(&order.id, closing.ended);
-        if let Some(sent_at) = closing.sent_at {
-            let is_overdue = now.duration_since(sent_at) >= CLOSE_ARRIVES_IN;
-            let left_some = |report: &OrderReport| {
-                entered > closing.entered || report.fill.is_none_or(|fill| fill.qty < closing.qty)
-            };
-            match self.look_up(live, &id).await {
-                Ok(Some(report)) if !report.is_working && left_some(&report) => {}
-                Ok(None) if is_overdue => {}
-                Ok(Some(_)) if !is_overdue => return Ok(CloseStep::UnderWay),
-                _ if !is_overdue => return Ok(CloseStep::Stalled),
-                _ => {
-                    self.alert(
-                        live,
-                        "A close was sent, and the position is still there. Check the account.".into(),
-                        events,
-                    )
-                    .await?;
-                    return Ok(CloseStep::Stalled);
-                }
-            }
-            self.save(
-                live,
-                set(Closing { ended: closing.ended.saturating_add(1), sent_at: None, ..closing }),
-                None,
-                events,
-            )
-            .await?;
-            return Ok(CloseStep::Taken);
-        }
-        self.save(live, set(Closing { sent_at: Some(now), qty: order.qty, entered, ..closing }), None, events).await?;
-        if let Err(VenueError::Refused(why)) = in_time(self.broker.close(order, order.qty, &id)).await {
-            self.save(live, set(closing), None, events).await?;
-            self.alert(live, format!("The position could not be closed, and this will be tried again: {why}."), events)
-                .await?;
-            return Ok(CloseStep::Stalled);
-        }
-        Ok(CloseStep::Taken)
-    }
-
     /// The stops are left in place meanwhile, in case it is the position that is missing from the reply.
     async fn await_fills(&self, live: &mut LiveOrder, events: &mut Vec<Event>) -> Result<Watch, Refusal> {
         if self.has_been_missing(live, events).await? {
@@ -244,52 +190,6 @@ impl Trader {
             .await?;
         }
         Ok(Watch::Keep)
-    }
-
-    async fn finish(
-        &self,
-        live: &LiveOrder,
-        entry: Fill,
-        mut exit: Exit,
-        events: &mut Vec<Event>,
-    ) -> Result<Watch, Refusal> {
-        if live.is_entering() {
-            return Ok(Watch::Keep);
-        }
-        in_time(self.broker.clear_exits(&live.current())).await?;
-        if let (ExitReason::Requested, Some(closing)) = (exit.reason, live.progress.closing) {
-            exit.reason = closing.reason;
-        }
-        let trade = Trade::new(&live.order, entry, exit);
-        let mut tx = self.store.begin().await?;
-        tx.close_position(&live.order.id, &trade).await?;
-        let mut closed = vec![self.event(&live.order.evaluation, Happened::Closed(trade.into()))];
-        if exit.reason == ExitReason::Liquidation {
-            closed.push(self.alert_event(live, "The venue liquidated the position.".into()));
-        }
-        tx.append(&closed).await?;
-        tx.commit().await?;
-        events.extend(closed);
-        Ok(Watch::Done)
-    }
-
-    /// The same alert is raised once, however many passes see its cause.
-    pub(super) async fn alert(
-        &self,
-        live: &mut LiveOrder,
-        message: String,
-        events: &mut Vec<Event>,
-    ) -> Result<(), StoreError> {
-        if live.progress.alert.as_ref() == Some(&message) {
-            return Ok(());
-        }
-        let what = self.alert_event(live, message.clone()).what;
-        self.save(live, |live| live.progress.alert = Some(message), Some(what), events).await
-    }
-
-    fn alert_event(&self, live: &LiveOrder, message: String) -> Event {
-        tracing::error!("account {}, {}: {message:?}", self.id, live.order.symbol);
-        self.event(&live.order.evaluation, Happened::Alert { message })
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod approval;
 mod evaluate;
+mod exit;
 mod guard;
 mod reconcile;
 mod shadow;

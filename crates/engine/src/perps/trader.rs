@@ -221,6 +221,25 @@ impl Trader {
         Ok(())
     }
 
+    /// The same alert is raised once, however many passes see its cause.
+    pub(super) async fn alert(
+        &self,
+        live: &mut LiveOrder,
+        message: String,
+        events: &mut Vec<Event>,
+    ) -> Result<(), StoreError> {
+        if live.progress.alert.as_ref() == Some(&message) {
+            return Ok(());
+        }
+        let what = self.alert_event(live, message.clone()).what;
+        self.save(live, |live| live.progress.alert = Some(message), Some(what), events).await
+    }
+
+    pub(super) fn alert_event(&self, live: &LiveOrder, message: String) -> Event {
+        tracing::error!("account {}, {}: {message:?}", self.id, live.order.symbol);
+        self.event(&live.order.evaluation, Happened::Alert { message })
+    }
+
     /// Stocks and perpetuals never reach each other's accounts.
     pub(super) fn trades(&self, market: Venue) -> bool {
         self.broker.venue() == Venue::Paper || self.broker.venue().trades_stocks() == market.trades_stocks()
