@@ -6,7 +6,7 @@ use lastword_gate::{ids::AccountId, names::Venue, proposal::Autonomy};
 use lastword_store::{Account, Store, VenueLink};
 use lastword_venues::BaseUrl;
 
-use super::Usage;
+use super::{Usage, any_case};
 use crate::{home, render};
 
 /// A variable's name this long has an underscore in it, and a key does not.
@@ -38,15 +38,18 @@ enum Command {
     Autonomy {
         name: AccountId,
         /// autonomous, or approval for the owner's every time
+        #[arg(value_parser = any_case::<Autonomy>)]
         autonomy: Autonomy,
     },
+    /// Remove an account that has never been used
+    Remove { name: AccountId },
 }
 
 #[derive(clap::Args)]
 struct Add {
     name: AccountId,
     /// bybit, okx, alpaca or paper
-    #[arg(long)]
+    #[arg(long, value_parser = any_case::<Venue>)]
     venue: Venue,
     /// The environment variable that holds the API key
     #[arg(long, value_name = "VAR")]
@@ -87,7 +90,13 @@ pub async fn run(args: Args) -> Result<()> {
 async fn act(store: &Store, command: &Command, new: Option<Account>) -> Result<Vec<Account>> {
     Ok(match (command, new) {
         (_, Some(account)) if store.add_account(&account).await? => vec![account],
-        (Command::Add(add), _) => bail!("there is already an account named {}; choose another name", add.name),
+        (Command::Add(add), _) => {
+            bail!("there is already an account named {}; choose another name, or remove it", add.name)
+        }
+        (Command::Remove { name }, _) => {
+            store.remove_account(name).await?;
+            store.accounts().await?
+        }
         (Command::List, _) => store.accounts().await?,
         (Command::Autonomy { name, autonomy }, _) => {
             vec![store.change_account(name, |account| account.settings.autonomy = *autonomy).await?]
@@ -125,10 +134,11 @@ impl Add {
 /// What was given is never repeated, in case it was the key itself.
 fn variable(option: &str, given: Option<&String>) -> Result<String, Usage> {
     let name = given.ok_or_else(|| Usage(format!("this venue needs {option}")))?;
-    let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    let looks_like_a_name = name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+        && name.starts_with(|c: char| !c.is_ascii_digit())
         && (name.contains('_') || name.len() < SHORTEST_KEY);
+    let is_name = looks_like_a_name || home::variable(name).is_some();
     is_name.then(|| name.clone()).ok_or_else(|| {
-        Usage(format!("{option} takes the name of an environment variable, such as MY_API_KEY, and not its value"))
+        Usage(format!("{option} takes the name of an environment variable, such as MY_API_KEY, and not its value; an unusual name has to be set already"))
     })
 }

@@ -8,7 +8,7 @@ use lastword_gate::{ids::Symbol, names::Venue};
 use lastword_market::Timeframe;
 use lastword_venues::files::{CandleOptions, DateOrder, Series, TimeOptions, read_candles};
 
-use super::Usage;
+use super::{Usage, any_case};
 use crate::{progress::Progress, render::printable};
 
 const GAPS_SHOWN: usize = 3;
@@ -18,8 +18,9 @@ const EXCHANGES: [&str; 4] = ["BYBIT", "OKX", "ALPACA", "BINANCE"];
 #[derive(clap::Args)]
 pub struct Reading {
     /// bybit, okx, alpaca or paper. Alpaca means stocks: New York days, no funding and no planner
-    #[arg(long, default_value = "bybit")]
-    pub venue: Venue,
+    /// [default: the one that the file's name starts with, or bybit]
+    #[arg(long, value_parser = any_case::<Venue>)]
+    venue: Option<Venue>,
     /// The candles' length, such as 15m [default: read from the file]
     #[arg(long)]
     timeframe: Option<Timeframe>,
@@ -32,6 +33,12 @@ pub struct Reading {
 }
 
 impl Reading {
+    pub fn venue(&self, path: &Path) -> Venue {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let named = name.split(['-', '_']).next().and_then(|word| any_case(word).ok());
+        self.venue.or(named).unwrap_or(Venue::Bybit)
+    }
+
     /// Reports gaps and repeats on stderr.
     pub fn read(&self, paths: &[PathBuf]) -> Result<Series> {
         let times = TimeOptions { zone: self.timezone.clone(), date_order: self.date_order };
@@ -50,15 +57,19 @@ impl Reading {
                 "note: {name}, line {line}: there is no line break at the end; check that the file is not cut off"
             );
         }
-        let gaps = series.gaps().count();
-        if gaps > 0 {
-            eprintln!("note: {name}: gaps in the candles, which are not filled in: {gaps}");
-            series.gaps().take(GAPS_SHOWN).for_each(|gap| eprintln!("  gap from {} to {}", gap.from, gap.to));
-        }
-        if gaps > GAPS_SHOWN {
-            eprintln!("  and {} more", gaps - GAPS_SHOWN);
-        }
+        note_gaps(&name, &series);
         Ok(series)
+    }
+}
+
+pub fn note_gaps(name: &str, series: &Series) {
+    let gaps = series.gaps().count();
+    if gaps > 0 {
+        eprintln!("note: {name}: gaps in the candles, which are not filled in: {gaps}");
+        series.gaps().take(GAPS_SHOWN).for_each(|gap| eprintln!("  gap from {} to {}", gap.from, gap.to));
+    }
+    if gaps > GAPS_SHOWN {
+        eprintln!("  and {} more", gaps - GAPS_SHOWN);
     }
 }
 

@@ -2,16 +2,23 @@ use std::{io::Write, path::PathBuf};
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
-use lastword_engine::{connect::Adapter, fetch::Fetch};
+use lastword_engine::{
+    connect::Adapter,
+    fetch::{Fetch, Fetched},
+};
 use lastword_gate::{
     ids::{AccountId, Symbol},
     names::Venue,
 };
 use lastword_market::Timeframe;
 use lastword_store::{Connection, VenueLink};
-use lastword_venues::{Access, BaseUrl, files::TimeOptions};
+use lastword_venues::{
+    Access, BaseUrl,
+    files::{DateOrder, TimeOptions},
+};
+use serde_json::json;
 
-use super::Usage;
+use super::{Usage, any_case, candle_files::note_gaps};
 use crate::{home, progress::Progress, render};
 
 #[derive(clap::Args)]
@@ -31,7 +38,7 @@ pub struct Args {
     /// The CSV file to write, or to add to [default: VENUE-SYMBOL-TIMEFRAME.csv]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Use this account's keys and hosts [default: no key; for Alpaca, APCA_API_KEY_ID and APCA_API_SECRET_KEY]
+    /// Use this account's host, and at Alpaca its keys [default: no key; for Alpaca, APCA_API_KEY_ID and APCA_API_SECRET_KEY]
     #[arg(long, value_name = "NAME")]
     account: Option<AccountId>,
     /// In place of the venue's host
@@ -67,36 +74,40 @@ pub async fn run(args: Args) -> Result<()> {
         .run(adapter.candles.as_ref(), |time| progress.set(candles_to(time)))
         .await;
     drop(progress);
-    let fetched = fetched?;
-    let (total, mut out) = (fetched.already_there + fetched.added, render::stdout());
-    if total == 0 {
-        bail!("{venue} has no {timeframe} candles for {symbol} in that time; check the symbol");
+    let Fetched { series, added } = fetched?;
+    let series = series
+        .with_context(|| format!("{venue} has no {timeframe} candles for {symbol} in that time; check the symbol"))?;
+    let (name, total, mut out) = (render::printable(&path.to_string_lossy()), series.candles.len(), render::stdout());
+    let (from, to) = (series.candles[0].open_time, series.candles[total - 1].close_time(timeframe));
+    // A stock's nights and weekends are no news.
+    if !venue.trades_stocks() {
+        note_gaps(&name, &series);
     }
     if args.json {
-        render::json_line(
-            &mut out,
-            &serde_json::json!({"file": path.to_string_lossy(), "candles": total, "added": fetched.added}),
-        )?;
+        let summary = json!({"file": path.to_string_lossy(), "candles": total, "added": added, "from": from, "to": to, "gaps": series.gaps().count()});
+        render::json_line(&mut out, &summary)?;
     } else {
-        writeln!(
-            out,
-            "{} has {total} candles, {} of them new.",
-            render::printable(&path.to_string_lossy()),
-            fetched.added
-        )?;
+        writeln!(out, "{name} has {total} candles from {from} to {to}, {added} of them new.")?;
+        writeln!(out, "Next: lastword replay {name} --venue {venue} --symbol {symbol}")?;
     }
     Ok(out.flush()?)
 }
 
 async fn adapter(args: &Args) -> Result<Adapter> {
     let (venue, base_url) = (args.market.0, args.base_url.clone());
+    // The real market's candles, which a demo environment may not have.
+    let public = |base_url| Ok(Adapter::new(venue, Access { keys: None, is_live: true, base_url })?);
     let link = match &args.account {
         Some(name) => {
             let store = home::open_live().await?;
             let account = store.account(name).await;
             store.close().await;
             match account?.settings.connection {
-                Connection::Venue(link) if link.venue == venue => link,
+                Connection::Venue(link) if link.venue == Venue::Alpaca && venue == Venue::Alpaca => link,
+                Connection::Venue(link) if link.venue == venue => {
+                    let base_url = link.base_url.map(|url| url.parse()).transpose().map_err(anyhow::Error::msg)?;
+                    return public(base_url);
+                }
                 _ => bail!(Usage(format!("account {name} is not at {venue}"))),
             }
         }
@@ -111,25 +122,34 @@ async fn adapter(args: &Args) -> Result<Adapter> {
                 base_url: base_url.map(|url| url.to_string()),
             }
         }
-        // The real market's candles, which a demo environment may not have.
-        None => return Ok(Adapter::new(venue, Access { keys: None, is_live: true, base_url })?),
+        None => return public(base_url),
     };
     Adapter::for_account(&link, home::variable).context("this venue's data needs a key")
 }
 
+/// A pair may be spelled as on any venue or chart: `ETHUSDT`, `ETH/USDT:USDT`, `ETH-USDT-SWAP` or `ETHUSDT.P`.
 fn market(text: &str) -> Result<(Venue, Symbol), String> {
     let (venue, symbol) = text.split_once(':').ok_or("expected VENUE:SYMBOL, such as bybit:ETHUSDT")?;
-    let venue = venue
-        .to_lowercase()
-        .parse()
-        .ok()
-        .filter(|venue| *venue != Venue::Paper)
-        .ok_or("the venue is bybit, okx or alpaca")?;
-    Ok((venue, symbol.to_uppercase().parse().map_err(|error| format!("{error}"))?))
+    let venue =
+        any_case(venue).ok().filter(|venue| *venue != Venue::Paper).ok_or("the venue is bybit, okx or alpaca")?;
+    let mut symbol = symbol.to_uppercase();
+    if venue != Venue::Alpaca {
+        symbol = symbol
+            .trim_end_matches(":USDT")
+            .trim_end_matches("-SWAP")
+            .trim_end_matches(".P")
+            .replace(['/', '-', '_'], "");
+    }
+    Ok((venue, symbol.parse().map_err(|error| format!("{error}"))?))
 }
 
 fn time(text: &str) -> Result<Timestamp, String> {
-    TimeOptions::default()
-        .time(text)
-        .and_then(|time| if time.as_second() < 0 { Err("expected a time since 1970".into()) } else { Ok(time) })
+    let read = |order| TimeOptions { date_order: Some(order), ..TimeOptions::default() }.time(text);
+    match (read(DateOrder::Dmy), read(DateOrder::Mdy)) {
+        (Ok(one), Ok(other)) if one != other => {
+            Err("the day or the month could be first; write it as 2026-01-31".into())
+        }
+        (Ok(time), _) | (_, Ok(time)) if time.as_second() < 0 => Err("expected a time since 1970".into()),
+        (one, other) => one.or(other),
+    }
 }

@@ -123,6 +123,9 @@ async fn print_config(args: &Args) -> Result<()> {
         let account = store.account(name).await;
         store.close().await;
         if let Connection::Venue(link) = account?.settings.connection {
+            if link.venue != Venue::Alpaca {
+                return Err(connect::ConnectError::NoOptions(name.clone()).into());
+            }
             [link.key_env, link.secret_env].iter().for_each(|variable| server["env"][variable] = "FILL IN".into());
         }
     }

@@ -15,7 +15,7 @@ mod replay;
 mod replay_database;
 mod timeline;
 
-use std::fmt;
+use std::{fmt, str::FromStr};
 
 use anyhow::Result;
 use clap::Subcommand;
@@ -73,6 +73,10 @@ async fn chosen_accounts(store: &Store, only: Option<&AccountId>) -> Result<Vec<
         Some(name) => vec![store.account(name).await?],
         None => store.accounts().await?,
     })
+}
+
+fn any_case<T: FromStr<Err: fmt::Display>>(text: &str) -> Result<T, String> {
+    text.to_lowercase().parse().map_err(|error: T::Err| error.to_string())
 }
 
 /// A mistake in the arguments that clap cannot see. It exits with 2, as clap's own do.

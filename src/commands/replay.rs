@@ -125,7 +125,7 @@ impl Args {
     }
 
     fn history(&self, symbol: Symbol, tick: Option<Tick>, paths: &[PathBuf], costs: Costs) -> Result<History> {
-        let (series, venue) = (self.reading.read(paths)?, self.reading.venue);
+        let (series, venue) = (self.reading.read(paths)?, self.reading.venue(&paths[0]));
         if series.timeframe > Timeframe::H4 {
             bail!("{symbol} has {} candles, and a setup needs 4h or shorter", series.timeframe);
         }

@@ -99,7 +99,7 @@ fn the_eth_file_replays_to_closed_trades_that_follow_their_plans() {
 }
 
 /// Point `LASTWORD_TEST_MODEL_URL` at a tiny model that can call tools but cannot plan, such as SmolLM2-135M.
-/// It needs a context of 16,384 tokens.
+/// Its second turn passes 8,192 tokens, so with llama.cpp add `-c 16384 --override-kv llama.context_length=int:16384`.
 #[test]
 #[ignore = "needs a local model"]
 fn local_model_calls_tools_and_its_nonsense_is_refused() {

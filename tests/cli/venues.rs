@@ -20,7 +20,7 @@ fn with_account((name, venue): (&str, Venue), options: &str) -> (Sandbox, Fake) 
 #[test]
 fn adding_an_account_contacts_nobody_and_stores_no_key() {
     let (sandbox, fake) = with_account(VENUES[0], "--live");
-    sandbox.run("account add practice --venue paper").ok();
+    sandbox.run("account add practice --venue Paper").ok();
     sandbox.run("account limits bybit risk_percent=0.25").ok();
     sandbox.run("account autonomy practice approval").ok();
     let accounts = sandbox.run("account list --json").json()["accounts"].take();
@@ -41,6 +41,7 @@ fn a_bad_account_is_refused_with_its_cause() {
         ("add b --venue okx --key-env A --secret-env B".into(), 2, "needs --passphrase-env"),
         ("add b --venue bybit --key-env XxT3mPq8LwZ0aB7cD9 --secret-env B".into(), 2, "and not its value"),
         (format!("add b --venue bybit {KEYS} --base-url http://example.invalid"), 2, "expected https://HOST"),
+        ("add b --venue okx --key-env A --secret-env B --passphrase-env MyPass_2026".into(), 2, "and not its value"),
         ("add b --venue paper --live".into(), 2, "cannot be --live"),
         ("limits bybit risk=1".into(), 2, "risk"),
         ("limits bybit leverage=500".into(), 2, "leverage"),
@@ -48,7 +49,7 @@ fn a_bad_account_is_refused_with_its_cause() {
     ] {
         sandbox.run(&format!("account {line}")).fails(code, cause);
     }
-    assert_eq!(sandbox.run("account list --json").json()["accounts"].as_array().unwrap().len(), 1);
+    assert_eq!(sandbox.run("account remove bybit --json").json()["accounts"], json!([]));
 }
 
 #[test]
@@ -80,7 +81,11 @@ fn doctor_gives_the_cause_and_the_fix_and_exits_1() {
         assert!(ran.code == Some(1) && ran.stdout.contains(cause) && ran.stdout.contains(fix), "{}", ran.stdout);
     }
     for venue in VENUES {
-        let (sandbox, _fake) = with_account(venue, "");
+        let (sandbox, fake) = with_account(venue, "");
+        fake.inject_at("", Fault::Set(["totalEquity", "eq", "equity"][venue.1 as usize], "".into()));
+        assert!(sandbox.run("doctor").stdout.contains("FAULT  key"));
+        fake.recover();
+
         let wrong = Ran::of(sandbox.command("doctor").env("FAKE_SECRET", "mistyped-secret"));
         assert!(wrong.code == Some(1) && wrong.stdout.contains("FAULT  key"), "{}", wrong.stdout);
         assert!(!wrong.stdout.contains("mistyped") && !wrong.stdout.contains(KEY));
@@ -120,8 +125,30 @@ fn a_fetch_that_was_cut_short_resumes_to_the_same_file_which_replay_reads() {
         fake.recover();
         assert!(fetch("part.csv").json()["added"].as_u64().unwrap() < 1_100);
         assert_eq!(fs::read(sandbox.path("part.csv")).unwrap(), fs::read(sandbox.path("whole.csv")).unwrap());
-        sandbox.run("replay part.csv").ok();
+        sandbox.write(&format!("{name}-sim.csv"), fs::read(sandbox.path("part.csv")).unwrap());
+        assert!(sandbox.run(&format!("replay {name}-sim.csv")).ok().contains(&format!("SIM on {name}")));
     }
+}
+
+#[test]
+fn fetch_adds_to_a_file_saved_on_windows_and_names_a_hole_at_the_venue() {
+    let (sandbox, fake) = (Sandbox::new(), Fake::start(Venue::Okx));
+    let fetch = |until: &str| {
+        sandbox.run(&format!(
+            "fetch okx:SIM-USDT --since 2025-01-01 --until {until} --out a.csv --base-url {} --json",
+            fake.url
+        ))
+    };
+    fetch("2025-01-02").ok();
+    sandbox.write(
+        "a.csv",
+        format!("\u{feff}{}", fs::read_to_string(sandbox.path("a.csv")).unwrap().replace('\n', "\r\n")),
+    );
+    let first_batch_ends = "2025-01-11T09:00:00Z".parse::<jiff::Timestamp>().unwrap().as_millisecond().to_string();
+    fake.inject(move |request| (request.param("after") == first_batch_ends).then(|| Fault::Set("data", json!([]))));
+    let ran = fetch("2025-01-12");
+    assert!(ran.stderr.contains("gap from 2025-01-02T00:00:00Z to 2025-01-11T09:00:00Z"), "{}", ran.stderr);
+    assert_eq!(ran.json()["candles"], 96 + 60);
 }
 
 #[test]
@@ -133,7 +160,13 @@ fn fetch_names_what_is_wrong_and_overwrites_nothing() {
     fetch("bybit:NOPE --since 2025-01-01").fails(1, "Not supported symbols");
     fetch("bybit:SIMUSDT --since 2999-01-01").fails(2, "in the past");
     fetch("alpaca:SIM --since 2025-01-01").fails(1, "APCA_API_KEY_ID is not set");
-    fetch("bybit:SIMUSDT --since 2025-01-02 --until 2025-01-03 --out a.csv").ok();
+    fetch("bybit:SIMUSDT --since 03/04/2025").fails(2, "write it as 2026-01-31");
+    fetch("Bybit:sim/usdt --since 2025-01-02 --until 2025-01-03 --timeframe 15min --out a.csv").ok();
+    sandbox.write(
+        "other.csv",
+        fs::read_to_string(sandbox.path("a.csv")).unwrap().replace(",1", ",2").replace(",9", ",19"),
+    );
+    fetch("bybit:SIMUSDT --since 2025-01-02 --until 01/14/2025 --out other.csv").fails(1, "holds another market");
     fetch("bybit:SIMUSDT --since 2025-01-01 --until 2025-01-03 --out a.csv").fails(1, "after --since");
     fetch("bybit:SIMUSDT --since 2025-01-02 --until 2025-01-04 --timeframe 1h --out a.csv").fails(1, "1h");
     assert_eq!(fs::read_to_string(sandbox.path("notes.csv")).unwrap(), "my notes\n");
@@ -173,5 +206,6 @@ fn mcp_opens_a_condor_at_alpaca() {
     client.call("trade", confirm.clone());
     assert!(client.try_call("trade", confirm).unwrap_err().contains("PROPOSAL_ALREADY_CONSUMED"));
     assert_eq!(client.list("get_positions", "positions").len(), 1);
+    sandbox.run("account remove alpaca").fails(1, "has a history");
     assert_eq!(fake.exchange().options.positions.values().collect::<Vec<_>>(), [&-2, &2, &2, &-2]);
 }

@@ -12,7 +12,7 @@ use lastword_gate::ids::Symbol;
 use lastword_market::{Candle, Timeframe};
 use lastword_venues::{
     CandleSource, VenueError,
-    files::{CandleOptions, FileError, read_candles},
+    files::{CandleOptions, FileError, Series, read_candles},
 };
 
 const HEADER: &str = "timestamp,open,high,low,close,volume\n";
@@ -23,8 +23,10 @@ const LONGEST_ROW_BYTES: u64 = 1_024;
 pub enum FetchError {
     #[error(transparent)]
     File(#[from] FileError),
+    #[error(transparent)]
+    Venue(#[from] VenueError),
     #[error("{0}; what was saved is kept, and the same command goes on from there")]
-    Venue(VenueError),
+    Stopped(VenueError),
 }
 
 pub struct Fetch<'a> {
@@ -35,49 +37,65 @@ pub struct Fetch<'a> {
 }
 
 pub struct Fetched {
-    pub already_there: usize,
+    /// All that the file now holds. `None` if the venue had nothing.
+    pub series: Option<Series>,
     pub added: usize,
 }
 
 impl Fetch<'_> {
     /// `on_progress` is told the time that has been reached.
     pub async fn run(&self, source: &dyn CandleSource, on_progress: impl Fn(Timestamp)) -> Result<Fetched, FetchError> {
-        let saved = self.saved()?;
-        let (mut from, mut added) = (saved.last().map_or(self.span.start, |last| last.close_time(self.timeframe)), 0);
-        if let Some(first) = saved.first().filter(|first| first.open_time > self.span.start) {
-            self.require_nothing_before(source, first.open_time).await?;
+        let (mut from, mut added) = (self.span.start, 0);
+        let saved = self.saved()?.map(|series| series.candles).unwrap_or_default();
+        if let Some((first, last)) = saved.first().zip(saved.last()) {
+            self.require_same_market(source, last).await?;
+            if first.open_time > self.span.start {
+                self.require_nothing_before(source, first.open_time).await?;
+            }
+            from = last.close_time(self.timeframe);
         }
         while from < self.span.end {
             let to = self.span.end.min(from + self.timeframe.duration() * CANDLES_PER_BATCH);
-            let candles = source.candles(self.symbol, self.timeframe, from..to).await.map_err(FetchError::Venue)?;
+            let candles = match source.candles(self.symbol, self.timeframe, from..to).await {
+                Err(error) if added > 0 => return Err(FetchError::Stopped(error)),
+                candles => candles?,
+            };
             self.append(&candles).map_err(|error| self.fault(error))?;
             (from, added) = (to, added + candles.len());
             on_progress(to);
         }
-        Ok(Fetched { already_there: saved.len(), added })
+        Ok(Fetched { series: self.saved()?, added })
     }
 
     /// The candles in an earlier fetch's file, after dropping a last row that was cut short.
-    fn saved(&self) -> Result<Vec<Candle>, FileError> {
-        let Ok(file) = OpenOptions::new().read(true).write(true).open(self.path) else { return Ok(Vec::new()) };
-        let whole = whole_rows(&file).map_err(|error| self.fault(error))?;
-        let whole = whole.ok_or_else(|| self.fault("this is not a file that `fetch` wrote; choose another --out"))?;
-        file.set_len(whole).map_err(|error| self.fault(error))?;
-        if whole <= HEADER.len() as u64 {
-            return Ok(Vec::new());
-        }
+    fn saved(&self) -> Result<Option<Series>, FileError> {
+        let Ok(file) = OpenOptions::new().read(true).write(true).open(self.path) else { return Ok(None) };
+        let foreign = "this is not a file that `fetch` wrote, or it has been saved in another layout; fetch to another --out, and give replay both files";
+        let (bytes, rows) = whole_rows(&file).map_err(|error| self.fault(error))?.ok_or_else(|| self.fault(foreign))?;
+        file.set_len(bytes).map_err(|error| self.fault(error))?;
         let options = CandleOptions { timeframe: Some(self.timeframe), ..CandleOptions::default() };
-        let series = read_candles(&[self.path.to_owned()], &options, |_| {})?;
-        if series.candles.len() > 2 && series.gaps().count() + 1 == series.candles.len() {
-            return Err(self.fault(format_args!("its candles are not {}; choose another --out", self.timeframe)));
+        (rows > 1).then(|| read_candles(&[self.path.to_owned()], &options, |_| {})).transpose()
+    }
+
+    /// The file does not say whose candles it holds, but its last one can be asked for again.
+    async fn require_same_market(&self, source: &dyn CandleSource, last: &Candle) -> Result<(), FetchError> {
+        let again =
+            source.candles(self.symbol, self.timeframe, last.open_time..last.close_time(self.timeframe)).await?;
+        let prices = |candle: &Candle| [candle.open, candle.high, candle.low, candle.close];
+        if again.first().map(prices) == Some(prices(last)) {
+            return Ok(());
         }
-        Ok(series.candles)
+        let Fetch { symbol, timeframe, .. } = self;
+        let cause = format!(
+            "its last candle is not {symbol}'s {timeframe} one, so it holds another market or is from before a split"
+        );
+        Err(self.fault(format_args!("{cause}; choose another --out")).into())
     }
 
     /// A file can only grow forward. It may well start late, though, if the market was closed or not yet listed.
     async fn require_nothing_before(&self, source: &dyn CandleSource, first: Timestamp) -> Result<(), FetchError> {
         let from = self.span.start.max(first - self.timeframe.duration() * CANDLES_PER_BATCH * 8);
-        if source.candles(self.symbol, self.timeframe, from..first).await.map_err(FetchError::Venue)?.is_empty() {
+        if source.candles(self.symbol, self.timeframe, from..first).await?.is_empty() {
             return Ok(());
         }
         Err(self
@@ -107,18 +125,20 @@ impl Fetch<'_> {
     }
 }
 
-/// How many bytes are whole rows. `None` if the file is not ours.
-fn whole_rows(file: &File) -> std::io::Result<Option<u64>> {
-    let (mut reader, mut row, mut whole) = (BufReader::new(file), Vec::new(), 0);
+/// The bytes and the number of its whole rows. `None` if the file is not ours.
+fn whole_rows(file: &File) -> std::io::Result<Option<(u64, usize)>> {
+    let (mut reader, mut row, mut bytes, mut rows) = (BufReader::new(file), Vec::new(), 0, 0);
+    let is_header =
+        |row: &[u8]| String::from_utf8_lossy(row).trim_start_matches('\u{feff}').replace('\r', "") == HEADER;
     loop {
         row.clear();
         let length = reader.by_ref().take(LONGEST_ROW_BYTES).read_until(b'\n', &mut row)? as u64;
-        if length == LONGEST_ROW_BYTES || (whole == 0 && length > 0 && row != HEADER.as_bytes()) {
+        if length == LONGEST_ROW_BYTES || (rows == 0 && length > 0 && !is_header(&row)) {
             return Ok(None);
         }
         if !row.ends_with(b"\n") {
-            return Ok(Some(whole));
+            return Ok(Some((bytes, rows)));
         }
-        whole += length;
+        (bytes, rows) = (bytes + length, rows + 1);
     }
 }

@@ -6,23 +6,23 @@ lastword_gate::named_by_serde!(Timeframe);
 /// The length of a candle. Ordered from short to long.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Timeframe {
-    #[serde(rename = "1m")]
+    #[serde(rename = "1m", alias = "1min", alias = "1Min")]
     M1,
-    #[serde(rename = "3m")]
+    #[serde(rename = "3m", alias = "3min", alias = "3Min")]
     M3,
-    #[serde(rename = "5m")]
+    #[serde(rename = "5m", alias = "5min", alias = "5Min")]
     M5,
-    #[serde(rename = "15m")]
+    #[serde(rename = "15m", alias = "15min", alias = "15Min")]
     M15,
-    #[serde(rename = "30m")]
+    #[serde(rename = "30m", alias = "30min", alias = "30Min")]
     M30,
-    #[serde(rename = "1h")]
+    #[serde(rename = "1h", alias = "1H")]
     H1,
-    #[serde(rename = "2h")]
+    #[serde(rename = "2h", alias = "2H")]
     H2,
-    #[serde(rename = "4h")]
+    #[serde(rename = "4h", alias = "4H")]
     H4,
-    #[serde(rename = "1d")]
+    #[serde(rename = "1d", alias = "1D")]
     D1,
 }
 

@@ -103,6 +103,17 @@ impl Store {
         Ok(insert.execute(&self.pool).await?.rows_affected() == 1)
     }
 
+    /// An account that has orders, proposals or searches is part of the audit trail, and stays.
+    pub async fn remove_account(&self, id: &AccountId) -> Result<(), StoreError> {
+        match sqlx::query("DELETE FROM accounts WHERE id = $1").bind(id.as_str()).execute(&self.pool).await {
+            Ok(done) if done.rows_affected() == 0 => Err(StoreError::NoAccount(id.to_string())),
+            Err(sqlx::Error::Database(error)) if error.is_foreign_key_violation() => {
+                Err(StoreError::AccountInUse(id.to_string()))
+            }
+            done => Ok(done.map(drop)?),
+        }
+    }
+
     pub async fn account(&self, id: &AccountId) -> Result<Account, StoreError> {
         let row =
             sqlx::query("SELECT * FROM accounts WHERE id = $1").bind(id.as_str()).fetch_optional(&self.pool).await?;

@@ -40,6 +40,8 @@ pub enum StoreError {
     Conflict(String),
     #[error("there is no account named {0}; `lastword account list` shows them")]
     NoAccount(String),
+    #[error("account {0} has a history, so it cannot be removed")]
+    AccountInUse(String),
 }
 
 impl From<sqlx::Error> for StoreError {

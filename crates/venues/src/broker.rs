@@ -29,7 +29,11 @@ pub enum VenueError {
 
 impl From<VenueError> for Refusal {
     fn from(error: VenueError) -> Self {
-        RefusalCode::Unavailable.because(error.to_string(), "Try again shortly; if it lasts, run `lastword doctor`.")
+        let next_step = match error {
+            VenueError::Refused(_) => "Run `lastword doctor` for the fix.",
+            VenueError::Unknown(_) => "Try again shortly; if it lasts, run `lastword doctor`.",
+        };
+        RefusalCode::Unavailable.because(error.to_string(), next_step)
     }
 }
 

@@ -58,8 +58,11 @@ fn aligned(mut candles: Vec<Candle>, timeframe: Timeframe) -> Result<Vec<Candle>
 
 /// `names` are those of the open, high, low, close and volume.
 pub(crate) fn candle(row: &Value, open_time: Timestamp, names: [&str; 5]) -> Result<Candle, VenueError> {
-    let price = |index: usize| row.required(names[index]).map(Price::normalized);
+    let invalid =
+        |why: &dyn std::fmt::Display| VenueError::Unknown(format!("the candle at {open_time} is invalid: {why}"));
+    let price = |index: usize| {
+        row.required(names[index]).map(Price::normalized).map_err(|_| invalid(&"a price is missing or cannot be read"))
+    };
     let volume = row.maybe::<Qty>(names[4])?.map(|volume| Qty::clamped(volume.get().normalize()));
-    Candle::new(open_time, [price(0)?, price(1)?, price(2)?, price(3)?], volume)
-        .map_err(|error| VenueError::Unknown(format!("the candle at {open_time} is invalid: {error}")))
+    Candle::new(open_time, [price(0)?, price(1)?, price(2)?, price(3)?], volume).map_err(|error| invalid(&error))
 }

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use jiff::SignedDuration;
-use lastword_gate::units::Price;
+use lastword_gate::{account::Balance, units::Price};
 use serde::Serialize;
 
 use crate::VenueError;
@@ -46,12 +46,25 @@ impl Check {
 
     pub(crate) fn unreadable(check: &'static str, error: &VenueError) -> Check {
         let fix = match error {
+            VenueError::Refused(_) if check == "connection" => {
+                "If your region has its own host, add the account with --base-url."
+            }
+            VenueError::Refused(cause) if cause.contains("holds no USDT") => "Move USDT into the trading account.",
             VenueError::Refused(_) => {
                 "Check the key, its secret and its IP list, and that it is for this environment: demo and live keys differ."
             }
-            VenueError::Unknown(_) => "Check the network and the account's base URL, and try again.",
+            VenueError::Unknown(_) => {
+                "Try again in a minute. If it lasts, check the network and the account's base URL."
+            }
         };
         Check::fault(check, error, fix)
+    }
+
+    pub(crate) fn key(balance: Result<Balance, VenueError>) -> Check {
+        match balance {
+            Ok(balance) => Check::ok("key", format!("accepted; equity is {}", balance.equity.to_cents())),
+            Err(error) => Check::unreadable("key", &error),
+        }
     }
 
     pub(crate) fn clock(ahead_of_ours: SignedDuration) -> Check {

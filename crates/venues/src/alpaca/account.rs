@@ -6,7 +6,7 @@ use lastword_gate::options::SPREADS_LEVEL;
 use serde_json::Value;
 
 use super::Alpaca;
-use crate::{Check, Checkup, VenueError, http::Fields};
+use crate::{Broker, Check, Checkup, VenueError, http::Fields};
 
 const SAMPLE_SYMBOL: &str = "SPY";
 
@@ -74,7 +74,7 @@ impl Checkup for Alpaca {
         let stocks = Check::data_feed(self.stock_quote(SAMPLE_SYMBOL).await.map(|quote| quote.price), SAMPLE_SYMBOL);
         vec![
             clock.unwrap_or_else(|error| Check::unreadable("clock", &error)),
-            Check::ok("key", "accepted"),
+            Check::key(self.balance().await),
             standing(&account),
             level,
             options,

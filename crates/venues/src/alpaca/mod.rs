@@ -14,7 +14,10 @@ use serde_json::Value;
 
 use crate::{
     VenueError,
-    http::{Access, Fields, MAX_PAGES, Rate, Reply, Request, Transport, query, retrying, too_many_pages, unreadable},
+    http::{
+        Access, Fields, MAX_PAGES, Rate, Reply, Request, Transport, no_result, query, retrying, too_many_pages,
+        unreadable,
+    },
 };
 
 const LIVE: &str = "https://api.alpaca.markets";
@@ -117,12 +120,9 @@ impl Alpaca {
     /// One code covers many causes, so the status and the words decide.
     fn opened(&self, path: &str, Reply { status, headers, body }: Reply) -> Result<Value, VenueError> {
         let said = body.text("message");
-        let message = || {
-            format!(
-                "alpaca answered {path} with HTTP {}: {}",
-                status.as_u16(),
-                if said.is_empty() { "no result".into() } else { self.transport.safe(said) }
-            )
+        let message = || match said {
+            "" => format!("alpaca answered {path} with {}", no_result(status)),
+            _ => format!("alpaca answered {path} with HTTP {}: {}", status.as_u16(), self.transport.safe(said)),
         };
         match status.as_u16() {
             204 => Ok(Value::Null),

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Bybit, market::LINEAR};
 use crate::{
-    Check, Checkup, VenueError,
+    Check, Checkup, Health, VenueError,
     http::{Fields, unreadable},
 };
 
@@ -54,12 +54,11 @@ impl Bybit {
 impl Checkup for Bybit {
     async fn checks(&self) -> Vec<Check> {
         let mut checks = match self.sync_clock().await {
-            Ok(offset) => vec![Check::clock(offset)],
+            Ok(offset) => vec![Check::clock(offset), Check::key(self.wallet().await)],
             Err(error) => return vec![Check::unreadable("connection", &error)],
         };
-        match self.wallet().await {
-            Ok(balance) => checks.push(Check::ok("key", format!("accepted; equity is {}", balance.equity.to_cents()))),
-            Err(error) => return [checks, vec![Check::unreadable("key", &error)]].concat(),
+        if checks[1].status == Health::Fault {
+            return checks;
         }
         checks.push(match self.permissions().await {
             Ok(check) => check,

@@ -14,7 +14,8 @@ use serde_json::Value;
 use crate::{
     VenueError,
     http::{
-        Access, Fields, Keys, MAX_PAGES, Rate, Reply, Request, Transport, hmac_sha256, query, retrying, too_many_pages,
+        Access, Fields, Keys, MAX_PAGES, Rate, Reply, Request, Transport, hmac_sha256, no_result, query, retrying,
+        too_many_pages,
     },
 };
 
@@ -109,11 +110,9 @@ impl Bybit {
     /// Only `retCode` says whether it worked. A code that is not known to be a refusal leaves the outcome unknown.
     fn opened(&self, path: &str, Reply { status, headers, body }: Reply) -> Result<Value, VenueError> {
         let Some(code) = body["retCode"].as_i64() else {
-            let message = format!("bybit answered {path} with HTTP {} and no result", status.as_u16());
-            match status.as_u16() {
-                403 => self.transport.pause(IP_BAN),
-                429 => self.transport.pause(Duration::from_secs(1)),
-                _ => {}
+            let message = format!("bybit answered {path} with {}", no_result(status));
+            if status.as_u16() == 403 {
+                self.transport.pause(IP_BAN);
             }
             return Err(if matches!(status.as_u16(), 401 | 403) {
                 VenueError::Refused(message)

@@ -145,6 +145,11 @@ impl Transport {
             VenueError::Unknown(format!("{} at {base}: {}", request.path, root.unwrap_or(&error)))
         };
         let mut response = builder.send().await.map_err(lost)?;
+        if response.status() == StatusCode::TOO_MANY_REQUESTS {
+            let asked =
+                response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
+            self.pause(Duration::from_secs(asked.unwrap_or(1).min(600)));
+        }
         let mut bytes = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(lost)? {
             if bytes.len() + chunk.len() > MAX_REPLY_BYTES {
@@ -224,4 +229,14 @@ pub(crate) fn hmac_sha256(secret: &SecretString, message: &str) -> Vec<u8> {
 
 pub(crate) fn too_many_pages(path: &str) -> VenueError {
     VenueError::Unknown(format!("{path} did not end within {MAX_PAGES} pages"))
+}
+
+/// Describes a reply that holds no result, without quoting it.
+pub(crate) fn no_result(status: StatusCode) -> String {
+    let meaning = match status.as_u16() {
+        403 => "which can mean a blocked region or address",
+        429 => "which means too many requests",
+        _ => "and a body that is not its API's",
+    };
+    format!("HTTP {}, {meaning}", status.as_u16())
 }

@@ -52,10 +52,7 @@ impl Checkup for Okx {
             Ok(checks) => checks,
             Err(error) => return vec![clock, Check::unreadable("key", &error)],
         };
-        let key = match self.wallet().await {
-            Ok(balance) => Check::ok("key", format!("accepted; equity is {}", balance.equity.to_cents())),
-            Err(error) => Check::fault("balance", error, "Move USDT into the trading account."),
-        };
+        let key = Check::key(self.wallet().await);
         let price = self.quote(SAMPLE_INSTRUMENT).await.map(|quote| quote.price);
         vec![clock, key, permissions, mode, Check::data_feed(price, SAMPLE_INSTRUMENT)]
     }

@@ -16,7 +16,8 @@ use serde_json::Value;
 use crate::{
     VenueError,
     http::{
-        Access, Fields, Keys, MAX_PAGES, Rate, Reply, Request, Transport, hmac_sha256, query, retrying, too_many_pages,
+        Access, Fields, Keys, MAX_PAGES, Rate, Reply, Request, Transport, hmac_sha256, no_result, query, retrying,
+        too_many_pages,
     },
 };
 
@@ -117,10 +118,8 @@ impl Okx {
         if status.as_u16() == 429 || found.is_some_and(|(code, _)| RATE_LIMITED.contains(&code)) {
             self.transport.pause(Duration::from_secs(2));
         }
-        let no_result = || {
-            VenueError::Unknown(format!("okx answered {} with HTTP {} and no result", request.path, status.as_u16()))
-        };
-        let (code, said) = found.ok_or_else(no_result)?;
+        let unusable = || VenueError::Unknown(format!("okx answered {} with {}", request.path, no_result(status)));
+        let (code, said) = found.ok_or_else(unusable)?;
         let message = || format!("okx {code}: {}", self.transport.safe(said));
         match code {
             0 => Ok(body.list("data")?.to_vec()),
