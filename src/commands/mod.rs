@@ -7,6 +7,7 @@ mod condors;
 mod demo;
 mod doctor;
 mod fetch;
+mod halt;
 mod levels;
 mod mcp;
 mod plan;
@@ -46,6 +47,10 @@ pub enum Command {
     Doctor(doctor::Args),
     /// Bring our records into line with the venues, and make sure that each position has its stop
     Reconcile(reconcile::Args),
+    /// Refuse new entries and rolls until `resume`. Stops stay, and exits still work
+    Halt(halt::Args),
+    /// Lift a halt
+    Resume(halt::Accounts),
     /// Save a venue's candles for replay
     Fetch(fetch::Args),
 }
@@ -58,6 +63,8 @@ impl Command {
             Command::Account(args) => account::run(args).await,
             Command::Doctor(args) => doctor::run(args).await,
             Command::Reconcile(args) => reconcile::run(args).await,
+            Command::Halt(args) => halt::halt(args).await,
+            Command::Resume(args) => halt::resume(args).await,
             Command::Fetch(args) => fetch::run(args).await,
             Command::Demo(args) => demo::run(args).await,
             Command::Levels(args) => levels::run(args),

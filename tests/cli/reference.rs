@@ -99,16 +99,20 @@ fn the_eth_file_replays_to_closed_trades_that_follow_their_plans() {
 }
 
 /// Point `LASTWORD_TEST_MODEL_URL` at a tiny model that can call tools but cannot plan, such as SmolLM2-135M.
-/// Its second turn passes 8,192 tokens, so with llama.cpp add `-c 16384 --override-kv llama.context_length=int:16384`.
+/// Short-lived levels keep the tools' replies inside its context of 8,192 tokens.
+
 #[test]
 #[ignore = "needs a local model"]
 fn local_model_calls_tools_and_its_nonsense_is_refused() {
     let (sandbox, url) = (Sandbox::new(), std::env::var("LASTWORD_TEST_MODEL_URL").unwrap());
     sandbox.write_candles("simusdt.csv", 2_500);
     let planner = "[planner]\ndeadline_seconds = 600\nmax_turns = 2\nextra_body = { tool_choice = 'required', max_tokens = 300, temperature = 0 }";
-    sandbox.write("home/lastword.toml", format!("[setups]\nmax_age_seconds = 600\n{planner}"));
+    sandbox.write(
+        "home/lastword.toml",
+        format!("[levels]\nlifetime_bars = 30\n[setups]\nmax_age_seconds = 600\n{planner}"),
+    );
     let line = format!(
-        "replay simusdt.csv --mode active --planner openai::local --model-url {url} --max-model-runs 2 --db run.db --json"
+        "replay simusdt.csv --mode active --planner openai::local --model-url {url} --max-model-runs 1 --db run.db --json"
     );
     let report = Ran::of(sandbox.command(&line).env("OPENAI_API_KEY", "none")).json();
     let mut tool_replies = 0;

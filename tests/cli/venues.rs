@@ -185,7 +185,7 @@ fn reconcile_shows_what_is_not_ours_and_exits_1_if_a_venue_is_down() {
 }
 
 #[test]
-fn mcp_opens_a_condor_at_alpaca() {
+fn mcp_opens_one_condor_at_alpaca_once_a_halt_is_lifted() {
     let (sandbox, fake) = with_account(VENUES[2], "");
     let mut exchange = fake.exchange();
     let expiry = (exchange.now() + jiff::SignedDuration::from_hours(35 * 24)).strftime("%y%m%d").to_string();
@@ -203,6 +203,12 @@ fn mcp_opens_a_condor_at_alpaca() {
     let candidate =
         client.call("find_iron_condors", json!({"ticker": "SIM", "unfiltered": true}))["candidates"][0].take();
     let confirm = client.propose(json!({"action": "propose_entry", "ticker": "SIM", "candidate": candidate, "qty": 2}));
+    assert!(sandbox.run("halt --reason news").ok().contains("halted: news"));
+    assert!(
+        client.try_call("trade", confirm.clone()).unwrap_err().contains("HALTED")
+            && fake.exchange().options.orders.is_empty()
+    );
+    sandbox.run("resume --account alpaca").ok();
     client.call("trade", confirm.clone());
     assert!(client.try_call("trade", confirm).unwrap_err().contains("PROPOSAL_ALREADY_CONSUMED"));
     assert_eq!(client.list("get_positions", "positions").len(), 1);

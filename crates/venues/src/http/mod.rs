@@ -4,7 +4,10 @@ mod fields;
 mod pacer;
 
 use std::{
-    sync::atomic::{AtomicI64, Ordering::Relaxed},
+    sync::{
+        LazyLock,
+        atomic::{AtomicI64, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -32,6 +35,16 @@ const MAX_REPLY_BYTES: usize = 32 << 20;
 const READ_RETRIES: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(500)];
 pub(crate) const MAX_PAGES: usize = 200;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+/// One for every account, since each client loads its own root certificates. A redirect would carry the keys to another
+/// host, and a retry could double an order.
+static CLIENT: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| {
+    Client::builder()
+        .timeout(REQUEST_TIMEOUT)
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .build()
+});
 
 pub struct Keys {
     pub key: SecretString,
@@ -97,7 +110,8 @@ pub(crate) struct Reply {
 }
 
 pub(crate) struct Transport {
-    client: Client,
+    client: &'static Client,
+
     pub access: Access,
     pacer: Pacer,
     /// The venue's clock less ours, or `i64::MIN` until it has been asked.
@@ -106,13 +120,8 @@ pub(crate) struct Transport {
 
 impl Transport {
     pub fn new(access: Access) -> Result<Transport, VenueError> {
-        // A redirect would carry the keys to another host, and a retry could double an order.
-        let client = Client::builder()
-            .timeout(REQUEST_TIMEOUT)
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never());
         let client =
-            client.build().map_err(|error| VenueError::Refused(format!("cannot set up the HTTP client: {error}")))?;
+            CLIENT.as_ref().map_err(|error| VenueError::Refused(format!("cannot set up the HTTP client: {error}")))?;
         Ok(Transport { client, access, pacer: Pacer::default(), offset_ms: AtomicI64::new(i64::MIN) })
     }
 
