@@ -139,6 +139,9 @@ fn variable(option: &str, given: Option<&String>) -> Result<String, Usage> {
         && (name.contains('_') || name.len() < SHORTEST_KEY);
     let is_name = looks_like_a_name || home::variable(name).is_some();
     is_name.then(|| name.clone()).ok_or_else(|| {
-        Usage(format!("{option} takes the name of an environment variable, such as MY_API_KEY, and not its value; an unusual name has to be set already"))
+        Usage(format!(
+            "{option} takes the name of an environment variable, such as MY_API_KEY, and not its value; \
+             an unusual name has to be set already"
+        ))
     })
 }

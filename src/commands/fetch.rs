@@ -84,7 +84,14 @@ pub async fn run(args: Args) -> Result<()> {
         note_gaps(&name, &series);
     }
     if args.json {
-        let summary = json!({"file": path.to_string_lossy(), "candles": total, "added": added, "from": from, "to": to, "gaps": series.gaps().count()});
+        let summary = json!({
+            "file": path.to_string_lossy(),
+            "candles": total,
+            "added": added,
+            "from": from,
+            "to": to,
+            "gaps": series.gaps().count(),
+        });
         render::json_line(&mut out, &summary)?;
     } else {
         writeln!(out, "{name} has {total} candles from {from} to {to}, {added} of them new.")?;

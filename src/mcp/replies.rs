@@ -25,7 +25,14 @@ pub fn no_match(NoMatch { filter, reason }: &NoMatch, spelled: impl Fn(&str) -> 
 }
 
 pub fn strategy(SavedStrategy { id, name, run, rank, ticker, query }: &SavedStrategy) -> Value {
-    json!({"saved_strategy_id": id, "name": name, "run_id": run, "rank": rank, "ticker": ticker, "shape": query.filters.shape})
+    json!({
+        "saved_strategy_id": id,
+        "name": name,
+        "run_id": run,
+        "rank": rank,
+        "ticker": ticker,
+        "shape": query.filters.shape,
+    })
 }
 
 pub fn proposal_summary(Proposal { standing, created_at, payload, .. }: &Proposal) -> Value {
@@ -41,8 +48,14 @@ pub fn proposal_summary(Proposal { standing, created_at, payload, .. }: &Proposa
         Payload::Perpetual(details) => ("entry", &details.order.symbol, number(details.order.qty.get()), None),
     };
     json!({
-        "id": standing.id, "type": kind, "ticker": ticker, "status": standing.status, "qty": qty, "net_credit": net_credit,
-        "expires_at": standing.expires_at, "created_at": created_at,
+        "id": standing.id,
+        "type": kind,
+        "ticker": ticker,
+        "status": standing.status,
+        "qty": qty,
+        "net_credit": net_credit,
+        "expires_at": standing.expires_at,
+        "created_at": created_at,
     })
 }
 
@@ -64,10 +77,20 @@ fn payload(
     let result = terms.result();
     match terms {
         Terms::Entry { .. } | Terms::Reopen { .. } => {
-            json!({"candidate": candidate, "qty": result.qty, "saved_strategy_id": saved_strategy_id, "max_loss": result.max_loss()})
+            json!({
+                "candidate": candidate,
+                "qty": result.qty,
+                "saved_strategy_id": saved_strategy_id,
+                "max_loss": result.max_loss(),
+            })
         }
         Terms::Exit { credit, .. } => {
-            json!({"position_id": position, "qty": result.qty, "net_debit": -*credit, "reason": reason.as_deref().unwrap_or_default()})
+            json!({
+                "position_id": position,
+                "qty": result.qty,
+                "net_debit": -*credit,
+                "reason": reason.as_deref().unwrap_or_default(),
+            })
         }
         Terms::Roll(terms) => {
             merged(json!({"position_id": position, "candidate_id": candidate_id, "qty": result.qty}), roll(terms))
@@ -78,7 +101,9 @@ fn payload(
 fn roll(terms: &RollTerms) -> Value {
     let intent = if terms.side.is_some() { RollIntent::SpreadRoll } else { RollIntent::FullRoll };
     let prices = json!({
-        "liquidation_net_debit": -terms.close_credit, "open_net_credit": terms.open_credit, "net_credit": terms.net_credit(),
+        "liquidation_net_debit": -terms.close_credit,
+        "open_net_credit": terms.open_credit,
+        "net_credit": terms.net_credit(),
         "new_max_loss": terms.result().max_loss(),
     });
     let new_expiry = terms.to.side(terms.side.unwrap_or(Right::Put)).expiry;
@@ -118,9 +143,20 @@ pub fn order(order: &SpreadOrder) -> Value {
         .filter_map(|attempt| Some(merged(json!(attempt.execution?), json!({"at": attempt.ended_at}))));
     let has_position = kind != "entry" || (!order.is_live() && order.filled_qty() > 0);
     json!({
-        "id": order.id, "proposal_id": order.proposal, "position_id": has_position.then_some(&order.position), "type": kind,
-        "ticker": order.ticker, "status": order.status, "qty": order.qty, "filled_qty": order.filled_qty(), "legs": order.legs,
-        "price": price, "price_type": price_type, "fills": fills.collect::<Value>(), "note": order.note, "created_at": order.created_at,
+        "id": order.id,
+        "proposal_id": order.proposal,
+        "position_id": has_position.then_some(&order.position),
+        "type": kind,
+        "ticker": order.ticker,
+        "status": order.status,
+        "qty": order.qty,
+        "filled_qty": order.filled_qty(),
+        "legs": order.legs,
+        "price": price,
+        "price_type": price_type,
+        "fills": fills.collect::<Value>(),
+        "note": order.note,
+        "created_at": order.created_at,
     })
 }
 
@@ -128,12 +164,27 @@ pub fn position((position, valuation): &(Position, Valuation)) -> Value {
     let held = &position.held;
     let legs = held.condor.opening_legs(None).into_iter().map(|leg| {
         let side = if leg.action.is_buy() { "long" } else { "short" };
-        json!({"symbol": leg.symbol, "side": side, "right": leg.symbol.right, "strike": leg.symbol.strike, "expiry": leg.symbol.expiry})
+        json!({
+            "symbol": leg.symbol,
+            "side": side,
+            "right": leg.symbol.right,
+            "strike": leg.symbol.strike,
+            "expiry": leg.symbol.expiry,
+        })
     });
     let facts = json!({
-        "id": position.id, "ticker": position.ticker, "status": position.status, "qty": held.qty, "legs": legs.collect::<Value>(),
-        "cumulative_credit": position.cumulative_credit(), "max_loss": position.at_risk(), "fees": position.fees, "rolls": position.rolls,
-        "left_to_expire": position.left_to_expire, "opened_at": position.opened_at, "closed_at": position.closed_at,
+        "id": position.id,
+        "ticker": position.ticker,
+        "status": position.status,
+        "qty": held.qty,
+        "legs": legs.collect::<Value>(),
+        "cumulative_credit": position.cumulative_credit(),
+        "max_loss": position.at_risk(),
+        "fees": position.fees,
+        "rolls": position.rolls,
+        "left_to_expire": position.left_to_expire,
+        "opened_at": position.opened_at,
+        "closed_at": position.closed_at,
     });
     merged(facts, json!(valuation))
 }
@@ -141,9 +192,15 @@ pub fn position((position, valuation): &(Position, Valuation)) -> Value {
 pub fn account(Overview { account, funds, headroom, at_risk, strategies }: &Overview, now: Timestamp) -> Value {
     let profile = account.settings.risk_profile;
     json!({
-        "account": account.id, "venue": account.settings.connection.venue(), "mode": if account.settings.connection.is_live() { "live" } else { "paper" },
-        "autonomy": account.settings.autonomy, "halted": account.halt, "time": now,
-        "equity": funds.equity, "buying_power": headroom.buying_power, "options_level": funds.options_level,
+        "account": account.id,
+        "venue": account.settings.connection.venue(),
+        "mode": if account.settings.connection.is_live() { "live" } else { "paper" },
+        "autonomy": account.settings.autonomy,
+        "halted": account.halt,
+        "time": now,
+        "equity": funds.equity,
+        "buying_power": headroom.buying_power,
+        "options_level": funds.options_level,
         "risk_profile": {
             "max_loss_per_trade_percent": number(profile.max_loss_per_trade_percent.get()),
             "max_loss_per_ticker_percent": number(profile.max_loss_per_ticker_percent.get()),

@@ -82,7 +82,11 @@ impl Tool {
                 "Lists rolls for an open position, beside holding and closing it. A negative net_credit is a debit. Pass a \
                  candidate's candidate_id and intent to trade's propose_roll.",
                 &["position_id"],
-                json!({"position_id": position_id, "intent": intent(), "roll_side": choice(&["put", "call"], "Only this side")}),
+                json!({
+                    "position_id": position_id,
+                    "intent": intent(),
+                    "roll_side": choice(&["put", "call"], "Only this side"),
+                }),
             ),
             Tool::Trade => (TRADE, &["action"], trade_fields()),
             Tool::Positions => (

@@ -35,7 +35,15 @@ pub fn accounts(out: &mut impl Write, accounts: &[Account]) -> io::Result<()> {
 pub fn accounts_json(accounts: &[Account]) -> Value {
     let account = |Account { id, settings, halt, .. }: &Account| {
         let (connection, autonomy) = (&settings.connection, settings.autonomy);
-        json!({"name": id, "venue": connection.venue(), "live": connection.is_live(), "autonomy": autonomy, "halted": halt, "connection": connection, "limits": limits_of(settings)})
+        json!({
+            "name": id,
+            "venue": connection.venue(),
+            "live": connection.is_live(),
+            "autonomy": autonomy,
+            "halted": halt,
+            "connection": connection,
+            "limits": limits_of(settings),
+        })
     };
     json!({"accounts": accounts.iter().map(account).collect::<Value>()})
 }

@@ -99,7 +99,9 @@ fn numbers_and_objects_may_come_as_strings_and_other_figures_are_recomputed() {
     let mut flattering = honest.clone();
     (flattering["max_loss"], flattering["pop"], flattering["short_put"]) =
         (json!(1), json!(0.99), json!(honest["short_put"].to_string()));
-    let arguments = json!({"action": "propose_entry", "ticker": "SIM", "candidate": flattering.to_string(), "qty": "2", "reason": null});
+    let arguments = json!({
+        "action": "propose_entry", "ticker": "SIM", "candidate": flattering.to_string(), "qty": "2", "reason": null,
+    });
     let proposal = client.call("trade", arguments);
     assert_eq!((&proposal["payload"]["candidate"], &proposal["payload"]["qty"]), (&honest, &json!(2)));
     assert!(proposal["created_at"].as_str().unwrap().starts_with("2025-04-01T20:0"));

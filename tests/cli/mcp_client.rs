@@ -30,7 +30,10 @@ impl Client {
 
     pub fn send(&mut self, method: &str, mut params: Value) {
         self.last_id += 1;
-        params["_meta"] = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
+        params["_meta"] = json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": {},
+        });
         let request = json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params});
         writeln!(self.child.stdin.as_ref().unwrap(), "{request}").unwrap();
     }

@@ -55,7 +55,10 @@ pub async fn on_chain(
     fresh.settings.connection = connection.clone();
     store.add_account(&fresh).await?;
     let account = store.change_account(&id, |account| {
-        if matches!(&account.settings.connection, Connection::ChainFile { ticker: held, as_of: last, .. } if held == ticker && new_york_date(*last) <= new_york_date(*as_of)) {
+        if let Connection::ChainFile { ticker: held, as_of: last, .. } = &account.settings.connection
+            && held == ticker
+            && new_york_date(*last) <= new_york_date(*as_of)
+        {
             // A later chain moves the clock on. It never goes back, which would revive expired proposals.
             (account.settings.connection, account.clock_offset) =
                 (connection, account.clock_offset.max(fresh.clock_offset));

@@ -70,7 +70,8 @@ impl Fetch<'_> {
     /// The candles in an earlier fetch's file, after dropping a last row that was cut short.
     fn saved(&self) -> Result<Option<Series>, FileError> {
         let Ok(file) = OpenOptions::new().read(true).write(true).open(self.path) else { return Ok(None) };
-        let foreign = "this is not a file that `fetch` wrote, or it has been saved in another layout; fetch to another --out, and give replay both files";
+        let foreign = "this is not a file that `fetch` wrote, or it has been saved in another layout; \
+                       fetch to another --out, and give replay both files";
         let (bytes, rows) = whole_rows(&file).map_err(|error| self.fault(error))?.ok_or_else(|| self.fault(foreign))?;
         file.set_len(bytes).map_err(|error| self.fault(error))?;
         let options = CandleOptions { timeframe: Some(self.timeframe), ..CandleOptions::default() };

@@ -90,8 +90,8 @@ fn paged(request: &Request, rows: Vec<Value>) -> Value {
 
 fn instrument(symbol: &str) -> Value {
     json!({
-        "symbol": symbol, "contractType": "LinearPerpetual", "status": "Trading", "settleCoin": "USDT", "deliveryTime": "0",
-        "priceFilter": {"tickSize": "0.01"}, "leverageFilter": {"maxLeverage": "100.00"},
+        "symbol": symbol, "contractType": "LinearPerpetual", "status": "Trading", "settleCoin": "USDT",
+        "deliveryTime": "0", "priceFilter": {"tickSize": "0.01"}, "leverageFilter": {"maxLeverage": "100.00"},
         "lotSizeFilter": {"qtyStep": "0.1", "minOrderQty": "0.1", "minNotionalValue": "5", "maxOrderQty": "90000", "maxMktOrderQty": "50000"},
     })
 }
@@ -111,8 +111,8 @@ fn klines(exchange: &Exchange, request: &Request) -> Answer {
 fn wallet(exchange: &Exchange) -> Value {
     let total = or_empty((!exchange.quirks.isolated_margin).then_some(EQUITY));
     let coin = json!({
-        "coin": "USDT", "equity": "4271.12", "walletBalance": "4271.12", "totalPositionIM": "2466.37", "totalOrderIM": "0",
-        "locked": "0", "bonus": "", "availableToWithdraw": "",
+        "coin": "USDT", "equity": "4271.12", "walletBalance": "4271.12", "totalPositionIM": "2466.37",
+        "totalOrderIM": "0", "locked": "0", "bonus": "", "availableToWithdraw": "",
     });
     json!({"list": [{"totalEquity": total, "totalAvailableBalance": total, "coin": [coin]}]})
 }
@@ -186,9 +186,11 @@ fn order(exchange: &Exchange, index: usize) -> Value {
         _ => "PartiallyFilled",
     };
     json!({
-        "orderId": index.to_string(), "orderLinkId": order.client_id, "symbol": SYMBOL, "side": side(order.qty), "orderStatus": status,
-        "qty": order.qty.abs(), "price": or_empty(order.limit), "cumExecQty": order.filled.abs(), "avgPrice": or_empty(order.price),
-        "cumExecFee": "", "cumFeeDetail": {"USDT": fee(order.filled, order.price)}, "updatedTime": order.at.as_millisecond().to_string(),
+        "orderId": index.to_string(), "orderLinkId": order.client_id, "symbol": SYMBOL, "side": side(order.qty),
+        "orderStatus": status, "qty": order.qty.abs(), "price": or_empty(order.limit),
+        "cumExecQty": order.filled.abs(), "avgPrice": or_empty(order.price), "cumExecFee": "",
+        "cumFeeDetail": {"USDT": fee(order.filled, order.price)},
+        "updatedTime": order.at.as_millisecond().to_string(),
     })
 }
 
@@ -214,7 +216,13 @@ fn executions(exchange: &Exchange, request: &Request) -> Answer {
     // A funding row looks like a fill of the whole position.
     let whole = exchange.orders.first().map_or(Decimal::ONE, |entry| -entry.qty);
     let funding = exchange.funding.iter().map(|(at, paid)| {
-        (*at, json!({"execType": "Funding", "side": side(whole), "execQty": whole.abs(), "execPrice": exchange.price, "execFee": paid}))
+        (
+            *at,
+            json!({
+                "execType": "Funding", "side": side(whole), "execQty": whole.abs(), "execPrice": exchange.price,
+                "execFee": paid,
+            }),
+        )
     });
     let rows =
         fills.chain(funding).filter(|(at, _)| (start..=end).contains(&at.as_millisecond())).map(|(at, mut row)| {

@@ -59,8 +59,9 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
     match request.path.trim_start_matches("/api/v5/") {
         "public/time" => Ok(vec![json!({"ts": now})]),
         "public/instruments" => Ok(vec![json!({
-            "instId": INSTRUMENT, "ctType": "linear", "settleCcy": "USDT", "state": "live", "ruleType": "normal", "expTime": "",
-            "ctVal": COINS_PER_CONTRACT, "ctMult": "1", "tickSz": "0.01", "lotSz": "0.01", "minSz": "0.01", "lever": "100", "maxMktSz": "5000",
+            "instId": INSTRUMENT, "ctType": "linear", "settleCcy": "USDT", "state": "live", "ruleType": "normal",
+            "expTime": "", "ctVal": COINS_PER_CONTRACT, "ctMult": "1", "tickSz": "0.01", "lotSz": "0.01",
+            "minSz": "0.01", "lever": "100", "maxMktSz": "5000",
         })]),
         "market/ticker" => Ok(vec![json!({"instId": request.param("instId"), "last": exchange.price, "ts": now})]),
         "market/history-candles" => candle_rows(exchange, request),
@@ -82,7 +83,11 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
             ])
         }
         "account/bills-archive" => {
-            let bill = |(at, paid): &(Timestamp, Decimal)| json!({"billId": millis(*at), "instId": INSTRUMENT, "ts": millis(*at), "balChg": -paid});
+            let bill = |(at, paid): &(Timestamp, Decimal)| {
+                json!({
+                    "billId": millis(*at), "instId": INSTRUMENT, "ts": millis(*at), "balChg": -paid,
+                })
+            };
             Ok(exchange.funding.iter().rev().map(bill).collect())
         }
         "trade/order" if request.is_write() => place(exchange, &body),
@@ -207,9 +212,9 @@ fn live_algo<'a>(exchange: &'a mut Exchange, body: &Value) -> Result<&'a mut Exi
 
 fn algo((index, exits): (usize, &Exits)) -> Value {
     json!({
-        "algoId": index.to_string(), "algoClOrdId": exits.client_id, "instId": INSTRUMENT, "ordType": "oco", "state": "live",
-        "side": side(exits.qty), "sz": contracts(exits.qty.abs()), "closeFraction": "", "slTriggerPx": exits.stop,
-        "slTriggerPxType": "mark", "tpTriggerPx": exits.target,
+        "algoId": index.to_string(), "algoClOrdId": exits.client_id, "instId": INSTRUMENT, "ordType": "oco",
+        "state": "live", "side": side(exits.qty), "sz": contracts(exits.qty.abs()), "closeFraction": "",
+        "slTriggerPx": exits.stop, "slTriggerPxType": "mark", "tpTriggerPx": exits.target,
     })
 }
 
@@ -222,9 +227,10 @@ fn order(exchange: &Exchange, index: usize) -> Value {
         _ => "partially_filled",
     };
     json!({
-        "ordId": index.to_string(), "clOrdId": order.client_id, "instId": INSTRUMENT, "state": state, "side": side(order.qty),
-        "sz": contracts(order.qty.abs()), "px": or_empty(order.limit), "accFillSz": contracts(order.filled.abs()),
-        "avgPx": or_empty(order.price), "fee": -fee(order.filled, order.price), "uTime": millis(order.at),
+        "ordId": index.to_string(), "clOrdId": order.client_id, "instId": INSTRUMENT, "state": state,
+        "side": side(order.qty), "sz": contracts(order.qty.abs()), "px": or_empty(order.limit),
+        "accFillSz": contracts(order.filled.abs()), "avgPx": or_empty(order.price),
+        "fee": -fee(order.filled, order.price), "uTime": millis(order.at),
         "fillTime": order.price.map(|_| millis(order.at)).unwrap_or_default(),
         "source": if matches!(order.cause, Cause::Stop | Cause::Target) { "7" } else { "" },
         "category": if order.cause == Cause::Liquidation { "full_liquidation" } else { "normal" },
@@ -235,8 +241,9 @@ fn fills(exchange: &Exchange) -> Vec<Value> {
     let rows = exchange.fills.iter().rev().map(|fill| {
         let order = &exchange.orders[fill.order];
         json!({
-            "billId": millis(fill.at), "ordId": fill.order.to_string(), "clOrdId": order.client_id, "side": side(fill.qty),
-            "fillPx": order.price, "fillSz": contracts(fill.qty.abs()), "fee": -fee(fill.qty, order.price), "fillTime": millis(fill.at),
+            "billId": millis(fill.at), "ordId": fill.order.to_string(), "clOrdId": order.client_id,
+            "side": side(fill.qty), "fillPx": order.price, "fillSz": contracts(fill.qty.abs()),
+            "fee": -fee(fill.qty, order.price), "fillTime": millis(fill.at),
         })
     });
     rows.collect()

@@ -105,7 +105,8 @@ impl Tx {
         now: Timestamp,
     ) -> Result<bool, StoreError> {
         let update = sqlx::query(
-            "UPDATE proposals SET status = 'confirmed', order_id = $2, approver = $3 WHERE id = $1 AND status = 'pending' AND expires_at > $4",
+            "UPDATE proposals SET status = 'confirmed', order_id = $2, approver = $3
+             WHERE id = $1 AND status = 'pending' AND expires_at > $4",
         );
         let update = update
             .bind(proposal.standing.id.as_str())

@@ -88,7 +88,8 @@ impl Store {
         insert.bind(id.as_str()).bind(account.as_str()).bind(to_json(search)?).execute(&mut *tx.0).await?;
         for (condor, rank) in condors.iter().zip(1..) {
             let insert = sqlx::query(
-                "INSERT INTO candidates (id, account_id, search_id, strategy_id, position_id, found_at, condor) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+                "INSERT INTO candidates (id, account_id, search_id, strategy_id, position_id, found_at, condor)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7)",
             );
             let insert = insert.bind(CandidateId::of(id, rank).to_string()).bind(account.as_str()).bind(id.as_str());
             insert

@@ -20,7 +20,12 @@ pub(super) fn body(model: &str, request: &Request) -> Value {
         Message::ToolResults(outputs) => {
             let results = outputs.iter().map(|output| {
                 let (Ok(content) | Err(content)) = &output.result;
-                json!({"type": "tool_result", "tool_use_id": output.call_id, "content": content, "is_error": output.result.is_err()})
+                json!({
+                    "type": "tool_result",
+                    "tool_use_id": output.call_id,
+                    "content": content,
+                    "is_error": output.result.is_err(),
+                })
             });
             json!({"role": "user", "content": results.collect::<Value>()})
         }

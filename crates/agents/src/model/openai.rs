@@ -20,7 +20,10 @@ pub(super) fn body(model: &str, request: &Request) -> Value {
         }
     }
     let tools = request.tools.iter().map(|tool| {
-        json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters}})
+        json!({
+            "type": "function",
+            "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
+        })
     });
     json!({"model": model, "messages": messages, "tools": tools.collect::<Value>()})
 }

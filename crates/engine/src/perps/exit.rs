@@ -46,12 +46,8 @@ impl Trader {
                 Ok(Some(_)) if !is_overdue => return Ok(CloseStep::UnderWay),
                 _ if !is_overdue => return Ok(CloseStep::Stalled),
                 _ => {
-                    self.alert(
-                        live,
-                        "A close was sent, and the position is still there. Check the account.".into(),
-                        events,
-                    )
-                    .await?;
+                    let message = "A close was sent, and the position is still there. Check the account.";
+                    self.alert(live, message.into(), events).await?;
                     return Ok(CloseStep::Stalled);
                 }
             }

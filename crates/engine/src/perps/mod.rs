@@ -1,6 +1,7 @@
 //! The perpetuals desk: from a closed candle to orders on many accounts.
 
 mod approval;
+mod entry;
 mod evaluate;
 mod exit;
 mod guard;

@@ -2,23 +2,16 @@
 
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
-use lastword_gate::{
-    bracket::Bracket,
-    ids::{OrderId, PoiId},
-    order::{CancelReason, EntryOrder, OrderStatus},
-    proposal::Refusal,
-};
+use jiff::Timestamp;
+use lastword_gate::{bracket::Bracket, ids::PoiId, order::CancelReason, proposal::Refusal};
 use lastword_market::{Candle, setup::Scanner};
 use lastword_store::{Event, Happened, LiveOrder, StoreError};
-use lastword_venues::{Guarded, Holding, OrderReport, VenueError};
+use lastword_venues::Holding;
 
 use super::trader::{Trader, day_start};
 use crate::venue_call::in_time;
 
 const RECONCILE_EVERY: Duration = Duration::from_secs(5);
-/// Far longer than any signed request stays valid, or any venue's records lag.
-const ARRIVAL_WINDOW: SignedDuration = SignedDuration::from_secs(120);
 
 /// Whether an order needs watching any longer.
 pub(super) enum Watch {
@@ -126,108 +119,6 @@ impl Trader {
         followed.map(|()| watch)
     }
 
-    /// What is left of a part-filled entry is cancelled, because some venues create its stop only once it has ended.
-    async fn follow_entry(&self, live: &mut LiveOrder, events: &mut Vec<Event>) -> Result<(), Refusal> {
-        let report = match self.look_up(live, &live.order.id).await {
-            Ok(Some(report)) => report,
-            unseen => {
-                let may_have_filled = self.cover_unseen_entry(live, events).await?;
-                return if unseen?.is_none() && !may_have_filled {
-                    self.entry_is_missing(live, events).await
-                } else {
-                    Ok(())
-                };
-            }
-        };
-        self.record_entry(live, report, events).await?;
-        if !report.is_working || (live.progress.withdrawn.is_none() && live.fill.is_none()) {
-            return Ok(());
-        }
-        let cancelled = in_time(self.broker.cancel(&live.order)).await;
-        if let Some(report) = self.look_up(live, &live.order.id).await? {
-            self.record_entry(live, report, events).await?;
-        }
-        Ok(if live.is_entering() { cancelled } else { Ok(()) }?)
-    }
-
-    pub(super) async fn look_up(&self, live: &LiveOrder, id: &OrderId) -> Result<Option<OrderReport>, Refusal> {
-        Ok(in_time(self.broker.look_up(&live.order.symbol, id)).await?)
-    }
-
-    async fn record_entry(
-        &self,
-        live: &mut LiveOrder,
-        report: OrderReport,
-        events: &mut Vec<Event>,
-    ) -> Result<(), StoreError> {
-        // A lagging reply can show less filled than we have already seen.
-        let (order, grown) =
-            (live.order.id.clone(), report.fill.filter(|fill| live.fill.is_none_or(|known| fill.qty > known.qty)));
-        let (status, what) = match (report.is_working, grown.or(live.fill)) {
-            (true, _) => {
-                (OrderStatus::Working, (live.status == OrderStatus::Sending).then_some(Happened::OrderPlaced { order }))
-            }
-            (false, Some(_)) => (OrderStatus::Filled, None),
-            (false, None) => {
-                let reason = live.progress.withdrawn.unwrap_or(CancelReason::AtVenue);
-                (OrderStatus::Cancelled, Some(Happened::OrderCancelled { order, reason }))
-            }
-        };
-        let change = |live: &mut LiveOrder| {
-            (live.status, live.fill, live.progress.missing_since) = (status, grown.or(live.fill), None)
-        };
-        self.save(live, change, grown.map(Happened::Filled).or(what), events).await
-    }
-
-    /// An entry that cannot be looked up can still be resting or filling. True if there is a position that may be its.
-    async fn cover_unseen_entry(&self, live: &mut LiveOrder, events: &mut Vec<Event>) -> Result<bool, Refusal> {
-        let position = in_time(self.broker.position(&live.order)).await;
-        if live.progress.withdrawn.is_some() || matches!(position, Ok(Some(_))) {
-            // The next look-up says whether it worked.
-            drop(in_time(self.broker.cancel(&live.order)).await);
-        }
-        let Some(Guarded { holding, stop }) = position?.filter(|_| live.fill.is_none()) else { return Ok(false) };
-        let order = EntryOrder { qty: live.order.qty.min(holding.qty), ..live.order.clone() };
-        let has_stop = stop.is_ok_and(|stop| stop.is_some()) || in_time(self.broker.protect(&order)).await.is_ok();
-        if !has_stop || self.has_been_missing(live, events).await? {
-            let message = "This entry cannot be looked up, but the venue holds a position that may be its fill. Check that it has a stop.";
-            self.alert(live, message.into(), events).await?;
-        }
-        Ok(true)
-    }
-
-    /// It is never sent again. Once it has been missing for a while, it is cancelled in case it is there, and given up.
-    async fn entry_is_missing(&self, live: &mut LiveOrder, events: &mut Vec<Event>) -> Result<(), Refusal> {
-        if !self.has_been_missing(live, events).await? {
-            return Ok(());
-        }
-        if let Err(error @ VenueError::Unknown(_)) = in_time(self.broker.cancel(&live.order)).await {
-            return Err(error.into());
-        }
-        let order = live.order.id.clone();
-        let (status, what) = match (live.status, live.fill) {
-            (_, Some(_)) => (OrderStatus::Filled, None),
-            (OrderStatus::Sending, None) => (
-                OrderStatus::Rejected,
-                Some(Happened::OrderRejected { order, reason: "it never reached the venue".into() }),
-            ),
-            _ => (OrderStatus::Cancelled, Some(Happened::OrderCancelled { order, reason: CancelReason::AtVenue })),
-        };
-        Ok(self.save(live, |live| live.status = status, what, events).await?)
-    }
-
-    /// One empty answer proves nothing, so this is true only of a second one, a whole window after the first.
-    pub(super) async fn has_been_missing(
-        &self,
-        live: &mut LiveOrder,
-        events: &mut Vec<Event>,
-    ) -> Result<bool, StoreError> {
-        let now = self.clock.now();
-        let since = live.progress.missing_since.unwrap_or(now);
-        self.save(live, |live| live.progress.missing_since = Some(since), None, events).await?;
-        Ok(now.duration_since(since) >= ARRIVAL_WINDOW)
-    }
-
     async fn stop_entering_if_barred(&self, live: &mut Vec<LiveOrder>, events: &mut Vec<Event>) -> usize {
         let Some(waiting) = live.iter().find(|live| live.is_entering()) else { return 0 };
         match self.reason_to_stop_entering(waiting).await {
@@ -247,12 +138,8 @@ impl Trader {
         let equity = in_time(self.broker.balance()).await?.equity;
         let mut locked = self.store.lock_account(&self.id).await?;
         let book = locked.book(day_start(self.clock.now()), &waiting.order.id).await?;
-        Ok(locked
-            .account
-            .settings
-            .limits
-            .daily_loss_is_reached(equity, book.realised_today)
-            .then_some(CancelReason::DailyLoss))
+        let limits = locked.account.settings.limits;
+        Ok(limits.daily_loss_is_reached(equity, book.realised_today).then_some(CancelReason::DailyLoss))
     }
 }
 

@@ -52,7 +52,10 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
             let held = legs.chain([(SYMBOL, "us_equity", exchange.position)]).filter(|(.., qty)| !qty.is_zero());
             let row = |(symbol, class, qty): (&str, &str, Decimal)| {
                 let side = if qty.is_sign_negative() { "short" } else { "long" };
-                json!({"symbol": symbol, "asset_class": class, "qty": qty, "side": side, "avg_entry_price": exchange.entry_price.max(Decimal::ONE), "current_price": exchange.price})
+                json!({
+                    "symbol": symbol, "asset_class": class, "qty": qty, "side": side,
+                    "avg_entry_price": exchange.entry_price.max(Decimal::ONE), "current_price": exchange.price,
+                })
             };
             Ok(held.map(row).collect())
         }
@@ -103,7 +106,8 @@ fn parts(id: &str) -> (Kind, usize) {
 fn order(id: String, at: Timestamp, own: Value) -> Value {
     let mut order = json!({
         "client_order_id": id, "id": id, "created_at": at, "updated_at": at, "submitted_at": at, "filled_at": null,
-        "filled_qty": "0", "filled_avg_price": null, "order_class": "simple", "time_in_force": "gtc", "extended_hours": false, "legs": null,
+        "filled_qty": "0", "filled_avg_price": null, "order_class": "simple", "time_in_force": "gtc",
+        "extended_hours": false, "legs": null,
     });
     order.as_object_mut().unwrap().extend(own.as_object().unwrap().clone());
     order

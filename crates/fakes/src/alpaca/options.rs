@@ -90,12 +90,16 @@ impl OptionBook {
             .round_dp_with_strategy(2, rust_decimal::RoundingStrategy::ToNegativeInfinity);
         let (index, sign) = (self.orders.len(), if is_multi { Decimal::ONE } else { direction(body).into() });
         let leg = |leg: &Value| {
-            let own = json!({"symbol": leg["symbol"], "side": leg["side"], "position_intent": leg["position_intent"], "status": "new"});
+            let own = json!({
+                "symbol": leg["symbol"], "side": leg["side"], "position_intent": leg["position_intent"],
+                "status": "new",
+            });
             order(id_of(Kind::Options, index), now, own)
         };
         let own = json!({
-            "client_order_id": body["client_order_id"], "order_class": if is_multi { "mleg" } else { "" }, "symbol": text(body, "symbol"),
-            "side": text(body, "side"), "qty": qty, "type": "limit", "time_in_force": "day", "limit_price": limit, "status": "new",
+            "client_order_id": body["client_order_id"], "order_class": if is_multi { "mleg" } else { "" },
+            "symbol": text(body, "symbol"), "side": text(body, "side"), "qty": qty, "type": "limit",
+            "time_in_force": "day", "limit_price": limit, "status": "new",
             "legs": is_multi.then(|| Value::from_iter(legs.iter().map(leg))),
         });
         self.orders.push(order(id_of(Kind::Options, index), now, own));

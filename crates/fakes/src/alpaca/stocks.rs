@@ -90,9 +90,10 @@ fn plain(exchange: &Exchange, index: usize) -> Value {
     };
     let own = json!({
         "client_order_id": if plain.client_id.is_empty() { format!("generated{index}") } else { plain.client_id.clone() },
-        "symbol": SYMBOL, "side": side(plain.qty), "qty": plain.qty.abs(), "status": status, "limit_price": plain.limit,
-        "type": if plain.limit.is_some() { "limit" } else { "market" }, "filled_qty": plain.filled.abs(),
-        "filled_avg_price": plain.price, "filled_at": (plain.status == Status::Filled).then_some(plain.at),
+        "symbol": SYMBOL, "side": side(plain.qty), "qty": plain.qty.abs(), "status": status,
+        "limit_price": plain.limit, "type": if plain.limit.is_some() { "limit" } else { "market" },
+        "filled_qty": plain.filled.abs(), "filled_avg_price": plain.price,
+        "filled_at": (plain.status == Status::Filled).then_some(plain.at),
     });
     order(id_of(Kind::Plain, index), plain.at, own)
 }
@@ -115,9 +116,10 @@ fn exit(exchange: &Exchange, index: usize, kind: Kind) -> Value {
     let own = json!({
         "symbol": SYMBOL, "side": side(exits.qty), "qty": exits.qty.abs(), "status": status,
         "type": if kind == Kind::Target { "limit" } else { "stop" },
-        "limit_price": (kind == Kind::Target).then_some(exits.target), "stop_price": (kind != Kind::Target).then_some(exits.stop),
-        "filled_qty": fill.map_or(Decimal::ZERO, |fill| fill.filled.abs()), "filled_avg_price": fill.and_then(|fill| fill.price),
-        "filled_at": fill.map(|fill| fill.at),
+        "limit_price": (kind == Kind::Target).then_some(exits.target),
+        "stop_price": (kind != Kind::Target).then_some(exits.stop),
+        "filled_qty": fill.map_or(Decimal::ZERO, |fill| fill.filled.abs()),
+        "filled_avg_price": fill.and_then(|fill| fill.price), "filled_at": fill.map(|fill| fill.at),
     });
     order(id_of(kind, index), exchange.now(), own)
 }

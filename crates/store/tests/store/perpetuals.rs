@@ -42,7 +42,8 @@ async fn evaluate(store: &Store, id: &str) -> bool {
 async fn order(store: &Store, id: &str) -> Option<LiveOrder> {
     let context: PlanContext = from_value(json!({
         "venue": "okx", "symbol": id, "as_of": NOW, "side": "LONG", "entry": 100, "last_price": 101, "tick_size": 1,
-        "baseline": {"stop_loss": 98, "take_profit": 104}, "planner_min_rr": 1, "min_stop_distance": 0, "max_age_seconds": 1,
+        "baseline": {"stop_loss": 98, "take_profit": 104}, "planner_min_rr": 1, "min_stop_distance": 0,
+        "max_age_seconds": 1,
     }))
     .unwrap();
     let evaluation = EvaluationId::new(id);
@@ -86,8 +87,8 @@ async fn an_evaluation_is_stored_once_with_its_run([store, other]: [Store; 2]) {
     let run =
         PlannerRun { trace: Trace { agent: "'; --\0".into(), ..Trace::default() }, attempts: vec![], evidence: vec![] };
     let trigger = from_value(json!({
-        "price": 1, "level_id": "L", "source_type": "fvg", "timeframe": "1h", "source_tool": "get_fvgs", "priority": "low",
-        "rationale": "", "expected_reaction": "", "action_hint": "REASSESS_POSITION",
+        "price": 1, "level_id": "L", "source_type": "fvg", "timeframe": "1h", "source_tool": "get_fvgs",
+        "priority": "low", "rationale": "", "expected_reaction": "", "action_hint": "REASSESS_POSITION",
     }));
     let mut tx = store.begin().await.unwrap();
     tx.insert_planner_run(&id, &run, &[trigger.unwrap()]).await.unwrap();

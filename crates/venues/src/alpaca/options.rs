@@ -129,13 +129,22 @@ fn order_body(TicketTerms { client_id, legs, qty, limit, .. }: &TicketTerms) -> 
     let mut body = match &legs[..] {
         // One leg is a plain order, whose price is always positive.
         [leg] => {
-            json!({"symbol": leg.symbol, "side": side(leg), "position_intent": leg.action, "limit_price": limit.to_decimal().abs()})
+            json!({
+                "symbol": leg.symbol,
+                "side": side(leg),
+                "position_intent": leg.action,
+                "limit_price": limit.to_decimal().abs(),
+            })
         }
         _ => {
             let legs = legs.iter().map(
                 |leg| json!({"symbol": leg.symbol, "ratio_qty": "1", "side": side(leg), "position_intent": leg.action}),
             );
-            json!({"order_class": "mleg", "legs": legs.collect::<Value>(), "limit_price": NetDebit::of(*limit).0.to_decimal()})
+            json!({
+                "order_class": "mleg",
+                "legs": legs.collect::<Value>(),
+                "limit_price": NetDebit::of(*limit).0.to_decimal(),
+            })
         }
     };
     [("type", "limit"), ("time_in_force", "day"), ("qty", &qty.to_string()), ("client_order_id", client_id)]

@@ -233,8 +233,15 @@ impl Broker for Alpaca {
 /// Good until cancelled, since with `day` the exits would lapse at the close.
 fn with_exits(order: &EntryOrder, side: Side, class: &str, client_id: &str) -> Value {
     json!({
-        "symbol": order.symbol, "side": side_name(side), "qty": order.qty, "type": "limit", "time_in_force": "gtc", "order_class": class,
-        "client_order_id": client_id, "take_profit": {"limit_price": order.bracket.take_profit}, "stop_loss": {"stop_price": order.bracket.stop_loss},
+        "symbol": order.symbol,
+        "side": side_name(side),
+        "qty": order.qty,
+        "type": "limit",
+        "time_in_force": "gtc",
+        "order_class": class,
+        "client_order_id": client_id,
+        "take_profit": {"limit_price": order.bracket.take_profit},
+        "stop_loss": {"stop_price": order.bracket.stop_loss},
     })
 }
 

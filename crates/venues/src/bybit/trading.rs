@@ -135,8 +135,14 @@ impl Broker for Bybit {
 /// Both levels always go together, because setting one alone unpairs them.
 fn exits(order: &EntryOrder) -> Value {
     json!({
-        "category": "linear", "symbol": order.symbol.canonical(), "positionIdx": 0, "tpslMode": "Full",
-        "stopLoss": order.bracket.stop_loss, "slTriggerBy": "MarkPrice", "takeProfit": order.bracket.take_profit, "tpTriggerBy": "LastPrice",
+        "category": "linear",
+        "symbol": order.symbol.canonical(),
+        "positionIdx": 0,
+        "tpslMode": "Full",
+        "stopLoss": order.bracket.stop_loss,
+        "slTriggerBy": "MarkPrice",
+        "takeProfit": order.bracket.take_profit,
+        "tpTriggerBy": "LastPrice",
     })
 }
 

@@ -61,8 +61,14 @@ impl Broker for Okx {
         attached["attachAlgoClOrdId"] = stop_id(order).into();
         let id = instrument_id(&order.symbol);
         let body = json!({
-            "instId": id, "tdMode": "cross", "side": side_name(order.bracket.side), "ordType": "limit", "px": order.bracket.entry,
-            "sz": self.contract_size(&id).await?.contracts(order.qty), "clOrdId": order.id, "attachAlgoOrds": [attached],
+            "instId": id,
+            "tdMode": "cross",
+            "side": side_name(order.bracket.side),
+            "ordType": "limit",
+            "px": order.bracket.entry,
+            "sz": self.contract_size(&id).await?.contracts(order.qty),
+            "clOrdId": order.id,
+            "attachAlgoOrds": [attached],
         });
         self.post("/api/v5/trade/order", body).await
     }
@@ -111,8 +117,13 @@ impl Broker for Okx {
     async fn close(&self, order: &EntryOrder, qty: Qty, id: &OrderId) -> Result<(), VenueError> {
         let instrument = instrument_id(&order.symbol);
         let body = json!({
-            "instId": instrument, "tdMode": "cross", "side": side_name(order.bracket.side.opposite()), "ordType": "market",
-            "sz": self.contract_size(&instrument).await?.contracts(qty), "clOrdId": id, "reduceOnly": true,
+            "instId": instrument,
+            "tdMode": "cross",
+            "side": side_name(order.bracket.side.opposite()),
+            "ordType": "market",
+            "sz": self.contract_size(&instrument).await?.contracts(qty),
+            "clOrdId": id,
+            "reduceOnly": true,
         });
         self.post("/api/v5/trade/order", body).await
     }

@@ -1,7 +1,12 @@
 //! What every venue has to do alike. The first tests take the paper venue too; the rest need an owner or a fault.
 
+use std::time::Duration;
+
 use lastword_fakes::{Cause, Fault};
-use lastword_gate::{names::Venue, proposal::RefusalCode};
+use lastword_gate::{
+    names::{Side, Venue},
+    proposal::RefusalCode,
+};
 use rust_decimal::{Decimal, dec};
 
 use super::rig::*;
@@ -211,4 +216,26 @@ async fn a_halt_that_comes_after_the_risk_check_still_stops_the_send() {
         assert!(rig.exchange().orders.is_empty());
     })
     .await;
+}
+
+#[tokio::test]
+async fn the_reconciler_restores_a_stop_at_start_and_again_on_its_timer() {
+    let rig = Rig::new(Venue::Bybit, Side::Long).await;
+    rig.open().await;
+    let trader = rig.trader().await;
+    let remove_twice = async {
+        for _ in 0..2 {
+            rig.exchange().cancel_stops();
+            while rig.exchange().live_stops().is_empty() {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+            // Lets the pass that placed it read it back.
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
+    };
+    tokio::select! {
+        () = trader.reconciler() => {}
+        restored = tokio::time::timeout(Duration::from_secs(120), remove_twice) => restored.unwrap(),
+    }
+    rig.assert_protected_at(rig.order().bracket.stop_loss);
 }

@@ -2,9 +2,13 @@
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_fakes::{Cause, Fault};
-use lastword_gate::names::{Side, Venue};
+use lastword_gate::{
+    ids::OrderId,
+    names::{Side, Venue},
+};
 use lastword_market::Timeframe;
 use rust_decimal::dec;
+use serde_json::json;
 
 use super::{lost_replies::striking, rig::*};
 
@@ -127,7 +131,7 @@ async fn candles_are_closed_whole_across_pages_even_an_empty_one_and_on_the_utc_
         let (fake, length) = (fake(venue), timeframe.duration());
         fake.exchange().set_time(now);
         if venue != Venue::Alpaca {
-            let empty = serde_json::json!({"retCode": 0, "result": {"list": []}, "time": 1, "code": "0", "data": []});
+            let empty = json!({"retCode": 0, "result": {"list": []}, "time": 1, "code": "0", "data": []});
             fake.inject(striking(1, 1, Fault::Intercept(200, empty.to_string())));
         }
         let start =
@@ -160,4 +164,36 @@ async fn an_alpaca_close_outside_market_hours_keeps_its_stop_until_it_can_fill()
     rig.assert_protected_at(stop);
     rig.exchange().quirks.market_is_closed = false;
     rig.expect(rig.reconcile().await, "closed requested");
+}
+
+#[tokio::test]
+async fn an_isolated_position_at_okx_is_never_taken_for_ours() {
+    let rig = Rig::new(Venue::Okx, Side::Long).await;
+    let order = rig.open().await;
+    let row = |mode: &str, pos: &str| json!({"instId": "SIM-USDT-SWAP", "mgnMode": mode, "pos": pos, "avgPx": "100"});
+    rig.fake.inject_at("positions", Fault::Set("data", json!([row("isolated", "0.01"), row("cross", "7")])));
+    assert_eq!(rig.broker().position(&order).await.unwrap().unwrap().holding.qty.get(), dec!(70));
+}
+
+#[tokio::test]
+async fn an_alpaca_order_that_the_owner_repriced_is_followed_to_its_successor() {
+    let fake = fake(Venue::Alpaca);
+    let replaced = json!({"status": "replaced", "replaced_by": "next", "filled_qty": "0"});
+    let successor =
+        json!({"status": "filled", "filled_qty": "3", "filled_avg_price": "99", "filled_at": Timestamp::now()});
+    fake.inject(move |request| {
+        Some(Fault::Intercept(200, if request.path == "/v2/orders/next" { &successor } else { &replaced }.to_string()))
+    });
+    let report = adapter(Venue::Alpaca, &fake, false).broker.look_up(&"SIM".parse().unwrap(), &OrderId::new("x")).await;
+    assert_eq!(report.unwrap().unwrap().fill.unwrap().qty.get(), dec!(3));
+}
+
+#[tokio::test]
+async fn bybit_is_left_alone_after_it_bans_the_address() {
+    let fake = fake(Venue::Bybit);
+    fake.inject(striking(0, 1, Fault::Intercept(403, "<html>Forbidden</html>".into())));
+    let broker = adapter(Venue::Bybit, &fake, false).broker;
+    assert!(broker.balance().await.unwrap_err().to_string().contains("blocked region or address"));
+    assert!(broker.balance().await.unwrap_err().to_string().contains("rate limited"));
+    assert_eq!(fake.requests().len(), 1);
 }

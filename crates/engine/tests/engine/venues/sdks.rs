@@ -67,7 +67,10 @@ async fn alpacas_sdk_places_and_reads_back_the_same_condor_as_ours() {
     let (ours, theirs) = (OptionsRig::new().await, OptionsRig::new().await);
     let order = ours.open().await.unwrap();
     let id = format!("{}-{}", order.id, order.attempts.len());
-    let input = json!({"kind": "condor", "url": theirs.fake.url, "id": id, "qty": order.qty, "credit": order.limit(), "legs": order.legs});
+    let input = json!({
+        "kind": "condor", "url": theirs.fake.url, "id": id, "qty": order.qty, "credit": order.limit(),
+        "legs": order.legs,
+    });
     assert_eq!(python("place_order.py", &input), json!({"id": id, "is_resting": false}));
     assert_eq!(last_post(&ours.fake), last_post(&theirs.fake));
 }
@@ -90,7 +93,11 @@ async fn every_kind_of_alpaca_request_fits_its_openapi_file() {
     options.desk().reconcile().await.unwrap();
     options.exit(&id).await.unwrap();
 
-    let described = |request: &Request| json!({"method": request.method, "path": request.path, "query": request.params(), "body": request.json()});
+    let described = |request: &Request| {
+        json!({
+            "method": request.method, "path": request.path, "query": request.params(), "body": request.json(),
+        })
+    };
     let requests: Vec<_> = stocks.fake.requests().iter().chain(&options.fake.requests()).map(described).collect();
     let report = python("check_openapi.py", &json!({"folder": reference("alpaca/openapi"), "requests": requests}));
     assert_eq!(report, json!({"operations": 13, "faults": []}));
