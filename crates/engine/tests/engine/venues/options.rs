@@ -48,7 +48,7 @@ impl OptionsRig {
         clock.set("2025-04-01T15:00:00Z".parse().unwrap());
         let ((store, _folder), chain) = (new_store(&account).await, simulated::chain(&ticker(), clock.now()).unwrap());
         let mut exchange = fake.exchange();
-        exchange.set_time(clock.now());
+
         exchange.price = chain.spot.to_decimal();
         for (expiry, right) in chain.expiries().iter().flat_map(|expiry| Right::BOTH.map(|right| (expiry, right))) {
             for listed in
@@ -67,13 +67,16 @@ impl OptionsRig {
     }
 
     pub fn desk(&self) -> OptionsDesk {
+        // The fake's clock runs on, and on a slow machine its quotes would be from the future.
+        self.fake.exchange().set_time(self.clock.now());
+
         let broker = adapter(Venue::Alpaca, &self.fake, self.is_live).options.unwrap();
         OptionsDesk::new(self.store.clone(), &self.account, broker, self.clock.clone(), PROPOSAL_TTL)
     }
 
     async fn wait(&self, seconds: i64) {
         self.clock.set(self.clock.now() + SignedDuration::from_secs(seconds));
-        self.fake.exchange().set_time(self.clock.now());
+
         self.desk().work().await;
     }
 
