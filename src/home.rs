@@ -4,13 +4,16 @@ use std::{
     env,
     io::Read,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use anyhow::{Context, Result};
-use lastword_engine::settings::Settings;
-use lastword_store::{Location, Purpose, Store};
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
+use lastword_engine::{clock::SystemClock, service::Service, settings::Settings};
+use lastword_store::{Actor, Location, Purpose, Store, StoreError};
 use lastword_venues::files::{self, FileError};
 
+const SETTINGS_FILE: &str = "lastword.toml";
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
 pub fn variable(name: &str) -> Option<String> {
@@ -36,21 +39,53 @@ pub fn live_database() -> Result<Location> {
     }
 }
 
-/// Creates it if it is not there, in a folder that only this user can read.
-pub async fn open_live() -> Result<Store> {
+/// Creates the home folder, which only this user can read, and names the settings file in it.
+pub fn prepare() -> Result<PathBuf> {
+    let (folder, mut builder) =
+        (folder().context("there is no home folder; set LASTWORD_HOME")?, std::fs::DirBuilder::new());
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    Ok(folder.join(SETTINGS_FILE))
+}
+
+/// Opens the live database for the length of `act`, and creates it if it is not there.
+pub async fn with_live<T>(act: impl AsyncFnOnce(&Store) -> Result<T>) -> Result<T> {
     let location = live_database()?;
-    if let (Location::File(_), Some(folder)) = (&location, folder()) {
-        let mut builder = std::fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    if matches!(location, Location::File(_)) {
+        prepare()?;
     }
-    Ok(Store::open(&location, Purpose::Live).await?)
+    closing(Store::open(&location, Purpose::Live).await?, act).await
+}
+
+/// The same for a database that has to exist: a replay's at `path`, or else the live one.
+pub async fn with_existing<T>(path: Option<&Path>, act: impl AsyncFnOnce(&Store) -> Result<T>) -> Result<T> {
+    match Store::open_existing(&path.map_or_else(live_database, |path| Ok(Location::File(path.into())))?).await {
+        Err(missing @ StoreError::Missing(_)) => {
+            bail!("{missing}; pass --db with a file that `lastword replay --db` made")
+        }
+        opened => closing(opened?, act).await,
+    }
+}
+
+pub async fn closing<T>(store: Store, act: impl AsyncFnOnce(&Store) -> Result<T>) -> Result<T> {
+    let result = act(&store).await;
+    store.close().await;
+    result
+}
+
+pub fn service(store: &Store, settings: Settings) -> Service {
+    Service::new(store.clone(), settings, Arc::new(SystemClock), variable)
+}
+
+/// Commands act as the machine's owner, who is no user.
+pub fn owner() -> Actor {
+    Actor { user: None, at: Timestamp::now() }
 }
 
 /// From `path` if one is given, else from the home folder's `lastword.toml` if there is one, else the defaults.
 pub fn settings(path: Option<&Path>) -> Result<Settings> {
-    let default = || folder().map(|folder| folder.join("lastword.toml")).filter(|path| path.exists());
+    let default = || folder().map(|folder| folder.join(SETTINGS_FILE)).filter(|path| path.exists());
     let Some(path) = path.map(Path::to_owned).or_else(default) else { return Ok(Settings::default()) };
     let mut text = String::new();
     let read = files::as_text(files::open(&path)?).take(MAX_SETTINGS_BYTES).read_to_string(&mut text);

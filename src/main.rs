@@ -1,14 +1,20 @@
-//! The front doors. They parse, call the engine and render; no trading rule lives here.
+//! The front doors. They parse, authorise, call the engine and render; no trading rule lives here.
 
+mod api;
 mod commands;
 mod home;
+mod http;
 mod mcp;
+mod pages;
 mod progress;
 mod render;
+mod views;
 
 use std::{io, process::ExitCode};
 
 use clap::Parser;
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
 /// AI agents propose trades; code has the last word.
 #[derive(Parser)]
@@ -20,12 +26,7 @@ struct Cli {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        .with_max_level(tracing::Level::WARN)
-        .without_time()
-        .with_target(false)
-        .init();
+    start_logging(matches!(cli.command, commands::Command::Serve(_)));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     match runtime.map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(cli.command.run())) {
         Ok(()) => ExitCode::SUCCESS,
@@ -39,5 +40,16 @@ fn main() -> ExitCode {
             eprintln!("error: {}", render::printable(&format!("{error:#}")));
             if error.is::<commands::Usage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
         }
+    }
+}
+
+/// A service's log is read later, so it has times, and says what was decided as well as what went wrong.
+fn start_logging(is_service: bool) {
+    let (log, others) =
+        (fmt::layer().with_writer(io::stderr).with_target(false), Targets::new().with_default(Level::WARN));
+    if is_service {
+        tracing_subscriber::registry().with(log).with(others.with_target("lastword", Level::INFO)).init();
+    } else {
+        tracing_subscriber::registry().with(log.without_time()).with(others).init();
     }
 }

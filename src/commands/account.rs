@@ -1,13 +1,15 @@
-use std::io::Write;
-
 use anyhow::{Result, bail};
-use lastword_engine::accounts::{self, with_limits};
+use jiff::Timestamp;
+use lastword_engine::{
+    accounts::{self, AccountError},
+    users::Users,
+};
 use lastword_gate::{ids::AccountId, names::Venue, proposal::Autonomy};
 use lastword_store::{Account, Store, VenueLink};
 use lastword_venues::BaseUrl;
 
 use super::{Usage, any_case};
-use crate::{home, render};
+use crate::{home, render, views::AccountList};
 
 /// A variable's name this long has an underscore in it, and a key does not.
 const SHORTEST_KEY: usize = 16;
@@ -27,12 +29,12 @@ enum Command {
     Add(Add),
     /// List the accounts
     List,
-    /// Show an account's limits, or change them
+    /// Show an account's limits and standing exit rules, or change them
     Limits {
         name: AccountId,
-        /// Such as risk_percent=0.25
-        #[arg(value_name = "KEY=VALUE")]
-        changes: Vec<String>,
+        /// Such as risk_percent=0.25 or exit_at_dte=off
+        #[arg(value_name = "KEY=VALUE", value_parser = key_and_value)]
+        changes: Vec<(String, String)>,
     },
     /// Say whose yes an account's orders need
     Autonomy {
@@ -66,52 +68,54 @@ struct Add {
     /// In place of the venue's hosts, such as a regional one
     #[arg(long, value_name = "URL")]
     base_url: Option<BaseUrl>,
+    /// The user who sees it and approves its orders [default: the first admin]
+    #[arg(long, value_name = "USER")]
+    owner: Option<String>,
 }
 
-pub async fn run(args: Args) -> Result<()> {
-    let new =
-        if let Command::Add(add) = &args.command { Some(accounts::new(add.name.clone(), add.link()?)) } else { None };
-    let store = home::open_live().await?;
-    let shown = act(&store, &args.command, new).await;
-    store.close().await;
-
-    let (shown, mut out) = (shown?, render::stdout());
-    match (&args.command, args.json) {
-        (_, true) => render::json_line(&mut out, &render::accounts_json(&shown))?,
-        (Command::Limits { .. }, false) => shown.iter().try_for_each(|account| render::limits(&mut out, account))?,
-        (_, false) => render::accounts(&mut out, &shown)?,
-    }
-    if let Command::Add(add) = &args.command {
+pub async fn run(Args { command, json }: Args) -> Result<()> {
+    let link = if let Command::Add(add) = &command { add.link()? } else { None };
+    let shown = home::with_live(async |store| act(store, &command, link).await).await?;
+    render::report(json, &AccountList::of(&shown), |out| match &command {
+        Command::Limits { .. } => shown.iter().try_for_each(|account| render::limits(out, account)),
+        _ => render::accounts(out, &shown),
+    })?;
+    if let Command::Add(add) = &command {
         eprintln!("Next: lastword doctor --account {}", add.name);
     }
-    Ok(out.flush()?)
+    Ok(())
 }
 
-async fn act(store: &Store, command: &Command, new: Option<Account>) -> Result<Vec<Account>> {
-    Ok(match (command, new) {
-        (_, Some(account)) if store.add_account(&account).await? => vec![account],
-        (Command::Add(add), _) => {
-            bail!("there is already an account named {}; choose another name, or remove it", add.name)
+async fn act(store: &Store, command: &Command, link: Option<VenueLink>) -> Result<Vec<Account>> {
+    let change = async |name, change| match accounts::change(store, name, change, &home::owner()).await {
+        Err(AccountError::Invalid(why)) => bail!(Usage(why)),
+        changed => Ok(vec![changed?]),
+    };
+    match command {
+        Command::Add(Add { name, owner, .. }) => {
+            let owner = match owner {
+                Some(owner) => Some(Users { store, now: Timestamp::now() }.find(owner).await?.name),
+                None => None,
+            };
+            if !store.add_account(&Account { owner, ..accounts::new(name.clone(), link) }).await? {
+                bail!("there is already an account named {name}; choose another name, or remove it");
+            }
+            Ok(vec![store.account(name).await?])
         }
-        (Command::Remove { name }, _) => {
+        Command::Remove { name } => {
             store.remove_account(name).await?;
-            store.accounts().await?
+            Ok(store.accounts().await?)
         }
-        (Command::List, _) => store.accounts().await?,
-        (Command::Autonomy { name, autonomy }, _) => {
-            vec![store.change_account(name, |account| account.settings.autonomy = *autonomy).await?]
-        }
-        (Command::Limits { name, changes }, _) => {
-            let (limits, risk_profile) = with_limits(&store.account(name).await?.settings, changes).map_err(Usage)?;
-            vec![
-                store
-                    .change_account(name, |account| {
-                        (account.settings.limits, account.settings.risk_profile) = (limits, risk_profile)
-                    })
-                    .await?,
-            ]
-        }
-    })
+        Command::List => Ok(store.accounts().await?),
+        Command::Autonomy { name, autonomy } => change(name, (Some(*autonomy), &[])).await,
+        Command::Limits { name, changes } => change(name, (None, changes)).await,
+    }
+}
+
+fn key_and_value(text: &str) -> Result<(String, String), String> {
+    text.split_once('=')
+        .map(|(key, value)| (key.into(), value.into()))
+        .ok_or_else(|| format!("`{text}` is not KEY=VALUE"))
 }
 
 impl Add {

@@ -1,12 +1,8 @@
-use std::{io::Write, sync::Arc};
+use std::io::Write;
 
 use anyhow::{Context, Result, anyhow, bail};
 use jiff::Timestamp;
-use lastword_engine::{
-    clock::SystemClock,
-    connect,
-    options::{OptionsDesk, PROPOSAL_TTL, Scan, SearchRequest},
-};
+use lastword_engine::options::{Scan, SearchRequest};
 use lastword_gate::{
     ids::{AccountId, SearchId, Symbol},
     options::{Funds, NetCredit, PerShare, RiskProfile, Usd},
@@ -176,18 +172,11 @@ fn scan(chain: &Chain, request: &SearchRequest) -> Result<Scan<Candidate>> {
 }
 
 async fn scan_for_account(name: &AccountId, request: &SearchRequest) -> Result<Scan<Candidate>> {
-    let store = home::open_live().await?;
-    let account = store.account(name).await?;
-    let desk = OptionsDesk::new(
-        store.clone(),
-        &account,
-        connect::options_broker(&account, home::variable)?,
-        Arc::new(SystemClock),
-        PROPOSAL_TTL,
-    );
-    let scan = desk.find(request, None).await;
-    store.close().await;
-    Ok(scan?)
+    home::with_live(async |store| {
+        let desk = home::service(store, Default::default()).options_desk(&store.account(name).await?)?;
+        Ok(desk.find(request, None).await?)
+    })
+    .await
 }
 
 fn flag(filter: &str) -> String {

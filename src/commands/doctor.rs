@@ -1,4 +1,4 @@
-use std::{io::Write, path::PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use lastword_engine::doctor;
@@ -22,29 +22,22 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let settings = home::settings(args.config.as_deref())?;
-    let store = home::open_live().await?;
-    let findings = async {
+    let findings = home::with_live(async |store| {
         let mut findings = Vec::new();
-        for account in super::chosen_accounts(&store, args.account.as_ref()).await? {
-            findings.push(doctor::account(&store, &account, home::variable).await?);
+        for account in super::chosen_accounts(store, args.account.as_ref()).await? {
+            findings.push(doctor::account(store, &account, home::variable).await?);
         }
         if args.account.is_none() {
             findings.extend(doctor::agents(&settings, home::variable).await);
         }
-        anyhow::Ok(findings)
-    };
-    let findings = findings.await;
-    store.close().await;
-
-    let (findings, mut out) = (findings?, render::stdout());
+        Ok(findings)
+    });
+    let findings = findings.await?;
     let faults =
         findings.iter().flat_map(|subject| &subject.checks).filter(|check| check.status == Health::Fault).count();
-    if args.json {
-        render::json_line(&mut out, &serde_json::json!({"ok": faults == 0, "subjects": findings}))?;
-    } else {
-        render::findings(&mut out, &findings)?;
-    }
-    out.flush()?;
+    render::report(args.json, &serde_json::json!({"ok": faults == 0, "subjects": findings}), |out| {
+        render::findings(out, &findings)
+    })?;
     if faults > 0 {
         bail!("checks that failed: {faults}");
     }

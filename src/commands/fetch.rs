@@ -6,26 +6,23 @@ use lastword_engine::{
     connect::Adapter,
     fetch::{Fetch, Fetched},
 };
-use lastword_gate::{
-    ids::{AccountId, Symbol},
-    names::Venue,
-};
+use lastword_gate::ids::{AccountId, MarketId};
 use lastword_market::Timeframe;
-use lastword_store::{Connection, VenueLink};
+use lastword_store::Connection;
 use lastword_venues::{
-    Access, BaseUrl,
+    BaseUrl,
     files::{DateOrder, TimeOptions},
 };
 use serde_json::json;
 
-use super::{Usage, any_case, candle_files::note_gaps};
+use super::{Usage, candle_files::note_gaps};
 use crate::{home, progress::Progress, render};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Such as bybit:ETHUSDT, okx:BTC-USDT-SWAP or alpaca:SPY
-    #[arg(value_name = "VENUE:SYMBOL", value_parser = market)]
-    market: (Venue, Symbol),
+    #[arg(value_name = "VENUE:SYMBOL", value_parser = MarketId::typed)]
+    market: MarketId,
     /// 1m, 3m, 5m, 15m, 30m, 1h, 2h, 4h or 1d
     #[arg(long, default_value = "15m")]
     timeframe: Timeframe,
@@ -50,19 +47,15 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let ((venue, symbol), timeframe) = (&args.market, args.timeframe);
+    let (MarketId { venue, symbol }, timeframe) = (&args.market, args.timeframe);
     let span = args.since..args.until.unwrap_or(Timestamp::MAX).min(Timestamp::now());
     let name = || format!("{venue}-{}-{timeframe}.csv", symbol.canonical().replace(['/', ':'], "")).into();
     let path = args.out.clone().unwrap_or_else(name);
-    if span.is_empty() || path.extension().is_some_and(|extension| extension == "gz") {
-        bail!(Usage(
-            if span.is_empty() {
-                "--since must be before --until, and in the past"
-            } else {
-                "--out is plain CSV, so that it can be added to"
-            }
-            .into()
-        ));
+    if span.is_empty() {
+        bail!(Usage("--since must be before --until, and in the past".into()));
+    }
+    if path.extension().is_some_and(|extension| extension == "gz") {
+        bail!(Usage("--out is plain CSV, so that it can be added to".into()));
     }
     let adapter = adapter(&args).await?;
 
@@ -101,53 +94,16 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 async fn adapter(args: &Args) -> Result<Adapter> {
-    let (venue, base_url) = (args.market.0, args.base_url.clone());
-    // The real market's candles, which a demo environment may not have.
-    let public = |base_url| Ok(Adapter::new(venue, Access { keys: None, is_live: true, base_url })?);
+    let venue = args.market.venue;
     let link = match &args.account {
-        Some(name) => {
-            let store = home::open_live().await?;
-            let account = store.account(name).await;
-            store.close().await;
-            match account?.settings.connection {
-                Connection::Venue(link) if link.venue == Venue::Alpaca && venue == Venue::Alpaca => link,
-                Connection::Venue(link) if link.venue == venue => {
-                    let base_url = link.base_url.map(|url| url.parse()).transpose().map_err(anyhow::Error::msg)?;
-                    return public(base_url);
-                }
-                _ => bail!(Usage(format!("account {name} is not at {venue}"))),
-            }
-        }
-        None if venue == Venue::Alpaca => {
-            let (key_env, secret_env) = ("APCA_API_KEY_ID".into(), "APCA_API_SECRET_KEY".into());
-            VenueLink {
-                venue,
-                key_env,
-                secret_env,
-                passphrase_env: None,
-                is_live: false,
-                base_url: base_url.map(|url| url.to_string()),
-            }
-        }
-        None => return public(base_url),
+        Some(name) => match home::with_live(async |store| Ok(store.account(name).await?)).await?.settings.connection {
+            Connection::Venue(link) if link.venue == venue => Some(link),
+            _ => bail!(Usage(format!("account {name} is not at {venue}"))),
+        },
+        None => None,
     };
-    Adapter::for_account(&link, home::variable).context("this venue's data needs a key")
-}
-
-/// A pair may be spelled as on any venue or chart: `ETHUSDT`, `ETH/USDT:USDT`, `ETH-USDT-SWAP` or `ETHUSDT.P`.
-fn market(text: &str) -> Result<(Venue, Symbol), String> {
-    let (venue, symbol) = text.split_once(':').ok_or("expected VENUE:SYMBOL, such as bybit:ETHUSDT")?;
-    let venue =
-        any_case(venue).ok().filter(|venue| *venue != Venue::Paper).ok_or("the venue is bybit, okx or alpaca")?;
-    let mut symbol = symbol.to_uppercase();
-    if venue != Venue::Alpaca {
-        symbol = symbol
-            .trim_end_matches(":USDT")
-            .trim_end_matches("-SWAP")
-            .trim_end_matches(".P")
-            .replace(['/', '-', '_'], "");
-    }
-    Ok((venue, symbol.parse().map_err(|error| format!("{error}"))?))
+    Adapter::for_data(venue, link.as_ref(), args.base_url.clone(), home::variable)
+        .context("cannot reach this venue's data")
 }
 
 fn time(text: &str) -> Result<Timestamp, String> {

@@ -1,10 +1,18 @@
-use std::io::Write;
+//! `halt`, `resume` and `flatten`. They read no settings, so a mistake in that file cannot stand in their way.
 
-use anyhow::Result;
-use lastword_gate::ids::AccountId;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use lastword_engine::service::Service;
+use lastword_gate::{ids::AccountId, names::Venue};
+use lastword_store::{Account, Store};
 
 use super::chosen_accounts;
-use crate::{home, render};
+use crate::{home, render, views::AccountList};
+
+/// A running service's reconciler gets two passes to carry out what was asked.
+const CHECKS_FOR_FLAT: usize = 30;
+const CHECK_EVERY: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,30 +33,96 @@ pub struct Accounts {
     json: bool,
 }
 
-pub async fn halt(args: Args) -> Result<()> {
-    set(args.accounts, Some(&args.reason)).await
+pub async fn halt(Args { accounts, reason }: Args) -> Result<()> {
+    accounts
+        .change(async |service, chosen| {
+            service.halt(chosen.first().filter(|_| accounts.account.is_some()), &reason, &home::owner()).await?;
+            service.stand_in(chosen).await?;
+            for account in chosen {
+                if service.cancel_entries(account).await? > 0 {
+                    eprintln!(
+                        "note: account {} still has an entry working; `lastword status` shows when it is cancelled",
+                        account.id
+                    );
+                }
+            }
+            Ok(())
+        })
+        .await
 }
 
 pub async fn resume(accounts: Accounts) -> Result<()> {
-    set(accounts, None).await
+    accounts
+        .change(async |service, chosen| {
+            if let Some(reason) = service.store.service_halt().await? {
+                // Those that were not named stay halted, each on its own.
+                for other in service
+                    .store
+                    .accounts()
+                    .await?
+                    .iter()
+                    .filter(|other| chosen.iter().all(|named| named.id != other.id))
+                {
+                    service.halt(Some(other), other.halt.as_ref().unwrap_or(&reason), &home::owner()).await?;
+                }
+                service.store.set_halt(None, None, &home::owner()).await?;
+            }
+            Ok(service.resume(chosen, &home::owner()).await?)
+        })
+        .await
 }
 
-async fn set(Accounts { account, json }: Accounts, reason: Option<&str>) -> Result<()> {
-    let store = home::open_live().await?;
-    let changed = async {
-        for chosen in chosen_accounts(&store, account.as_ref()).await? {
-            store.set_halt(&chosen.id, reason).await?;
-        }
-        chosen_accounts(&store, account.as_ref()).await
-    };
-    let changed = changed.await;
-    store.close().await;
+pub async fn flatten(accounts: Accounts) -> Result<()> {
+    accounts
+        .change(async |service, chosen| {
+            service.stand_in(chosen).await?;
+            let flattened =
+                futures::future::try_join_all(chosen.iter().map(|account| flatten_one(service, account))).await?;
+            let left = flattened.concat();
+            if !left.is_empty() {
+                bail!("trading is halted, but not everything is closed: {}", left.join("; "));
+            }
+            Ok(())
+        })
+        .await
+}
 
-    let mut out = render::stdout();
-    if json {
-        render::json_line(&mut out, &render::accounts_json(&changed?))?;
-    } else {
-        render::accounts(&mut out, &changed?)?;
+/// What is still held afterwards.
+async fn flatten_one(service: &Service, account: &Account) -> Result<Vec<String>> {
+    let mut left = service.flatten(account, &home::owner()).await?;
+    if let Some(desk) =
+        service.options_desk(account).ok().filter(|_| account.settings.connection.venue() != Venue::Paper)
+    {
+        desk.see_orders_out().await;
     }
-    Ok(out.flush()?)
+    for _ in 0..CHECKS_FOR_FLAT {
+        if service.store.live_orders(&account.id).await?.is_empty() {
+            break;
+        }
+        tokio::time::sleep(CHECK_EVERY).await;
+        if let Some(member) = service.member(account).filter(|member| member.trader.may_act()) {
+            drop(member.trader.reconcile().await);
+        }
+    }
+    let standing = service.account_status(account.clone()).await?;
+    left.extend(
+        service.member(account).and_then(|member| member.fault.clone()).filter(|_| !standing.orders.is_empty()),
+    );
+    left.extend(standing.orders.iter().map(|(live, _)| render::live_order(live)));
+    left.extend(standing.condors.iter().map(|(position, _)| render::condor_position(position)));
+    Ok(left.into_iter().map(|item| format!("{}: {}", account.id, item.trim())).collect())
+}
+
+impl Accounts {
+    async fn change(&self, act: impl AsyncFnOnce(&Service, &[Account]) -> Result<()>) -> Result<()> {
+        let changed = home::with_live(async |store: &Store| {
+            let service = home::service(store, Default::default());
+            let acted = act(&service, &chosen_accounts(store, self.account.as_ref()).await?).await;
+            service.step_down().await?;
+            acted?;
+            chosen_accounts(store, self.account.as_ref()).await
+        });
+        let changed = changed.await?;
+        Ok(render::report(self.json, &AccountList::of(&changed), |out| render::accounts(out, &changed))?)
+    }
 }

@@ -3,27 +3,25 @@ use std::{env, io::Write, path::absolute, sync::Arc};
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use lastword_engine::{
-    accounts,
-    clock::SystemClock,
-    connect,
-    options::{OptionsDesk, PROPOSAL_TTL},
-    proposals::proposal_expirer,
+    accounts, connect,
+    workers::{Duties, keep},
 };
 use lastword_gate::{
     ids::{AccountId, Symbol},
     names::Venue,
 };
+use lastword_options::Chain;
 use lastword_store::{Account, Connection, Store};
-use lastword_venues::{
-    OptionsBroker,
-    paper::{PaperOptions, QuoteSource},
-};
 use rmcp::ServiceExt;
 use serde_json::json;
-use tokio_util::task::TaskTracker;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::chain_file::{ChainFile, ticker};
-use crate::{home, mcp::Server, render};
+use crate::{
+    home,
+    mcp::{Desk, Server},
+    render,
+};
 
 const LONGEST_TTL: SignedDuration = SignedDuration::from_hours(1);
 
@@ -50,17 +48,19 @@ pub async fn run(args: Args) -> Result<()> {
     if args.print_config {
         return print_config(&args).await;
     }
-    let store = home::open_live().await?;
-    let (account, broker) = connect(&store, &args, chain).await?;
-    let ttl = args.proposal_ttl.unwrap_or(PROPOSAL_TTL);
-    let desk = Arc::new(OptionsDesk::new(store.clone(), &account, broker, Arc::new(SystemClock), ttl));
+    home::with_live(async |store| serve(store, &args, chain).await).await
+}
+
+async fn serve(store: &Store, args: &Args, chain: Option<Chain>) -> Result<()> {
+    let (account, mut service) = (account(store, args, chain).await?, home::service(store, Default::default()));
+    service.proposal_ttl = args.proposal_ttl.unwrap_or(service.proposal_ttl);
+    let desk = Desk::of(&service, &account)?;
     eprintln!("lastword: serving account {} over stdio", account.id);
 
     // Whatever an earlier process left half done is finished before any new request sees it.
-    desk.work().await;
-    let is_simulated = account.settings.connection == Connection::Paper;
-    let server = Server { desk: desk.clone(), is_simulated, calls: TaskTracker::new() };
-    let serve = async {
+    desk.options.work().await;
+    let (server, stop) = (Server { desk: Some(desk.clone()), calls: TaskTracker::new() }, CancellationToken::new());
+    let session = async {
         // A client that leaves before its first request is no fault of ours.
         match server.clone().serve(rmcp::transport::stdio()).await {
             Ok(session) => drop(session.waiting().await),
@@ -68,36 +68,24 @@ pub async fn run(args: Args) -> Result<()> {
         }
         server.calls.close();
         server.calls.wait().await;
+        stop.cancel();
     };
-    tokio::select! {
-        () = serve => {}
-        () = desk.order_worker() => {}
-        () = proposal_expirer(store.clone(), SystemClock) => {}
-    }
+    tokio::join!(session, keep(Arc::new(service), Duties::Condors(account.id.clone()), stop.clone()));
     if account.settings.connection.venue() != Venue::Paper {
-        desk.see_orders_out().await;
+        desk.options.see_orders_out().await;
     }
-    store.close().await;
     Ok(())
 }
 
-async fn connect(
-    store: &Store,
-    args: &Args,
-    chain: Option<lastword_options::Chain>,
-) -> Result<(Account, Arc<dyn OptionsBroker>)> {
-    if let Some((path, chain)) = args.file.chain.as_ref().zip(chain) {
-        let file = (&*absolute(path)?, &chain);
-        let account =
-            accounts::on_chain(store, args.account.clone(), file, args.file.date_order, Timestamp::now()).await?;
-        return Ok((account, Arc::new(PaperOptions::new(QuoteSource::Fixed(chain.into())))));
-    }
-    let account = match &args.account {
-        Some(name) => store.account(name).await?,
-        None => accounts::default_paper(store).await?,
-    };
-    let broker = connect::options_broker(&account, home::variable)?;
-    Ok((account, broker))
+async fn account(store: &Store, args: &Args, chain: Option<Chain>) -> Result<Account> {
+    Ok(match (args.file.chain.as_ref().zip(chain), &args.account) {
+        (Some((path, chain)), name) => {
+            accounts::on_chain(store, name.clone(), (&absolute(path)?, &chain), args.file.date_order, Timestamp::now())
+                .await?
+        }
+        (None, Some(name)) => store.account(name).await?,
+        (None, None) => accounts::default_paper(store).await?,
+    })
 }
 
 /// A client starts the server from a folder and an environment of its own, so every path is made absolute.
@@ -119,10 +107,8 @@ async fn print_config(args: &Args) -> Result<()> {
         server["env"]["LASTWORD_HOME"] = json!(absolute(folder)?);
     }
     if let Some(name) = args.account.as_ref().filter(|_| chain.is_none()) {
-        let store = home::open_live().await?;
-        let account = store.account(name).await;
-        store.close().await;
-        if let Connection::Venue(link) = account?.settings.connection {
+        let account = home::with_live(async |store| Ok(store.account(name).await?)).await?;
+        if let Connection::Venue(link) = account.settings.connection {
             if link.venue != Venue::Alpaca {
                 return Err(connect::ConnectError::NoOptions(name.clone()).into());
             }

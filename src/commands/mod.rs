@@ -1,6 +1,7 @@
 //! One module per command.
 
 mod account;
+mod approve;
 mod candle_files;
 mod chain_file;
 mod condors;
@@ -8,25 +9,50 @@ mod demo;
 mod doctor;
 mod fetch;
 mod halt;
+mod init;
 mod levels;
 mod mcp;
+mod mode;
 mod plan;
 mod reconcile;
 mod replay;
 mod replay_database;
+mod serve;
+mod status;
 mod timeline;
+mod token;
+mod user;
 
-use std::{fmt, str::FromStr};
+use std::{
+    fmt,
+    io::{self, BufRead, IsTerminal, Read},
+    str::FromStr,
+};
 
 use anyhow::Result;
 use clap::Subcommand;
 use lastword_gate::ids::AccountId;
 use lastword_store::{Account, Store};
+use secrecy::SecretString;
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Watch the whole pipeline on a simulated market. Needs no key, file or network
     Demo(demo::Args),
+    /// Run the service: watch markets, look after positions, and serve the dashboard, the API and MCP
+    Serve(serve::Args),
+    /// Show the workers, the feeds, the positions with their stops, and why nothing traded today
+    Status(status::Args),
+    /// List the pending proposals, or answer one as its account's owner
+    Approve(approve::Args),
+    /// Show or set the planner mode
+    Mode(mode::Args),
+    /// Write a commented lastword.toml in the home folder
+    Init,
+    /// Add, list and disable users
+    User(user::Args),
+    /// Make, list and revoke tokens for agents and scripts
+    Token(token::Args),
     /// Detect levels in a candle file
     Levels(levels::Args),
     /// Put the gate in front of another bot
@@ -51,6 +77,8 @@ pub enum Command {
     Halt(halt::Args),
     /// Lift a halt
     Resume(halt::Accounts),
+    /// Halt, cancel the entries, and close every position of ours at market
+    Flatten(halt::Accounts),
     /// Save a venue's candles for replay
     Fetch(fetch::Args),
 }
@@ -65,6 +93,14 @@ impl Command {
             Command::Reconcile(args) => reconcile::run(args).await,
             Command::Halt(args) => halt::halt(args).await,
             Command::Resume(args) => halt::resume(args).await,
+            Command::Flatten(args) => halt::flatten(args).await,
+            Command::Serve(args) => serve::run(args).await,
+            Command::Status(args) => status::run(args).await,
+            Command::Approve(args) => approve::run(args).await,
+            Command::Mode(args) => mode::run(args).await,
+            Command::Init => init::run(),
+            Command::User(args) => user::run(args).await,
+            Command::Token(args) => token::run(args).await,
             Command::Fetch(args) => fetch::run(args).await,
             Command::Demo(args) => demo::run(args).await,
             Command::Levels(args) => levels::run(args),
@@ -80,6 +116,17 @@ async fn chosen_accounts(store: &Store, only: Option<&AccountId>) -> Result<Vec<
         Some(name) => vec![store.account(name).await?],
         None => store.accounts().await?,
     })
+}
+
+/// Asked for in a terminal, and otherwise the first line of standard input. It is never an argument, which others can see.
+fn password(prompt: &str) -> Result<SecretString> {
+    if io::stdin().is_terminal() {
+        return Ok(rpassword::prompt_password(prompt)?.into());
+    }
+    let line = io::stdin().lock().take(4_096).lines().next().transpose()?;
+    Ok(line
+        .ok_or_else(|| Usage("a password is needed: run this in a terminal, or give it on standard input".into()))?
+        .into())
 }
 
 fn any_case<T: FromStr<Err: fmt::Display>>(text: &str) -> Result<T, String> {

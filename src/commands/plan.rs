@@ -5,15 +5,9 @@ use std::{
 
 use anyhow::Result;
 use jiff::Timestamp;
-use lastword_engine::settings::mode_or_deterministic;
-use lastword_gate::{
-    names::Mode,
-    plan::{Cause, Evidence, PlanContext, Resolution, resolve, review},
-    wrapper::clipped,
-};
+use lastword_engine::plan_check::Case;
+use lastword_gate::wrapper::clipped;
 use lastword_venues::files::{self, FileError};
-use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use crate::render;
 
@@ -31,18 +25,6 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-}
-
-#[derive(Deserialize)]
-struct Case {
-    #[serde(default, deserialize_with = "mode_or_deterministic")]
-    mode: Mode,
-    context: PlanContext,
-    #[serde(default)]
-    evidence: Vec<Evidence>,
-    #[serde(default = "Timestamp::now")]
-    now: Timestamp,
-    answer: Option<Box<RawValue>>,
 }
 
 pub fn run(Command::Check { file, .. }: Command) -> Result<()> {
@@ -69,7 +51,7 @@ fn check_all(name: &Path, input: impl Read, max_lines: u32, out: &mut impl Write
             _ if line.trim().is_empty() => {}
             _ => {
                 is_empty = false;
-                render::json_line(out, &check(parse(line.trim()).map_err(fault)?))?;
+                render::json_line(out, &parse(line.trim()).map_err(fault)?.check(Timestamp::now()))?;
             }
         }
     }
@@ -83,12 +65,4 @@ fn parse(line: &str) -> Result<Case, String> {
         let message = error.to_string();
         clipped(message.rsplit_once(" at line ").map_or(&message, |(cause, _)| cause), 300)
     })
-}
-
-fn check(Case { mode, context, evidence, now, answer }: Case) -> Resolution {
-    let verdict = answer.ok_or(Cause::Timeout.into()).and_then(|json| {
-        let text = serde_json::from_str(json.get()).unwrap_or_else(|_| json.get().to_owned());
-        review(&context, &evidence, &text, now)
-    });
-    resolve(&context, mode, Some(&verdict)).resolution
 }

@@ -1,14 +1,9 @@
-use std::{io::Write, sync::Arc};
+use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
-use lastword_engine::{
-    clock::SystemClock,
-    connect::Adapter,
-    options::{OptionsDesk, PROPOSAL_TTL},
-    perps::Trader,
-};
-use lastword_gate::ids::AccountId;
-use lastword_store::{Account, Connection, Store, VenueLink};
+use anyhow::{Context, Result, bail};
+use lastword_engine::service::Service;
+use lastword_gate::{ids::AccountId, names::Venue};
+use lastword_store::Account;
 use serde::Serialize;
 
 use crate::{home, render};
@@ -32,30 +27,26 @@ struct Standing {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let store = home::open_live().await?;
-    let mut standings = std::collections::BTreeMap::new();
-    for account in super::chosen_accounts(&store, args.account.as_ref()).await? {
-        if let Connection::Venue(link) = &account.settings.connection {
+    let standings = home::with_live(async |store| {
+        let (service, mut standings) = (home::service(store, Default::default()), BTreeMap::new());
+        let mut accounts = super::chosen_accounts(store, args.account.as_ref()).await?;
+        accounts.retain(|account| account.settings.connection.venue() != Venue::Paper);
+        for account in accounts {
             let failed = |error: anyhow::Error| Standing { error: Some(error.to_string()), ..Standing::default() };
-            standings.insert(account.id.clone(), reconcile(&store, &account, link).await.unwrap_or_else(failed));
+            standings.insert(account.id.clone(), reconcile(&service, &account).await.unwrap_or_else(failed));
+            service.step_down().await?;
         }
-    }
-    store.close().await;
-
-    let mut out = render::stdout();
-    if args.json {
-        render::json_line(&mut out, &serde_json::json!({"accounts": standings}))?;
-    } else {
-        for (account, Standing { ours, not_ours, error }) in &standings {
-            let labelled = ours
-                .iter()
-                .map(|text| ("ours", text))
+        Ok(standings)
+    });
+    let standings = standings.await?;
+    render::report(args.json, &serde_json::json!({"accounts": standings}), |out| {
+        standings.iter().try_for_each(|(account, Standing { ours, not_ours, error })| {
+            let labelled = (ours.iter().map(|text| ("ours", text)))
                 .chain(not_ours.iter().map(|text| ("not ours", text)))
                 .chain(error.iter().map(|text| ("error", text)));
-            render::standing(&mut out, account, labelled)?;
-        }
-    }
-    out.flush()?;
+            render::standing(out, account, labelled)
+        })
+    })?;
     if standings.is_empty() {
         eprintln!("There is no account at a venue; add one with `lastword account add`.");
     }
@@ -65,33 +56,27 @@ pub async fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-async fn reconcile(store: &Store, account: &Account, link: &VenueLink) -> Result<Standing> {
-    let adapter = Adapter::for_account(link, home::variable)?;
-    let reconciled = Trader::resume(account.id.clone(), adapter.broker, store.clone(), Arc::new(SystemClock))
-        .await?
-        .reconcile()
-        .await?;
+async fn reconcile(service: &Service, account: &Account) -> Result<Standing> {
+    let member = service.member(account).context("its base URL is invalid")?;
+    if let Some(fault) = &member.fault {
+        bail!("{fault}");
+    }
+    service.stand_in(std::slice::from_ref(account)).await?;
+    if !member.trader.may_act() {
+        eprintln!("note: a running service looks after account {}, so this only lists what it holds", account.id);
+    }
+    let reconciled = member.trader.reconcile().await?;
     let mut standing = Standing {
         ours: reconciled.live.iter().map(render::live_order).collect(),
         not_ours: reconciled.foreign.iter().map(ToString::to_string).collect(),
         error: (reconciled.unchecked > 0)
             .then(|| format!("orders that could not be checked: {}", reconciled.unchecked)),
     };
-    if let Some(broker) = adapter.options {
-        let desk = OptionsDesk::new(store.clone(), account, broker, Arc::new(SystemClock), PROPOSAL_TTL);
-        desk.work().await;
+    if account.settings.connection.trades_options() {
+        let desk = service.options_desk(account)?;
+        desk.see_orders_out().await;
         standing.not_ours.extend(desk.reconcile().await?.iter().map(|(contract, held)| format!("{held} {contract}")));
-        standing.ours.extend(desk.positions(None).await?.iter().filter(|(position, _)| position.has_legs).map(
-            |(position, _)| {
-                format!(
-                    "{} {}, {}. {}",
-                    position.held.qty,
-                    position.held.condor,
-                    position.status,
-                    position.note.as_deref().unwrap_or_default()
-                )
-            },
-        ));
+        standing.ours.extend(desk.idle_positions().await?.iter().map(render::condor_position));
     }
     Ok(standing)
 }

@@ -7,7 +7,7 @@ use lastword_engine::{
     replay::{History, Replay},
     settings::{PaperAccount, Settings},
 };
-use lastword_gate::{costs::Costs, ids::Symbol, names::Mode, units::Tick};
+use lastword_gate::{costs::Costs, ids::Symbol, names::Mode, run::Role, units::Tick};
 use lastword_market::{Timeframe, setup::Market};
 use lastword_store::Purpose;
 
@@ -38,6 +38,9 @@ pub struct Args {
     /// As --planner
     #[arg(long, value_name = "AGENT")]
     entry_agent: Option<AgentSpec>,
+    /// As --planner
+    #[arg(long, value_name = "AGENT")]
+    sentinel: Option<AgentSpec>,
     /// In place of the provider's address, such as http://127.0.0.1:8080/v1
     #[arg(long, value_name = "URL")]
     model_url: Option<String>,
@@ -66,10 +69,14 @@ pub async fn run(args: Args) -> Result<()> {
     let agents = Agents {
         entry: agent(&settings.entry_agent, &args.entry_agent)?,
         planner: agent(&settings.planner, &args.planner)?,
+        sentinel: agent(&settings.sentinel, &args.sentinel)?,
     };
-    if let (AgentSpec::Model { provider: one, .. }, AgentSpec::Model { provider: other, .. }, Some(_)) =
-        (agents.entry.spec(), agents.planner.spec(), &args.model_url)
-        && one != other
+    let mut providers = Role::ALL.into_iter().filter_map(|role| match agents.of(role).spec() {
+        AgentSpec::Model { provider, .. } => Some(provider),
+        AgentSpec::Rules => None,
+    });
+    if let Some(one) = providers.next().filter(|_| args.model_url.is_some())
+        && let Some(other) = providers.find(|other| *other != one)
     {
         bail!(Usage(format!(
             "--model-url would get the keys of both {one} and {other}; set each role's model_url in the settings"

@@ -1,8 +1,7 @@
-use std::{io::Write, path::PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use lastword_engine::timeline::timeline;
-use lastword_store::{Location, Store, StoreError};
 
 use crate::{home, render};
 
@@ -22,29 +21,16 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let location = args.db.clone().map_or_else(home::live_database, |path| Ok(Location::File(path)))?;
-    let store = match Store::open_existing(&location).await {
-        Err(missing @ StoreError::Missing(_)) => {
-            bail!("{missing}; pass --db with a file that `lastword replay --db` made")
+    home::with_existing(args.db.as_deref(), async |store| match &args.id {
+        Some(id) => {
+            let timeline = timeline(store, id).await?;
+            Ok(render::report(args.json, &timeline, |out| render::timeline(out, &timeline))?)
         }
-        opened => opened?,
-    };
-    let shown = show(&store, &args).await;
-    store.close().await;
-    shown
-}
-
-async fn show(store: &Store, args: &Args) -> Result<()> {
-    let mut out = render::stdout();
-    match &args.id {
-        Some(id) if args.json => render::json_line(&mut out, &timeline(store, id).await?)?,
-        Some(id) => render::timeline(&mut out, &timeline(store, id).await?)?,
-        None => match store.latest_evaluations(args.limit).await? {
-            rows if args.json => {
-                render::json_line(&mut out, &serde_json::json!({"data": store.purpose(), "evaluations": rows}))?
-            }
-            rows => render::evaluations(&mut out, store.purpose(), &rows)?,
-        },
-    }
-    Ok(out.flush()?)
+        None => {
+            let (data, rows) = (store.purpose(), store.evaluations(&Default::default(), args.limit).await?);
+            let json = serde_json::json!({"data": data, "evaluations": rows});
+            Ok(render::report(args.json, &json, |out| render::evaluations(out, data, &rows))?)
+        }
+    })
+    .await
 }

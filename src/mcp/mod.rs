@@ -2,14 +2,16 @@
 
 mod arguments;
 mod calls;
-mod replies;
+mod http;
+pub mod replies;
 mod tools;
 mod trade;
 
 use std::sync::Arc;
 
-use lastword_engine::options::OptionsDesk;
+use lastword_engine::{options::OptionsDesk, service::Service};
 use lastword_gate::{proposal::Refusal, wrapper::clipped};
+use lastword_store::{Account, Connection};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -18,18 +20,24 @@ use rmcp::{
     },
     service::RequestContext,
 };
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tokio_util::task::TaskTracker;
 
-pub use self::replies::no_match;
 use self::{arguments::Arguments, tools::Tool};
+pub use self::{http::over_http, replies::no_match};
 
 const TOOL_LIST_TTL_MS: u64 = 3_600_000;
 
 #[derive(Clone)]
+pub struct Desk {
+    pub options: Arc<OptionsDesk>,
+    is_simulated: bool,
+}
+
+#[derive(Clone)]
 pub struct Server {
-    pub desk: Arc<OptionsDesk>,
-    pub is_simulated: bool,
+    /// Over HTTP there is none: each request brings its caller's.
+    pub desk: Option<Desk>,
     /// Calls run here, apart from their requests, so that one finishes even if its caller hangs up.
     pub calls: TaskTracker,
 }
@@ -53,18 +61,34 @@ impl ServerHandler for Server {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let unknown =
             || ErrorData::invalid_params(format!("there is no tool named `{}`", clipped(&request.name, 64)), None);
         let tool = Tool::ALL.into_iter().find(|tool| tool.name() == request.name).ok_or_else(unknown)?;
-        let (desk, arguments) = (self.desk.clone(), Arguments::new(request.arguments.unwrap_or_default()));
-        let outcome = self.calls.spawn(async move { calls::call(&desk, tool, arguments).await }).await;
-        Ok(self.result(outcome.map_err(|error| ErrorData::internal_error(error.to_string(), None))?).into())
+        let desk = match self.desk.clone().map_or_else(|| http::desk_of(&context), Ok) {
+            Ok(desk) => desk,
+            Err(refusal) => return Ok(CallToolResult::error(vec![ContentBlock::text(refusal.to_string())]).into()),
+        };
+        let (options, arguments) = (desk.options.clone(), Arguments::new(request.arguments.unwrap_or_default()));
+        let outcome = self.calls.spawn(async move { calls::call(&options, tool, arguments).await }).await;
+        Ok(desk.result(outcome.map_err(|error| ErrorData::internal_error(error.to_string(), None))?).into())
     }
 }
 
-impl Server {
+impl Desk {
+    pub fn of(service: &Service, account: &Account) -> Result<Desk, Refusal> {
+        Ok(Desk {
+            options: service.options_desk(account)?,
+            is_simulated: account.settings.connection == Connection::Paper,
+        })
+    }
+
+    /// The `trade` tool, for the JSON API.
+    pub async fn trade(&self, arguments: Map<String, Value>) -> Result<Value, Refusal> {
+        trade::call(&self.options, Arguments::new(arguments)).await
+    }
+
     /// A failure has no structured content, because clients check that against the schema or drop it.
     fn result(&self, outcome: Result<Value, Refusal>) -> CallToolResult {
         let label = |mut object: Value| {

@@ -46,6 +46,7 @@ pub fn proposal_summary(Proposal { standing, created_at, payload, .. }: &Proposa
             (kind, &details.ticker, json!(details.terms.result().qty), Some(details.terms.net_credit()))
         }
         Payload::Perpetual(details) => ("entry", &details.order.symbol, number(details.order.qty.get()), None),
+        Payload::Advice(details) => ("adjustment", &details.held.symbol, number(details.held.qty.get()), None),
     };
     json!({
         "id": standing.id,

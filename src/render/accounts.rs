@@ -2,17 +2,19 @@ use std::io::{self, Write};
 
 use lastword_engine::{accounts::limits_of, doctor::Findings};
 use lastword_gate::ids::AccountId;
+use lastword_options::Position;
 use lastword_store::{Account, Connection, LiveOrder};
 use lastword_venues::{Check, Health};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{printable, table, timeline::wrapped};
+use super::{or_dash, printable, table, wrapped};
+use crate::views::ProposalView;
 
 pub fn accounts(out: &mut impl Write, accounts: &[Account]) -> io::Result<()> {
     if accounts.is_empty() {
         return writeln!(out, "There are no accounts; add one with `lastword account add`.");
     }
-    let row = |Account { id, settings, halt, .. }: &Account| {
+    let row = |Account { id, owner, settings, halt, .. }: &Account| {
         let source = match &settings.connection {
             Connection::Paper => "simulated quotes".into(),
             Connection::ChainFile { path, .. } => path.display().to_string(),
@@ -26,30 +28,20 @@ pub fn accounts(out: &mut impl Write, accounts: &[Account]) -> io::Result<()> {
             }
         };
         let state = halt.as_ref().map_or(settings.autonomy.to_string(), |reason| format!("halted: {reason}"));
-        let money = if settings.connection.is_live() { "LIVE" } else { "paper" };
-        [id.to_string(), settings.connection.venue().to_string(), money.into(), state, source]
+        [
+            id.to_string(),
+            settings.connection.venue().to_string(),
+            settings.connection.money().into(),
+            state,
+            or_dash(owner.as_ref()),
+            source,
+        ]
     };
-    table(out, ["account", "venue", "money", "orders", "from"], accounts.iter().map(row))
-}
-
-pub fn accounts_json(accounts: &[Account]) -> Value {
-    let account = |Account { id, settings, halt, .. }: &Account| {
-        let (connection, autonomy) = (&settings.connection, settings.autonomy);
-        json!({
-            "name": id,
-            "venue": connection.venue(),
-            "live": connection.is_live(),
-            "autonomy": autonomy,
-            "halted": halt,
-            "connection": connection,
-            "limits": limits_of(settings),
-        })
-    };
-    json!({"accounts": accounts.iter().map(account).collect::<Value>()})
+    table(out, ["account", "venue", "money", "orders", "owner", "from"], accounts.iter().map(row))
 }
 
 pub fn limits(out: &mut impl Write, account: &Account) -> io::Result<()> {
-    let row = |(key, value): (String, Value)| [key, value.as_str().map_or_else(|| value.to_string(), str::to_owned)];
+    let row = |(key, value): (String, Value)| [key, limit_text(&value)];
     table(out, ["limit", ">value"], limits_of(&account.settings).into_iter().map(row))
 }
 
@@ -80,7 +72,7 @@ pub fn standing<'a>(
 }
 
 pub fn live_order(live: &LiveOrder) -> String {
-    let order = live.current();
+    let order = live.held();
     let state = match (live.fill, live.progress.confirmed_stop) {
         (None, _) => format!("entry {} at {}", live.status, order.bracket.entry),
         (Some(_), Some(stop)) => format!("stop {stop} confirmed at the venue"),
@@ -93,4 +85,33 @@ pub fn live_order(live: &LiveOrder) -> String {
         order.symbol,
         live.progress.alert.as_deref().unwrap_or_default()
     )
+}
+
+pub fn limit_text(value: &Value) -> String {
+    match value {
+        Value::Null | Value::Bool(false) => "off".into(),
+        Value::Bool(true) => "on".into(),
+        Value::String(text) => text.clone(),
+        number => number.to_string(),
+    }
+}
+
+pub fn condor_position(Position { held, status, note, .. }: &Position) -> String {
+    format!("{} {}, {status}. {}", held.qty, held.condor, note.as_deref().unwrap_or_default())
+}
+
+pub fn proposals(out: &mut impl Write, proposals: &[ProposalView]) -> io::Result<()> {
+    if proposals.is_empty() {
+        return writeln!(out, "No proposal is pending.");
+    }
+    for ProposalView { id, status, summary, expires_at, order_id, .. } in proposals {
+        let detail = match (order_id, expires_at) {
+            (Some(order), _) => format!(", as order {order}"),
+            (None, Some(time)) if status == "pending" => format!(" until {time}"),
+            _ => String::new(),
+        };
+        writeln!(out, "{id}  {status}{detail}")?;
+        wrapped(out, "  ", summary)?;
+    }
+    Ok(())
 }

@@ -4,7 +4,7 @@ use lastword_engine::options::Scan;
 use lastword_options::{Candidate, Feed};
 use lastword_store::{TrailEntry, Trailed};
 
-use super::{or_dash, table, time, timeline::wrapped, words};
+use super::{or_dash, table, time, words, wrapped};
 
 pub fn condors(out: &mut impl Write, scan: &Scan<Candidate>) -> io::Result<()> {
     let Some(Candidate { ticker, spot, quote_time, feed, .. }) = scan.results.first() else { return Ok(()) };
@@ -69,7 +69,7 @@ pub fn trail(out: &mut impl Write, entries: &[TrailEntry]) -> io::Result<()> {
     entries.iter().try_for_each(|entry| wrapped(out, &format!("{:<10}", entry.kind.to_string()), &told(&entry.what)))
 }
 
-fn told(what: &Trailed) -> String {
+pub fn told(what: &Trailed) -> String {
     let noted = |note: &Option<String>| note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
     match what {
         Trailed::OptimizerRun { ticker, strategies } => format!("{ticker}: {strategies} strategies ranked"),
@@ -77,7 +77,9 @@ fn told(what: &Trailed) -> String {
         Trailed::Scan { ticker, candidates } => format!("{ticker}: {candidates} candidates"),
         Trailed::RollScan { candidates } => format!("{candidates} roll candidates"),
         Trailed::Proposed { summary, reason } => format!("{summary}{}", noted(reason)),
-        Trailed::Confirmed { approver } => format!("confirmed by the {approver}, with price and risk checked again"),
+        Trailed::Confirmed { approver } => {
+            format!("confirmed by the {}, with price and risk checked again", words(approver))
+        }
         Trailed::ProposalEnded { status } => status.to_string(),
         Trailed::OrderStored { qty, limit } => {
             format!("stored before sending: {qty} at a net credit of {limit} or better")
@@ -88,6 +90,7 @@ fn told(what: &Trailed) -> String {
             format!("{status}{fills}{}", noted(note))
         }
         Trailed::PositionOpened { condor, qty, credit } => format!("opened {qty} {condor}, for {credit}"),
+        Trailed::Alerted { message } => format!("ALERT: {message}"),
         Trailed::RollHalfDone => "the old legs are closed, and the new ones come next".into(),
         Trailed::Rolled { condor, cumulative_credit } => format!("rolled to {condor}, for {cumulative_credit} in all"),
         Trailed::Reconciled { status, note } => format!("{status}{}", noted(note)),

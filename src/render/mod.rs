@@ -3,8 +3,11 @@
 mod accounts;
 mod condors;
 mod levels;
+mod people;
 mod plan;
 mod replay;
+mod status;
+pub mod story;
 mod timeline;
 
 use std::{
@@ -18,12 +21,27 @@ use lastword_gate::run::RULES_AGENT;
 use serde::Serialize;
 
 pub use self::{
-    accounts::{accounts, accounts_json, findings, limits, live_order, standing},
-    condors::{condors, trail},
+    accounts::{accounts, condor_position, findings, limits, live_order, proposals, standing},
+    condors::{condors, told, trail},
     levels::levels,
-    replay::{next_step, replay},
-    timeline::{evaluations, timeline},
+    people::{tokens, users},
+    replay::{next_step, places, replay},
+    status::{age, status},
+    timeline::{data_label, evaluations, timeline},
 };
+
+const WIDTH: usize = 110;
+
+/// Prints `value` as JSON, or else whatever `text` writes.
+pub fn report(
+    json: bool,
+    value: &impl Serialize,
+    text: impl FnOnce(&mut BufWriter<StdoutLock<'static>>) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut out = stdout();
+    if json { json_line(&mut out, value) } else { text(&mut out) }?;
+    out.flush()
+}
 
 pub fn stdout() -> BufWriter<StdoutLock<'static>> {
     BufWriter::with_capacity(1 << 16, io::stdout().lock())
@@ -42,6 +60,12 @@ pub fn printable(text: &str) -> String {
 
 pub fn heading(out: &mut impl Write, title: &str) -> io::Result<()> {
     writeln!(out, "\n{title}\n{}", "-".repeat(title.chars().count()))
+}
+
+fn wrapped(out: &mut impl Write, prefix: &str, text: &str) -> io::Result<()> {
+    let hanging = " ".repeat(prefix.len());
+    let options = textwrap::Options::new(WIDTH).initial_indent(prefix).subsequent_indent(&hanging);
+    writeln!(out, "{}", textwrap::fill(&printable(text), options.word_splitter(textwrap::WordSplitter::NoHyphenation)))
 }
 
 /// A header that starts with `>` aligns its column to the right.
@@ -68,15 +92,15 @@ fn time(time: Timestamp) -> String {
     time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 
-fn or_dash(value: Option<impl Display>) -> String {
+pub fn or_dash(value: Option<impl Display>) -> String {
     value.map_or_else(|| "-".into(), |value| value.to_string())
 }
 
 /// A code such as `no_stop_level`, as words.
-fn words(code: impl Display) -> String {
+pub fn words(code: impl Display) -> String {
     code.to_string().replace('_', " ")
 }
 
-fn agent_name(agent: &str) -> String {
+pub fn agent_name(agent: &str) -> String {
     if agent == RULES_AGENT { format!("{agent} (a built-in heuristic, no model)") } else { printable(agent) }
 }

@@ -1,13 +1,13 @@
-//! The two agents' steps of a timeline.
+//! The agents' steps of a timeline.
 
 use lastword_engine::timeline::PlanStory;
 use lastword_gate::{
     plan::{Answer, Decision, Leg, Resolution, Trigger},
-    run::{Attempt, EntryDecision, EntryRun, RULES_AGENT, ToolResult, Trace},
+    run::{Attempt, EntryDecision, EntryRun, RULES_AGENT, SentinelRun, ToolResult, Trace},
     units::Price,
 };
 
-use super::{agent_name, or_dash, timeline::Block, words};
+use super::{agent_name, or_dash, story::Block, words};
 
 type Lines = Vec<(&'static str, String)>;
 
@@ -16,6 +16,11 @@ pub(super) fn entry(entry: &EntryRun) -> Block {
     lines.extend(refusals(&entry.attempts));
     lines.extend(entry.trace.iter().flat_map(trace));
     Block { headline: entry.decision.to_string(), lines }
+}
+
+pub(super) fn sentinel(run: &SentinelRun) -> Block {
+    let lines = [("reason", run.reason.clone())].into_iter().chain(refusals(&run.attempts)).chain(trace(&run.trace));
+    Block { headline: format!("the Sentinel says {}", run.advice), lines: lines.collect() }
 }
 
 pub(super) fn plan(story: &PlanStory, entry: EntryDecision) -> Block {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use lastword_engine::replay::{AccountResults, Funnel, MarketSpan, Report};
-use lastword_gate::order::Trade;
+use lastword_gate::{order::Trade, run::Role};
 use lastword_market::setup::EndReason;
 use lastword_store::Purpose;
 use rust_decimal::{Decimal, RoundingStrategy};
@@ -27,12 +27,9 @@ pub fn replay(out: &mut impl Write, report: &Report) -> io::Result<()> {
             or_dash(*to)
         )?;
     }
-    writeln!(
-        out,
-        "  Entry Agent:   {}\n  Trade Planner: {}",
-        agent_name(&report.entry_agent),
-        agent_name(&report.planner)
-    )?;
+    for (role, agent) in Role::ALL.into_iter().zip([&report.entry_agent, &report.planner, &report.sentinel]) {
+        writeln!(out, "  {:<17}{}", format!("{}:", role.title()), agent_name(agent))?;
+    }
     report.notes.iter().try_for_each(|note| writeln!(out, "{note}"))?;
 
     heading(out, "Funnel")?;
@@ -92,6 +89,11 @@ fn funnel(out: &mut impl Write, funnel: &Funnel) -> io::Result<()> {
         ("Plans", counted(&funnel.plans)),
         ("Entry Agent failures", counted(&funnel.entry_failures)),
         ("Planner failures", counted(&funnel.planner_failures)),
+        (
+            "Reassessed after",
+            listed([("target touches", funnel.targets_fired), ("bias flips", funnel.bias_flips)].into_iter()),
+        ),
+        ("The Sentinel said", counted(&funnel.reassessments)),
     ] {
         if !counts.is_empty() {
             writeln!(out, "{label}: {counts}")?;
@@ -164,7 +166,7 @@ fn results(out: &mut impl Write, accounts: &[AccountResults]) -> io::Result<()> 
     table(out, header, accounts.iter().map(row))
 }
 
-pub(super) fn places(value: Decimal, places: u32) -> String {
+pub fn places(value: Decimal, places: u32) -> String {
     let mut rounded = value.round_dp_with_strategy(places, RoundingStrategy::MidpointAwayFromZero).normalize();
     rounded.rescale(places);
     rounded.to_string()

@@ -123,10 +123,12 @@ fn settings_come_from_the_home_folder_and_an_invalid_mode_is_deterministic() {
 }
 
 #[test]
-fn the_documented_settings_are_the_defaults() {
-    let manual = include_str!("../../docs/configuration.md");
-    let example = manual.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
-    let mut documented: lastword_engine::settings::Settings = toml::from_str(example).unwrap();
+fn init_writes_every_setting_at_its_default() {
+    let sandbox = Sandbox::new();
+    let written = std::fs::read_to_string(sandbox.run("init").ok().trim()).unwrap();
+    sandbox.run("init").fails(1, "never replaced");
+    assert_eq!(toml::from_str::<lastword_engine::settings::Settings>(&written).unwrap(), Default::default());
+    let mut documented: lastword_engine::settings::Settings = toml::from_str(&written.replace("\n# ", "\n")).unwrap();
     assert_eq!(
         documented.replay_accounts.pop(),
         Some(lastword_engine::settings::PaperAccount::named("paper".parse().unwrap()))

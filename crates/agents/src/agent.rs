@@ -1,21 +1,22 @@
-//! An agent, ready to play either role.
+//! An agent, ready to play any role.
 
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use lastword_gate::{
+    manage::Advice,
     plan::{Cause, Evidence, Failure, Verdict},
-    run::{Attempt, EntryDecision, EntryRun, Fault, PlannerRun, Trace, Usage},
+    run::{Attempt, EntryDecision, EntryRun, Fault, PlannerRun, SentinelRun, Trace, Usage},
     units::Money,
 };
-use lastword_market::setup::Setup;
+use lastword_market::setup::{Review, Setup};
 use tokio::time::Instant;
 
 use crate::{
     AgentSettings, AgentSpec,
     model::{HttpModel, Message, Model, ModelSetupError, Request},
-    roles::{EntryAgent, EntryAnswer, Role, TradePlanner},
-    tool_loop::{Run, millis},
+    roles::{EntryAgent, EntryAnswer, GlobalSentinel, Part, TradePlanner},
+    tool_loop::{Run, millis, reply_by},
 };
 
 #[derive(Clone, Default)]
@@ -23,6 +24,8 @@ pub struct Agent {
     settings: Arc<AgentSettings>,
     /// `None` is the built-in `rules` agent.
     model: Option<Arc<dyn Model>>,
+    /// Why it may not be asked now.
+    barred: Option<String>,
 }
 
 struct Outcome<T> {
@@ -35,11 +38,17 @@ struct Outcome<T> {
 impl Agent {
     /// Checks the key and the URL, and contacts nobody.
     pub fn new(settings: AgentSettings, read_env: impl Fn(&str) -> Option<String>) -> Result<Agent, ModelSetupError> {
+        if settings.daily_budget_usd.is_some()
+            && settings.cost_of(Usage::default()).is_none()
+            && settings.agent != AgentSpec::Rules
+        {
+            return Err(ModelSetupError::BudgetWithoutPrices);
+        }
         match &settings.agent {
-            AgentSpec::Rules => Ok(Agent { settings: settings.into(), model: None }),
+            AgentSpec::Rules => Ok(Agent { settings: settings.into(), model: None, barred: None }),
             AgentSpec::Model { provider, name } => {
                 let model = HttpModel::new(*provider, name, &settings, read_env)?;
-                Ok(Agent { settings: settings.into(), model: Some(Arc::new(model)) })
+                Ok(Agent { settings: settings.into(), model: Some(Arc::new(model)), barred: None })
             }
         }
     }
@@ -57,14 +66,17 @@ impl Agent {
         let Some(model) = &self.model else { return Ok(()) };
         let messages = [Message::User("This is a connection test. Reply with one word.".into())];
         let request = Request { system: "Be brief.", messages: &messages, tools: &[EntryAgent::submit_tool()] };
-        let deadline = Instant::now() + self.deadline();
-        let late = |_| {
-            Err(Fault {
-                cause: Cause::Timeout,
-                message: format!("no answer within {} s", self.settings.deadline_seconds),
-            })
-        };
-        tokio::time::timeout_at(deadline, model.reply(&request, deadline)).await.unwrap_or_else(late).map(drop)
+        let started = Instant::now();
+        reply_by(model.as_ref(), &request, started, started + self.deadline()).await.map(drop)
+    }
+
+    /// The same agent, but unavailable if this much use has spent its daily budget.
+    pub fn after_spending(&self, tokens: u64, cost: Money) -> Agent {
+        Agent { barred: self.settings.spent_budget(tokens, cost), ..self.clone() }
+    }
+
+    pub fn barred(&self, why: String) -> Agent {
+        Agent { barred: Some(why), ..self.clone() }
     }
 
     fn deadline(&self) -> Duration {
@@ -88,14 +100,25 @@ impl Agent {
         EntryRun { decision, reasons, failure, trace: Some(trace), attempts }
     }
 
-    async fn play<R: Role>(&self, setup: &Setup, now: Timestamp) -> Outcome<R::Accepted> {
-        let mut run = Run::<R>::new(setup, now);
-        let ended = match &self.model {
-            None => {
+    /// Plays the Global Sentinel. Any failure is `HOLD`.
+    pub async fn reassess(&self, review: &Review, now: Timestamp) -> SentinelRun {
+        let Outcome { verdict, trace, attempts, evidence } = self.play::<GlobalSentinel>(review, now).await;
+        let failure = verdict.as_ref().err().cloned();
+        let (advice, reason) = verdict.unwrap_or_else(|failure| {
+            (Advice::Hold, format!("The Sentinel gave no usable answer ({}).", failure.cause))
+        });
+        SentinelRun { advice, reason, failure, trace, attempts, evidence }
+    }
+
+    async fn play<R: Part>(&self, scene: &R::Scene, now: Timestamp) -> Outcome<R::Accepted> {
+        let mut run = Run::<R>::new(scene, now);
+        let ended = match (&self.barred, &self.model) {
+            (Some(why), _) => Err(Fault { cause: Cause::Unavailable, message: why.clone() }),
+            (None, None) => {
                 let answer = R::by_rules(&mut run.tools);
                 Ok(run.judge(&answer))
             }
-            Some(model) => {
+            (None, Some(model)) => {
                 let deadline = run.started + self.deadline();
                 run.converse(model.as_ref(), self.settings.max_turns.count(), deadline).await
             }
@@ -112,6 +135,7 @@ impl Agent {
         let (evidence, tool_calls) = run.tools.into_records();
         let trace = Trace {
             agent: self.spec().to_string(),
+            started_at: now,
             latency_ms: millis(run.started.elapsed()),
             turns: run.turns,
             tool_calls,

@@ -1,4 +1,4 @@
-//! The agents. They read a frozen setup through tools and return an opinion, which the gate has already judged.
+//! The agents. They read a frozen market through tools and return an opinion, which the gate has already judged.
 //!
 //! This crate does not depend on the venues or the store, so no agent can reach either.
 
@@ -6,6 +6,7 @@ mod agent;
 mod model;
 mod roles;
 mod rules;
+mod scene;
 mod schemas;
 mod settings;
 mod tool_loop;

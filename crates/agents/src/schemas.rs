@@ -2,7 +2,7 @@
 //! no `oneOf`, no type lists and no bounds.
 
 use lastword_gate::plan::LevelTool;
-use lastword_market::setup::Setup;
+use lastword_market::setup::Snapshot;
 use serde_json::{Value, json};
 
 use crate::{
@@ -10,8 +10,8 @@ use crate::{
     tools::{GET_CANDLES, GET_CONTEXT},
 };
 
-pub fn read_only_tools(setup: &Setup) -> Vec<ToolSpec> {
-    let timeframe = json!({"type": "string", "enum": setup.snapshot.bars.keys().collect::<Vec<_>>()});
+pub fn read_only_tools(snapshot: &Snapshot) -> Vec<ToolSpec> {
+    let timeframe = json!({"type": "string", "enum": snapshot.bars.keys().collect::<Vec<_>>()});
     let limit = json!({"type": "integer", "description": "Default 20"});
     let optional =
         |properties: Value| json!({"type": "object", "properties": properties, "additionalProperties": false});
@@ -29,7 +29,7 @@ pub fn read_only_tools(setup: &Setup) -> Vec<ToolSpec> {
         },
         ToolSpec {
             name: GET_CONTEXT.into(),
-            description: "The frozen setup, as in the first message.",
+            description: "The frozen context, as in the first message.",
             parameters: optional(json!({})),
         },
     ];
@@ -38,7 +38,7 @@ pub fn read_only_tools(setup: &Setup) -> Vec<ToolSpec> {
 
 fn describe(tool: LevelTool) -> &'static str {
     match tool {
-        LevelTool::GetSwings => "Unswept swing highs and lows, nearest the entry first.",
+        LevelTool::GetSwings => "Unswept swing highs and lows, nearest first.",
         LevelTool::GetStructure => "Breaks of structure (bos), changes of character (choch) and their origins.",
         LevelTool::GetOrderBlocks => "Both edges of each live order block.",
         LevelTool::GetFvgs => "Both edges of each live fair value gap.",
@@ -96,6 +96,26 @@ pub fn submit_decision() -> ToolSpec {
         parameters: all_required(json!({
             "decision": one_of(&["TAKE", "REJECT"]),
             "reasons": {"type": "array", "items": text("One short sentence"), "description": "At least one"},
+        })),
+    }
+}
+
+pub fn submit_assessment() -> ToolSpec {
+    let stop = all_required(json!({
+        "price": text("The level's `price`, copied"),
+        "level_id": text("The level's `id`"),
+        "source_type": text("The level's `type`"),
+        "timeframe": text("The level's `timeframe`"),
+        "source_tool": text("The level's `tool`"),
+    }));
+    ToolSpec {
+        name: "submit_assessment".into(),
+        description: "Give your final answer. Call it once, on its own.",
+        parameters: all_required(json!({
+            "action": one_of(&["HOLD", "DEFEND", "REDUCE", "EXIT"]),
+            "stop_loss": {"anyOf": [stop, {"type": "null"}], "description": "For DEFEND; otherwise null"},
+            "reduce_percent": {"anyOf": [{"type": "integer"}, {"type": "null"}], "description": "For REDUCE, 1 to 99; otherwise null"},
+            "reason": text("One or two sentences for the trader"),
         })),
     }
 }

@@ -27,6 +27,9 @@ pub struct AgentSettings {
     pub extra_body: serde_json::Map<String, serde_json::Value>,
     pub input_usd_per_million: Option<Ratio>,
     pub output_usd_per_million: Option<Ratio>,
+    /// For a UTC day, in and out together.
+    pub daily_budget_tokens: Within<0, { u32::MAX }>,
+    pub daily_budget_usd: Option<Ratio>,
 }
 
 impl Default for AgentSettings {
@@ -40,6 +43,8 @@ impl Default for AgentSettings {
             extra_body: serde_json::Map::new(),
             input_usd_per_million: None,
             output_usd_per_million: None,
+            daily_budget_tokens: Within::of::<5_000_000>(),
+            daily_budget_usd: None,
         }
     }
 }
@@ -50,8 +55,23 @@ impl AgentSettings {
         if self.agent == *agent || self.agent == AgentSpec::Rules {
             return AgentSettings { agent: agent.clone(), ..self.clone() };
         }
-        let AgentSettings { deadline_seconds, max_turns, .. } = *self;
-        AgentSettings { agent: agent.clone(), deadline_seconds, max_turns, ..AgentSettings::default() }
+        let AgentSettings { deadline_seconds, max_turns, daily_budget_tokens, .. } = *self;
+        AgentSettings {
+            agent: agent.clone(),
+            deadline_seconds,
+            max_turns,
+            daily_budget_tokens,
+            ..AgentSettings::default()
+        }
+    }
+
+    /// Says so, if this much use in a day has spent a budget.
+    pub fn spent_budget(&self, tokens: u64, cost: Money) -> Option<String> {
+        let in_tokens =
+            (tokens >= self.daily_budget_tokens.get().into()).then(|| format!("{} tokens", self.daily_budget_tokens));
+        let in_usd =
+            self.daily_budget_usd.filter(|budget| cost.get() >= budget.get()).map(|budget| format!("{budget} USD"));
+        in_usd.or(in_tokens).map(|budget| format!("today's budget of {budget} is spent"))
     }
 
     /// `None` unless both prices are set: an unknown cost is not zero.

@@ -1,6 +1,6 @@
 //! One run of one role: call tools, answer, and repair once.
 
-use std::{marker::PhantomData, slice, time::Duration};
+use std::{slice, time::Duration};
 
 use jiff::Timestamp;
 use lastword_gate::{
@@ -8,13 +8,13 @@ use lastword_gate::{
     run::{Attempt, Fault, Turn, Usage},
     wrapper::recorded_answer,
 };
-use lastword_market::setup::Setup;
 use serde_json::json;
 use tokio::time::Instant;
 
 use crate::{
-    model::{Content, Message, Model, Request, ToolOutput, ToolRequest},
-    roles::Role,
+    model::{Content, Message, Model, Reply, Request, ToolOutput, ToolRequest},
+    roles::Part,
+    scene::Scene,
     schemas,
     tools::Toolbox,
 };
@@ -22,26 +22,18 @@ use crate::{
 const MAX_TOOL_CALLS_PER_TURN: usize = 32;
 
 /// Everything that a run has done so far, which is its record however it ends.
-pub struct Run<'a, R> {
-    pub tools: Toolbox<'a>,
+pub struct Run<'a, R: Part> {
+    pub tools: Toolbox<'a, R::Scene>,
     pub turns: Vec<Turn>,
     pub attempts: Vec<Attempt>,
     pub started: Instant,
     started_at: Timestamp,
-    role: PhantomData<R>,
 }
 
-impl<'a, R: Role> Run<'a, R> {
-    pub fn new(setup: &'a Setup, now: Timestamp) -> Self {
-        let tools = Toolbox::new(setup);
-        Run {
-            tools,
-            turns: Vec::new(),
-            attempts: Vec::new(),
-            started: Instant::now(),
-            started_at: now,
-            role: PhantomData,
-        }
+impl<'a, R: Part> Run<'a, R> {
+    pub fn new(scene: &'a R::Scene, now: Timestamp) -> Self {
+        let tools = Toolbox::new(scene);
+        Run { tools, turns: Vec::new(), attempts: Vec::new(), started: Instant::now(), started_at: now }
     }
 
     pub fn judge(&mut self, text: &str) -> Result<R::Accepted, Failure> {
@@ -60,11 +52,11 @@ impl<'a, R: Role> Run<'a, R> {
         deadline: Instant,
     ) -> Result<Result<R::Accepted, Failure>, Fault> {
         let submit = R::submit_tool();
-        let mut all_tools = schemas::read_only_tools(self.tools.setup);
+        let mut all_tools = schemas::read_only_tools(self.tools.scene.snapshot());
         all_tools.push(R::submit_tool());
         let opening = format!(
             "You have {max_turns} turns, the answer included. The frozen context:\n{}",
-            json!(self.tools.setup.context)
+            self.tools.scene.context()
         );
         let mut messages = vec![Message::User(opening)];
 
@@ -93,10 +85,7 @@ impl<'a, R: Role> Run<'a, R> {
         deadline: Instant,
     ) -> Result<(Message, Content), Fault> {
         let asked = Instant::now();
-        let reply = tokio::time::timeout_at(deadline, model.reply(request, deadline)).await.unwrap_or_else(|_| {
-            let allowed = deadline.duration_since(self.started).as_secs();
-            Err(Fault { cause: Cause::Timeout, message: format!("no answer within {allowed} s") })
-        });
+        let reply = reply_by(model, request, self.started, deadline).await;
         let usage = reply.as_ref().map_or(Usage::default(), |reply| reply.usage);
         self.turns.push(Turn { started_ms: millis(asked - self.started), duration_ms: millis(asked.elapsed()), usage });
         let reply = reply?;
@@ -129,6 +118,18 @@ impl<'a, R: Role> Run<'a, R> {
         });
         Message::ToolResults(outputs.collect())
     }
+}
+
+pub async fn reply_by(
+    model: &dyn Model,
+    request: &Request<'_>,
+    started: Instant,
+    deadline: Instant,
+) -> Result<Reply, Fault> {
+    tokio::time::timeout_at(deadline, model.reply(request, deadline)).await.unwrap_or_else(|_| {
+        let allowed = deadline.duration_since(started).as_secs();
+        Err(Fault { cause: Cause::Timeout, message: format!("no answer within {allowed} s") })
+    })
 }
 
 /// The submitted arguments, or the text of a reply that calls nothing. Two submissions are passed on together, and the

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use jiff::Timestamp;
 use lastword_gate::{
+    bracket::Bracket,
     ids::EvidenceId,
     number::decimal,
     plan::{Evidence, LevelTool},
@@ -14,16 +15,20 @@ use lastword_gate::{
 use lastword_market::{
     Bar, Session, Timeframe,
     levels::{Level, LevelType, Shape},
-    setup::{FrozenContext, Setup, beyond},
+    setup::beyond,
 };
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::scene::{Frame, Scene};
 
 pub const GET_CANDLES: &str = "get_candles";
 pub const GET_CONTEXT: &str = "get_context";
 
 const DEFAULT_LIMIT: usize = 20;
 const MAX_LEVELS: usize = 50;
+const MAX_LEVELS_IN_REPAIR: usize = 100;
 
 /// Null means absent, and unknown arguments are ignored.
 #[derive(Debug, Default, Deserialize)]
@@ -42,7 +47,7 @@ impl Query {
     }
 }
 
-/// Which side of the entry a level is on.
+/// Which side of the entry, or of a position's last price, a level is on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Region {
@@ -71,19 +76,28 @@ pub struct ToolLevel {
 pub enum ToolReply<'a> {
     Levels { levels: Vec<ToolLevel> },
     Candles { timeframe: Timeframe, candles: &'a [Bar] },
-    Context(&'a FrozenContext),
+    Context(Value),
 }
 
-/// One run's access to one frozen setup.
-pub struct Toolbox<'a> {
-    pub setup: &'a Setup,
+/// One run's access to one frozen scene.
+pub struct Toolbox<'a, S> {
+    pub scene: &'a S,
+    frame: Frame,
     evidence: Vec<Evidence>,
     calls: Vec<ToolCall>,
 }
 
-impl<'a> Toolbox<'a> {
-    pub fn new(setup: &'a Setup) -> Self {
-        Toolbox { setup, evidence: Vec::new(), calls: Vec::new() }
+impl<'a, S: Scene> Toolbox<'a, S> {
+    pub fn new(scene: &'a S) -> Self {
+        Toolbox { scene, frame: scene.frame(), evidence: Vec::new(), calls: Vec::new() }
+    }
+
+    /// For a repair turn: the nearest of the levels that may be cited.
+    pub fn citable(&self) -> Value {
+        let mut citable: Vec<_> = self.evidence.iter().collect();
+        citable.sort_by_key(|level| self.frame.bracket.entry.distance_to(level.price));
+        citable.truncate(MAX_LEVELS_IN_REPAIR);
+        serde_json::json!(citable)
     }
 
     pub fn evidence(&self) -> &[Evidence] {
@@ -117,13 +131,13 @@ impl<'a> Toolbox<'a> {
     }
 
     fn answer(&self, tool: &str, arguments: &str) -> Result<ToolReply<'a>, String> {
-        let Setup { context, snapshot } = self.setup;
+        let snapshot = self.scene.snapshot();
         let query = || self.query(arguments);
         match tool {
-            GET_CONTEXT => Ok(ToolReply::Context(context)),
+            GET_CONTEXT => Ok(ToolReply::Context(self.scene.context())),
             GET_CANDLES => {
                 let query = query()?;
-                let timeframe = query.timeframe.unwrap_or(context.timeframe);
+                let timeframe = query.timeframe.unwrap_or(self.frame.timeframe);
                 let bars = snapshot.bars.get(&timeframe).map_or(&[][..], Vec::as_slice);
                 Ok(ToolReply::Candles { timeframe, candles: &bars[bars.len().saturating_sub(query.limit())..] })
             }
@@ -138,7 +152,7 @@ impl<'a> Toolbox<'a> {
         let arguments = if arguments.is_empty() { "null" } else { arguments };
         let parsed = serde_json::from_str::<Option<Query>>(arguments);
         let query = parsed.map_err(|error| clipped(&format!("invalid arguments: {error}"), 300))?.unwrap_or_default();
-        let charted = &self.setup.snapshot.bars;
+        let charted = &self.scene.snapshot().bars;
         match query.timeframe.filter(|timeframe| !charted.contains_key(timeframe)) {
             None => Ok(query),
             Some(timeframe) => {
@@ -149,8 +163,8 @@ impl<'a> Toolbox<'a> {
     }
 
     fn levels(&self, tool: LevelTool, query: &Query) -> Vec<ToolLevel> {
-        let entry = self.setup.context.terms.entry;
-        let wanted = self.setup.snapshot.levels.iter().filter(|level| {
+        let entry = self.frame.bracket.entry;
+        let wanted = self.scene.snapshot().levels.iter().filter(|level| {
             tool_for(level.id.level_type) == tool && query.timeframe.is_none_or(|wanted| wanted == level.id.timeframe)
         });
         let mut edges: Vec<_> = wanted
@@ -163,22 +177,21 @@ impl<'a> Toolbox<'a> {
     }
 
     fn region(&self, price: Price) -> Region {
-        let terms = &self.setup.context.terms;
-        if terms.side.is_ahead(terms.round(price), terms.entry) { Region::Target } else { Region::Stop }
+        let Frame { bracket: Bracket { side, entry, .. }, tick, .. } = self.frame;
+        if side.is_ahead(tick.nearest(price, side.backward()), entry) { Region::Target } else { Region::Stop }
     }
 
     /// `price` is ready to cite: buffered if it is a stop, and on the tick.
     fn present(&self, tool: LevelTool, level: &Level, suffix: &str, raw_price: Price) -> ToolLevel {
-        let FrozenContext { terms, stop_buffer_percent, .. } = &self.setup.context;
+        let Frame { bracket, tick, stop_buffer, .. } = self.frame;
         let side = self.region(raw_price);
         let (price, bracket) = match side {
             Region::Stop => {
-                let bracket =
-                    terms.bracket(beyond(raw_price, terms.side, *stop_buffer_percent), terms.baseline.take_profit);
+                let bracket = Bracket { stop_loss: beyond(raw_price, bracket.side, stop_buffer), ..bracket }.on(tick);
                 (bracket.stop_loss, bracket)
             }
             Region::Target => {
-                let bracket = terms.bracket(terms.baseline.stop_loss, raw_price);
+                let bracket = Bracket { take_profit: raw_price, ..bracket }.on(tick);
                 (bracket.take_profit, bracket)
             }
         };

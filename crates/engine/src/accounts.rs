@@ -5,16 +5,19 @@ use std::path::Path;
 use jiff::Timestamp;
 use lastword_gate::{
     account::Limits,
-    ids::AccountId,
+    ids::{AccountId, UserName},
     number::Within,
-    options::{RiskProfile, new_york_date},
+    options::new_york_date,
     proposal::Autonomy,
+    wrapper::clipped,
 };
 use lastword_options::Chain;
-use lastword_store::{Account, AccountSettings, Connection, Store, StoreError, VenueLink};
+use lastword_store::{Account, AccountSettings, Actor, Connection, Control, Store, StoreError, VenueLink};
 use lastword_venues::files::DateOrder;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
+
+const MAX_OWN_ACCOUNTS: usize = 50;
 
 #[derive(Debug, thiserror::Error)]
 pub enum AccountError {
@@ -23,6 +26,8 @@ pub enum AccountError {
 
     #[error(transparent)]
     Name(#[from] lastword_gate::ids::InvalidName),
+    #[error("{0}")]
+    Invalid(String),
     #[error(
         "account {0} does not trade this ticker from a saved chain, or has already traded a later one; choose another --account"
     )]
@@ -69,6 +74,19 @@ pub async fn on_chain(
         .ok_or(AccountError::NotAChainAccount(id))
 }
 
+/// A user's own paper account. Its name starts with theirs, so a clash tells them nothing about anyone else's.
+pub async fn add_paper(store: &Store, owner: &UserName, name: &str) -> Result<Account, AccountError> {
+    name.trim().parse::<AccountId>()?;
+    let account = Account { owner: Some(owner.clone()), ..new(format!("{owner}.{}", name.trim()).parse()?, None) };
+    if store.accounts_of(owner).await?.len() >= MAX_OWN_ACCOUNTS {
+        return Err(AccountError::Invalid(format!("a user can add at most {MAX_OWN_ACCOUNTS} accounts")));
+    }
+    if !store.add_account(&account).await? {
+        return Err(AccountError::Invalid(format!("there is already an account named {}", account.id)));
+    }
+    Ok(store.account(&account.id).await?)
+}
+
 /// A paper account if there is no `link`. Real money needs its owner's approval until they say otherwise.
 pub fn new(id: AccountId, link: Option<VenueLink>) -> Account {
     let mut account = Account::paper(id, Limits::default());
@@ -82,23 +100,43 @@ pub fn new(id: AccountId, link: Option<VenueLink>) -> Account {
     account
 }
 
-/// Both desks' limits, by name.
+/// Both desks' limits and the standing exit rules, by name.
 pub fn limits_of(settings: &AccountSettings) -> Map<String, Value> {
-    fields(&settings.limits).into_iter().chain(fields(&settings.risk_profile)).collect()
+    [fields(&settings.limits), fields(&settings.risk_profile), fields(&settings.exit_rules)]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
-/// The limits after each `KEY=VALUE` in `changes`.
-pub fn with_limits(settings: &AccountSettings, changes: &[String]) -> Result<(Limits, RiskProfile), String> {
-    let (mut limits, mut profile) = (settings.limits, settings.risk_profile);
-    for change in changes {
-        let (key, value) = change.split_once('=').ok_or_else(|| format!("`{change}` is not KEY=VALUE"))?;
-        let key = key.trim().replace('-', "_");
-        if !(set(&mut limits, &key, value)? || set(&mut profile, &key, value)?) {
-            let known: Vec<_> = limits_of(settings).into_iter().map(|(key, _)| key).collect();
-            return Err(format!("`{key}` is not a limit; there are {}", known.join(", ")));
+/// Changes all of it or none, with an audit record. Each limit is a key and its value as text.
+pub async fn change(
+    store: &Store,
+    id: &AccountId,
+    (autonomy, limits): (Option<Autonomy>, &[(String, String)]),
+    by: &Actor,
+) -> Result<Account, AccountError> {
+    let mut locked = store.lock_account(id).await?;
+    let mut settings = locked.account.settings.clone();
+    settings.autonomy = autonomy.unwrap_or(settings.autonomy);
+    for (key, value) in limits {
+        let key = key.trim().to_lowercase().replace('-', "_");
+        if !(set(&mut settings.limits, &key, value)?
+            || set(&mut settings.risk_profile, &key, value)?
+            || set(&mut settings.exit_rules, &key, value)?)
+        {
+            let known: Vec<_> = limits_of(&settings).into_iter().map(|(key, _)| key).collect();
+            return Err(AccountError::Invalid(format!(
+                "`{}` is not a limit; there are {}",
+                clipped(&key, 60),
+                known.join(", ")
+            )));
         }
     }
-    Ok((limits, profile))
+    if settings != locked.account.settings {
+        locked.tx.control(by, Some(id), Control::SettingsChanged { settings: settings.clone().into() })?;
+        locked.account.settings = settings;
+    }
+    Ok(locked.commit_account().await?)
 }
 
 fn fields(record: &impl Serialize) -> Map<String, Value> {
@@ -106,10 +144,17 @@ fn fields(record: &impl Serialize) -> Map<String, Value> {
 }
 
 /// False if `record` has no such field. The value is checked as a settings file's would be.
-fn set<T: Serialize + DeserializeOwned>(record: &mut T, key: &str, text: &str) -> Result<bool, String> {
+fn set<T: Serialize + DeserializeOwned>(record: &mut T, key: &str, text: &str) -> Result<bool, AccountError> {
     let mut fields = fields(record);
     let Some(field) = fields.get_mut(key) else { return Ok(false) };
-    *field = text.trim().parse::<i64>().map_or_else(|_| text.into(), Value::from);
-    *record = serde_json::from_value(fields.into()).map_err(|error| format!("{key}: {error}"))?;
+    *field = match text.trim().to_lowercase().as_str() {
+        "on" | "true" => true.into(),
+        "off" | "false" if field.is_boolean() => false.into(),
+        "off" | "" => Value::Null,
+        number => number.parse::<i64>().map_or_else(|_| number.into(), Value::from),
+    };
+    let invalid =
+        |error: serde_json::Error| AccountError::Invalid(format!("{key}: {}", clipped(&error.to_string(), 200)));
+    *record = serde_json::from_value(fields.into()).map_err(invalid)?;
     Ok(true)
 }

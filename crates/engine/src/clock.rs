@@ -1,14 +1,27 @@
 //! The engine reads the time only from here, so a replay runs the same code on history's clock.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicI64, Ordering},
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicI64, Ordering},
+    },
+    time::Duration,
 };
 
 use jiff::{SignedDuration, Timestamp};
+use lastword_market::{Calendar, Timeframe};
 
 pub trait Clock: Send + Sync {
     fn now(&self) -> Timestamp;
+
+    /// How long to really wait, for this much time to pass.
+    fn real_wait(&self, wait: Duration) -> Duration {
+        wait
+    }
+}
+
+pub fn day_start(now: Timestamp) -> Timestamp {
+    Calendar::Utc.period(Timeframe::D1, now).start
 }
 
 /// Stands still until it is set.
@@ -26,6 +39,10 @@ impl ManualClock {
 impl Clock for ManualClock {
     fn now(&self) -> Timestamp {
         Timestamp::from_millisecond(self.milliseconds.load(Ordering::Relaxed)).unwrap_or_default()
+    }
+
+    fn real_wait(&self, _: Duration) -> Duration {
+        Duration::ZERO
     }
 }
 

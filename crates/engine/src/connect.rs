@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
-use lastword_gate::{ids::AccountId, names::Venue};
+use lastword_gate::{
+    ids::AccountId,
+    names::Venue,
+    proposal::{Refusal, RefusalCode},
+};
 use lastword_store::{Account, Connection, VenueLink};
 use lastword_venues::{
-    Access, Alpaca, Broker, Bybit, CandleSource, Checkup, Keys, Okx, OptionsBroker, VenueError,
+    Access, Alpaca, BaseUrl, Broker, Bybit, CandleSource, Checkup, Keys, Okx, OptionsBroker, VenueError,
     files::{ChainOptions, DateOrder, FileError, read_chain},
     paper::{PaperOptions, QuoteSource},
 };
@@ -64,8 +68,49 @@ impl Adapter {
             secret: secret(&link.secret_env)?,
             passphrase: link.passphrase_env.as_ref().map(secret).transpose()?,
         };
-        let base_url = link.base_url.as_deref().map(str::parse).transpose().map_err(ConnectError::BaseUrl)?;
-        Adapter::new(link.venue, Access { keys: Some(keys), is_live: link.is_live, base_url })
+        Adapter::new(link.venue, Access { keys: Some(keys), is_live: link.is_live, base_url: base_url(link)? })
+    }
+
+    /// The real market's data, which a demo environment may not have. Only Alpaca's needs a key: `link`'s, or else
+    /// the one in its usual variables.
+    pub fn for_data(
+        venue: Venue,
+        link: Option<&VenueLink>,
+        url: Option<BaseUrl>,
+        read_env: impl Fn(&str) -> Option<String>,
+    ) -> Result<Adapter, ConnectError> {
+        match link {
+            Some(link) if venue.trades_stocks() => Adapter::for_account(link, read_env),
+            None if venue.trades_stocks() => {
+                let (key_env, secret_env) = ("APCA_API_KEY_ID".into(), "APCA_API_SECRET_KEY".into());
+                let base_url = url.map(|url| url.to_string());
+                Adapter::for_account(
+                    &VenueLink { venue, key_env, secret_env, passphrase_env: None, is_live: false, base_url },
+                    read_env,
+                )
+            }
+            _ => {
+                let base_url = url.or(link.map(base_url).transpose()?.flatten());
+                Adapter::new(venue, Access { keys: None, is_live: true, base_url })
+            }
+        }
+    }
+}
+
+pub(crate) fn base_url(link: &VenueLink) -> Result<Option<BaseUrl>, ConnectError> {
+    link.base_url.as_deref().map(str::parse).transpose().map_err(ConnectError::BaseUrl)
+}
+
+impl From<ConnectError> for Refusal {
+    fn from(error: ConnectError) -> Refusal {
+        match error {
+            ConnectError::NoOptions(_) => {
+                RefusalCode::InvalidArgument.because(error.to_string(), "Use a paper or Alpaca account.")
+            }
+            other => {
+                RefusalCode::Unavailable.because(other.to_string(), "Run `lastword doctor` where the service runs.")
+            }
+        }
     }
 }
 

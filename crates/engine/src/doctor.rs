@@ -1,6 +1,7 @@
 //! Read-only checks of the accounts and the models.
 
 use lastword_agents::{Agent, AgentSettings};
+use lastword_gate::run::Role;
 use lastword_store::{Account, Connection, Store, StoreError};
 use lastword_venues::Check;
 use serde::Serialize;
@@ -41,15 +42,13 @@ pub async fn account(
         }],
     };
     checks.extend(account.halt.as_ref().map(|reason| Check::note("halt", format!("new entries are halted: {reason}"))));
-    let money = if connection.is_live() { "LIVE" } else { "paper" };
-    Ok(Findings { subject: format!("account {} ({}, {money})", account.id, connection.venue()), checks })
+    Ok(Findings { subject: format!("account {} ({}, {})", account.id, connection.venue(), connection.money()), checks })
 }
 
 /// An account that cannot be read has its fault reported by the other checks.
 async fn foreign_positions(store: &Store, account: &Account, adapter: &Adapter) -> Result<Vec<Check>, StoreError> {
     let (ours, holdings) = (store.live_orders(&account.id).await?, adapter.broker.holdings().await.unwrap_or_default());
-    let foreign =
-        holdings.iter().filter(|holding| ours.iter().all(|live| !live.order.symbol.is_same_market(&holding.symbol)));
+    let foreign = holdings.iter().filter(|holding| holding.is_none_of(ours.iter().map(|live| &live.order.symbol)));
     Ok(foreign
         .map(|holding| {
             Check::note(
@@ -70,7 +69,7 @@ pub async fn agents(settings: &Settings, read_env: impl Fn(&str) -> Option<Strin
         },
     };
     let mut findings = Vec::new();
-    for (role, settings) in [("Entry Agent", &settings.entry_agent), ("Trade Planner", &settings.planner)] {
+    for (role, settings) in Role::ALL.map(|role| (role.title(), settings.agent(role))) {
         findings
             .push(Findings { subject: format!("{role} ({})", settings.agent), checks: vec![check(settings).await] });
     }

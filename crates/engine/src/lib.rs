@@ -1,4 +1,4 @@
-//! Use cases. The engine decides what happens in what order; the rules themselves are in the gate.
+//! Use cases and workers. The engine decides what happens in what order; the rules themselves are in the gate.
 
 pub mod accounts;
 pub mod clock;
@@ -6,9 +6,16 @@ pub mod connect;
 pub mod doctor;
 pub mod fetch;
 pub mod options;
+pub mod paper;
 pub mod perps;
+pub mod plan_check;
 pub mod proposals;
+pub mod readings;
 pub mod replay;
+pub mod service;
 pub mod settings;
+pub mod tenure;
 pub mod timeline;
+pub mod users;
 mod venue_call;
+pub mod workers;

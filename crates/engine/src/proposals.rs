@@ -1,18 +1,16 @@
-//! What both desks do with a proposal: find it, consume it, cancel it and expire it.
-
-use std::time::Duration;
+//! What both desks do with a proposal: find it, consume it, cancel it and sum it up.
 
 use jiff::Timestamp;
 use lastword_gate::{
+    bracket::Bracket,
     ids::{AccountId, OrderId, ProposalId},
-    proposal::{Approver, Autonomy, ProposalStatus, Refusal, RefusalCode},
+    order::EntryOrder,
+    proposal::{Approver, ProposalStatus, Refusal, RefusalCode},
     wrapper::clipped,
 };
-use lastword_store::{LockedAccount, Proposal, Store};
+use lastword_store::{Connection, LockedAccount, Payload, Proposal, Store};
 
-use crate::clock::Clock;
-
-const EXPIRY_SWEEP: Duration = Duration::from_secs(1);
+use crate::{clock::Clock, readings::Address};
 
 /// A proposal that can still be confirmed or cancelled.
 pub(crate) fn still_open(found: Option<Proposal>, id: &ProposalId, now: Timestamp) -> Result<Proposal, Refusal> {
@@ -21,17 +19,18 @@ pub(crate) fn still_open(found: Option<Proposal>, id: &ProposalId, now: Timestam
     Ok(proposal)
 }
 
-pub(crate) fn not_found(id: &ProposalId) -> Refusal {
+pub fn not_found(id: &ProposalId) -> Refusal {
     let cause = format!("this account has no proposal `{}`", clipped(id.as_str(), 60));
     RefusalCode::ProposalNotFound.because(cause, "Use the id that a propose action returned; action `list` shows them.")
 }
 
-pub(crate) fn check_approver(autonomy: Autonomy, approver: Approver, id: &ProposalId) -> Result<(), Refusal> {
-    if autonomy.accepts(approver) {
-        return Ok(());
-    }
+/// `address` is the dashboard's, if it has one.
+pub(crate) fn approval_required(id: &ProposalId, address: Option<Address>) -> Refusal {
     let cause = format!("this account trades only with its owner's approval, and proposal {id} is waiting for it");
-    Err(RefusalCode::ApprovalRequired.because(cause, "Ask the owner to approve it before it expires; an agent cannot."))
+    let link = address.map(|Address(url)| format!("at {url}/proposals/{id} or ")).unwrap_or_default();
+    let next_step =
+        format!("Ask the owner to approve it {link}with `lastword approve {id}` before it expires; an agent cannot.");
+    RefusalCode::ApprovalRequired.because(cause, next_step)
 }
 
 /// Call in the transaction that stores the order, so that there is never one without the other.
@@ -43,7 +42,9 @@ pub(crate) async fn consume(
     now: Timestamp,
 ) -> Result<(), Refusal> {
     let id = &proposal.standing.id;
-    check_approver(locked.account.settings.autonomy, by, id)?;
+    if !locked.account.settings.autonomy.accepts(by) {
+        return Err(approval_required(id, None));
+    }
     if locked.tx.confirm_proposal(proposal, order, by, now).await? {
         return Ok(());
     }
@@ -56,7 +57,7 @@ pub async fn cancel(store: &Store, account: &AccountId, id: &ProposalId, clock: 
     if !locked.tx.end_proposal(id, ProposalStatus::Cancelled).await? {
         return Err(lost_the_race(&mut locked, id, now).await);
     }
-    locked.tx.audit_proposal(&proposal, ProposalStatus::Cancelled, now).await?;
+    locked.tx.audit_proposal(&proposal, ProposalStatus::Cancelled, now)?;
     Ok(locked.tx.commit().await?)
 }
 
@@ -66,12 +67,25 @@ async fn lost_the_race(locked: &mut LockedAccount, id: &ProposalId, now: Timesta
     found.and_then(|found| still_open(found, id, now)).err().unwrap_or_else(|| not_found(id))
 }
 
-/// Keeps the stored statuses true. Confirming checks the time itself, so nothing depends on this having run.
-pub async fn proposal_expirer(store: Store, real_time: impl Clock) {
-    loop {
-        if let Err(error) = store.expire_proposals(real_time.now()).await {
-            tracing::warn!("proposal_expirer: {error}");
+/// What the owner is asked to approve. The server writes it, and it holds none of the proposer's words.
+pub fn summary(proposal: &Proposal, connection: &Connection) -> String {
+    let action = match &proposal.payload {
+        Payload::Condor(details) => return details.summary.clone(),
+        Payload::Perpetual(details) => {
+            let EntryOrder { symbol, qty, risk, bracket, .. } = &details.order;
+            let Bracket { side, entry, stop_loss, take_profit } = bracket;
+            let (verb, risk) = (side.pick("buy", "sell short"), risk.to_cents());
+            format!(
+                "{verb} {qty} {symbol} at {entry} or better, stop {stop_loss}, target {take_profit}. Loss at the stop {risk}, with fees."
+            )
         }
-        tokio::time::sleep(EXPIRY_SWEEP).await;
-    }
+        Payload::Advice(details) => {
+            let EntryOrder { symbol, qty, bracket, .. } = &details.held;
+            format!(
+                "of the {} {qty} {symbol} with its stop at {}, {}.",
+                bracket.side, bracket.stop_loss, details.adjustment
+            )
+        }
+    };
+    format!("Account {} ({}): {action}", proposal.account, connection.money())
 }

@@ -1,22 +1,98 @@
 //! Everything that `lastword.toml` can set. Each key is optional, and an unknown one is an error.
 
+use std::net::{Ipv4Addr, SocketAddr};
+
 use lastword_agents::AgentSettings;
-use lastword_gate::{account::Limits, costs::Costs, ids::AccountId, names::Mode, units::Money};
-use lastword_market::{levels::LevelSettings, setup::SetupSettings};
+use lastword_gate::{
+    account::Limits,
+    costs::Costs,
+    ids::{AccountId, MarketId},
+    names::{Mode, Venue},
+    number::Within,
+    run::Role,
+    units::Money,
+};
+use lastword_market::{Timeframe, levels::LevelSettings, setup::SetupSettings};
+use lastword_venues::BaseUrl;
 use rust_decimal::dec;
-use serde::{Deserialize, Deserializer, de::IgnoredAny};
+use serde::{
+    Deserialize, Deserializer,
+    de::{Error, IgnoredAny},
+};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     #[serde(deserialize_with = "mode_or_deterministic")]
     pub mode: Mode,
+    #[serde(deserialize_with = "typed_markets")]
+    pub markets: Vec<MarketId>,
+    pub service: ServiceSettings,
+    pub data_urls: DataUrls,
     pub levels: LevelSettings,
     pub setups: SetupSettings,
     pub costs: Costs,
     pub planner: AgentSettings,
     pub entry_agent: AgentSettings,
+    pub sentinel: AgentSettings,
     pub replay_accounts: Vec<PaperAccount>,
+}
+
+impl Settings {
+    pub fn agent(&self, role: Role) -> &AgentSettings {
+        match role {
+            Role::EntryAgent => &self.entry_agent,
+            Role::Planner => &self.planner,
+            Role::Sentinel => &self.sentinel,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServiceSettings {
+    pub listen: SocketAddr,
+    /// What people type to reach it, if that is not `listen`.
+    pub public_url: Option<BaseUrl>,
+    #[serde(deserialize_with = "base_timeframe")]
+    pub timeframe: Timeframe,
+    pub warm_up_days: Within<1, 1000>,
+    pub poll_seconds: Within<1, 60>,
+    pub lease_seconds: Within<3, 300>,
+    #[serde(deserialize_with = "positive")]
+    pub paper_equity: Money,
+}
+
+impl Default for ServiceSettings {
+    fn default() -> Self {
+        ServiceSettings {
+            listen: (Ipv4Addr::LOCALHOST, 8484).into(),
+            public_url: None,
+            timeframe: Timeframe::M15,
+            warm_up_days: Within::of::<90>(),
+            poll_seconds: Within::of::<5>(),
+            lease_seconds: Within::of::<15>(),
+            paper_equity: default_equity(),
+        }
+    }
+}
+
+/// In place of each venue's own hosts, for market data.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DataUrls {
+    pub bybit: Option<BaseUrl>,
+    pub okx: Option<BaseUrl>,
+}
+
+impl DataUrls {
+    pub fn of(&self, venue: Venue) -> Option<BaseUrl> {
+        match venue {
+            Venue::Bybit => self.bybit.clone(),
+            Venue::Okx => self.okx.clone(),
+            Venue::Alpaca | Venue::Paper => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
@@ -41,7 +117,16 @@ fn default_equity() -> Money {
 
 fn positive<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Money, D::Error> {
     let amount = Money::deserialize(deserializer)?;
-    if amount > Money::ZERO { Ok(amount) } else { Err(serde::de::Error::custom("the amount must be above zero")) }
+    if amount > Money::ZERO { Ok(amount) } else { Err(Error::custom("the amount must be above zero")) }
+}
+
+fn typed_markets<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<MarketId>, D::Error> {
+    Vec::<String>::deserialize(deserializer)?.iter().map(|text| MarketId::typed(text).map_err(Error::custom)).collect()
+}
+
+fn base_timeframe<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timeframe, D::Error> {
+    let timeframe = Timeframe::deserialize(deserializer)?;
+    if timeframe <= Timeframe::H4 { Ok(timeframe) } else { Err(Error::custom("a setup needs 4h candles or shorter")) }
 }
 
 /// The mode alone fails closed where other settings stop the program.

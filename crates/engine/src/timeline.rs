@@ -7,7 +7,8 @@ use lastword_gate::{
     plan::{Answer, Resolution},
     run::PlannerRun,
 };
-use lastword_store::{EvaluationRow, Event, Happened, Purpose, Stage, Store, StoreError};
+use lastword_market::setup::FrozenContext;
+use lastword_store::{Account, EvaluationRow, Event, Happened, Purpose, Stage, Store, StoreError, Target};
 use serde::Serialize;
 
 use crate::replay::Baseline;
@@ -28,6 +29,32 @@ pub struct Timeline {
     pub evaluation: EvaluationRow,
     pub data: Purpose,
     pub events: Vec<Step>,
+    pub targets: Vec<Target>,
+}
+
+impl Timeline {
+    /// The market's analysis is everyone's, and what an account made of it is its owner's alone.
+    pub fn seen_by(mut self, accounts: &[Account]) -> Timeline {
+        self.events.retain(|step| step.account.as_ref().is_none_or(|id| accounts.iter().any(|own| own.id == *id)));
+        self
+    }
+
+    pub fn plan(&self) -> Option<&PlanStory> {
+        self.events
+            .iter()
+            .find_map(|step| if let Detail::PlanResolved(plan) = &step.detail { Some(plan.as_ref()) } else { None })
+    }
+
+    pub fn happened(&self) -> impl Iterator<Item = &Happened> {
+        self.events
+            .iter()
+            .filter_map(|step| if let Detail::Other(what) = &step.detail { Some(what.as_ref()) } else { None })
+    }
+
+    pub fn context(&self) -> Option<&FrozenContext> {
+        self.happened()
+            .find_map(|what| if let Happened::SetupConfirmed(context) = what { Some(context.as_ref()) } else { None })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -88,5 +115,5 @@ pub async fn timeline(store: &Store, id: &str) -> Result<Timeline, TimelineError
         };
         steps.push(Step { stage, at, account, detail });
     }
-    Ok(Timeline { evaluation, data: store.purpose(), events: steps })
+    Ok(Timeline { targets: store.targets(&evaluation.id).await?, evaluation, data: store.purpose(), events: steps })
 }

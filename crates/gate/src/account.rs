@@ -44,9 +44,12 @@ impl Default for Limits {
 }
 
 impl Limits {
+    pub fn daily_loss_allowed(&self, equity: Money, realised_today: Money) -> Money {
+        (equity - realised_today).percent(self.max_daily_loss_percent)
+    }
+
     pub fn daily_loss_is_reached(&self, equity: Money, realised_today: Money) -> bool {
-        let allowed = (equity - realised_today).percent(self.max_daily_loss_percent);
-        realised_today < Money::ZERO && -realised_today >= allowed
+        realised_today < Money::ZERO && -realised_today >= self.daily_loss_allowed(equity, realised_today)
     }
 }
 
@@ -70,7 +73,7 @@ pub struct Instrument {
     pub maintenance_margin: Percent,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Quote {
     pub price: Price,
     pub at: Timestamp,

@@ -74,6 +74,7 @@ pub struct InvalidName {
 
 name!(AccountId, "account name");
 name!(Symbol, "symbol");
+name!(UserName, "user name");
 
 id!(
     /// One confirmed setup. It is also the correlation id of both agents' runs.
@@ -93,10 +94,60 @@ id!(
 id!(StrategyId);
 id!(PlannerRunId);
 id!(PoiId);
+id!(TargetId);
+id!(CredentialId);
+id!(
+    /// One running process.
+    NodeId
+);
 id!(
     /// A level as a tool returned it.
     EvidenceId
 );
+
+/// One symbol on one venue, written as `bybit:ETHUSDT`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display)]
+#[display("{venue}:{symbol}")]
+#[serde(try_from = "String", into = "String")]
+pub struct MarketId {
+    pub venue: Venue,
+    pub symbol: Symbol,
+}
+
+impl MarketId {
+    /// A real market, with its pair spelled as on any venue or chart: `ETH/USDT:USDT`, `ETH-USDT-SWAP` or `ETHUSDT.P`.
+    pub fn typed(text: &str) -> Result<MarketId, String> {
+        let (venue, symbol) = text.split_once(':').ok_or("expected VENUE:SYMBOL, such as bybit:ETHUSDT")?;
+        let venue = venue.trim().to_lowercase().parse::<Venue>().ok().filter(|venue| *venue != Venue::Paper);
+        let (venue, mut symbol) = (venue.ok_or("the venue is bybit, okx or alpaca")?, symbol.trim().to_uppercase());
+        if !venue.trades_stocks() {
+            let pair = symbol.trim_end_matches(":USDT").trim_end_matches("-SWAP").trim_end_matches(".P");
+            symbol = pair.replace(['/', '-', '_'], "");
+        }
+        Ok(MarketId { venue, symbol: symbol.parse().map_err(|error| format!("{error}"))? })
+    }
+
+    pub fn is_bitcoin(&self) -> bool {
+        let name = self.symbol.canonical();
+        !self.venue.trades_stocks() && (name == "BTC" || name.replace(['/', '-', '_'], "").starts_with("BTCUSD"))
+    }
+}
+
+impl TryFrom<String> for MarketId {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<MarketId, String> {
+        let read =
+            |(venue, symbol): (&str, &str)| Some(MarketId { venue: venue.parse().ok()?, symbol: symbol.parse().ok()? });
+        text.split_once(':').and_then(read).ok_or_else(|| "expected VENUE:SYMBOL, such as bybit:ETHUSDT".into())
+    }
+}
+
+impl From<MarketId> for String {
+    fn from(market: MarketId) -> String {
+        market.to_string()
+    }
+}
 
 /// Ids that are derived from what they name collide when the same work is done twice, which is how a repeat is caught.
 fn derived(parts: &[&str], hex_digits: usize) -> String {
@@ -137,6 +188,20 @@ impl ProposalId {
     pub fn of_entry(order: &OrderId) -> Self {
         Self::new(derived_uuid(&["proposal", order.as_str()]).to_string())
     }
+
+    pub fn of_advice(order: &OrderId, target: &TargetId) -> Self {
+        Self::new(derived_uuid(&["proposal", order.as_str(), target.as_str()]).to_string())
+    }
+
+    pub fn repricing(old: &ProposalId) -> Self {
+        Self::new(derived_uuid(&["repriced", old.as_str()]).to_string())
+    }
+}
+
+impl TargetId {
+    pub fn of(evaluation: &EvaluationId, which: &str) -> Self {
+        Self::new(format!("{evaluation}-{which}"))
+    }
 }
 
 impl CandidateId {
@@ -149,6 +214,11 @@ impl OrderId {
     /// Each try at closing an entry's position has an id of its own, which shows whose it is.
     pub fn of_close(entry: &OrderId, attempt: u16) -> Self {
         Self::new(format!("{}{attempt:04x}", entry.close_prefix()))
+    }
+
+    /// Partial closes count down from the top of the same range.
+    pub fn of_reduction(entry: &OrderId, earlier: u16) -> Self {
+        Self::of_close(entry, u16::MAX - earlier)
     }
 
     pub(crate) fn close_prefix(&self) -> String {

@@ -67,7 +67,9 @@ impl OrderStatus {
             Working => matches!(next, Filled | Cancelled),
             // A fill can cross with our cancel, and the position is real all the same.
             Cancelled => next == Filled,
-            Filled | Rejected => false,
+            // A node that was paused can send an order after the others have given it up.
+            Rejected => next == Working,
+            Filled => false,
         }
     }
 }

@@ -19,15 +19,17 @@ pub enum Autonomy {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
 pub enum Approver {
     Agent,
     Owner,
+    /// The owner's yes, given in advance.
+    StandingRule,
 }
 
 impl Autonomy {
     pub fn accepts(self, approver: Approver) -> bool {
-        self == Autonomy::Autonomous || approver == Approver::Owner
+        self == Autonomy::Autonomous || approver != Approver::Agent
     }
 }
 
@@ -51,11 +53,19 @@ pub struct Standing {
 
 impl Standing {
     /// Time expires a proposal, whether or not a worker has marked it yet.
+    pub fn status_at(&self, now: Timestamp) -> ProposalStatus {
+        if self.status == ProposalStatus::Pending && now >= self.expires_at {
+            ProposalStatus::Expired
+        } else {
+            self.status
+        }
+    }
+
     pub fn still_open(&self, now: Timestamp) -> Result<(), Refusal> {
-        let Standing { id, status, expires_at, order } = self;
-        Err(match status {
-            ProposalStatus::Pending if now < *expires_at => return Ok(()),
-            ProposalStatus::Pending | ProposalStatus::Expired => RefusalCode::ProposalExpired
+        let Standing { id, expires_at, order, .. } = self;
+        Err(match self.status_at(now) {
+            ProposalStatus::Pending => return Ok(()),
+            ProposalStatus::Expired => RefusalCode::ProposalExpired
                 .because(format!("proposal {id} expired at {expires_at:.0}"), "Propose it again."),
             ProposalStatus::Cancelled => {
                 RefusalCode::ProposalCancelled.because(format!("proposal {id} was cancelled"), "Propose it again.")

@@ -1,22 +1,45 @@
 //! The record of an agent's run: what it asked, what it answered and what that cost. Never its hidden reasoning.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     ids::EvidenceId,
+    manage::Advice,
     plan::{Answer, Cause, Evidence, Failure},
     units::Money,
 };
 
-crate::named_by_serde!(EntryDecision);
+crate::named_by_serde!(EntryDecision, Role);
 
 /// The name of the built-in agents, which use no model.
 pub const RULES_AGENT: &str = "rules";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    EntryAgent,
+    Planner,
+    Sentinel,
+}
+
+impl Role {
+    pub const ALL: [Role; 3] = [Role::EntryAgent, Role::Planner, Role::Sentinel];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Role::EntryAgent => "Entry Agent",
+            Role::Planner => "Trade Planner",
+            Role::Sentinel => "Global Sentinel",
+        }
+    }
+}
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Trace {
     /// `rules`, or `PROVIDER::MODEL`.
     pub agent: String,
+    pub started_at: Timestamp,
     pub latency_ms: u64,
     pub turns: Vec<Turn>,
     pub tool_calls: Vec<ToolCall>,
@@ -115,4 +138,15 @@ pub struct EntryRun {
     /// `None` when no agent was asked.
     pub trace: Option<Trace>,
     pub attempts: Vec<Attempt>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SentinelRun {
+    pub advice: Advice,
+    pub reason: String,
+    /// Set when the `HOLD` is a failure to answer, and not the agent's opinion.
+    pub failure: Option<Failure>,
+    pub trace: Trace,
+    pub attempts: Vec<Attempt>,
+    pub evidence: Vec<Evidence>,
 }

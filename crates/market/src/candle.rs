@@ -58,6 +58,10 @@ impl Candle {
         self.open_time + timeframe.duration()
     }
 
+    pub fn only_its_close(&self) -> Candle {
+        Candle { open: self.close, high: self.close, low: self.close, ..*self }
+    }
+
     /// The extreme that hurts `side`: the low for a long.
     #[inline]
     pub fn worst(&self, side: Side) -> Price {

@@ -1,7 +1,8 @@
-//! Option chains, pricing, the exact condor search, positions and rolls. Pure: time is an argument.
+//! Option chains, pricing, the exact condor search, positions, rolls and the monitor. Pure: time is an argument.
 
 mod candidate;
 mod chain;
+pub mod monitor;
 mod position;
 pub mod pricing;
 pub mod reconcile;

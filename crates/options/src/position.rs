@@ -1,20 +1,19 @@
 //! A condor that is held: what fills do to it, and what it is worth.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use lastword_gate::{
     ids::{PositionId, ProposalId, Symbol},
     options::{
-        Action, Condor, Contract, Held, NetCredit, PerShare, Purpose, Right, SpreadOrder, Usd, market_price,
-        new_york_date,
+        Condor, Contract, Held, NetCredit, PerShare, Purpose, Right, SpreadOrder, Usd, market_price, new_york_date,
     },
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Chain, candidate::net_greeks, pricing::Greeks};
+use crate::{Chain, candidate::net_greeks, monitor::Alert, pricing::Greeks};
 
 lastword_gate::named_by_serde!(PositionStatus);
-
-const MANAGE_AT_DTE: i32 = 21;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -54,6 +53,10 @@ pub struct Position {
     pub reserved: Usd,
     /// Long wings that had no bid when their shorts were closed.
     pub left_to_expire: Vec<Contract>,
+    /// The sides that expired on paper, at a known price.
+    pub settled: BTreeSet<Right>,
+    /// Each is raised once, until a roll.
+    pub raised: BTreeSet<Alert>,
     /// What went wrong with its last order.
     pub note: Option<String>,
 }
@@ -67,6 +70,12 @@ pub struct Valuation {
     pub pnl: Option<Usd>,
     pub greeks: Option<Greeks>,
     pub needs_attention: Vec<String>,
+    pub spot: Option<PerShare>,
+    /// Since entry, before fees.
+    #[serde(skip)]
+    pub gain: Option<Usd>,
+    #[serde(skip)]
+    pub alerts: Vec<Alert>,
 }
 
 impl Position {
@@ -87,6 +96,8 @@ impl Position {
             reopening: None,
             reserved: Usd::ZERO,
             left_to_expire: Vec::new(),
+            settled: BTreeSet::new(),
+            raised: BTreeSet::new(),
             note: order.note.clone(),
         };
         position.book(order);
@@ -138,7 +149,7 @@ impl Position {
 
     /// Premium less fees so far. Unknown if the broker closed a leg at a price that we never saw.
     pub fn result(&self) -> Option<Usd> {
-        self.held.missing.is_empty().then(|| self.held.cash - self.fees)
+        self.held.missing.keys().all(|leg| self.settled.contains(&leg.right)).then(|| self.held.cash - self.fees)
     }
 
     pub fn cumulative_credit(&self) -> NetCredit {
@@ -147,32 +158,33 @@ impl Position {
 
     pub fn valuation(&self, chain: Option<&Chain>, now: Timestamp) -> Valuation {
         let Held { condor, qty, cash, missing } = &self.held;
-        let dte = (condor.first_expiry() - new_york_date(now)).get_days();
-        let mut needs_attention: Vec<_> = self.note.iter().cloned().collect();
-        if !self.has_legs || !missing.is_empty() {
-            return Valuation { dte, cost_to_close: None, pnl: self.result(), greeks: None, needs_attention };
+        let whole = chain.filter(|_| self.has_legs && missing.is_empty());
+        let cost_to_close =
+            whole.and_then(|chain| market_price(&condor.all_closing_legs(None), chain).ok()).map(|(_, mid)| -mid);
+        let (gain, spot) = (cost_to_close.map(|cost| *cash - cost.for_contracts(*qty)), chain.map(|chain| chain.spot));
+        let alerts = self.alerts(gain, spot, now);
+        let is_unquoted = self.has_legs && missing.is_empty() && gain.is_none();
+        let unquoted = is_unquoted.then(|| "A leg has no quote, so its value is unknown.".to_owned());
+        Valuation {
+            dte: self.dte(now),
+            cost_to_close,
+            pnl: if self.has_legs { gain.map(|gain| gain - self.fees) } else { self.result() },
+            greeks: whole.and_then(|chain| net_greeks(chain, condor, *qty)),
+            needs_attention: self
+                .note
+                .iter()
+                .cloned()
+                .chain(unquoted)
+                .chain(alerts.iter().map(Alert::to_string))
+                .collect(),
+            spot,
+            gain,
+            alerts,
         }
-        let legs = condor.legs(None, [Action::BuyToClose, Action::SellToClose]);
-        let cost_to_close = chain.and_then(|chain| market_price(&legs, chain).ok()).map(|(_, mid)| -mid);
-        let gain = cost_to_close.map(|cost| *cash - cost.for_contracts(*qty));
-        let has_credit = *cash > Usd::ZERO;
-        let is_tested = |right: Right| {
-            chain.is_some_and(|chain| right.beyond(condor.side(right).short, chain.spot) <= PerShare::ZERO)
-        };
-        let alerts = [
-            (gain.is_none(), "A leg has no quote, so its value is unknown."),
-            (
-                has_credit && gain.is_some_and(|gain| gain.times(2) >= *cash),
-                "It has earned half of its credit or more.",
-            ),
-            (has_credit && gain.is_some_and(|gain| -gain >= cash.times(2)), "It has lost twice its credit or more."),
-            (dte <= MANAGE_AT_DTE, "It has 21 days or fewer to expiry."),
-            (is_tested(Right::Put), "The price is at or through the short put."),
-            (is_tested(Right::Call), "The price is at or through the short call."),
-        ];
-        needs_attention.extend(alerts.into_iter().filter(|(applies, _)| *applies).map(|(_, alert)| alert.to_owned()));
-        let greeks = chain.and_then(|chain| net_greeks(chain, condor, *qty));
-        Valuation { dte, cost_to_close, pnl: gain.map(|gain| gain - self.fees), greeks, needs_attention }
+    }
+
+    pub(crate) fn dte(&self, now: Timestamp) -> i32 {
+        (self.held.condor.first_expiry() - new_york_date(now)).get_days()
     }
 
     fn apply_fill(&mut self, order: &SpreadOrder, now: Timestamp) {
@@ -188,6 +200,7 @@ impl Position {
             Purpose::Entry(condor) | Purpose::SpreadRoll(condor) | Purpose::RollOpen(condor) => {
                 (self.status, self.has_legs, self.reserved) = (PositionStatus::Open, true, Usd::ZERO);
                 (self.held.condor, self.rolls) = (condor.clone(), self.rolls + 1);
+                self.raised.clear();
             }
         }
         if !matches!(order.purpose, Purpose::RollOpen(_)) {

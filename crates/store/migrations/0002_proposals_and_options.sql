@@ -2,6 +2,8 @@
 CREATE TABLE proposals (
     id         TEXT PRIMARY KEY,
     account_id TEXT NOT NULL REFERENCES accounts (id),
+    -- Null on the options desk.
+    setup_id   TEXT REFERENCES evaluations (id),
     status     TEXT NOT NULL,
     created_at BIGINT NOT NULL,
     expires_at BIGINT NOT NULL,
@@ -10,7 +12,7 @@ CREATE TABLE proposals (
     payload    TEXT NOT NULL
 );
 CREATE INDEX proposals_by_account ON proposals (account_id, created_at);
-CREATE INDEX proposals_by_status ON proposals (status, expires_at);
+CREATE INDEX proposals_by_status ON proposals (status, account_id, created_at);
 
 -- The options desk's trail is a tree: run, strategy, scan, proposal, order, position, and its later proposals.
 CREATE TABLE links (
@@ -54,7 +56,7 @@ CREATE TABLE spread_orders (
     created_at BIGINT NOT NULL,
     record     TEXT NOT NULL
 );
-CREATE INDEX spread_orders_by_account ON spread_orders (account_id, is_live, created_at);
+CREATE INDEX spread_orders_by_account ON spread_orders (is_live, account_id, created_at);
 
 CREATE TABLE condor_positions (
     id           TEXT PRIMARY KEY REFERENCES links (id),
@@ -65,4 +67,4 @@ CREATE TABLE condor_positions (
     net_cash     BIGINT NOT NULL,
     record       TEXT NOT NULL
 );
-CREATE INDEX condor_positions_by_account ON condor_positions (account_id, is_live, created_at);
+CREATE INDEX condor_positions_by_account ON condor_positions (is_live, account_id, created_at);

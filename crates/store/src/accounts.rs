@@ -1,15 +1,16 @@
-//! Accounts, their lock and their halt.
+//! Accounts and their lock.
 
 use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
     account::Limits,
-    ids::{AccountId, Symbol},
+    ids::{AccountId, Symbol, UserName},
     names::Venue,
     options::{PerShare, RiskProfile},
     proposal::Autonomy,
 };
+use lastword_options::monitor::ExitRules;
 use serde::{Deserialize, Serialize};
 use sqlx::{Row, any::AnyRow};
 
@@ -18,12 +19,26 @@ use crate::{
     columns::{json, nullable, parsed, text, to_json},
 };
 
+/// A statement that gives accounts as [`account`] reads them.
+macro_rules! with_halt {
+    ($before:literal, $after:literal) => {
+        sqlx::query(concat!(
+            $before,
+            " *, COALESCE(halt_reason, (SELECT value FROM meta WHERE key = 'halt')) AS halt ",
+            $after
+        ))
+    };
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Account {
     pub id: AccountId,
+    /// A new account with none goes to the first admin, now or once there is one.
+    pub owner: Option<UserName>,
     pub settings: AccountSettings,
     /// Added to the real time, by every process and worker.
     pub clock_offset: SignedDuration,
+    /// Its own halt, or else the whole service's.
     pub halt: Option<String>,
 }
 
@@ -33,6 +48,7 @@ pub struct AccountSettings {
     pub autonomy: Autonomy,
     pub limits: Limits,
     pub risk_profile: RiskProfile,
+    pub exit_rules: ExitRules,
 }
 
 /// Where an account's prices come from and its orders go.
@@ -72,6 +88,15 @@ impl Connection {
     pub fn is_live(&self) -> bool {
         matches!(self, Connection::Venue(link) if link.is_live)
     }
+
+    /// As every page and message shows it.
+    pub fn money(&self) -> &'static str {
+        if self.is_live() { "LIVE" } else { "paper" }
+    }
+
+    pub fn trades_options(&self) -> bool {
+        matches!(self.venue(), Venue::Paper | Venue::Alpaca)
+    }
 }
 
 impl Account {
@@ -81,8 +106,9 @@ impl Account {
             autonomy: Autonomy::Autonomous,
             limits,
             risk_profile: RiskProfile::default(),
+            exit_rules: ExitRules::default(),
         };
-        Account { id, settings, clock_offset: SignedDuration::ZERO, halt: None }
+        Account { id, owner: None, settings, clock_offset: SignedDuration::ZERO, halt: None }
     }
 }
 
@@ -95,11 +121,15 @@ pub struct LockedAccount {
 impl Store {
     /// False, and nothing changes, if the name is taken.
     pub async fn add_account(&self, account: &Account) -> Result<bool, StoreError> {
-        let insert =
-            sqlx::query("INSERT INTO accounts (id, settings, clock_offset) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING")
-                .bind(account.id.as_str())
-                .bind(to_json(&account.settings)?)
-                .bind(offset_ms(account));
+        let insert = sqlx::query(
+            "INSERT INTO accounts (id, settings, clock_offset, owner) VALUES ($1, $2, $3,
+                 COALESCE($4, (SELECT name FROM users WHERE is_admin = 1 AND is_disabled = 0 ORDER BY created_at LIMIT 1)))
+             ON CONFLICT DO NOTHING",
+        )
+        .bind(account.id.as_str())
+        .bind(to_json(&account.settings)?)
+        .bind(offset_ms(account))
+        .bind(account.owner.as_ref().map(UserName::as_str));
         Ok(insert.execute(&self.pool).await?.rows_affected() == 1)
     }
 
@@ -116,56 +146,57 @@ impl Store {
 
     pub async fn account(&self, id: &AccountId) -> Result<Account, StoreError> {
         let row =
-            sqlx::query("SELECT * FROM accounts WHERE id = $1").bind(id.as_str()).fetch_optional(&self.pool).await?;
+            with_halt!("SELECT", "FROM accounts WHERE id = $1").bind(id.as_str()).fetch_optional(&self.pool).await?;
         account(&row.ok_or_else(|| StoreError::NoAccount(id.to_string()))?)
     }
 
     pub async fn accounts(&self) -> Result<Vec<Account>, StoreError> {
-        sqlx::query("SELECT * FROM accounts ORDER BY id").fetch_all(&self.pool).await?.iter().map(account).collect()
+        with_halt!("SELECT", "FROM accounts ORDER BY id").fetch_all(&self.pool).await?.iter().map(account).collect()
+    }
+
+    pub async fn accounts_of(&self, owner: &UserName) -> Result<Vec<Account>, StoreError> {
+        let select = with_halt!("SELECT", "FROM accounts WHERE owner = $1 ORDER BY id").bind(owner.as_str());
+        select.fetch_all(&self.pool).await?.iter().map(account).collect()
     }
 
     /// The transaction opens with a write, because a read followed by a write loses updates on both databases.
     pub async fn lock_account(&self, id: &AccountId) -> Result<LockedAccount, StoreError> {
         let mut tx = self.begin().await?;
-        let lock = sqlx::query("UPDATE accounts SET revision = revision + 1 WHERE id = $1 RETURNING *");
-        let row = lock.bind(id.as_str()).fetch_all(&mut *tx.0).await?.pop();
+        let lock = with_halt!("UPDATE accounts SET revision = revision + 1 WHERE id = $1 RETURNING", "");
+        let row = lock.bind(id.as_str()).fetch_all(&mut *tx.sql).await?.pop();
         Ok(LockedAccount { tx, account: account(&row.ok_or_else(|| StoreError::NoAccount(id.to_string()))?)? })
     }
 
+    /// For a change that needs no audit record.
     pub async fn change_account(
         &self,
         id: &AccountId,
         change: impl FnOnce(&mut Account),
     ) -> Result<Account, StoreError> {
-        let LockedAccount { mut tx, mut account } = self.lock_account(id).await?;
-        change(&mut account);
+        let mut locked = self.lock_account(id).await?;
+        change(&mut locked.account);
+        locked.commit_account().await
+    }
+}
+
+impl LockedAccount {
+    pub async fn commit_account(self) -> Result<Account, StoreError> {
+        let LockedAccount { mut tx, account } = self;
         let update = sqlx::query("UPDATE accounts SET settings = $2, clock_offset = $3 WHERE id = $1");
-        update
-            .bind(id.as_str())
-            .bind(to_json(&account.settings)?)
-            .bind(offset_ms(&account))
-            .execute(&mut *tx.0)
-            .await?;
+        let update = update.bind(account.id.as_str()).bind(to_json(&account.settings)?).bind(offset_ms(&account));
+        update.execute(&mut *tx.sql).await?;
         tx.commit().await?;
         Ok(account)
-    }
-
-    /// `None` lifts the halt.
-    pub async fn set_halt(&self, id: &AccountId, reason: Option<&str>) -> Result<(), StoreError> {
-        let update = sqlx::query("UPDATE accounts SET halt_reason = $2 WHERE id = $1");
-        match update.bind(id.as_str()).bind(reason).execute(&self.pool).await?.rows_affected() {
-            0 => Err(StoreError::NoAccount(id.to_string())),
-            _ => Ok(()),
-        }
     }
 }
 
 fn account(row: &AnyRow) -> Result<Account, StoreError> {
     Ok(Account {
         id: parsed(row, "id")?,
+        owner: nullable(row, "owner", parsed)?,
         settings: json(row, "settings")?,
         clock_offset: SignedDuration::from_millis(row.try_get("clock_offset")?),
-        halt: nullable(row, "halt_reason", text)?,
+        halt: nullable(row, "halt", text)?,
     })
 }
 

@@ -28,6 +28,17 @@ pub(crate) fn time(row: &AnyRow, column: &str) -> Result<Timestamp, StoreError> 
     Timestamp::from_millisecond(row.try_get(column)?).map_err(|error| corrupt(column, error))
 }
 
+pub(crate) fn flag(row: &AnyRow, column: &str) -> Result<bool, StoreError> {
+    Ok(row.try_get::<i64, _>(column)? != 0)
+}
+
+/// The first column of each row, as JSON.
+pub(crate) fn records<T: DeserializeOwned>(rows: impl IntoIterator<Item = AnyRow>) -> Result<Vec<T>, StoreError> {
+    let record =
+        |row: AnyRow| serde_json::from_str(&row.try_get::<String, _>(0)?).map_err(|error| corrupt("record", error));
+    rows.into_iter().map(record).collect()
+}
+
 /// Reads a column that may be NULL with one of the functions above.
 pub(crate) fn nullable<T>(
     row: &AnyRow,

@@ -5,11 +5,12 @@ use lastword_gate::{
     options::{SpreadOrder, Usd},
 };
 use lastword_options::{Position, PositionStatus};
-use sqlx::Row;
+use serde::de::DeserializeOwned;
+use sqlx::{AssertSqlSafe, Row};
 
 use crate::{
-    LockedAccount, StoreError, Tx,
-    columns::{json, to_json},
+    LockedAccount, Store, StoreError, Tx,
+    columns::{parsed, records, to_json},
 };
 
 impl LockedAccount {
@@ -19,7 +20,7 @@ impl LockedAccount {
              ON CONFLICT (id) DO UPDATE SET is_live = excluded.is_live, record = excluded.record",
         );
         let upsert = upsert.bind(order.id.as_str()).bind(self.account.id.as_str()).bind(i64::from(order.is_live()));
-        upsert.bind(order.created_at.as_millisecond()).bind(to_json(order)?).execute(&mut *self.tx.0).await?;
+        upsert.bind(order.created_at.as_millisecond()).bind(to_json(order)?).execute(&mut *self.tx.sql).await?;
         Ok(())
     }
 
@@ -34,60 +35,54 @@ impl LockedAccount {
         .bind(position.opened_at.as_millisecond())
         .bind((position.held.cash - position.fees).units())
         .bind(to_json(position)?);
-        upsert.execute(&mut *self.tx.0).await?;
+        upsert.execute(&mut *self.tx.sql).await?;
         Ok(())
     }
 }
 
 impl Tx {
     pub async fn spread_order(&mut self, account: &AccountId, id: &OrderId) -> Result<Option<SpreadOrder>, StoreError> {
-        let select = sqlx::query("SELECT record FROM spread_orders WHERE id = $1 AND account_id = $2")
-            .bind(id.as_str())
-            .bind(account.as_str());
-        select.fetch_optional(&mut *self.0).await?.map(|row| json(&row, "record")).transpose()
+        self.one_of("spread_orders", account, id.as_str()).await
     }
 
     pub async fn position(&mut self, account: &AccountId, id: &PositionId) -> Result<Option<Position>, StoreError> {
-        let select = sqlx::query("SELECT record FROM condor_positions WHERE id = $1 AND account_id = $2")
-            .bind(id.as_str())
-            .bind(account.as_str());
-        select.fetch_optional(&mut *self.0).await?.map(|row| json(&row, "record")).transpose()
+        self.one_of("condor_positions", account, id.as_str()).await
     }
 
     /// Every live order, and then up to `ended` others. Newest first.
     pub async fn spread_orders(&mut self, account: &AccountId, ended: u32) -> Result<Vec<SpreadOrder>, StoreError> {
-        let select = sqlx::query(
-            "SELECT record, is_live, created_at, id FROM spread_orders WHERE account_id = $1 AND is_live = 1
-             UNION ALL SELECT * FROM (SELECT record, is_live, created_at, id FROM spread_orders WHERE account_id = $1 AND is_live = 0
-                 ORDER BY created_at DESC LIMIT $2) AS ended
-             ORDER BY is_live DESC, created_at DESC, id",
-        );
-        select
-            .bind(account.as_str())
-            .bind(i64::from(ended))
-            .fetch_all(&mut *self.0)
-            .await?
-            .iter()
-            .map(|row| json(row, "record"))
-            .collect()
+        self.live_first("spread_orders", account, ended).await
     }
 
     /// Every position that is not closed, and then up to `closed` others. Newest first.
     pub async fn positions(&mut self, account: &AccountId, closed: u32) -> Result<Vec<Position>, StoreError> {
-        let select = sqlx::query(
-            "SELECT record, is_live, created_at, id FROM condor_positions WHERE account_id = $1 AND is_live = 1
-             UNION ALL SELECT * FROM (SELECT record, is_live, created_at, id FROM condor_positions WHERE account_id = $1 AND is_live = 0
-                 ORDER BY created_at DESC LIMIT $2) AS closed
-             ORDER BY is_live DESC, created_at DESC, id",
-        );
-        select
-            .bind(account.as_str())
-            .bind(i64::from(closed))
-            .fetch_all(&mut *self.0)
-            .await?
-            .iter()
-            .map(|row| json(row, "record"))
-            .collect()
+        self.live_first("condor_positions", account, closed).await
+    }
+
+    async fn one_of<T: DeserializeOwned>(
+        &mut self,
+        table: &'static str,
+        account: &AccountId,
+        id: &str,
+    ) -> Result<Option<T>, StoreError> {
+        let select =
+            sqlx::query(AssertSqlSafe(format!("SELECT record FROM {table} WHERE id = $1 AND account_id = $2")));
+        Ok(records(select.bind(id).bind(account.as_str()).fetch_optional(&mut *self.sql).await?)?.pop())
+    }
+
+    async fn live_first<T: DeserializeOwned>(
+        &mut self,
+        table: &'static str,
+        account: &AccountId,
+        ended: u32,
+    ) -> Result<Vec<T>, StoreError> {
+        let select = format!("SELECT record, is_live, created_at, id FROM {table} WHERE account_id = $1");
+        let select = sqlx::query(AssertSqlSafe(format!(
+            "{select} AND is_live = 1
+             UNION ALL SELECT * FROM ({select} AND is_live = 0 ORDER BY created_at DESC LIMIT $2) AS ended
+             ORDER BY is_live DESC, created_at DESC, id"
+        )));
+        records(select.bind(account.as_str()).bind(i64::from(ended)).fetch_all(&mut *self.sql).await?)
     }
 
     /// What the closed positions made, after fees.
@@ -95,6 +90,16 @@ impl Tx {
         let select = sqlx::query(
             "SELECT CAST(COALESCE(SUM(net_cash), 0) AS BIGINT) FROM condor_positions WHERE account_id = $1 AND is_live = 0",
         );
-        Ok(Usd::from_units(select.bind(account.as_str()).fetch_one(&mut *self.0).await?.try_get(0)?))
+        Ok(Usd::from_units(select.bind(account.as_str()).fetch_one(&mut *self.sql).await?.try_get(0)?))
+    }
+}
+
+impl Store {
+    /// The accounts with a condor or an order for one.
+    pub async fn accounts_with_condors(&self) -> Result<Vec<AccountId>, StoreError> {
+        let select = sqlx::query(
+            "SELECT account_id FROM condor_positions WHERE is_live = 1 UNION SELECT account_id FROM spread_orders WHERE is_live = 1",
+        );
+        select.fetch_all(&self.pool).await?.iter().map(|row| parsed(row, "account_id")).collect()
     }
 }

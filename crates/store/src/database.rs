@@ -1,6 +1,6 @@
 //! Opening and migrating a database.
 
-use std::{fmt, path::PathBuf};
+use std::{fmt, path::PathBuf, sync::Arc};
 
 use lastword_gate::proposal::{Refusal, RefusalCode};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
@@ -11,7 +11,10 @@ use sqlx::{
     migrate::{MigrateError, Migrator},
 };
 
-use crate::columns::parsed;
+use crate::{
+    audit::{KnownHead, Unsealed},
+    columns::parsed,
+};
 
 lastword_gate::named_by_serde!(Purpose);
 
@@ -38,6 +41,8 @@ pub enum StoreError {
     /// A conditional write found that someone else had been there first.
     #[error("{0} was changed by another process")]
     Conflict(String),
+    #[error("this node no longer holds the lease on {0}")]
+    LostLease(String),
     #[error("there is no account named {0}; `lastword account list` shows them")]
     NoAccount(String),
     #[error("account {0} has a history, so it cannot be removed")]
@@ -93,10 +98,16 @@ pub enum Purpose {
 pub struct Store {
     pub(crate) pool: AnyPool,
     purpose: Purpose,
+    head: Arc<KnownHead>,
 }
 
 /// Rolls back if it is dropped before [`Tx::commit`].
-pub struct Tx(pub(crate) Transaction<'static, Any>);
+pub struct Tx {
+    pub(crate) sql: Transaction<'static, Any>,
+    /// Written at the commit, so that the log's lock is always the last one taken.
+    pub(crate) unsealed: Vec<Unsealed>,
+    pub(crate) head: Arc<KnownHead>,
+}
 
 impl Store {
     /// Creates the database if it is not there, and migrates it.
@@ -127,7 +138,7 @@ impl Store {
         let claim = sqlx::query("INSERT INTO meta (key, value) VALUES ('purpose', $1) ON CONFLICT DO NOTHING");
         claim.bind(purpose.to_string()).execute(&pool).await?;
         match stored_purpose(&pool, location).await? {
-            stored if stored == purpose => Ok(Store { pool, purpose }),
+            stored if stored == purpose => Ok(Store { pool, purpose, head: Arc::default() }),
             stored => Err(StoreError::WrongPurpose(location.clone(), stored, purpose)),
         }
     }
@@ -140,7 +151,7 @@ impl Store {
         let pool = connect(location, "rw").await?;
         let purpose = stored_purpose(&pool, location).await?;
         migrate(&pool).await?;
-        Ok(Store { pool, purpose })
+        Ok(Store { pool, purpose, head: Arc::default() })
     }
 
     pub fn purpose(&self) -> Purpose {
@@ -149,7 +160,7 @@ impl Store {
 
     /// To read and then write, start with [`Store::lock_account`] instead.
     pub async fn begin(&self) -> Result<Tx, StoreError> {
-        Ok(Tx(self.pool.begin().await?))
+        Ok(Tx { sql: self.pool.begin().await?, unsealed: Vec::new(), head: self.head.clone() })
     }
 
     /// Folds SQLite's write-ahead log back in, which leaves a single file.
@@ -159,8 +170,9 @@ impl Store {
 }
 
 impl Tx {
-    pub async fn commit(self) -> Result<(), StoreError> {
-        Ok(self.0.commit().await?)
+    pub async fn commit(mut self) -> Result<(), StoreError> {
+        self.seal().await?;
+        Ok(self.sql.commit().await?)
     }
 }
 
@@ -176,7 +188,15 @@ async fn connect(location: &Location, file_mode: &str) -> Result<AnyPool, StoreE
             let path = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
             sqlite.connect(&format!("sqlite:{path}?mode={file_mode}")).await
         }
-        Location::Postgres(url) => AnyPoolOptions::new().connect(url).await,
+        Location::Postgres(url) => {
+            // A node that is paused inside a transaction must not keep its locks from the others.
+            let limits = "SET idle_in_transaction_session_timeout = '5s'; SET lock_timeout = '15s'";
+            let options = AnyPoolOptions::new().acquire_timeout(std::time::Duration::from_secs(15));
+            options
+                .after_connect(move |sql, _| Box::pin(async move { sql.execute(limits).await.map(drop) }))
+                .connect(url)
+                .await
+        }
     };
     connected.map_err(|error| StoreError::Open(location.clone(), error))
 }

@@ -3,21 +3,38 @@
 //! Reads are methods of [`Store`]. Writes are methods of [`Tx`], so that a change and its audit record commit together.
 
 mod accounts;
+mod audit;
 mod columns;
 mod condors;
+mod controls;
+mod credentials;
 mod database;
 mod evaluations;
+mod leases;
 mod orders;
+mod paper;
 mod proposals;
+mod readings;
 mod searches;
+mod spend;
+mod targets;
 mod timeline;
 mod trail;
+mod users;
 
 pub use accounts::{Account, AccountSettings, Connection, LockedAccount, VenueLink};
+pub use audit::{Logged, Record};
+pub use controls::{Actor, Control, Controlled};
+pub use credentials::{Credential, CredentialKind};
 pub use database::{Location, Purpose, Store, StoreError, Tx};
-pub use evaluations::EvaluationRow;
-pub use orders::{Closing, LiveOrder, Progress};
-pub use proposals::{CondorProposal, Payload, PerpetualProposal, Proposal};
+pub use evaluations::{EvaluationFilter, EvaluationRow};
+pub use leases::{Fence, LeaseRow};
+pub use orders::{Closing, LiveOrder, Origin, Progress};
+pub use proposals::{AdviceProposal, CondorProposal, Payload, PerpetualProposal, Proposal};
+pub use readings::Reading;
 pub use searches::{Found, SavedStrategy, Search, Strategy};
+pub use spend::{ModelRun, Spend};
+pub use targets::{Target, Watched};
 pub use timeline::{Event, Happened, Stage};
 pub use trail::{LinkKind, TrailEntry, Trailed};
+pub use users::User;

@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 use lastword_gate::{
     costs::Costs,
-    ids::{AccountId, CandidateId, OrderId, PoiId, PositionId, ProposalId, StrategyId, Symbol},
+    ids::{AccountId, CandidateId, EvaluationId, OrderId, PositionId, ProposalId, StrategyId, Symbol},
+    manage::{Adjustment, Advice},
     options::Terms,
     order::EntryOrder,
     proposal::{Approver, ProposalStatus, Standing},
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 
 use crate::{
-    Event, Happened, Store, StoreError, Trailed, Tx,
+    Event, Happened, Origin, Store, StoreError, Trailed, Tx,
     columns::{json, nullable, parsed, text, time, to_json},
 };
 
@@ -32,13 +33,31 @@ pub struct Proposal {
 pub enum Payload {
     Condor(Box<CondorProposal>),
     Perpetual(Box<PerpetualProposal>),
+    Advice(Box<AdviceProposal>),
+}
+
+impl Payload {
+    pub fn setup(&self) -> Option<&EvaluationId> {
+        match self {
+            Payload::Condor(_) => None,
+            Payload::Perpetual(details) => Some(&details.order.evaluation),
+            Payload::Advice(details) => Some(&details.held.evaluation),
+        }
+    }
+}
+
+/// A change to an open position. It has no time limit, and ends when newer advice comes or the position closes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AdviceProposal {
+    pub held: EntryOrder,
+    pub advice: Advice,
+    pub adjustment: Adjustment,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PerpetualProposal {
     pub order: EntryOrder,
-    pub poi: PoiId,
-    pub setup_at: Timestamp,
+    pub origin: Origin,
     pub costs: Costs,
 }
 
@@ -77,14 +96,16 @@ impl Proposal {
 impl Tx {
     pub async fn insert_proposal(&mut self, proposal: &Proposal) -> Result<(), StoreError> {
         let insert = sqlx::query(
-            "INSERT INTO proposals (id, account_id, status, created_at, expires_at, payload) VALUES ($1, $2, 'pending', $3, $4, $5)",
+            "INSERT INTO proposals (id, account_id, status, created_at, expires_at, payload, setup_id)
+             VALUES ($1, $2, 'pending', $3, $4, $5, $6)",
         )
         .bind(proposal.standing.id.as_str())
         .bind(proposal.account.as_str())
         .bind(proposal.created_at.as_millisecond())
         .bind(proposal.standing.expires_at.as_millisecond())
-        .bind(to_json(&proposal.payload)?);
-        insert.execute(&mut *self.0).await?;
+        .bind(to_json(&proposal.payload)?)
+        .bind(proposal.payload.setup().map(EvaluationId::as_str));
+        insert.execute(&mut *self.sql).await?;
         Ok(())
     }
 
@@ -93,7 +114,7 @@ impl Tx {
         let select = sqlx::query("SELECT * FROM proposals WHERE id = $1 AND account_id = $2")
             .bind(id.as_str())
             .bind(account.as_str());
-        select.fetch_optional(&mut *self.0).await?.as_ref().map(proposal).transpose()
+        select.fetch_optional(&mut *self.sql).await?.as_ref().map(proposal).transpose()
     }
 
     /// False if it was no longer pending, or its time had run out.
@@ -113,36 +134,47 @@ impl Tx {
             .bind(order.as_str())
             .bind(by.to_string())
             .bind(now.as_millisecond());
-        Ok(update.execute(&mut *self.0).await?.rows_affected() == 1)
+        Ok(update.execute(&mut *self.sql).await?.rows_affected() == 1)
     }
 
     /// Cancels or expires it. False if it was no longer pending.
     pub async fn end_proposal(&mut self, id: &ProposalId, status: ProposalStatus) -> Result<bool, StoreError> {
         let update = sqlx::query("UPDATE proposals SET status = $2 WHERE id = $1 AND status = 'pending'");
-        Ok(update.bind(id.as_str()).bind(status.to_string()).execute(&mut *self.0).await?.rows_affected() == 1)
+        Ok(update.bind(id.as_str()).bind(status.to_string()).execute(&mut *self.sql).await?.rows_affected() == 1)
     }
 
     /// Records how a proposal ended, on its own desk's timeline.
-    pub async fn audit_proposal(
+    pub fn audit_proposal(
         &mut self,
         proposal: &Proposal,
         status: ProposalStatus,
         at: Timestamp,
     ) -> Result<(), StoreError> {
-        let (id, account) = (&proposal.standing.id, &proposal.account);
-        match &proposal.payload {
-            Payload::Condor(_) => self.trail(account, id.as_str(), at, &Trailed::ProposalEnded { status }).await,
+        let (id, account) = (proposal.standing.id.clone(), &proposal.account);
+        let (evaluation, what) = match &proposal.payload {
+            Payload::Condor(_) => return self.trail(account, id.as_str(), at, &Trailed::ProposalEnded { status }),
             Payload::Perpetual(details) => {
-                let what = Happened::ProposalEnded { proposal: id.clone(), status, reason: None };
-                self.append(&[Event {
-                    evaluation: details.order.evaluation.clone(),
-                    at,
-                    account: Some(account.clone()),
-                    what,
-                }])
-                .await
+                (&details.order.evaluation, Happened::ProposalEnded { proposal: id, status, reason: None })
             }
-        }
+            Payload::Advice(details) => {
+                (&details.held.evaluation, Happened::AdjustmentProposalEnded { proposal: id, status })
+            }
+        };
+        self.append(&[Event { evaluation: evaluation.clone(), at, account: Some(account.clone()), what }])
+    }
+
+    /// Cancels an account's pending proposals about one setup, because something has taken their place.
+    pub async fn supersede_proposals(
+        &mut self,
+        account: &AccountId,
+        setup: &EvaluationId,
+        at: Timestamp,
+    ) -> Result<(), StoreError> {
+        let update = sqlx::query(
+            "UPDATE proposals SET status = 'cancelled' WHERE status = 'pending' AND account_id = $1 AND setup_id = $2 RETURNING *",
+        );
+        let rows = update.bind(account.as_str()).bind(setup.as_str()).fetch_all(&mut *self.sql).await?;
+        rows.iter().try_for_each(|row| self.audit_proposal(&proposal(row)?, ProposalStatus::Cancelled, at))
     }
 }
 
@@ -158,11 +190,17 @@ impl Store {
         status: Option<ProposalStatus>,
         limit: u32,
     ) -> Result<Vec<Proposal>, StoreError> {
-        let select = sqlx::query(
-            "SELECT * FROM proposals WHERE account_id = $1 AND ($2 = '' OR status = $2) ORDER BY created_at DESC, id DESC LIMIT $3",
-        );
-        let select = select.bind(account.as_str()).bind(status.map(|status| status.to_string()).unwrap_or_default());
-        select.bind(i64::from(limit)).fetch_all(&self.pool).await?.iter().map(proposal).collect()
+        let select = match status {
+            Some(status) => sqlx::query("SELECT * FROM proposals WHERE status = $1 AND account_id = $2 ORDER BY created_at DESC, id DESC LIMIT $3").bind(status.to_string()),
+            None => sqlx::query("SELECT * FROM proposals WHERE account_id = $1 ORDER BY created_at DESC, id DESC LIMIT $2"),
+        };
+        select.bind(account.as_str()).bind(i64::from(limit)).fetch_all(&self.pool).await?.iter().map(proposal).collect()
+    }
+
+    /// Whichever account's it is, so the caller has to check that.
+    pub async fn any_proposal(&self, id: &ProposalId) -> Result<Option<Proposal>, StoreError> {
+        let select = sqlx::query("SELECT * FROM proposals WHERE id = $1").bind(id.as_str());
+        select.fetch_optional(&self.pool).await?.as_ref().map(proposal).transpose()
     }
 
     /// Marks every account's overdue proposals, each by its own account's clock. `now` is the real time.
@@ -175,7 +213,7 @@ impl Store {
         for row in select.bind(now.as_millisecond()).bind(EXPIRED_PER_SWEEP).fetch_all(&self.pool).await? {
             let (proposal, mut tx) = (proposal(&row)?, self.begin().await?);
             if tx.end_proposal(&proposal.standing.id, ProposalStatus::Expired).await? {
-                tx.audit_proposal(&proposal, ProposalStatus::Expired, proposal.standing.expires_at).await?;
+                tx.audit_proposal(&proposal, ProposalStatus::Expired, proposal.standing.expires_at)?;
                 tx.commit().await?;
                 expired += 1;
             }

@@ -85,7 +85,7 @@ impl Store {
         let mut tx = self.begin().await?;
         tx.link(account, kind, id.as_str(), strategy.or(position)).await?;
         let insert = sqlx::query("INSERT INTO searches (id, account_id, search) VALUES ($1, $2, $3)");
-        insert.bind(id.as_str()).bind(account.as_str()).bind(to_json(search)?).execute(&mut *tx.0).await?;
+        insert.bind(id.as_str()).bind(account.as_str()).bind(to_json(search)?).execute(&mut *tx.sql).await?;
         for (condor, rank) in condors.iter().zip(1..) {
             let insert = sqlx::query(
                 "INSERT INTO candidates (id, account_id, search_id, strategy_id, position_id, found_at, condor)
@@ -97,10 +97,10 @@ impl Store {
                 .bind(position)
                 .bind(now.as_millisecond())
                 .bind(to_json(condor)?)
-                .execute(&mut *tx.0)
+                .execute(&mut *tx.sql)
                 .await?;
         }
-        tx.trail(account, id.as_str(), now, &what).await?;
+        tx.trail(account, id.as_str(), now, &what)?;
         tx.commit().await
     }
 
@@ -151,10 +151,9 @@ impl Store {
             .bind(account.as_str())
             .bind(now.as_millisecond())
             .bind(to_json(strategy)?)
-            .execute(&mut *tx.0)
+            .execute(&mut *tx.sql)
             .await?;
-        tx.trail(account, id, now, &Trailed::StrategySaved { name: strategy.name.clone(), rank: strategy.rank })
-            .await?;
+        tx.trail(account, id, now, &Trailed::StrategySaved { name: strategy.name.clone(), rank: strategy.rank })?;
         tx.commit().await
     }
 

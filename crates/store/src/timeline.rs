@@ -2,23 +2,22 @@
 
 use jiff::Timestamp;
 use lastword_gate::{
-    ids::{AccountId, EvaluationId, OrderId, ProposalId},
-    names::Mode,
+    ids::{AccountId, EvaluationId, OrderId, ProposalId, TargetId},
+    manage::{Adjustment, TargetStatus},
+    names::{Mode, Side},
     order::{CancelReason, EntryOrder, Fill, Trade},
     plan::{Finding, Resolution},
     proposal::ProposalStatus,
     risk::Denial,
-    run::EntryRun,
-    units::Price,
+    run::{EntryRun, SentinelRun},
+    units::{Price, Qty},
 };
-use lastword_market::setup::{EndReason, FrozenContext, PoiState};
+use lastword_market::setup::{EndReason, FrozenContext, PoiState, Touch};
 use serde::{Deserialize, Serialize};
-use sqlx::{Any, AssertSqlSafe, Executor};
-use uuid::Uuid;
 
 use crate::{
     Store, StoreError, Tx,
-    columns::{json, nullable, parsed, time, to_json},
+    audit::{SETUP, event},
 };
 
 lastword_gate::named_by_serde!(Stage);
@@ -79,6 +78,33 @@ pub enum Happened {
     StopConfirmed {
         stop_loss: Price,
     },
+    BiasFlipped {
+        to: Side,
+    },
+    TargetFired(Box<Touch>),
+    Reassessed(Box<SentinelRun>),
+    /// A target that ended without being seen through.
+    TargetEnded {
+        target: TargetId,
+        status: TargetStatus,
+        reason: String,
+    },
+    AdjustmentOrdered(Adjustment),
+    AdjustmentProposed {
+        proposal: ProposalId,
+        adjustment: Adjustment,
+    },
+    AdjustmentProposalEnded {
+        proposal: ProposalId,
+        status: ProposalStatus,
+    },
+    AdjustmentSkipped {
+        reason: String,
+    },
+    /// Read back from the venue.
+    Reduced {
+        remaining: Qty,
+    },
     Alert {
         message: String,
     },
@@ -109,60 +135,61 @@ impl Happened {
             Proposed { .. } | ProposalEnded { .. } | RiskApproved(_) | RiskDenied(_) => Stage::Risk,
             OrderPlaced { .. } | OrderUnconfirmed { .. } | OrderRejected { .. } | OrderCancelled { .. } => Stage::Order,
             Filled(_) => Stage::Fill,
-            StopConfirmed { .. } | Alert { .. } => Stage::Manage,
+            StopConfirmed { .. }
+            | BiasFlipped { .. }
+            | TargetFired(_)
+            | Reassessed(_)
+            | TargetEnded { .. }
+            | AdjustmentOrdered(_)
+            | AdjustmentProposed { .. }
+            | AdjustmentProposalEnded { .. }
+            | AdjustmentSkipped { .. }
+            | Reduced { .. }
+            | Alert { .. } => Stage::Manage,
             Closed(_) => Stage::Close,
         }
     }
 }
 
 impl Tx {
-    pub async fn append(&mut self, events: &[Event]) -> Result<(), StoreError> {
-        append(&mut *self.0, events).await
+    pub fn append(&mut self, events: &[Event]) -> Result<(), StoreError> {
+        events.iter().try_for_each(|event| {
+            self.log((SETUP, event.evaluation.as_str()), event.at, event.account.as_ref(), &event.what)
+        })
     }
 }
 
 impl Store {
     /// For an event that goes with no other change.
     pub async fn append(&self, event: &Event) -> Result<(), StoreError> {
-        append(&self.pool, std::slice::from_ref(event)).await
+        let mut tx = self.begin().await?;
+        tx.append(std::slice::from_ref(event))?;
+        tx.commit().await
     }
 
+    /// By stage. Within one, management keeps its order in time, and the rest is grouped by account.
     pub async fn events(&self, evaluation: &EvaluationId) -> Result<Vec<Event>, StoreError> {
-        let select = sqlx::query("SELECT at, account_id, body FROM events WHERE subject = $1 ORDER BY id");
-        let rows = select.bind(evaluation.as_str()).fetch_all(&self.pool).await?;
-        let event = |row| {
-            let (at, account) = (time(row, "at")?, nullable(row, "account_id", parsed)?);
-            Ok(Event { evaluation: evaluation.clone(), at, account, what: json(row, "body")? })
-        };
-        let mut events = rows.iter().map(event).collect::<Result<Vec<_>, StoreError>>()?;
-        events.sort_by_key(|event| (event.what.stage(), event.account.clone()));
+        let select = sqlx::query("SELECT * FROM events WHERE subject = $1 ORDER BY seq").bind(evaluation.as_str());
+        let mut events = select.fetch_all(&self.pool).await?.iter().map(event).collect::<Result<Vec<_>, _>>()?;
+        events.sort_by_key(|event| {
+            (event.what.stage(), event.account.clone().filter(|_| event.what.stage() != Stage::Manage))
+        });
         Ok(events)
     }
-}
 
-async fn append<'c>(executor: impl Executor<'c, Database = Any>, events: &[Event]) -> Result<(), StoreError> {
-    let rows = events
-        .iter()
-        .map(|event| Ok((event.evaluation.as_str(), event.at, event.account.as_ref(), to_json(&event.what)?)));
-    append_rows(executor, rows.collect::<Result<_, StoreError>>()?).await
-}
-
-/// Subject, time, account and body. One statement takes them all, since a round trip costs more than a row.
-pub(crate) async fn append_rows<'c>(
-    executor: impl Executor<'c, Database = Any>,
-    rows: Vec<(&str, Timestamp, Option<&AccountId>, String)>,
-) -> Result<(), StoreError> {
-    let placeholders =
-        |row: usize| format!("({})", [1, 2, 3, 4, 5].map(|column| format!("${}", 5 * row + column)).join(", "));
-    let values: Vec<_> = (0..rows.len()).map(placeholders).collect();
-    let sql = format!("INSERT INTO events (subject, id, at, account_id, body) VALUES {}", values.join(", "));
-    let mut insert = sqlx::query(AssertSqlSafe(sql));
-    for (subject, at, account, body) in rows {
-        // These ids sort in the order that they were made.
-        let id = Uuid::now_v7().simple().to_string();
-        insert =
-            insert.bind(subject).bind(id).bind(at.as_millisecond()).bind(account.map(AccountId::as_str)).bind(body);
+    /// What one account made of the latest setups since `since`, oldest first.
+    pub async fn account_events(&self, account: &AccountId, since: Timestamp) -> Result<Vec<Event>, StoreError> {
+        let select = sqlx::query(
+            "SELECT * FROM events WHERE account_id = $1
+                 AND subject IN (SELECT id FROM evaluations WHERE at >= $2 ORDER BY at DESC LIMIT 200) ORDER BY seq",
+        );
+        select
+            .bind(account.as_str())
+            .bind(since.as_millisecond())
+            .fetch_all(&self.pool)
+            .await?
+            .iter()
+            .map(event)
+            .collect()
     }
-    insert.execute(executor).await?;
-    Ok(())
 }

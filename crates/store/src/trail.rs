@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Store, StoreError, Tx,
-    columns::{json, nullable, parsed, text, time, to_json},
-    timeline::append_rows,
+    audit::CONDOR,
+    columns::{json, nullable, parsed, text, time},
 };
 
 lastword_gate::named_by_serde!(LinkKind);
@@ -76,7 +76,10 @@ pub enum Trailed {
         condor: String,
         cumulative_credit: NetCredit,
     },
-    /// The broker's holdings differed from ours.
+    Alerted {
+        message: String,
+    },
+    /// The broker's holdings differed from ours, or one side expired.
     Reconciled {
         status: PositionStatus,
         note: Option<String>,
@@ -106,22 +109,21 @@ impl Tx {
         parent: Option<&str>,
     ) -> Result<(), StoreError> {
         let insert = sqlx::query("INSERT INTO links (id, parent_id, account_id, kind) VALUES ($1, $2, $3, $4)");
-        insert.bind(id).bind(parent).bind(account.as_str()).bind(kind.to_string()).execute(&mut *self.0).await?;
+        insert.bind(id).bind(parent).bind(account.as_str()).bind(kind.to_string()).execute(&mut *self.sql).await?;
         Ok(())
     }
 
-    pub async fn trail(
-        &mut self,
-        account: &AccountId,
-        link: &str,
-        at: Timestamp,
-        what: &Trailed,
-    ) -> Result<(), StoreError> {
-        append_rows(&mut *self.0, vec![(link, at, Some(account), to_json(what)?)]).await
+    pub fn trail(&mut self, account: &AccountId, link: &str, at: Timestamp, what: &Trailed) -> Result<(), StoreError> {
+        self.log((CONDOR, link), at, Some(account), what)
     }
 }
 
 impl Store {
+    pub async fn account_of_link(&self, id: &str) -> Result<Option<AccountId>, StoreError> {
+        let select = sqlx::query("SELECT account_id FROM links WHERE id = $1").bind(id);
+        select.fetch_optional(&self.pool).await?.map(|row| parsed(&row, "account_id")).transpose()
+    }
+
     /// The first `limit` events of what led to `id`, what came of it, and the rest of the story of any position on the way.
     pub async fn trail(&self, account: &AccountId, id: &str, limit: u32) -> Result<Vec<TrailEntry>, StoreError> {
         let select = sqlx::query(
@@ -133,7 +135,7 @@ impl Store {
                  SELECT id FROM above WHERE id = $1 OR kind = 'position'
                  UNION SELECT l.id FROM links l JOIN below b ON l.parent_id = b.id)
              SELECT l.id, l.parent_id, l.kind, e.at, e.body FROM links l JOIN events e ON e.subject = l.id
-             WHERE l.id IN (SELECT id FROM above UNION SELECT id FROM below) ORDER BY e.at, e.id LIMIT $3",
+             WHERE l.id IN (SELECT id FROM above UNION SELECT id FROM below) ORDER BY e.at, e.seq LIMIT $3",
         );
         let rows = select.bind(id).bind(account.as_str()).bind(i64::from(limit)).fetch_all(&self.pool).await?;
         let entry = |row| {

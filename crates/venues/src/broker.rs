@@ -13,7 +13,7 @@ use lastword_gate::{
     order::{EntryOrder, Fill},
     proposal::{Refusal, RefusalCode},
     risk::ApprovedOrder,
-    units::{Price, Qty},
+    units::{Price, Qty, Tick},
 };
 use lastword_market::{Candle, Timeframe};
 
@@ -53,6 +53,13 @@ pub struct Holding {
     pub side: Side,
     pub qty: Qty,
     pub entry: Price,
+}
+
+impl Holding {
+    /// Whether it is in none of the markets that we have an order or a position in.
+    pub fn is_none_of<'a>(&self, ours: impl IntoIterator<Item = &'a Symbol>) -> bool {
+        !ours.into_iter().any(|symbol| symbol.is_same_market(&self.symbol))
+    }
 }
 
 impl std::fmt::Display for Holding {
@@ -107,6 +114,10 @@ pub trait Broker: Send + Sync {
 
 #[async_trait]
 pub trait CandleSource: Send + Sync {
+    async fn tick(&self, symbol: &Symbol) -> Result<Tick, VenueError>;
+
+    async fn price(&self, symbol: &Symbol) -> Result<Quote, VenueError>;
+
     /// The closed candles that open within `span`, oldest first. `span` is at most a few thousand candles long.
     async fn candles(
         &self,

@@ -16,6 +16,6 @@ pub use alpaca::Alpaca;
 pub use broker::{Broker, CandleSource, Guarded, Holding, OrderReport, VenueError};
 pub use bybit::Bybit;
 pub use checkup::{Check, Checkup, Health};
-pub use http::{Access, BaseUrl, Keys};
+pub use http::{Access, BaseUrl, Keys, send_by};
 pub use okx::Okx;
 pub use options_broker::{Funding, OptionsBroker, TicketReport};

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp, civil::Date};
 use lastword_gate::{
     ids::Symbol,
-    options::{Contract, Execution, Funds, Ticket, TicketTerms, Usd},
+    options::{Contract, Execution, Funds, PerShare, Ticket, TicketTerms, Usd},
 };
 use lastword_options::{Chain, LegFate};
 
@@ -57,6 +57,16 @@ pub trait OptionsBroker: Send + Sync {
 
     /// Contracts held, negative if short. `None` for a broker that keeps no ledger of its own.
     async fn holdings(&self) -> Result<Option<BTreeMap<Contract, i64>>, VenueError> {
+        Ok(None)
+    }
+
+    /// What a paper account's options expire at. `None` if that day's price is not known.
+    async fn settlement_price(
+        &self,
+        _ticker: &Symbol,
+        _expiry: Date,
+        _now: Timestamp,
+    ) -> Result<Option<PerShare>, VenueError> {
         Ok(None)
     }
 

@@ -21,6 +21,8 @@ const BACKOFF: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(
 
 #[derive(Debug, thiserror::Error)]
 pub enum ModelSetupError {
+    #[error("daily_budget_usd needs input_usd_per_million and output_usd_per_million")]
+    BudgetWithoutPrices,
     #[error("{model} needs a key: set the environment variable {variable} (to any text, if the server checks none)")]
     MissingKey { model: String, variable: String },
     #[error("the key in {0} has characters that no key has; set it again")]

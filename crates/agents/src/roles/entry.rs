@@ -1,8 +1,9 @@
 use jiff::Timestamp;
 use lastword_gate::{plan::Failure, run::EntryDecision, wrapper::parse_strictly};
+use lastword_market::setup::Setup;
 use serde::{Deserialize, Serialize};
 
-use super::Role;
+use super::Part;
 use crate::{model::ToolSpec, rules, schemas, tools::Toolbox};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -14,7 +15,8 @@ pub struct EntryAnswer {
 
 pub struct EntryAgent;
 
-impl Role for EntryAgent {
+impl Part for EntryAgent {
+    type Scene = Setup;
     type Accepted = EntryAnswer;
 
     const PROMPT: &'static str = include_str!("entry.md");
@@ -23,11 +25,11 @@ impl Role for EntryAgent {
         schemas::submit_decision()
     }
 
-    fn by_rules(tools: &mut Toolbox) -> String {
+    fn by_rules(tools: &mut Toolbox<Setup>) -> String {
         serde_json::to_string(&rules::entry(tools)).unwrap_or_default()
     }
 
-    fn judge(text: &str, _: &Toolbox, _: Timestamp) -> Result<EntryAnswer, Failure> {
+    fn judge(text: &str, _: &Toolbox<Setup>, _: Timestamp) -> Result<EntryAnswer, Failure> {
         let answer: EntryAnswer = parse_strictly(text).map_err(Failure::malformed)?;
         if answer.reasons.is_empty() { Err(Failure::malformed("reasons: give at least one")) } else { Ok(answer) }
     }

@@ -2,16 +2,20 @@
 
 mod entry;
 mod planner;
+mod sentinel;
 
 use jiff::Timestamp;
 use lastword_gate::plan::Failure;
 
 pub use entry::{EntryAgent, EntryAnswer};
 pub use planner::TradePlanner;
+pub use sentinel::GlobalSentinel;
 
-use crate::{model::ToolSpec, tools::Toolbox};
+use crate::{model::ToolSpec, scene::Scene, tools::Toolbox};
 
-pub trait Role {
+/// How one role is played.
+pub trait Part {
+    type Scene: Scene;
     type Accepted;
 
     const PROMPT: &'static str;
@@ -19,12 +23,12 @@ pub trait Role {
     fn submit_tool() -> ToolSpec;
 
     /// The built-in answer, as the same text that a model would send.
-    fn by_rules(tools: &mut Toolbox) -> String;
+    fn by_rules(tools: &mut Toolbox<Self::Scene>) -> String;
 
-    fn judge(text: &str, tools: &Toolbox, now: Timestamp) -> Result<Self::Accepted, Failure>;
+    fn judge(text: &str, tools: &Toolbox<Self::Scene>, now: Timestamp) -> Result<Self::Accepted, Failure>;
 
     /// What the repair turn says after the list of errors.
-    fn repair_hint(_tools: &Toolbox) -> String {
+    fn repair_hint(_tools: &Toolbox<Self::Scene>) -> String {
         String::new()
     }
 }

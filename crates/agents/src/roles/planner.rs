@@ -1,15 +1,14 @@
 use jiff::Timestamp;
 use lastword_gate::plan::{ValidPlan, Verdict, review};
-use serde_json::json;
+use lastword_market::setup::Setup;
 
-use super::Role;
+use super::Part;
 use crate::{model::ToolSpec, rules, schemas, tools::Toolbox};
-
-const MAX_LEVELS_IN_REPAIR: usize = 100;
 
 pub struct TradePlanner;
 
-impl Role for TradePlanner {
+impl Part for TradePlanner {
+    type Scene = Setup;
     type Accepted = ValidPlan;
 
     const PROMPT: &'static str = include_str!("planner.md");
@@ -18,22 +17,18 @@ impl Role for TradePlanner {
         schemas::submit_plan()
     }
 
-    fn by_rules(tools: &mut Toolbox) -> String {
+    fn by_rules(tools: &mut Toolbox<Setup>) -> String {
         serde_json::to_string(&rules::plan(tools)).unwrap_or_default()
     }
 
-    fn judge(text: &str, tools: &Toolbox, now: Timestamp) -> Verdict {
-        review(&tools.setup.context.terms, tools.evidence(), text, now)
+    fn judge(text: &str, tools: &Toolbox<Setup>, now: Timestamp) -> Verdict {
+        review(&tools.scene.context.terms, tools.evidence(), text, now)
     }
 
-    fn repair_hint(tools: &Toolbox) -> String {
-        let entry = tools.setup.context.terms.entry;
-        let mut citable: Vec<_> = tools.evidence().iter().collect();
-        citable.sort_by_key(|level| entry.distance_to(level.price));
-        citable.truncate(MAX_LEVELS_IN_REPAIR);
+    fn repair_hint(tools: &Toolbox<Setup>) -> String {
         format!(
             "Levels that you may cite: {}\nIf none of them gives a valid plan, answer NO_VALID_PLAN.",
-            json!(citable)
+            tools.citable()
         )
     }
 }

@@ -1,4 +1,5 @@
 use lastword_gate::{plan::LevelTool, run::EntryDecision};
+use lastword_market::setup::Setup;
 
 use super::ask;
 use crate::{roles::EntryAnswer, tools::Toolbox};
@@ -6,8 +7,8 @@ use crate::{roles::EntryAnswer, tools::Toolbox};
 const MIN_SCORE: u8 = 40;
 
 /// Takes a setup that scores well enough, unless an opposing 4h order block is within one ATR of the entry.
-pub fn entry(tools: &mut Toolbox) -> EntryAnswer {
-    let context = &tools.setup.context;
+pub fn entry(tools: &mut Toolbox<Setup>) -> EntryAnswer {
+    let context = &tools.scene.context;
     let (terms, score) = (&context.terms, context.score.total);
     let blocks = ask(tools, LevelTool::GetOrderBlocks, r#"{"timeframe":"4h","side":"target","limit":2}"#);
     let obstacle = blocks.iter().find(|edge| {

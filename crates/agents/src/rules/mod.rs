@@ -2,16 +2,21 @@
 
 mod entry;
 mod planner;
+mod sentinel;
 
 use lastword_gate::plan::LevelTool;
 
 pub use entry::entry;
 pub use planner::plan;
+pub use sentinel::assess;
 
-use crate::tools::{ToolLevel, ToolReply, Toolbox};
+use crate::{
+    scene::Scene,
+    tools::{ToolLevel, ToolReply, Toolbox},
+};
 
 /// A tool error, such as a timeframe that this market lacks, is the same as finding nothing.
-fn ask(tools: &mut Toolbox, tool: LevelTool, arguments: &str) -> Vec<ToolLevel> {
+fn ask(tools: &mut Toolbox<impl Scene>, tool: LevelTool, arguments: &str) -> Vec<ToolLevel> {
     match tools.call(0, &tool.to_string(), arguments) {
         Ok(ToolReply::Levels { levels }) => levels,
         _ => Vec::new(),

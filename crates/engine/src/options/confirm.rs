@@ -9,7 +9,7 @@ use lastword_options::Position;
 use lastword_store::{LinkKind, LockedAccount, Payload, Proposal, StoreError, Trailed};
 
 use super::{OptionsDesk, idle};
-use crate::proposals::{self, check_approver, consume, not_found, still_open};
+use crate::proposals::{self, approval_required, consume, not_found, still_open};
 
 impl OptionsDesk {
     /// Returns the order as it was stored. It has been sent by then, and may already have filled.
@@ -38,7 +38,9 @@ impl OptionsDesk {
 
     async fn store_order(&self, id: &ProposalId, approver: Approver) -> Result<SpreadOrder, Refusal> {
         let proposal = still_open(self.store.proposal(&self.account, id).await?, id, self.now())?;
-        check_approver(self.store.account(&self.account).await?.settings.autonomy, approver, id)?;
+        if !self.store.account(&self.account).await?.settings.autonomy.accepts(approver) {
+            return Err(approval_required(id, self.store.reading("").await?));
+        }
         let Payload::Condor(details) = &proposal.payload else { return Err(not_found(id)) };
         let outside = self.outside_for(&details.ticker, &details.terms).await?;
 
@@ -55,7 +57,7 @@ impl OptionsDesk {
                 .because("the position has changed since this was proposed", "Propose it again."));
         }
         let (approved, _) = self.judge(&mut locked, &details.terms, details.position.as_ref(), &outside).await?;
-        locked.tx.trail(&self.account, id.as_str(), self.now(), &Trailed::Confirmed { approver }).await?;
+        locked.tx.trail(&self.account, id.as_str(), self.now(), &Trailed::Confirmed { approver })?;
         let order = self.add_order(&mut locked, approved, id, position).await?;
         locked.tx.commit().await?;
         Ok(order)
@@ -75,7 +77,7 @@ impl OptionsDesk {
         locked.tx.link(&self.account, LinkKind::Order, order.id.as_str(), Some(proposal.as_str())).await?;
         locked.save_order(&order).await?;
         let stored = Trailed::OrderStored { qty: order.qty, limit: order.limit() };
-        locked.tx.trail(&self.account, order.id.as_str(), order.created_at, &stored).await?;
+        locked.tx.trail(&self.account, order.id.as_str(), order.created_at, &stored)?;
         if let Some(mut position) = position {
             position.begin(&order);
             locked.save_position(&position).await?;

@@ -15,32 +15,16 @@ use lastword_store::{LinkKind, LockedAccount, StoreError, Trailed};
 use lastword_venues::{TicketReport, VenueError};
 
 use super::OptionsDesk;
-use crate::venue_call::in_time;
+use crate::venue_call::{ARRIVAL_WINDOW, SendWindow, in_time};
 
 const POLL: Duration = Duration::from_secs(1);
-const POLLS_PER_RECONCILE: usize = 30;
 /// Both halves of a full roll, each walked to its limit and left there.
 const POLLS_TO_SEE_OUT: usize = 120;
 const WAIT_AT_LIMIT: SignedDuration = SignedDuration::from_secs(30);
-/// One empty answer proves nothing. A ticket is taken to be lost if it is still missing this long after the first.
-const ARRIVAL_WINDOW: SignedDuration = SignedDuration::from_secs(120);
 /// A walk is at most four prices, each sent and then ended.
 const MAX_STEPS: usize = 12;
 
 impl OptionsDesk {
-    /// Never returns.
-    pub async fn order_worker(&self) {
-        for poll in (0..POLLS_PER_RECONCILE).cycle() {
-            self.work().await;
-            if poll == 0
-                && let Err(trouble) = self.reconcile().await
-            {
-                tracing::warn!("account {}: cannot reconcile: {:?}", self.account, trouble.cause);
-            }
-            tokio::time::sleep(POLL).await;
-        }
-    }
-
     /// For a process about to exit: a real order should not be left resting with nobody to cancel it.
     pub async fn see_orders_out(&self) {
         for _ in 0..POLLS_TO_SEE_OUT {
@@ -94,6 +78,7 @@ impl OptionsDesk {
 
     /// The attempt is stored before it is sent, and the halt is read in that same write.
     async fn send_next(&self, seen: &SpreadOrder) -> Result<(), Refusal> {
+        let window = SendWindow::open();
         let started = self.update(seen, |order, halt| match halt.filter(|_| order.adds_risk()) {
             Some(reason) => {
                 order.give_up(SpreadStatus::Cancelled, format!("trading is halted: {reason}"));
@@ -102,7 +87,7 @@ impl OptionsDesk {
             None => order.start_attempt(self.now()).map(|ticket| (ticket, order.clone())),
         });
         let Some((ticket, order)) = started.await?.flatten() else { return Ok(()) };
-        match in_time(self.broker.place(ticket)).await {
+        match window.send(self.broker.place(ticket)).await {
             Err(VenueError::Refused(reason)) => self.end_unfilled(&order, SpreadStatus::Rejected, reason).await,
             // Whether or not a reply came, only a look-up says what happened.
             Ok(()) | Err(VenueError::Unknown(_)) => Ok(()),
@@ -179,7 +164,7 @@ impl OptionsDesk {
         let (account, now) = (&self.account, self.now());
         let ended =
             Trailed::OrderEnded { status: order.status, fills: order.executions().collect(), note: order.note.clone() };
-        locked.tx.trail(account, order.id.as_str(), now, &ended).await?;
+        locked.tx.trail(account, order.id.as_str(), now, &ended)?;
         let created = match locked.tx.position(account, &order.position).await? {
             None => Position::opened_by(order, now),
             Some(mut position) => {
@@ -210,7 +195,7 @@ impl OptionsDesk {
             _ if position.rolls > 0 => Trailed::Rolled { condor, cumulative_credit: credit },
             _ => Trailed::PositionOpened { condor, qty: position.held.qty, credit },
         };
-        locked.tx.trail(&self.account, position.id.as_str(), self.now(), &what).await
+        locked.tx.trail(&self.account, position.id.as_str(), self.now(), &what)
     }
 
     /// The second half of a full roll passes the gate afresh, however long after the first it comes.

@@ -1,11 +1,13 @@
-//! The options desk, for one account: search, propose, confirm, and see the order through.
+//! The options desk, for one account: search, propose, confirm, see the order through, and watch the position.
 
 mod confirm;
 mod discover;
 mod execute;
+mod monitor;
 mod portfolio;
 mod propose;
 mod reconcile;
+mod reprice;
 mod risk;
 
 use std::{ops::RangeInclusive, sync::Arc};
@@ -54,6 +56,10 @@ impl OptionsDesk {
     ) -> OptionsDesk {
         let clock = OffsetClock { real_time, offset: account.clock_offset };
         OptionsDesk { store, account: account.id.clone(), broker, clock, proposal_ttl, working: Default::default() }
+    }
+
+    pub fn account(&self) -> &AccountId {
+        &self.account
     }
 
     pub fn now(&self) -> Timestamp {

@@ -59,6 +59,21 @@ pub struct RollRequest {
     pub open_credit: Option<NetCredit>,
 }
 
+pub(super) struct Draft {
+    pub ticker: Symbol,
+    pub terms: Terms,
+    pub position: Option<PositionId>,
+    pub found: Option<Found>,
+    pub reason: Option<String>,
+    pub replaces: Option<ProposalId>,
+}
+
+impl Draft {
+    fn new(ticker: Symbol, terms: Terms, position: Option<PositionId>) -> Draft {
+        Draft { ticker, terms, position, found: None, reason: None, replaces: None }
+    }
+}
+
 impl OptionsDesk {
     pub async fn propose_entry(&self, request: EntryRequest) -> Result<Proposal, Refusal> {
         let EntryRequest { ticker, candidate: stated, qty, saved_strategy_id } = request;
@@ -75,14 +90,14 @@ impl OptionsDesk {
         let condor = named_condor(&outside.chain, &stated, known.as_ref())?;
         let found = self.provenance(known, &condor, saved_strategy_id.as_ref()).await?;
         let terms = Terms::Entry { condor, qty, credit: stated.net_credit.up_to_cent() };
-        self.propose(ticker, terms, None, found, None, &outside).await
+        self.propose(Draft { found, ..Draft::new(ticker, terms, None) }, &outside).await
     }
 
     pub async fn propose_exit(&self, id: &PositionId, reason: Option<String>) -> Result<Proposal, Refusal> {
         let Position { ticker, held, .. } = self.idle_position(id).await?;
         let outside = self.outside(&ticker, expiries_of([&held.condor])).await?;
         let terms = Terms::Exit { credit: rolls::closing_price(&outside.chain, &held, None)?, held };
-        self.propose(ticker, terms, Some(id), None, reason, &outside).await
+        self.propose(Draft { reason, ..Draft::new(ticker, terms, Some(id.clone())) }, &outside).await
     }
 
     pub async fn propose_roll(&self, request: RollRequest) -> Result<Proposal, Refusal> {
@@ -113,7 +128,7 @@ impl OptionsDesk {
         let close_credit = request.close_credit.map_or(market.close_credit, NetCredit::up_to_cent);
         let open_credit = request.open_credit.map_or(market.open_credit, NetCredit::up_to_cent);
         let terms = Terms::Roll(RollTerms { close_credit, open_credit, ..market });
-        self.propose(position.ticker, terms, Some(&position.id), found, None, &outside).await
+        self.propose(Draft { found, ..Draft::new(position.ticker, terms, Some(position.id)) }, &outside).await
     }
 
     /// The candidate, else the position itself if something is overridden, else the best roll there is.
@@ -188,16 +203,12 @@ impl OptionsDesk {
         found.map(Some).ok_or_else(refusal)
     }
 
-    async fn propose(
-        &self,
-        ticker: Symbol,
-        terms: Terms,
-        position: Option<&PositionId>,
-        found: Option<Found>,
-        reason: Option<String>,
-        outside: &Outside,
-    ) -> Result<Proposal, Refusal> {
-        let mut locked = self.store.lock_account(&self.account).await?;
+    pub(super) async fn propose(&self, draft: Draft, outside: &Outside) -> Result<Proposal, Refusal> {
+        let Draft { ticker, terms, position, found, reason, replaces } = draft;
+        let (position, mut locked) = (position.as_ref(), self.store.lock_account(&self.account).await?);
+        if let Some(old) = &replaces {
+            self.retire(&mut locked, old).await?;
+        }
         if let Some(id) = position {
             idle(locked.tx.position(&self.account, id).await?, id)?;
         }
@@ -209,7 +220,7 @@ impl OptionsDesk {
             }
             _ => None,
         };
-        let money = if locked.account.settings.connection.is_live() { "LIVE" } else { "paper" };
+        let money = locked.account.settings.connection.money();
         let left: String = terms
             .wings_left_by(approved.legs())
             .map(|wing| format!(" {wing} has no bid, and is left to expire."))
@@ -225,7 +236,8 @@ impl OptionsDesk {
             position: position.cloned(),
             reason: reason.clone(),
         };
-        let (id, now) = (ProposalId::new(new_id()), self.now());
+        let (id, now) =
+            (replaces.as_ref().map_or_else(|| ProposalId::new(new_id()), ProposalId::repricing), self.now());
         let proposal = Proposal::pending(
             id.clone(),
             self.account.clone(),
@@ -236,7 +248,7 @@ impl OptionsDesk {
         let parent = found.as_ref().map(|found| found.search.as_str()).or(position.map(PositionId::as_str));
         locked.tx.link(&self.account, LinkKind::Proposal, id.as_str(), parent).await?;
         locked.tx.insert_proposal(&proposal).await?;
-        locked.tx.trail(&self.account, id.as_str(), now, &Trailed::Proposed { summary, reason }).await?;
+        locked.tx.trail(&self.account, id.as_str(), now, &Trailed::Proposed { summary, reason })?;
         locked.tx.commit().await?;
         Ok(proposal)
     }

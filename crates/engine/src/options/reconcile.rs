@@ -29,26 +29,31 @@ impl OptionsDesk {
             let fates = in_time(self.broker.leg_fates(seen.opened_at)).await.unwrap_or_default();
             let mut position = seen.clone();
             position.observe(&shortfall, &fates, self.now());
-            if position != *seen {
-                self.record_observed(seen, &position).await?;
+            let what = Trailed::Reconciled { status: position.status, note: position.note.clone() };
+            if position != *seen && self.replace_position(seen, &position, &[what]).await? {
+                position
+                    .note
+                    .iter()
+                    .for_each(|note| tracing::error!("account {}, position {}: {note}", self.account, position.id));
             }
         }
         Ok(compared.foreign)
     }
 
-    async fn record_observed(&self, seen: &Position, position: &Position) -> Result<(), Refusal> {
+    /// False, and nothing changes, if another process has changed it since it was `seen`.
+    pub(super) async fn replace_position(
+        &self,
+        seen: &Position,
+        position: &Position,
+        told: &[Trailed],
+    ) -> Result<bool, Refusal> {
         let mut locked = self.store.lock_account(&self.account).await?;
         if locked.tx.position(&self.account, &seen.id).await?.as_ref() != Some(seen) {
-            return Ok(());
+            return Ok(false);
         }
         locked.save_position(position).await?;
-        let what = Trailed::Reconciled { status: position.status, note: position.note.clone() };
-        locked.tx.trail(&self.account, position.id.as_str(), self.now(), &what).await?;
+        told.iter().try_for_each(|what| locked.tx.trail(&self.account, position.id.as_str(), self.now(), what))?;
         locked.tx.commit().await?;
-        position
-            .note
-            .iter()
-            .for_each(|note| tracing::error!("account {}, position {}: {note}", self.account, position.id));
-        Ok(())
+        Ok(true)
     }
 }

@@ -11,17 +11,37 @@ use lastword_market::{Candle, setup::Scanner};
 use lastword_store::{Event, Happened, Payload, PerpetualProposal, Proposal, StoreError};
 
 use super::{link_orders, reconcile::reason_to_cancel, trader::Trader};
-use crate::proposals::{consume, not_found, still_open};
+use crate::{
+    proposals::{consume, not_found, still_open},
+    tenure::Lease,
+    venue_call::SendWindow,
+};
 
 impl Trader {
-    /// The owner's yes. Price and risk are checked again now, and the size can only shrink.
+    /// The owner's yes. Price and risk are checked again now.
     pub async fn approve(&self, id: &ProposalId) -> Result<Vec<Event>, Refusal> {
-        let mut live = self.live.lock().await;
         let proposal = still_open(self.store.proposal(&self.id, id).await?, id, self.clock.now())?;
-        let Payload::Perpetual(details) = &proposal.payload else { return Err(not_found(id)) };
-        let PerpetualProposal { order, poi, setup_at, costs } = details.as_ref();
+        match &proposal.payload {
+            Payload::Perpetual(details) => self.approve_entry(&proposal, details).await,
+            Payload::Advice(details) => self.approve_advice(&proposal, details).await,
+            Payload::Condor(_) => Err(not_found(id)),
+        }
+    }
+
+    /// Its size can only shrink.
+    async fn approve_entry(&self, proposal: &Proposal, details: &PerpetualProposal) -> Result<Vec<Event>, Refusal> {
+        let (PerpetualProposal { order, origin, costs }, mut events) = (details, Vec::new());
+        let watcher = Lease::Market(origin.market.clone()).to_string();
+        if self.tenure.is_shared() && !self.store.lease_is_held(&watcher, self.clock.now()).await? {
+            let cause = format!(
+                "nothing is watching {}, so the setup may be over and nobody would cancel its entry",
+                origin.market
+            );
+            return Err(RefusalCode::Unavailable.because(cause, "Start `lastword serve` with that market."));
+        }
+        let mut live = self.reconciled(&mut events).await?;
         let mut check = self.begin_check(&order.symbol, &order.id, *costs).await?;
-        consume(&mut check.locked, &proposal, &order.id, Approver::Owner, check.now).await?;
+        consume(&mut check.locked, proposal, &order.id, Approver::Owner, check.now).await?;
         let approved = approve_proposed(order, &check.facts()).map_err(|denials| {
             let code = match denials.first().map(|denial| denial.code) {
                 Some(Denial::Halted) => RefusalCode::Halted,
@@ -31,23 +51,32 @@ impl Trader {
             let reasons: Vec<_> = denials.iter().map(ToString::to_string).collect();
             code.because(reasons.join("; "), "It stays pending; approve it again once that has changed.")
         })?;
-        let stored = check.locked.insert_order(&approved, poi, *setup_at).await?;
-        let confirmed =
-            Happened::ProposalEnded { proposal: id.clone(), status: ProposalStatus::Confirmed, reason: None };
-        let mut events = [confirmed, Happened::RiskApproved(stored.order.clone())]
-            .map(|what| self.event(&order.evaluation, what))
-            .to_vec();
-        check.locked.tx.append(&events).await?;
+        let (stored, window) = (check.locked.insert_order(&approved, origin).await?, SendWindow::open());
+        let confirmed = Happened::ProposalEnded {
+            proposal: proposal.standing.id.clone(),
+            status: ProposalStatus::Confirmed,
+            reason: None,
+        };
+        let recorded =
+            [confirmed, Happened::RiskApproved(stored.order.clone())].map(|what| self.event(&order.evaluation, what));
+        check.locked.tx.append(&recorded)?;
         check.locked.tx.commit().await?;
-        self.send(approved, stored, &mut live, &mut events).await;
+        events.extend(recorded);
+        live.extend(self.send(approved, stored, window, &mut events).await);
         link_orders(&self.store, &order.evaluation).await;
         Ok(events)
     }
 
-    pub(super) async fn withdraw_proposals(&self, scanner: &Scanner, candle: Option<&Candle>, events: &mut Vec<Event>) {
-        let (mut waiting, now) = (self.waiting.lock().await, self.clock.now());
+    pub(super) async fn withdraw_proposals(
+        &self,
+        waiting: &mut Vec<Proposal>,
+        (scanner, candle): (&Scanner, Option<&Candle>),
+        events: &mut Vec<Event>,
+    ) {
         for index in (0..waiting.len()).rev() {
-            let Some((order, reason)) = reason_to_withdraw(&waiting[index], scanner, candle, now) else { continue };
+            let Some((order, reason)) = reason_to_withdraw(&waiting[index], scanner, candle, self.clock.now()) else {
+                continue;
+            };
             match self.withdraw(&waiting[index].standing.id, order, reason).await {
                 Ok(event) => {
                     events.extend(event);
@@ -72,7 +101,7 @@ impl Trader {
         }
         let event = self
             .event(&order.evaluation, Happened::ProposalEnded { proposal: id.clone(), status, reason: Some(reason) });
-        tx.append(std::slice::from_ref(&event)).await?;
+        tx.append(std::slice::from_ref(&event))?;
         tx.commit().await?;
         Ok(Some(event))
     }
@@ -85,12 +114,13 @@ fn reason_to_withdraw<'a>(
     now: Timestamp,
 ) -> Option<(&'a EntryOrder, CancelReason)> {
     let Payload::Perpetual(details) = &proposal.payload else { return None };
-    let PerpetualProposal { order, poi, setup_at, .. } = details.as_ref();
-    (order.symbol == scanner.market().symbol).then_some(())?;
+    let PerpetualProposal { order, origin, .. } = details.as_ref();
+    (origin.market == scanner.market().id()).then_some(())?;
     // A resting entry would have filled and been stopped out, so the setup is spent.
+    let candle = candle.filter(|candle| candle.open_time >= origin.confirmed_at);
     let was_stopped = candle.is_some_and(|candle| order.bracket.stop_reached_by(candle.worst(order.bracket.side)));
     let reason = was_stopped
         .then_some(CancelReason::StopTradedFirst)
-        .or_else(|| reason_to_cancel(&order.bracket, poi, *setup_at, scanner, candle, now));
+        .or_else(|| reason_to_cancel(&order.bracket, origin, scanner, candle, now));
     Some((order, reason?))
 }

@@ -1,6 +1,5 @@
 //! Follows an entry from its send to its end, by looking it up and never by sending it again.
 
-use jiff::SignedDuration;
 use lastword_gate::{
     ids::OrderId,
     order::{CancelReason, EntryOrder, OrderStatus},
@@ -10,10 +9,7 @@ use lastword_store::{Event, Happened, LiveOrder, StoreError};
 use lastword_venues::{Guarded, OrderReport, VenueError};
 
 use super::trader::Trader;
-use crate::venue_call::in_time;
-
-/// Far longer than any signed request stays valid, or any venue's records lag.
-const ARRIVAL_WINDOW: SignedDuration = SignedDuration::from_secs(120);
+use crate::venue_call::{ARRIVAL_WINDOW, in_time};
 
 impl Trader {
     /// What is left of a part-filled entry is cancelled, because some venues create its stop only once it has ended.

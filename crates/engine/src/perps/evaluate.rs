@@ -2,15 +2,19 @@
 
 use std::sync::Arc;
 
+use jiff::SignedDuration;
 use lastword_gate::{
+    ids::TargetId,
+    manage::{Landmark, TargetStatus},
     names::Mode,
-    plan::{Cause, ResolvedPlan, Ruling, baseline_errors, resolve},
-    run::{EntryDecision, EntryRun, PlannerRun},
+    plan::{Cause, ResolvedPlan, Ruling, Verdict, baseline_errors, resolve},
+    run::{EntryDecision, EntryRun, PlannerRun, Role},
 };
 use lastword_market::setup::{EndReason, FrozenContext, Setup};
 use lastword_store::{EvaluationRow, Event, Happened, StoreError};
 
-use super::{Desk, poi_ended, report_fault, shadow::Hold};
+use super::{Desk, agents::account_for, poi_ended, shadow::Hold};
+use crate::tenure::Lease;
 
 pub(super) struct Evaluation {
     pub outcome: Result<ResolvedPlan, EndReason>,
@@ -22,34 +26,57 @@ pub(super) struct Evaluation {
 impl Desk {
     /// Returns once the decision is stored, or `None` if another process had already stored one for this setup.
     pub(super) async fn evaluate(&self, setup: &Arc<Setup>, mode: Mode) -> Result<Option<Evaluation>, StoreError> {
-        let (context, now) = (&setup.context, self.clock.now());
-        let (terms, mode) = (&context.terms, mode.on(context.terms.venue));
-        let decide_entry = || self.agents.entry.decide_entry(setup, now);
-        let mut shadow = None;
-        let (entry, planned) = match mode {
-            _ if !baseline_errors(terms).is_empty() => (not_asked(), None),
-            Mode::Deterministic => (decide_entry().await, None),
-            Mode::Shadow => {
-                shadow = Some(self.start_shadow(setup));
-                (decide_entry().await, None)
-            }
-            Mode::Active => {
-                let (entry, planned) = tokio::join!(decide_entry(), self.agents.planner.plan(setup, now));
-                (entry, Some(planned))
-            }
-        };
+        let (context, terms) = (&setup.context, &setup.context.terms);
+        if let Some((reason, why)) = self.reason_not_to_ask(context) {
+            let reasons = vec![format!("No agent was asked, because {why}.")];
+            let entry =
+                EntryRun { decision: EntryDecision::Reject, reasons, failure: None, trace: None, attempts: Vec::new() };
+            let mode = if reason == EndReason::Missed { Mode::Deterministic } else { mode.on(terms.venue) };
+            return self.record(context, mode, (&entry, Some(reason)), resolve(terms, mode, None), None).await;
+        }
+        let mode = mode.on(terms.venue);
+        let shadow = (mode == Mode::Shadow).then(|| self.start_shadow(setup));
+        let (entry, planned) = tokio::join!(self.decide_entry(setup), self.plan_if(mode == Mode::Active, setup));
         let (verdict, run) = planned.unzip();
-        report_fault(context, "the Entry Agent", entry.trace.as_ref());
-        report_fault(context, "the planner", run.as_ref().map(|run| &run.trace));
-        let ruling = resolve(terms, mode, verdict.as_ref());
-        let mut recorded = self.record(context, mode, &entry, ruling, run.as_ref()).await;
+        let entry = (&entry, (entry.decision == EntryDecision::Reject).then_some(EndReason::EntryRejected));
+        let mut recorded =
+            self.record(context, mode, entry, resolve(terms, mode, verdict.as_ref()), run.as_ref()).await;
         if let (Err(error), Some(_)) = (&recorded, &run) {
             // A plan that cannot be audited is not applied.
             tracing::warn!("setup {}: cannot store the planner run: {error}", context.evaluation_id);
             let ruling = resolve(terms, mode, Some(&Err(Cause::PersistenceFailed.into())));
-            recorded = self.record(context, mode, &entry, ruling, None).await;
+            recorded = self.record(context, mode, entry, ruling, None).await;
         }
         Ok(recorded?.map(|evaluation| Evaluation { shadow: shadow.map(Hold::evaluation_stored), ..evaluation }))
+    }
+
+    fn reason_not_to_ask(&self, FrozenContext { terms, .. }: &FrozenContext) -> Option<(EndReason, &'static str)> {
+        if terms.as_of <= self.opened_at {
+            Some((EndReason::Missed, "it confirmed while the service was down"))
+        } else if self.clock.now().duration_since(terms.as_of) > SignedDuration::from_secs(terms.max_age_seconds.into())
+        {
+            Some((EndReason::Missed, "its candle came too late"))
+        } else {
+            let is_unsound = !baseline_errors(terms).is_empty();
+            is_unsound.then_some((EndReason::BaselineUnsound, "the baseline itself cannot be traded"))
+        }
+    }
+
+    async fn decide_entry(&self, setup: &Setup) -> EntryRun {
+        let agent = self.agents.on_budget(Role::EntryAgent, &self.store, self.clock.now()).await;
+        let entry = agent.decide_entry(setup, self.clock.now()).await;
+        if let Some(trace) = &entry.trace {
+            account_for(&self.store, &setup.context.evaluation_id, Role::EntryAgent, trace).await;
+        }
+        entry
+    }
+
+    async fn plan_if(&self, is_wanted: bool, setup: &Setup) -> Option<(Verdict, PlannerRun)> {
+        is_wanted.then_some(())?;
+        let agent = self.agents.on_budget(Role::Planner, &self.store, self.clock.now()).await;
+        let (verdict, run) = agent.plan(setup, self.clock.now()).await;
+        account_for(&self.store, &setup.context.evaluation_id, Role::Planner, &run.trace).await;
+        Some((verdict, run))
     }
 
     /// One transaction, so that a decision is never stored without its run and targets.
@@ -57,44 +84,49 @@ impl Desk {
         &self,
         context: &FrozenContext,
         mode: Mode,
-        entry: &EntryRun,
+        (entry, refused): (&EntryRun, Option<EndReason>),
         Ruling { plan, resolution }: Ruling,
         run: Option<&PlannerRun>,
     ) -> Result<Option<Evaluation>, StoreError> {
-        let outcome = match (entry.decision, plan) {
-            _ if entry.trace.is_none() => Err(EndReason::BaselineUnsound),
-            (EntryDecision::Reject, _) => Err(EndReason::EntryRejected),
-            (EntryDecision::Take, plan) => plan.ok_or(EndReason::PlanRejected),
-        };
+        let (id, terms) = (&context.evaluation_id, &context.terms);
+        let outcome = refused.map_or_else(|| plan.ok_or(EndReason::PlanRejected), Err);
         let row = EvaluationRow {
-            id: context.evaluation_id.clone(),
-            at: context.terms.as_of,
-            symbol: context.terms.symbol.clone(),
-            side: context.terms.side,
+            id: id.clone(),
+            at: terms.as_of,
+            venue: terms.venue,
+            symbol: terms.symbol.clone(),
+            timeframe: context.timeframe,
+            side: terms.side,
+            entry: terms.entry,
+            score: context.score.total,
+            baseline_rr: context.baseline_rr,
+            rr: resolution.rr,
             entry_decision: entry.decision,
             plan_status: resolution.status,
+            skipped: outcome.as_ref().err().copied(),
         };
-        let mut tx = self.store.begin().await?;
+        let (mut tx, market) = (self.store.begin().await?, row.market());
+        tx.fence(self.tenure.fence(&Lease::Market(market.clone())).as_ref()).await?;
         if !tx.insert_evaluation(&row).await? {
             return Ok(None);
         }
         if let Some(run) = run {
-            tx.insert_planner_run(&row.id, run, &resolution.triggers).await?;
+            tx.insert_planner_run(id, run).await?;
+        }
+        let status = if outcome.is_ok() { TargetStatus::Active } else { TargetStatus::Inactive };
+        for (trigger, number) in resolution.triggers.iter().zip(1_u8..) {
+            let (target, landmark) = (TargetId::of(id, &number.to_string()), Landmark::Level(trigger.clone()));
+            tx.add_target((&target, id, &market), status, &landmark, self.clock.now()).await?;
         }
         let happened = [
             Happened::SetupConfirmed(context.clone().into()),
             Happened::EntryDecided(entry.clone().into()),
             Happened::PlanResolved { mode, resolution },
         ];
-        let ended = outcome.as_ref().err().map(|reason| poi_ended(Some(*reason)));
-        let events: Vec<_> = happened.into_iter().chain(ended).map(|what| self.event(context, what)).collect();
-        tx.append(&events).await?;
+        let ended = row.skipped.map(|reason| poi_ended(Some(reason)));
+        let events: Vec<_> = happened.into_iter().chain(ended).map(|what| self.event(id, what)).collect();
+        tx.append(&events)?;
         tx.commit().await?;
         Ok(Some(Evaluation { outcome, events, has_run: run.is_some(), shadow: None }))
     }
-}
-
-fn not_asked() -> EntryRun {
-    let reasons = vec!["No agent was asked, because the baseline itself cannot be traded.".to_owned()];
-    EntryRun { decision: EntryDecision::Reject, reasons, failure: None, trace: None, attempts: Vec::new() }
 }

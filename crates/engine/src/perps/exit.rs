@@ -11,7 +11,7 @@ use lastword_store::{Closing, Event, Happened, LiveOrder};
 use lastword_venues::{OrderReport, VenueError};
 
 use super::{reconcile::Watch, trader::Trader};
-use crate::venue_call::in_time;
+use crate::venue_call::{SendWindow, in_time};
 
 /// A close that the venue has not heard of by now has expired unread.
 const CLOSE_ARRIVES_IN: SignedDuration = SignedDuration::from_secs(20);
@@ -60,14 +60,36 @@ impl Trader {
             .await?;
             return Ok(CloseStep::Taken);
         }
-        self.save(live, set(Closing { sent_at: Some(now), qty: order.qty, entered, ..closing }), None, events).await?;
-        if let Err(VenueError::Refused(why)) = in_time(self.broker.close(order, order.qty, &id)).await {
+        let window = SendWindow::open();
+        self.save_intent(live, set(Closing { sent_at: Some(now), qty: order.qty, entered, ..closing })).await?;
+        if let Err(VenueError::Refused(why)) = window.send(self.broker.close(order, order.qty, &id)).await {
             self.save(live, set(closing), None, events).await?;
             self.alert(live, format!("The position could not be closed, and this will be tried again: {why}."), events)
                 .await?;
             return Ok(CloseStep::Stalled);
         }
         Ok(CloseStep::Taken)
+    }
+
+    /// A second partial close would take twice as much, so this one is sent once, whatever comes of it. False if none is due.
+    pub(super) async fn send_reduction(
+        &self,
+        live: &mut LiveOrder,
+        held: &EntryOrder,
+        events: &mut Vec<Event>,
+    ) -> Result<bool, Refusal> {
+        let Some(qty) = live.progress.wanted_reduction else { return Ok(false) };
+        let (id, window) = (OrderId::of_reduction(&held.id, live.progress.reductions), SendWindow::open());
+        let sending = |live: &mut LiveOrder| {
+            (live.progress.wanted_reduction, live.progress.reductions) =
+                (None, live.progress.reductions.saturating_add(1));
+        };
+        self.save_intent(live, sending).await?;
+        if let Err(error) = window.send(self.broker.close(held, qty.min(held.qty), &id)).await {
+            self.alert(live, format!("Closing {qty} may have failed, and is not tried again: {error}."), events)
+                .await?;
+        }
+        Ok(true)
     }
 
     pub(super) async fn finish(
@@ -85,13 +107,16 @@ impl Trader {
             exit.reason = closing.reason;
         }
         let trade = Trade::new(&live.order, entry, exit);
-        let mut tx = self.store.begin().await?;
-        tx.close_position(&live.order.id, &trade).await?;
+        let (mut ended, mut tx) = (live.clone(), self.store.begin().await?);
+        ended.trade = Some(trade.clone().into());
+        // Before the order, as an approval takes them, so that the two cannot wait for each other.
+        tx.supersede_proposals(&self.id, &live.order.evaluation, self.clock.now()).await?;
+        tx.update_order(live, &mut ended).await?;
         let mut closed = vec![self.event(&live.order.evaluation, Happened::Closed(trade.into()))];
         if exit.reason == ExitReason::Liquidation {
             closed.push(self.alert_event(live, "The venue liquidated the position.".into()));
         }
-        tx.append(&closed).await?;
+        tx.append(&closed)?;
         tx.commit().await?;
         events.extend(closed);
         Ok(Watch::Done)

@@ -5,9 +5,8 @@ use std::time::Duration;
 use jiff::SignedDuration;
 use lastword_gate::{
     fills::Outcome,
-    ids::OrderId,
     order::{EntryOrder, Exit, ExitReason, Fill},
-    proposal::{Refusal, RefusalCode},
+    proposal::Refusal,
     units::Price,
 };
 use lastword_store::{Closing, Event, Happened, LiveOrder, StoreError};
@@ -33,45 +32,6 @@ enum Seen {
 }
 
 impl Trader {
-    /// Moves a stop toward the price. If the venue will not have the new one, the old one stays.
-    pub async fn tighten_stop(&self, id: &OrderId, stop: Price) -> Result<Vec<Event>, Refusal> {
-        let order = self
-            .live
-            .lock()
-            .await
-            .iter()
-            .find(|live| live.order.id == *id)
-            .map(LiveOrder::current)
-            .ok_or_else(|| no_position(id))?;
-        let (instrument, quote) = in_time(self.broker.market(&order.symbol)).await?;
-        let stop = order.bracket.tightened(stop, instrument.tick, quote.price);
-        let stop = stop.ok_or_else(|| {
-            RefusalCode::InvalidArgument
-                .because("a stop can only move toward the price, and not past it", "Choose one between the two.")
-        })?;
-        self.instruct(id, |live| live.progress.wanted_stop = Some(stop)).await
-    }
-
-    /// Closes a position at market. No halt or limit stands in the way.
-    pub async fn close(&self, id: &OrderId) -> Result<Vec<Event>, Refusal> {
-        self.instruct(id, |live| {
-            live.progress.closing.get_or_insert(Closing::because(ExitReason::Requested));
-        })
-        .await
-    }
-
-    /// Stores what is wanted first, so that it is carried out by a later pass if this one is cut short.
-    async fn instruct(&self, id: &OrderId, change: impl FnOnce(&mut LiveOrder)) -> Result<Vec<Event>, Refusal> {
-        let (mut orders, mut events) = (self.live.lock().await, Vec::new());
-        let live = orders
-            .iter_mut()
-            .find(|live| live.order.id == *id && live.fill.is_some())
-            .ok_or_else(|| no_position(id))?;
-        self.save(live, change, None, &mut events).await?;
-        self.sync_all(&mut orders, |live| live.order.id == *id, |_| None, &mut events).await;
-        Ok(events)
-    }
-
     /// Reads the venue, takes one step, and reads again: no write is believed until it is seen.
     pub(super) async fn guard(
         &self,
@@ -86,6 +46,14 @@ impl Trader {
                 Seen::Closed(exit) => return self.finish(live, entry, exit, events).await,
                 Seen::Nothing => return self.await_fills(live, events).await,
             };
+            let reduced = (order.qty < live.held().qty).then_some(Happened::Reduced { remaining: order.qty });
+            self.save(
+                live,
+                |live| live.progress.remaining = Some(order.qty).filter(|held| *held < entry.qty),
+                reduced,
+                events,
+            )
+            .await?;
             if close_steps < CLOSE_STEPS_PER_PASS {
                 match self.advance_close(live, &order, entry.qty, events).await? {
                     CloseStep::Taken => {
@@ -100,11 +68,15 @@ impl Trader {
             let stop = if live.progress.confirmed_stop.is_some() { stop? } else { stop.unwrap_or_default() };
             let holds = |wanted: Price| stop.filter(|stop| !order.bracket.side.is_behind(*stop, wanted));
             if let Some(stop) = holds(order.bracket.stop_loss) {
-                return Ok(self.confirm_stop(live, stop, events).await?);
+                self.confirm_stop(live, stop, events).await?;
+                if live.progress.closing.is_none() && self.send_reduction(live, &order, events).await? {
+                    continue;
+                }
+                return Ok(Watch::Keep);
             }
             if let Some(settling) = stop_tries.next().filter(|_| !matches!(refusal, Some(VenueError::Refused(_)))) {
                 refusal = in_time(self.broker.protect(&order)).await.err();
-                tokio::time::sleep(settling).await;
+                tokio::time::sleep(self.clock.real_wait(settling)).await;
                 continue;
             }
             let why =
@@ -143,7 +115,7 @@ impl Trader {
             |position: &Guarded| position.holding.qty == entry.qty && position.holding.entry.is_nearly(entry.price);
         let remaining = match &position {
             Some(position) if is_as_it_filled(position) => entry.qty,
-            _ => match in_time(self.broker.history(&order, live.placed_at - HISTORY_MARGIN))
+            _ => match in_time(self.broker.history(&order, live.origin.confirmed_at - HISTORY_MARGIN))
                 .await
                 .map(|history| history.outcome(order.bracket.side, entry.qty))
             {
@@ -191,8 +163,4 @@ impl Trader {
         }
         Ok(Watch::Keep)
     }
-}
-
-fn no_position(id: &OrderId) -> Refusal {
-    RefusalCode::PositionNotFound.because(format!("order {id} has no open position"), "Reconcile, and look again.")
 }

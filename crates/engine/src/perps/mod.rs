@@ -1,35 +1,44 @@
-//! The perpetuals desk: from a closed candle to orders on many accounts.
+//! The perpetuals desk: from a closed candle to orders on many accounts, and the care of their positions.
 
+mod adjust;
+mod agents;
 mod approval;
 mod entry;
 mod evaluate;
 mod exit;
 mod guard;
+mod offer;
 mod reconcile;
 mod shadow;
+mod targets;
 mod trader;
 
 use std::sync::Arc;
 
-use futures::future::join_all;
-use lastword_agents::Agent;
+use futures::{StreamExt, future::join_all, stream};
+use jiff::Timestamp;
 use lastword_gate::{
     ids::EvaluationId,
-    names::Mode,
+    names::{Mode, Venue},
     plan::ResolvedPlan,
-    run::{Fault, Trace},
 };
 use lastword_market::{
     Candle, CandleError,
-    setup::{EndReason, FrozenContext, PoiState, Scanner},
+    setup::{EndReason, FrozenContext, PoiState, Scanner, Setup},
 };
 use lastword_store::{Event, Happened, Store, StoreError};
 
+pub use adjust::NO_EXPIRY;
+pub use agents::Agents;
 pub use reconcile::Reconciled;
+pub use targets::end_abandoned_targets;
 pub use trader::Trader;
 
 use self::{evaluate::Evaluation, shadow::Shadows};
-use crate::clock::Clock;
+use crate::{clock::Clock, tenure::Tenure};
+
+/// A paper account waits only for the database. With all of them queueing at once, none would finish until the end.
+const PAPER_ACCOUNTS_AT_ONCE: usize = 4;
 
 #[derive(Debug, thiserror::Error)]
 pub enum DeskError {
@@ -39,41 +48,40 @@ pub enum DeskError {
     Store(#[from] StoreError),
 }
 
-#[derive(Clone, Default)]
-pub struct Agents {
-    pub entry: Agent,
-    pub planner: Agent,
-}
-
-/// Shared by every market. Each step returns the audit events that it stored.
+/// Each step returns the audit events that it stored.
 pub struct Desk {
     store: Store,
     clock: Arc<dyn Clock>,
     agents: Agents,
-    traders: Vec<Trader>,
+    pub traders: Vec<Arc<Trader>>,
+    tenure: Tenure,
+    /// A setup that confirmed by then is recorded, and never entered.
+    opened_at: Timestamp,
     shadows: Shadows,
 }
 
 impl Desk {
-    pub fn new(store: Store, clock: Arc<dyn Clock>, agents: Agents, traders: Vec<Trader>) -> Desk {
-        Desk { store, clock, agents, traders, shadows: Shadows::default() }
+    pub fn new(store: Store, clock: Arc<dyn Clock>, agents: Agents, traders: Vec<Arc<Trader>>) -> Desk {
+        let (tenure, opened_at, shadows) = (Tenure::default(), Timestamp::MIN, Shadows::default());
+        Desk { store, clock, agents, traders, tenure, opened_at, shadows }
+    }
+
+    /// The same desk as one node of a live service, from now on.
+    pub fn on_node(self, tenure: Tenure) -> Desk {
+        Desk { tenure, opened_at: self.clock.now(), ..self }
     }
 
     /// Catches up with the venues, withdraws entries that no longer make sense, and then acts on any new setup.
     pub async fn on_candle(&self, scanner: &mut Scanner, candle: &Candle, mode: Mode) -> Result<Vec<Event>, DeskError> {
-        let setup = scanner.push(candle)?;
-        let mut events = self.shadows.finished();
-        events.extend(
-            join_all(self.traders.iter().map(|trader| trader.catch_up(scanner, Some(candle))))
-                .await
-                .into_iter()
-                .flatten(),
-        );
+        let (setup, mut events) = self.observe(scanner, candle).await?;
+        events.extend(self.shadows.finished());
+        events.extend(self.catch_up(scanner, Some(candle)).await?);
         let Some(setup) = setup.map(Arc::new) else { return Ok(events) };
         let context = &setup.context;
 
         let Some(Evaluation { outcome, events: recorded, has_run, shadow }) = self.evaluate(&setup, mode).await? else {
-            scanner.conclude(&context.poi.id, Some(EndReason::Superseded), self.clock.now());
+            // Another process was first, and its entries need their POI kept alive.
+            scanner.conclude(&context.poi.id, None, self.clock.now());
             return Ok(events);
         };
         events.extend(recorded);
@@ -86,13 +94,35 @@ impl Desk {
         Ok(events)
     }
 
-    /// For when time passes and no candle comes: entries still time out.
-    pub async fn on_silence(&self, scanner: &Scanner) -> Vec<Event> {
-        join_all(self.traders.iter().map(|trader| trader.catch_up(scanner, None))).await.into_iter().flatten().collect()
+    /// Takes a candle without trading on it. A flip of Bitcoin's bias still counts.
+    pub async fn observe(
+        &self,
+        scanner: &mut Scanner,
+        candle: &Candle,
+    ) -> Result<(Option<Setup>, Vec<Event>), DeskError> {
+        let before = scanner.daily_bias();
+        let setup = scanner.push(candle)?;
+        let flipped =
+            scanner.daily_bias().filter(|now| before == Some(now.opposite()) && scanner.market().id().is_bitcoin());
+        let events = match flipped {
+            Some(to) => self.raise_bias_flip(to, candle.close_time(scanner.market().timeframe)).await?,
+            None => Vec::new(),
+        };
+        Ok((setup, events))
     }
 
-    pub fn traders(&self) -> &[Trader] {
-        &self.traders
+    /// With no candle, time has passed and entries may still time out.
+    pub async fn catch_up(&self, scanner: &Scanner, candle: Option<&Candle>) -> Result<Vec<Event>, StoreError> {
+        if !self.tenure.is_shared() {
+            let mut events = Vec::new();
+            for trader in &self.traders {
+                trader.catch_up(scanner, candle, &mut events).await;
+            }
+            return Ok(events);
+        }
+        let busy = self.store.busy_accounts(Some(&scanner.market().id())).await?;
+        let traders = self.traders.iter().filter(|trader| busy.contains(&trader.id));
+        Ok(across(traders.map(|trader| (trader.venue(), trader.review_entries(scanner, candle))).collect()).await)
     }
 
     /// Waits for the shadow runs still in flight. Each has a deadline, so this ends.
@@ -100,7 +130,6 @@ impl Desk {
         self.shadows.finish().await
     }
 
-    /// Every account goes at once, so a slow or failing one holds up no other.
     async fn fan_out(
         &self,
         plan: &ResolvedPlan,
@@ -109,28 +138,39 @@ impl Desk {
         has_run: bool,
         events: &mut Vec<Event>,
     ) -> Result<Option<EndReason>, StoreError> {
-        let offers = self
-            .traders
-            .iter()
-            .filter(|trader| trader.trades(context.terms.venue))
-            .map(|trader| trader.offer(plan, context, scanner));
-        let results: Vec<_> = join_all(offers).await.into_iter().flatten().collect();
+        let traders = self.traders.iter().filter(|trader| trader.trades(context.terms.venue));
+        let results =
+            across(traders.map(|trader| (trader.venue(), trader.offer(plan, context, scanner))).collect()).await;
         let was_ordered =
             results.iter().any(|event| matches!(event.what, Happened::RiskApproved(_) | Happened::Proposed { .. }));
         events.extend(results);
         if was_ordered && has_run {
             link_orders(&self.store, &context.evaluation_id).await;
         }
-        let reason = (!was_ordered).then_some(EndReason::NoAccountTookIt);
-        let ended = self.event(context, poi_ended(reason));
-        self.store.append(&ended).await?;
-        events.push(ended);
+        let (reason, mut tx) = ((!was_ordered).then_some(EndReason::NoAccountTookIt), self.store.begin().await?);
+        if let Some(reason) = reason {
+            tx.skip_evaluation(&context.evaluation_id, reason).await?;
+        }
+        let ended = [self.event(&context.evaluation_id, poi_ended(reason))];
+        tx.append(&ended)?;
+        tx.commit().await?;
+        events.extend(ended);
         Ok(reason)
     }
 
-    fn event(&self, context: &FrozenContext, what: Happened) -> Event {
-        Event { evaluation: context.evaluation_id.clone(), at: self.clock.now(), account: None, what }
+    fn event(&self, evaluation: &EvaluationId, what: Happened) -> Event {
+        Event { evaluation: evaluation.clone(), at: self.clock.now(), account: None, what }
     }
+}
+
+/// Runs each account's step. Those at a venue all go at once, so a slow or failing one holds up no other.
+async fn across(steps: Vec<(Venue, impl Future<Output = Vec<Event>>)>) -> Vec<Event> {
+    let (mut paper, mut real) = (Vec::new(), Vec::new());
+    for (venue, step) in steps {
+        if venue == Venue::Paper { paper.push(step) } else { real.push(step) }
+    }
+    let (real, paper) = tokio::join!(join_all(real), stream::iter(paper).buffered(PAPER_ACCOUNTS_AT_ONCE).concat());
+    real.into_iter().flatten().chain(paper).collect()
 }
 
 fn poi_ended(reason: Option<EndReason>) -> Happened {
@@ -141,12 +181,5 @@ fn poi_ended(reason: Option<EndReason>) -> Happened {
 async fn link_orders(store: &Store, evaluation: &EvaluationId) {
     if let Err(error) = store.link_orders_to_run(evaluation).await {
         tracing::warn!("setup {evaluation}: cannot link its orders to the planner run: {error}");
-    }
-}
-
-/// An agent that cannot answer must not pass for one that says no.
-fn report_fault(context: &FrozenContext, role: &str, trace: Option<&Trace>) {
-    if let Some(Fault { cause, message }) = trace.and_then(|trace| trace.fault.as_ref()) {
-        tracing::warn!("setup {}: {role} failed ({cause}): {message:?}", context.evaluation_id);
     }
 }

@@ -1,17 +1,14 @@
 //! Brings the store into line with the venue, and withdraws entries that should no longer fill.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
-use lastword_gate::{bracket::Bracket, ids::PoiId, order::CancelReason, proposal::Refusal};
+use lastword_gate::{bracket::Bracket, order::CancelReason, proposal::Refusal, units::Money};
 use lastword_market::{Candle, setup::Scanner};
-use lastword_store::{Event, Happened, LiveOrder, StoreError};
+use lastword_store::{Event, Happened, LiveOrder, Origin, StoreError};
 use lastword_venues::Holding;
+use tokio::sync::MutexGuard;
 
-use super::trader::{Trader, day_start};
-use crate::venue_call::in_time;
-
-const RECONCILE_EVERY: Duration = Duration::from_secs(5);
+use super::Trader;
+use crate::{clock::day_start, venue_call::in_time};
 
 /// Whether an order needs watching any longer.
 pub(super) enum Watch {
@@ -29,47 +26,73 @@ pub struct Reconciled {
 }
 
 impl Trader {
-    /// Reconciles at once, and then on a timer. Never returns.
-    pub async fn reconciler(&self) {
-        loop {
-            if let Err(Refusal { cause, .. }) = self.reconcile().await {
-                tracing::warn!("account {}: cannot reconcile: {cause}", self.id);
-            }
-            tokio::time::sleep(RECONCILE_EVERY).await;
-        }
-    }
-
     /// Starts from the store, so it also takes over what another process left.
     pub async fn reconcile(&self) -> Result<Reconciled, Refusal> {
-        let (mut live, mut events) = (self.live.lock().await, Vec::new());
-        *live = self.store.live_orders(&self.id).await?;
-        let mut unchecked = self.sync_all(&mut live, |_| true, |_| None, &mut events).await;
-        unchecked += self.stop_entering_if_barred(&mut live, &mut events).await;
+        let (mut live, mut events, now) = (self.reload().await?, Vec::new(), self.clock.now());
+        let is_halted = live.iter().any(LiveOrder::is_entering) && self.store.account(&self.id).await?.halt.is_some();
+        let reason = |live: &LiveOrder| {
+            is_halted
+                .then_some(CancelReason::Halted)
+                .or((now >= live.origin.cancel_by).then_some(CancelReason::TimedOut))
+        };
+        let mut unchecked = self.sync_all(&mut live, |_| true, reason, &mut events).await;
+        unchecked += self.stop_entering_after_losses(&mut live, &mut events).await;
         let mut foreign = in_time(self.broker.holdings()).await?;
-        foreign.retain(|holding| live.iter().all(|ours| !ours.order.symbol.is_same_market(&holding.symbol)));
+        foreign.retain(|holding| holding.is_none_of(live.iter().map(|ours| &ours.order.symbol)));
         Ok(Reconciled { events, live: live.clone(), foreign, unchecked })
     }
 
-    pub(super) async fn catch_up(&self, scanner: &Scanner, candle: Option<&Candle>) -> Vec<Event> {
-        let (mut live, mut events) = (self.live.lock().await, Vec::new());
-        let is_here = |live: &LiveOrder| live.order.symbol == scanner.market().symbol;
-        let reason = |live: &LiveOrder| {
-            reason_to_cancel(&live.order.bracket, &live.poi, live.placed_at, scanner, candle, self.clock.now())
-        };
-        self.sync_all(&mut live, is_here, reason, &mut events).await;
-        self.withdraw_proposals(scanner, candle, &mut events).await;
-        if events.iter().any(|event| matches!(&event.what, Happened::Closed(trade) if trade.r.is_sign_negative())) {
-            self.stop_entering_if_barred(&mut live, &mut events).await;
+    /// The account's orders, held for a new entry. A node first learns what has become of them at the venue.
+    pub(super) async fn reconciled(
+        &self,
+        events: &mut Vec<Event>,
+    ) -> Result<MutexGuard<'_, Vec<LiveOrder>>, StoreError> {
+        if !self.tenure.is_shared() {
+            return Ok(self.live.lock().await);
         }
-        events
+        let mut live = self.reload().await?;
+        self.sync_all(&mut live, |_| true, |_| None, events).await;
+        Ok(live)
     }
 
-    /// Refuses new entries and cancels working ones. Stops and targets stay where they are.
-    pub async fn halt(&self, reason: &str) -> Result<Vec<Event>, StoreError> {
-        self.store.set_halt(&self.id, Some(reason)).await?;
-        let (mut live, mut events) = (self.live.lock().await, Vec::new());
-        self.sync_all(&mut live, LiveOrder::is_entering, |_| Some(CancelReason::Halted), &mut events).await;
-        Ok(events)
+    /// For a process with no reconciler: each candle brings its market's orders up to date.
+    pub(super) async fn catch_up(&self, scanner: &Scanner, candle: Option<&Candle>, events: &mut Vec<Event>) {
+        let (mut live, before) = (self.live.lock().await, events.len());
+        if !live.is_empty() {
+            let (market, now) = (scanner.market().id(), self.clock.now());
+            let reason = |live: &LiveOrder| reason_to_cancel(&live.order.bracket, &live.origin, scanner, candle, now);
+            Box::pin(self.sync_all(&mut live, |live| live.origin.market == market, reason, events)).await;
+        }
+        self.withdraw_proposals(&mut *self.waiting.lock().await, (scanner, candle), events).await;
+        if events[before..]
+            .iter()
+            .any(|event| matches!(&event.what, Happened::Closed(trade) if trade.r.is_sign_negative()))
+        {
+            Box::pin(self.stop_entering_after_losses(&mut live, events)).await;
+        }
+    }
+
+    /// For a node: only notes which entries to withdraw, so that a slow venue holds up no candle.
+    pub(super) async fn review_entries(&self, scanner: &Scanner, candle: Option<&Candle>) -> Vec<Event> {
+        let (market, now, mut events) = (scanner.market().id(), self.clock.now(), Vec::new());
+        let withdraw = |live: &mut LiveOrder| {
+            let is_waiting = live.origin.market == market && live.is_entering() && live.progress.withdrawn.is_none();
+            live.progress.withdrawn = reason_to_cancel(&live.order.bracket, &live.origin, scanner, candle, now);
+            is_waiting && live.progress.withdrawn.is_some()
+        };
+        let reviewed = async {
+            for mut live in self.store.live_orders(&self.id).await? {
+                if withdraw(&mut live) && self.amend(&live.order.id, withdraw, None, &mut events).await? {
+                    self.has_work.notify_one();
+                }
+            }
+            self.withdraw_proposals(&mut self.pending_entries().await?, (scanner, candle), &mut events).await;
+            Ok::<_, StoreError>(())
+        };
+        if let Err(error) = reviewed.await {
+            tracing::warn!("account {}: cannot review its entries: {error}", self.id);
+        }
+        events
     }
 
     /// An order that cannot be synced now is tried again on the next pass. Returns how many those are.
@@ -109,6 +132,9 @@ impl Trader {
         if cancel.is_some() {
             self.save(live, |live| live.progress.withdrawn = cancel, None, events).await?;
         }
+        if !self.may_act() {
+            return Ok(Watch::Keep);
+        }
         let followed = if live.is_entering() { self.follow_entry(live, events).await } else { Ok(()) };
         // Whatever has filled needs its stop, even if the rest of the entry could not be dealt with.
         let watch = match live.fill {
@@ -119,9 +145,11 @@ impl Trader {
         followed.map(|()| watch)
     }
 
-    async fn stop_entering_if_barred(&self, live: &mut Vec<LiveOrder>, events: &mut Vec<Event>) -> usize {
-        let Some(waiting) = live.iter().find(|live| live.is_entering()) else { return 0 };
-        match self.reason_to_stop_entering(waiting).await {
+    async fn stop_entering_after_losses(&self, live: &mut Vec<LiveOrder>, events: &mut Vec<Event>) -> usize {
+        if !live.iter().any(LiveOrder::is_entering) {
+            return 0;
+        }
+        match self.reason_to_stop_entering().await {
             Ok(None) => 0,
             Ok(reason) => self.sync_all(live, LiveOrder::is_entering, |_| reason, events).await,
             Err(Refusal { cause, .. }) => {
@@ -131,31 +159,32 @@ impl Trader {
         }
     }
 
-    async fn reason_to_stop_entering(&self, waiting: &LiveOrder) -> Result<Option<CancelReason>, Refusal> {
-        if self.store.account(&self.id).await?.halt.is_some() {
-            return Ok(Some(CancelReason::Halted));
+    async fn reason_to_stop_entering(&self) -> Result<Option<CancelReason>, Refusal> {
+        let realised = self.store.realised_since(&self.id, day_start(self.clock.now())).await?;
+        if realised >= Money::ZERO {
+            return Ok(None);
         }
         let equity = in_time(self.broker.balance()).await?.equity;
-        let mut locked = self.store.lock_account(&self.id).await?;
-        let book = locked.book(day_start(self.clock.now()), &waiting.order.id).await?;
-        let limits = locked.account.settings.limits;
-        Ok(limits.daily_loss_is_reached(equity, book.realised_today).then_some(CancelReason::DailyLoss))
+        let limits = self.store.account(&self.id).await?.settings.limits;
+        Ok(limits.daily_loss_is_reached(equity, realised).then_some(CancelReason::DailyLoss))
     }
 }
 
 pub(super) fn reason_to_cancel(
     bracket: &Bracket,
-    poi: &PoiId,
-    placed_at: Timestamp,
+    origin: &Origin,
     scanner: &Scanner,
     candle: Option<&Candle>,
     now: Timestamp,
 ) -> Option<CancelReason> {
-    if candle.is_some_and(|candle| bracket.target_reached_by(candle.best(bracket.side))) {
+    // After a restart, the candles up to the setup's own can come again.
+    if scanner.last_close() <= Some(origin.confirmed_at) && candle.is_some() {
+        None
+    } else if candle.is_some_and(|candle| bracket.target_reached_by(candle.best(bracket.side))) {
         Some(CancelReason::TargetTradedFirst)
-    } else if !scanner.poi_is_alive(poi) {
+    } else if !scanner.poi_is_alive(&origin.poi) {
         Some(CancelReason::PoiEnded)
     } else {
-        scanner.entry_has_timed_out(placed_at, now).then_some(CancelReason::TimedOut)
+        scanner.entry_has_timed_out(origin.confirmed_at, now).then_some(CancelReason::TimedOut)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use lastword_gate::{
     names::Mode,
     plan::{Cause, Verdict, resolve},
-    run::PlannerRun,
+    run::{PlannerRun, Role},
 };
 use lastword_market::setup::Setup;
 use lastword_store::{Event, Happened, Store, StoreError};
@@ -14,7 +14,7 @@ use tokio::{
     task::{JoinError, JoinSet},
 };
 
-use super::{Desk, link_orders, report_fault};
+use super::{Desk, agents::account_for, link_orders};
 
 /// Past this, a setup's shadow run is recorded as unavailable rather than queued.
 const MAX_IN_FLIGHT: usize = 32;
@@ -70,13 +70,16 @@ impl Drop for Hold {
 impl Desk {
     pub(super) fn start_shadow(&self, setup: &Arc<Setup>) -> Hold {
         let (release, released) = oneshot::channel();
-        let (setup, planner, store, clock) =
-            (setup.clone(), self.agents.planner.clone(), self.store.clone(), self.clock.clone());
+        let (setup, agents, store, clock) =
+            (setup.clone(), self.agents.clone(), self.store.clone(), self.clock.clone());
         let mut tasks = self.shadows.tasks();
         let has_room = tasks.len() < MAX_IN_FLIGHT;
         tasks.spawn(async move {
+            let planner = agents.on_budget(Role::Planner, &store, clock.now()).await;
             let planned = if has_room { Some(planner.plan(&setup, clock.now()).await) } else { None };
-            report_fault(&setup.context, "the shadow planner", planned.as_ref().map(|(_, run)| &run.trace));
+            if let Some((_, run)) = &planned {
+                account_for(&store, &setup.context.evaluation_id, Role::Planner, &run.trace).await;
+            }
             released.await.ok().filter(|is_stored| *is_stored)?;
             let event = |verdict: &Verdict| Event {
                 evaluation: setup.context.evaluation_id.clone(),
@@ -108,8 +111,8 @@ impl Desk {
 
 async fn record(store: &Store, event: Event, run: &PlannerRun) -> Result<Event, StoreError> {
     let mut tx = store.begin().await?;
-    tx.insert_planner_run(&event.evaluation, run, &[]).await?;
-    tx.append(std::slice::from_ref(&event)).await?;
+    tx.insert_planner_run(&event.evaluation, run).await?;
+    tx.append(std::slice::from_ref(&event))?;
     tx.commit().await?;
     link_orders(store, &event.evaluation).await;
     Ok(event)

@@ -1,200 +1,100 @@
-//! One account's side of a setup: check the risk, store the intent, and send it once.
+//! One account on the perpetuals desk, and how its changes are stored.
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use lastword_gate::{
-    account::{Balance, Book, Exposure, Instrument, Quote},
-    costs::Costs,
-    ids::{AccountId, EvaluationId, OrderId, ProposalId, Symbol},
+    ids::{AccountId, EvaluationId, OrderId},
     names::Venue,
-    order::OrderStatus,
-    plan::{Finding, ResolvedPlan},
-    proposal::{Autonomy, ProposalStatus, Refusal},
-    risk::{ApprovedOrder, Denial, Facts, approve},
+    proposal::ProposalStatus,
 };
-use lastword_market::{
-    Calendar, Timeframe,
-    setup::{FrozenContext, Scanner},
-};
-use lastword_store::{
-    Event, Happened, LiveOrder, LockedAccount, Payload, PerpetualProposal, Proposal, Store, StoreError,
-};
-use lastword_venues::{Broker, VenueError};
-use tokio::sync::Mutex;
+use lastword_store::{Event, Happened, LiveOrder, Payload, Proposal, Store, StoreError};
+use lastword_venues::Broker;
+use tokio::sync::{Mutex, MutexGuard, Notify};
 
-use crate::{clock::Clock, venue_call::in_time};
+use crate::{
+    clock::Clock,
+    tenure::{Lease, Tenure},
+};
 
 /// Far more than one account can have pending: each lasts hours at most.
 const MAX_WAITING: u32 = 1_000;
+const TRIES_TO_AMEND: usize = 5;
 
 pub struct Trader {
-    pub(super) id: AccountId,
-    pub(super) broker: Arc<dyn Broker>,
+    pub id: AccountId,
+    pub broker: Arc<dyn Broker>,
+    /// Told when the store holds something for the account's reconciler to carry out.
+    pub has_work: Arc<Notify>,
     pub(super) store: Store,
     pub(super) clock: Arc<dyn Clock>,
-    /// Copies of the store's live orders and pending proposals, so that a quiet candle costs no query.
-    /// Risk checks never read them.
+    pub(super) tenure: Tenure,
+    /// Copies of the store's live orders and pending entries, so that a quiet candle of a replay costs no query. A node
+    /// reads them afresh each time, and risk checks never read them.
     pub(super) live: Mutex<Vec<LiveOrder>>,
     pub(super) waiting: Mutex<Vec<Proposal>>,
 }
 
-/// The facts for one risk check. The account stays locked until the result is stored, so two orders cannot both fit
-/// the same headroom.
-pub(super) struct Check {
-    pub locked: LockedAccount,
-    pub now: Timestamp,
-    book: Book,
-    costs: Costs,
-    balance: Balance,
-    instrument: Instrument,
-    quote: Quote,
-}
-
-impl Check {
-    pub fn facts(&self) -> Facts<'_> {
-        let (Check { now, costs, balance, instrument, quote, .. }, account) = (self, &self.locked.account);
-        let (costs, balance, instrument, quote, now) = (*costs, *balance, *instrument, *quote, *now);
-        Facts {
-            account: &account.id,
-            limits: &account.settings.limits,
-            costs,
-            balance,
-            instrument,
-            quote,
-            book: &self.book,
-            now,
+impl Trader {
+    pub fn on_node(
+        id: AccountId,
+        broker: Arc<dyn Broker>,
+        store: Store,
+        clock: Arc<dyn Clock>,
+        tenure: Tenure,
+    ) -> Trader {
+        Trader {
+            id,
+            broker,
+            has_work: Arc::default(),
+            store,
+            clock,
+            tenure,
+            live: Mutex::default(),
+            waiting: Mutex::default(),
         }
     }
-}
 
-impl Trader {
-    /// Picks up whatever the account had in flight.
+    /// For a process with the database to itself. It picks up whatever the account had in flight.
     pub async fn resume(
         id: AccountId,
         broker: Arc<dyn Broker>,
         store: Store,
         clock: Arc<dyn Clock>,
     ) -> Result<Trader, StoreError> {
-        let live = Mutex::new(store.live_orders(&id).await?);
-        let mut waiting = store.proposals(&id, Some(ProposalStatus::Pending), MAX_WAITING).await?;
-        waiting.retain(|proposal| matches!(proposal.payload, Payload::Perpetual(_)));
-        Ok(Trader { id, broker, store, clock, live, waiting: waiting.into() })
+        let trader = Trader::on_node(id, broker, store, clock, Tenure::default());
+        drop(trader.reload().await?);
+        *trader.waiting.lock().await = trader.pending_entries().await?;
+        Ok(trader)
     }
 
-    /// Never fails: whatever goes wrong is this account's own denial.
-    pub(super) async fn offer(&self, plan: &ResolvedPlan, context: &FrozenContext, scanner: &Scanner) -> Vec<Event> {
-        let evaluation = &context.evaluation_id;
-        match self.check_and_send(plan, context, scanner).await {
-            Ok(events) => events,
-            Err(Refusal { cause, .. }) => {
-                tracing::warn!("account {}: setup {evaluation} was not offered: {cause}", self.id);
-                let denied =
-                    self.event(evaluation, Happened::RiskDenied(vec![Finding::new(Denial::AccountUnavailable, cause)]));
-                self.store.append(&denied).await.map(|()| denied).into_iter().collect()
-            }
-        }
+    pub fn venue(&self) -> Venue {
+        self.broker.venue()
     }
 
-    async fn check_and_send(
-        &self,
-        plan: &ResolvedPlan,
-        context: &FrozenContext,
-        scanner: &Scanner,
-    ) -> Result<Vec<Event>, Refusal> {
-        let (evaluation, poi, setup_at, costs) =
-            (&context.evaluation_id, &context.poi.id, context.terms.as_of, scanner.market().costs);
+    /// Stocks and perpetuals never reach each other's accounts.
+    pub fn trades(&self, market: Venue) -> bool {
+        self.venue() == Venue::Paper || self.venue().trades_stocks() == market.trades_stocks()
+    }
+
+    /// Two processes could each place a stop at a real venue. The paper one takes a change only on its latest ledger.
+    pub(super) fn lease(&self) -> Option<Lease> {
+        (self.venue() != Venue::Paper).then(|| Lease::Account(self.id.clone()))
+    }
+
+    pub fn may_act(&self) -> bool {
+        self.lease().is_none_or(|lease| self.tenure.holds(&lease, self.clock.now()))
+    }
+
+    pub(super) async fn reload(&self) -> Result<MutexGuard<'_, Vec<LiveOrder>>, StoreError> {
         let mut live = self.live.lock().await;
-        let mut check = self.begin_check(plan.symbol(), &OrderId::of_entry(evaluation, &self.id), costs).await?;
-        let (mut to_send, mut proposed) = (None, None);
-        let what = match (approve(evaluation, plan, &check.facts()), check.locked.account.settings.autonomy) {
-            (Err(denials), _) => Happened::RiskDenied(denials),
-            (Ok(approved), Autonomy::Autonomous) => {
-                let (stored, order) =
-                    (check.locked.insert_order(&approved, poi, setup_at).await?, approved.order().clone());
-                to_send = Some((approved, stored));
-                Happened::RiskApproved(order)
-            }
-            (Ok(approved), Autonomy::Approval) => {
-                let (order, id) = (approved.order().clone(), ProposalId::of_entry(&approved.order().id));
-                let payload = Payload::Perpetual(
-                    PerpetualProposal { order: order.clone(), poi: poi.clone(), setup_at, costs }.into(),
-                );
-                let proposal = Proposal::pending(
-                    id.clone(),
-                    self.id.clone(),
-                    check.now,
-                    scanner.entry_deadline(setup_at),
-                    payload,
-                );
-                check.locked.tx.insert_proposal(proposed.insert(proposal)).await?;
-                Happened::Proposed { proposal: id, order }
-            }
-        };
-        let mut events = vec![self.event(evaluation, what)];
-        check.locked.tx.append(&events).await?;
-        check.locked.tx.commit().await?;
-        self.waiting.lock().await.extend(proposed);
-        if let Some((approved, stored)) = to_send {
-            self.send(approved, stored, &mut live, &mut events).await;
-        }
-        Ok(events)
+        *live = self.store.live_orders(&self.id).await?;
+        Ok(live)
     }
 
-    /// The venue is asked before the lock is taken, so that a slow one never holds it.
-    pub(super) async fn begin_check(
-        &self,
-        symbol: &Symbol,
-        candidate: &OrderId,
-        costs: Costs,
-    ) -> Result<Check, Refusal> {
-        let balance = in_time(self.broker.balance()).await?;
-        let holdings = in_time(self.broker.holdings()).await?;
-        let (instrument, quote) = in_time(self.broker.market(symbol)).await?;
-        let (mut locked, now) = (self.store.lock_account(&self.id).await?, self.clock.now());
-        let mut book = locked.book(day_start(now), candidate).await?;
-        let foreign = holdings
-            .into_iter()
-            .filter(|held| book.exposures.iter().all(|ours| !ours.symbol.is_same_market(&held.symbol)));
-        book.foreign = foreign
-            .map(|held| Exposure { notional: held.qty.at(held.entry), side: held.side, symbol: held.symbol })
-            .collect();
-        Ok(Check { locked, now, book, costs, balance, instrument, quote })
-    }
-
-    /// Sends a stored order, once. Whatever is not certain afterwards is left for a look-up to settle.
-    pub(super) async fn send(
-        &self,
-        approved: ApprovedOrder,
-        mut stored: LiveOrder,
-        live: &mut Vec<LiveOrder>,
-        events: &mut Vec<Event>,
-    ) {
-        let order = stored.order.id.clone();
-        let sent = match self.last_checks(&stored).await {
-            Ok(()) => in_time(self.broker.place(approved)).await,
-            Err(reason) => Err(VenueError::Refused(format!("not sent: {reason}"))),
-        };
-        let (status, what) = match sent {
-            Ok(()) => (OrderStatus::Working, Happened::OrderPlaced { order }),
-            Err(VenueError::Refused(reason)) => (OrderStatus::Rejected, Happened::OrderRejected { order, reason }),
-            Err(VenueError::Unknown(reason)) => (OrderStatus::Sending, Happened::OrderUnconfirmed { order, reason }),
-        };
-        if let Err(error) = self.save(&mut stored, |stored| stored.status = status, Some(what), events).await {
-            tracing::warn!(
-                "account {}: order {} will be looked up, as its outcome was not stored: {error}",
-                self.id,
-                stored.order.id
-            );
-        }
-        live.extend(stored.is_entering().then_some(stored));
-    }
-
-    /// The halt is read last, after the venue's slower replies.
-    async fn last_checks(&self, stored: &LiveOrder) -> Result<(), String> {
-        in_time(self.broker.prepare(&stored.order)).await.map_err(|error| error.to_string())?;
-        let halt = self.store.account(&self.id).await.map_err(|error| error.to_string())?.halt;
-        halt.map_or(Ok(()), |reason| Err(format!("trading is halted: {reason}")))
+    pub(super) async fn pending_entries(&self) -> Result<Vec<Proposal>, StoreError> {
+        let mut pending = self.store.proposals(&self.id, Some(ProposalStatus::Pending), MAX_WAITING).await?;
+        pending.retain(|proposal| matches!(proposal.payload, Payload::Perpetual(_)));
+        Ok(pending)
     }
 
     /// Stores a change with its audit event. `live` changes only if that succeeds, and no change costs no write.
@@ -212,13 +112,50 @@ impl Trader {
         }
         let (mut tx, event) = (self.store.begin().await?, what.map(|what| self.event(&live.order.evaluation, what)));
         tx.update_order(live, &mut changed).await?;
-        if event.is_some() {
-            tx.append(event.as_slice()).await?;
-        }
+        tx.append(event.as_slice())?;
         tx.commit().await?;
         *live = changed;
         events.extend(event);
         Ok(())
+    }
+
+    /// Stores that a close is about to be sent, if this node still holds the account.
+    pub(super) async fn save_intent(
+        &self,
+        live: &mut LiveOrder,
+        change: impl FnOnce(&mut LiveOrder),
+    ) -> Result<(), StoreError> {
+        let (mut changed, mut tx) = (live.clone(), self.store.begin().await?);
+        change(&mut changed);
+        tx.update_order(live, &mut changed).await?;
+        tx.fence(self.lease().and_then(|lease| self.tenure.fence(&lease)).as_ref()).await?;
+        tx.commit().await?;
+        *live = changed;
+        Ok(())
+    }
+
+    /// Changes an order as it is now, whoever else is working on it. False if it has no such order, or `change` declines.
+    pub(super) async fn amend(
+        &self,
+        id: &OrderId,
+        change: impl Fn(&mut LiveOrder) -> bool,
+        what: Option<Happened>,
+        events: &mut Vec<Event>,
+    ) -> Result<bool, StoreError> {
+        for _ in 0..TRIES_TO_AMEND {
+            let Some(mut live) = self.store.order(id).await?.filter(|live| live.order.account == self.id) else {
+                return Ok(false);
+            };
+            let mut changed = live.clone();
+            if !change(&mut changed) {
+                return Ok(false);
+            }
+            match self.save(&mut live, |live| *live = changed, what.clone(), events).await {
+                Err(StoreError::Conflict(_)) => {}
+                saved => return saved.map(|()| true),
+            }
+        }
+        Err(StoreError::Conflict(format!("order {id}")))
     }
 
     /// The same alert is raised once, however many passes see its cause.
@@ -240,16 +177,16 @@ impl Trader {
         self.event(&live.order.evaluation, Happened::Alert { message })
     }
 
-    /// Stocks and perpetuals never reach each other's accounts.
-    pub(super) fn trades(&self, market: Venue) -> bool {
-        self.broker.venue() == Venue::Paper || self.broker.venue().trades_stocks() == market.trades_stocks()
+    /// For a refusal that changed nothing, so that it is not lost if it cannot be stored.
+    pub(super) async fn note(&self, evaluation: &EvaluationId, what: Happened, events: &mut Vec<Event>) {
+        let event = self.event(evaluation, what);
+        match self.store.append(&event).await {
+            Ok(()) => events.push(event),
+            Err(error) => tracing::warn!("account {}: cannot record {:?}: {error}", self.id, event.what),
+        }
     }
 
     pub(super) fn event(&self, evaluation: &EvaluationId, what: Happened) -> Event {
         Event { evaluation: evaluation.clone(), at: self.clock.now(), account: Some(self.id.clone()), what }
     }
-}
-
-pub(super) fn day_start(now: Timestamp) -> Timestamp {
-    Calendar::Utc.period(Timeframe::D1, now).start
 }

@@ -1,26 +1,31 @@
 //! The live pipeline over history, on paper accounts.
 
+mod armed;
 mod report;
 mod results;
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use lastword_gate::names::Mode;
+use lastword_gate::{account::Quote, names::Mode};
 use lastword_market::{
     Candle,
-    setup::{Market, Scanner},
+    setup::{Market, PoiCounts, Scanner},
 };
 use lastword_store::{Account, Store};
-use lastword_venues::{Broker, paper::PaperBroker};
+use lastword_venues::{
+    Broker,
+    paper::{Mark, PaperBroker},
+};
 
 pub use report::{Baseline, Evaluated, Funnel, MarketSpan, Report, Summary};
 pub use results::{AccountResults, Results};
 
-use self::report::Tally;
+use self::{armed::Armed, report::Tally};
 use crate::{
     clock::{Clock, ManualClock},
     perps::{Agents, Desk, DeskError, Trader},
+    readings::{Feed, LastPrice},
     settings::Settings,
 };
 
@@ -40,7 +45,14 @@ pub struct Replay {
 impl Replay {
     pub fn uses_model(&self) -> bool {
         let planner_runs = |history: &History| self.settings.mode.on(history.market.venue) != Mode::Deterministic;
-        self.agents.entry.uses_model() || (self.agents.planner.uses_model() && self.histories.iter().any(planner_runs))
+        let is_managed = self.settings.mode == Mode::Active || self.has_bitcoin();
+        self.agents.entry.uses_model()
+            || (self.agents.planner.uses_model() && self.histories.iter().any(planner_runs))
+            || (self.agents.sentinel.uses_model() && is_managed)
+    }
+
+    fn has_bitcoin(&self) -> bool {
+        self.histories.iter().any(|history| history.market.id().is_bitcoin())
     }
 
     /// `on_progress` is told how many candles have been replayed.
@@ -50,14 +62,15 @@ impl Replay {
         for account in &settings.replay_accounts {
             let broker = Arc::new(PaperBroker::new(account.equity));
             store.add_account(&Account::paper(account.name.clone(), account.limits)).await?;
-            traders.push(Trader::resume(account.name.clone(), broker.clone(), store.clone(), clock.clone()).await?);
+            traders
+                .push(Trader::resume(account.name.clone(), broker.clone(), store.clone(), clock.clone()).await?.into());
             brokers.push(broker);
         }
         let desk = Desk::new(store.clone(), clock.clone(), self.agents.clone(), traders);
         let scanner = |history: &History| Scanner::new(history.market.clone(), settings.levels, settings.setups);
         let mut scanners: Vec<_> = self.histories.iter().map(scanner).collect();
         let budget = if self.uses_model() { self.max_model_runs } else { usize::MAX };
-        let mut tally = Tally::default();
+        let (mut tally, mut armed) = (Tally::default(), Armed::new(scanners.len()));
 
         for (index, candle, closed_at) in self.candles_in_order() {
             let scanner = &mut scanners[index];
@@ -68,22 +81,37 @@ impl Replay {
             }
             if scanner.last_close().is_some_and(|last| last < candle.open_time) {
                 clock.set(candle.open_time.max(clock.now()));
-                tally.add(desk.on_silence(scanner).await);
+                let events = desk.catch_up(scanner, None).await?;
+                armed.notice(&events);
+                tally.add(events);
             }
             clock.set(closed_at);
             brokers.iter().for_each(|broker| broker.on_candle(scanner.market(), candle));
-            tally.add(desk.on_candle(scanner, candle, settings.mode).await?);
+            let mut events = desk.on_candle(scanner, candle, settings.mode).await?;
+            armed.notice(&events);
+            if let Some(targets) = armed.of(index, scanner, store).await? {
+                let managed = desk.manage(scanner, targets, std::slice::from_ref(candle), candle.close).await?;
+                armed.notice(&managed);
+                events.extend(managed);
+            }
+            tally.add(events);
             // Live, a shadow run is over long before the next candle. Letting them pile up here would time them out.
             tally.add(desk.finish_shadow_runs().await);
             tally.candles += 1;
             on_progress(tally.candles);
         }
 
-        let mut equities = Vec::new();
-        for broker in brokers {
+        let (mut equities, mut pois) = (Vec::new(), PoiCounts::default());
+        for (broker, account) in brokers.iter().zip(&settings.replay_accounts) {
             equities.push(broker.balance().await.map(|balance| balance.equity).unwrap_or_default());
+            let mut ledger = broker.ledger().clone();
+            ledger.keep_finished(|_| false);
+            store.save_paper_ledger(&account.name, &ledger, 0).await?;
         }
-        Ok(tally.into_report(self, store.purpose(), &scanners, &equities))
+        for scanner in &mut scanners {
+            pois.add(&leave_readings(store, scanner).await?.total);
+        }
+        Ok(tally.into_report(self, store.purpose(), &pois, &equities))
     }
 
     /// Every market's candles, merged by the time that they closed.
@@ -97,4 +125,16 @@ impl Replay {
             heads.min_by_key(|(_, _, closed_at)| *closed_at).inspect(|(index, ..)| next[*index] += 1)
         })
     }
+}
+
+/// What a market's worker would have left, for `serve --db` to show.
+async fn leave_readings(store: &Store, scanner: &mut Scanner) -> Result<Feed, DeskError> {
+    let Market { symbol, timeframe, tick, costs, .. } = scanner.market().clone();
+    let mut feed = Feed::new(scanner.market().id(), timeframe);
+    feed.update(scanner);
+    store.put_reading(&feed.market.to_string(), &feed).await?;
+    if let Some(quote) = scanner.bars().next_back().map(|bar| Quote { price: bar.candle.close, at: bar.close_time }) {
+        store.put_reading(symbol.as_str(), &LastPrice(Mark { tick, quote, costs })).await?;
+    }
+    Ok(feed)
 }

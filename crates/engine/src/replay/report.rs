@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use lastword_gate::{
     costs::Costs,
     ids::{EvaluationId, Symbol},
+    manage::Action,
     names::{Mode, Side},
     order::{CancelReason, Trade},
     plan::{Cause, Resolution, Status, StopAndTarget},
@@ -13,7 +14,7 @@ use lastword_gate::{
     run::EntryDecision,
     units::{Money, Price, Ratio},
 };
-use lastword_market::setup::{EndReason, FrozenContext, Market, PoiState, Scanner};
+use lastword_market::setup::{EndReason, FrozenContext, Market, PoiCounts, PoiState};
 use lastword_store::{Event, Happened, Purpose};
 use serde::Serialize;
 
@@ -25,6 +26,7 @@ pub struct Report {
     pub mode: Mode,
     pub entry_agent: String,
     pub planner: String,
+    pub sentinel: String,
     pub markets: Vec<MarketSpan>,
     /// What a reader must know before believing the figures.
     pub notes: Vec<String>,
@@ -71,6 +73,10 @@ pub struct Funnel {
     pub cancelled: BTreeMap<CancelReason, u64>,
     pub filled: u64,
     pub closed: u64,
+    /// Once for each run, whatever the number of accounts.
+    pub targets_fired: u64,
+    pub bias_flips: u64,
+    pub reassessments: BTreeMap<Action, u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -131,23 +137,25 @@ impl Tally {
                 }
                 (Happened::OrderCancelled { reason, .. }, _) => count(&mut self.funnel.cancelled, reason, 1),
                 (Happened::Filled(_), _) => self.funnel.filled += 1,
+                (Happened::TargetFired(touch), _) if touch.landmark.price().is_some() => self.funnel.targets_fired += 1,
+                (Happened::TargetFired(_), _) => self.funnel.bias_flips += 1,
+                (Happened::Reassessed(run), _) => {
+                    self.agent_runs += usize::from(!run.trace.turns.is_empty());
+                    count(&mut self.funnel.reassessments, run.advice.action(), 1);
+                }
                 (Happened::Closed(trade), _) => self.trades.push(*trade),
                 _ => {}
             }
         }
     }
 
-    pub fn into_report(self, replay: &Replay, data: Purpose, scanners: &[Scanner], equities: &[Money]) -> Report {
+    pub fn into_report(self, replay: &Replay, data: Purpose, pois: &PoiCounts, equities: &[Money]) -> Report {
         let notes = self.notes(replay, data);
         let Tally { candles, mut funnel, evaluations, trades, .. } = self;
         (funnel.candles, funnel.setups, funnel.closed) = (candles, evaluations.len() as u64, trades.len() as u64);
-        for counts in scanners.iter().map(Scanner::counts) {
-            let reached = |state| counts.reached.get(&state).copied().unwrap_or(0);
-            funnel.pois += reached(PoiState::Identified);
-            funnel.activated += reached(PoiState::Activated);
-            funnel.confirmed += reached(PoiState::Confirmed);
-            counts.ended.iter().for_each(|(reason, pois)| count(&mut funnel.skipped, *reason, *pois));
-        }
+        [funnel.pois, funnel.activated, funnel.confirmed] =
+            [PoiState::Identified, PoiState::Activated, PoiState::Confirmed].map(|state| pois.reaching(state));
+        funnel.skipped = pois.ended.clone();
         for Evaluated { plan, skipped, .. } in &evaluations {
             count(&mut funnel.plans, plan.status, 1);
             let planners_fault = plan.cause.filter(|_| *skipped != Some(EndReason::BaselineUnsound));
@@ -168,6 +176,7 @@ impl Tally {
             mode: replay.settings.mode,
             entry_agent: replay.agents.entry.spec().to_string(),
             planner: replay.agents.planner.spec().to_string(),
+            sentinel: replay.agents.sentinel.spec().to_string(),
             markets: replay.histories.iter().map(market_span).collect(),
             notes,
             summary,
@@ -180,6 +189,8 @@ impl Tally {
         let mode = replay.settings.mode;
         let is_overruled = replay.histories.iter().any(|history| mode.on(history.market.venue) != mode);
         let is_idle = mode == Mode::Deterministic && replay.agents.planner.uses_model();
+        let lacks_bitcoin =
+            !replay.has_bitcoin() && replay.histories.iter().any(|history| !history.market.venue.trades_stocks());
         let stopped = self.stopped_at.map(|at| {
             format!(
                 "Stopped at {at}, after {} setups went to a model. Raise --max-model-runs to go on.",
@@ -197,6 +208,7 @@ impl Tally {
             ),
             (is_overruled, "The planner never runs for stocks, so the mode was deterministic."),
             (is_idle, "The planner was not started, because the mode is deterministic."),
+            (lacks_bitcoin, "There was no BTC market, so no position was reassessed for a bias_flip."),
         ];
         notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).chain(stopped).collect()
     }

@@ -174,7 +174,11 @@ async fn a_halt_cancels_entries_and_refuses_new_ones_but_a_stop_still_fills() {
         ["a0 filled", "a0 stop_confirmed"]
     );
 
-    assert_eq!(account_events(&harness.desk.traders()[0].halt("news").await.unwrap()), ["a0 order_cancelled halted"]);
+    halt(&harness.store, &harness.desk.traders[0].id, Some("news")).await;
+    assert_eq!(
+        account_events(&harness.desk.traders[0].reconcile().await.unwrap().events),
+        ["a0 order_cancelled halted"]
+    );
     harness.restart().await;
     let (mut third, _, candles) = before_setup(market("THIRD"), ClearsFloor);
     assert_eq!(account_events(&harness.show(&mut third, &candles[0], Deterministic).await), ["a0 risk_denied HALTED"]);

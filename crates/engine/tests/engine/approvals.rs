@@ -30,7 +30,7 @@ async fn proposed() -> (Harness, ProposalId, EntryOrder) {
 }
 
 async fn refusal(harness: &Harness, account: usize, id: &ProposalId) -> RefusalCode {
-    harness.desk.traders()[account].approve(id).await.unwrap_err().code
+    harness.desk.traders[account].approve(id).await.unwrap_err().code
 }
 
 #[tokio::test]
@@ -42,7 +42,7 @@ async fn an_entry_waits_for_its_owner_across_a_restart_and_is_ordered_once() {
     }
     harness.restart().await;
     assert_eq!(refusal(&harness, 1, &id).await, RefusalCode::ProposalNotFound);
-    assert_eq!(orders(&harness.desk.traders()[0].approve(&id).await.unwrap()), [order]);
+    assert_eq!(orders(&harness.desk.traders[0].approve(&id).await.unwrap()), [order]);
     assert_eq!(refusal(&harness, 0, &id).await, RefusalCode::ProposalAlreadyConsumed);
     assert_eq!(harness.brokers[0].sends(), 1);
 }
@@ -51,15 +51,15 @@ async fn an_entry_waits_for_its_owner_across_a_restart_and_is_ordered_once() {
 async fn risk_is_checked_again_at_approval_and_the_size_never_grows() {
     let (harness, id, order) = proposed().await;
     let account = order.account.clone();
-    harness.store.set_halt(&account, Some("news")).await.unwrap();
+    halt(&harness.store, &account, Some("news")).await;
     assert_eq!(refusal(&harness, 0, &id).await, RefusalCode::Halted);
-    harness.store.set_halt(&account, None).await.unwrap();
+    halt(&harness.store, &account, None).await;
     harness
         .store
         .change_account(&account, |account| account.settings.limits.risk_percent = "1".parse().unwrap())
         .await
         .unwrap();
-    assert_eq!(orders(&harness.desk.traders()[0].approve(&id).await.unwrap())[0].qty, order.qty);
+    assert_eq!(orders(&harness.desk.traders[0].approve(&id).await.unwrap())[0].qty, order.qty);
 }
 
 #[tokio::test]

@@ -67,10 +67,10 @@ async fn price_halt_and_market_hours_are_checked_again_at_confirm_and_a_refusal_
     desk.behave(Behaviour::Closed);
     assert_eq!(code(desk.confirm(&id).await), MarketClosed);
     desk.behave(Behaviour::Normal);
-    desk.store.set_halt(&desk.account.id, Some("news")).await.unwrap();
+    crate::harness::halt(&desk.store, &desk.account.id, Some("news")).await;
     assert_eq!(code(desk.confirm(&id).await), Halted);
     assert!(desk.sent().is_empty() && desk.desk.orders().await.unwrap().is_empty());
-    desk.store.set_halt(&desk.account.id, None).await.unwrap();
+    crate::harness::halt(&desk.store, &desk.account.id, None).await;
     assert_eq!(desk.confirm(&id).await.unwrap().status, SpreadStatus::Filled);
 }
 
@@ -201,7 +201,7 @@ async fn a_halt_cancels_a_working_entry_and_never_blocks_an_exit() {
     let held = desk.open(1).await.id;
     desk.behave(Behaviour::NeverFills);
     let working = desk.confirm(&desk.propose(1).await).await.unwrap().id;
-    desk.store.set_halt(&desk.account.id, Some("news")).await.unwrap();
+    crate::harness::halt(&desk.store, &desk.account.id, Some("news")).await;
     desk.store
         .change_account(&desk.account.id, |account| {
             account.settings.risk_profile.max_loss_total_percent = "0".parse().unwrap()

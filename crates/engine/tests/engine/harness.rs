@@ -16,7 +16,7 @@ use lastword_gate::{
     account::{Balance, Instrument, Limits, Quote},
     costs::Costs,
     fills::History,
-    ids::{OrderId, Symbol},
+    ids::{AccountId, OrderId, Symbol},
     names::{Mode, Venue},
     order::EntryOrder,
     risk::ApprovedOrder,
@@ -27,7 +27,7 @@ use lastword_market::{
     levels::{Level, LevelType},
     setup::{FrozenContext, Market, Scanner, Setup},
 };
-use lastword_store::{Account, Event, Happened, Location, Purpose, Store};
+use lastword_store::{Account, Actor, Event, Happened, Location, Purpose, Store};
 use lastword_venues::{Broker, Guarded, Holding, OrderReport, VenueError, paper::PaperBroker, simulated};
 use sqlx::{AssertSqlSafe, Connection, Executor, Row, SqliteConnection};
 use tempfile::TempDir;
@@ -261,7 +261,7 @@ async fn desk(store: &Store, clock: &Arc<ManualClock>, agents: &Agents, brokers:
     let mut traders = Vec::new();
     for (number, broker) in brokers.iter().enumerate() {
         let id = format!("a{number}").parse().unwrap();
-        traders.push(Trader::resume(id, broker.clone(), store.clone(), clock.clone()).await.unwrap());
+        traders.push(Trader::resume(id, broker.clone(), store.clone(), clock.clone()).await.unwrap().into());
     }
     Desk::new(store.clone(), clock.clone(), agents.clone(), traders)
 }
@@ -285,4 +285,8 @@ pub fn account_events(events: &[Event]) -> Vec<String> {
         Some(format!("{} {name}{detail}", event.account.as_ref()?))
     };
     events.iter().filter_map(describe).collect()
+}
+
+pub async fn halt(store: &Store, account: &AccountId, reason: Option<&str>) {
+    store.set_halt(Some(account), reason, &Actor { user: None, at: Timestamp::UNIX_EPOCH }).await.unwrap();
 }

@@ -378,7 +378,7 @@ async fn the_agents_overlap_and_an_entry_rejection_beats_a_finished_plan() {
             )
         });
         let (planner, entry) = (planner.await, entry.await);
-        let agents = Agents { planner: planner.agent(PATIENT), entry: entry.agent(PATIENT) };
+        let agents = Agents { planner: planner.agent(PATIENT), entry: entry.agent(PATIENT), ..Agents::default() };
         let mut harness = Harness::new(UnderFloor, agents, &[any_rr()]).await;
         assert!(account_events(&harness.step(Active).await).is_empty());
         assert_eq!((harness.plan().await.applied.status, overlaps.load(SeqCst)), (Status::Adjusted, 3));

@@ -21,6 +21,7 @@ crate::named_by_serde!(Right);
 /// Index options whose root is not the index's ticker.
 const INDEX_ROOTS: [(&str, &str); 4] = [("SPXW", "SPX"), ("RUTW", "RUT"), ("NDXP", "NDX"), ("VIXW", "VIX")];
 const MORNING_SETTLED: [&str; 6] = ["SPX", "RUT", "NDX", "DJX", "VIX", "VIXW"];
+const CASH_SETTLED: [&str; 10] = ["SPX", "XSP", "OEX", "XEO", "RUT", "MRUT", "NDX", "XND", "DJX", "VIX"];
 /// The date, the right and the strike.
 const OCC_TAIL: usize = 15;
 const UNITS_PER_THOUSANDTH: i64 = 10;
@@ -73,8 +74,17 @@ impl Root {
         self.0.ends_with(|c: char| c.is_ascii_digit())
     }
 
+    /// Anything that is not a known index is taken to deliver shares, which is the cautious guess.
+    pub fn delivers_shares(&self) -> bool {
+        !CASH_SETTLED.contains(&self.underlying())
+    }
+
+    pub fn settles_in_the_morning(&self) -> bool {
+        MORNING_SETTLED.contains(&self.as_str())
+    }
+
     pub fn settles_at(&self, expiry: Date) -> Timestamp {
-        let clock = if MORNING_SETTLED.contains(&self.as_str()) { time(9, 30, 0, 0) } else { time(16, 0, 0, 0) };
+        let clock = if self.settles_in_the_morning() { time(9, 30, 0, 0) } else { time(16, 0, 0, 0) };
         new_york().to_timestamp(expiry.to_datetime(clock)).unwrap_or(Timestamp::MAX)
     }
 }

@@ -122,14 +122,14 @@ pub fn closing_legs(held: &Held, side: Option<Right>, quotes: &dyn Quotes) -> Ve
             held.condor.contracts(wing.right).map(|contract| quotes.quote(&contract).filter(BidAsk::is_usable));
         long.map_or(short.is_some_and(|short| short.ask <= WORTHLESS), |long| long.bid == PerShare::ZERO)
     };
-    let mut legs = held.condor.legs(side, [Action::BuyToClose, Action::SellToClose]);
+    let mut legs = held.condor.all_closing_legs(side);
     legs.retain(|leg| !held.missing.contains_key(&leg.symbol) && (leg.action.is_buy() || !is_worthless(&leg.symbol)));
     legs
 }
 
 impl Condor {
     /// One side or both, with the given actions for the short leg and the long.
-    pub fn legs(&self, side: Option<Right>, actions: [Action; 2]) -> Vec<OptionLeg> {
+    fn legs(&self, side: Option<Right>, actions: [Action; 2]) -> Vec<OptionLeg> {
         let sides = Right::BOTH.into_iter().filter(|right| side.is_none_or(|side| side == *right));
         sides
             .flat_map(|right| self.contracts(right).into_iter().zip(actions))
@@ -139,6 +139,10 @@ impl Condor {
 
     pub fn opening_legs(&self, side: Option<Right>) -> Vec<OptionLeg> {
         self.legs(side, [Action::SellToOpen, Action::BuyToOpen])
+    }
+
+    pub fn all_closing_legs(&self, side: Option<Right>) -> Vec<OptionLeg> {
+        self.legs(side, [Action::BuyToClose, Action::SellToClose])
     }
 
     /// The most that one side, or both, can be worth.
@@ -224,7 +228,7 @@ fn rolling(roll: &RollTerms, facts: &Facts) -> Result<(Purpose, Vec<OptionLeg>, 
         return Ok((Purpose::RollClose { then_open: to.clone(), credit: *open_credit }, close, *close_credit));
     }
     // A leg that both spreads share stays where it is.
-    let old = held.condor.legs(*side, [Action::BuyToClose, Action::SellToClose]);
+    let old = held.condor.all_closing_legs(*side);
     let is_undone_by = |leg: &OptionLeg, others: &[OptionLeg]| {
         others.iter().any(|other| other.symbol == leg.symbol && other.action.is_buy() != leg.action.is_buy())
     };

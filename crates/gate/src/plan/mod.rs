@@ -4,13 +4,16 @@
 //! [`resolve`] then picks the whole valid plan, the whole baseline, or nothing.
 
 mod answer;
+mod citation;
 mod context;
 mod resolver;
 mod validator;
 mod verdict;
 
 pub use answer::{ActionHint, Answer, Decision, Leg, MAX_TRIGGERS, Priority, Relation, Trigger};
+pub(crate) use citation::Citation;
 pub use context::{Evidence, LevelTool, PlanContext, StopAndTarget};
 pub use resolver::{Resolution, ResolvedPlan, Ruling, Source, Status, resolve};
 pub use validator::{ValidPlan, baseline_errors, review};
 pub use verdict::{Cause, ErrorCode, Failure, Finding, Verdict, WarningCode};
+pub(crate) use verdict::{Errors, unless};

@@ -4,14 +4,12 @@ use jiff::Timestamp;
 use rust_decimal::{Decimal, dec};
 
 use super::{
-    Answer, Cause, Decision, ErrorCode, ErrorCode::*, Evidence, Failure, Finding, Leg, LevelTool, PlanContext,
-    Relation, Trigger, Verdict, WarningCode,
+    Answer, Cause, Citation, Decision, ErrorCode::*, Errors, Evidence, Failure, Finding, PlanContext, Relation,
+    Trigger, Verdict, WarningCode, unless,
 };
-use crate::{bracket::Bracket, freshness::staleness, ids::EvidenceId, units::Price, wrapper::clipped};
+use crate::{bracket::Bracket, freshness::staleness};
 
 const RR_TOLERANCE: Decimal = dec!(0.05);
-
-type Errors = Vec<Finding<ErrorCode>>;
 
 const RULES: &[fn(&Case) -> Errors] = &[
     entry_unchanged,
@@ -60,10 +58,6 @@ pub fn baseline_errors(context: &PlanContext) -> Errors {
     tradable(context, &context.baseline_bracket())
 }
 
-fn unless(holds: bool, code: ErrorCode, message: impl FnOnce() -> String) -> Errors {
-    if holds { Vec::new() } else { vec![Finding::new(code, message())] }
-}
-
 fn entry_unchanged(case: &Case) -> Errors {
     let (stated, entry) = (case.context.round_entry(case.answer.entry), case.baseline.entry);
     unless(stated == entry, EntryChanged, || format!("the entry is {entry}, not {stated}"))
@@ -91,7 +85,9 @@ fn levels_were_returned(case: &Case) -> Errors {
     let legs = [("stop_loss", &case.answer.stop_loss), ("take_profit", &case.answer.take_profit)];
     let legs = legs.into_iter().filter_map(|(name, leg)| Some(Citation::of_leg(name, leg.as_ref()?)));
     let triggers = case.answer.management_triggers.iter().map(Citation::of_trigger);
-    legs.chain(triggers).flat_map(|citation| citation.errors(case)).collect()
+    legs.chain(triggers)
+        .flat_map(|citation| citation.errors(case.evidence, |price| case.context.round(price)))
+        .collect()
 }
 
 fn decision_matches_legs(case: &Case) -> Errors {
@@ -147,59 +143,6 @@ fn triggers_lie_ahead(case: &Case) -> Errors {
             })
         })
         .collect()
-}
-
-/// What a leg or trigger claims about where its price came from.
-struct Citation<'a> {
-    name: &'static str,
-    id: &'a EvidenceId,
-    tool: &'a str,
-    level_type: &'a str,
-    timeframe: &'a str,
-    price: Price,
-    source_level: Option<Price>,
-}
-
-impl<'a> Citation<'a> {
-    fn of_leg(name: &'static str, leg: &'a Leg) -> Self {
-        let Leg { level_id: id, source_tool: tool, source_type: level_type, timeframe, .. } = leg;
-        Citation { name, id, tool, level_type, timeframe, price: leg.price, source_level: Some(leg.source_level) }
-    }
-
-    fn of_trigger(trigger: &'a Trigger) -> Self {
-        let Trigger { level_id: id, source_tool: tool, source_type: level_type, timeframe, .. } = trigger;
-        Citation { name: "trigger", id, tool, level_type, timeframe, price: trigger.price, source_level: None }
-    }
-
-    fn errors(&self, case: &Case) -> Errors {
-        let (name, id) = (self.name, clipped(self.id.as_str(), 80));
-        let allowed = unless(self.tool.parse::<LevelTool>().is_ok(), ToolNotAllowed, || {
-            format!("{name}: `{}` is not a level tool", clipped(self.tool, 80))
-        });
-        // Two tools may have returned the same id; the citation stands if it matches either.
-        let returned = case.evidence.iter().filter(|level| level.id == *self.id);
-        let closest = returned.map(|level| self.differences(level, case.context)).min_by_key(Vec::len);
-        let unknown = || vec![Finding::new(UnknownLevel, format!("{name}: no tool call in this run returned `{id}`"))];
-        [allowed, closest.unwrap_or_else(unknown)].concat()
-    }
-
-    fn differences(&self, level: &Evidence, context: &PlanContext) -> Errors {
-        let Evidence { id, tool, level_type, timeframe, .. } = level;
-        let (name, price) = (self.name, context.round(level.price));
-        let same_source = self.tool == tool
-            && self.level_type == level_type
-            && self.timeframe == timeframe
-            && self.source_level.is_none_or(|claimed| context.round(claimed) == price);
-        [
-            unless(same_source, SourceMismatch, || {
-                format!("{name}: `{id}` is a {timeframe} {level_type} at {price}, from {tool}")
-            }),
-            unless(context.round(self.price) == price, PriceNotLevel, || {
-                format!("{name}: `{id}` is at {price}, not {}", self.price)
-            }),
-        ]
-        .concat()
-    }
 }
 
 fn accept(case: &Case) -> ValidPlan {

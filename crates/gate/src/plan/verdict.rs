@@ -8,6 +8,12 @@ crate::named_by_serde!(Cause, ErrorCode, WarningCode);
 
 pub type Verdict = Result<ValidPlan, Failure>;
 
+pub(crate) type Errors = Vec<Finding<ErrorCode>>;
+
+pub(crate) fn unless(holds: bool, code: ErrorCode, message: impl FnOnce() -> String) -> Errors {
+    if holds { Vec::new() } else { vec![Finding::new(code, message())] }
+}
+
 /// Why a planner run gave no plan that can be applied.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use lastword_gate::{
     bracket::Bracket,
     costs::Costs,
-    ids::{EvaluationId, Symbol},
+    ids::{EvaluationId, MarketId, Symbol},
     names::{Side, Venue},
     plan::PlanContext,
     units::{Distance, Percent, Price, Ratio, Tick},
@@ -14,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Poi, Score};
 use crate::{
-    Bar, Candle, Session, Timeframe,
+    Bar, Session, Timeframe,
     levels::{Detector, Level},
 };
 
@@ -30,6 +31,12 @@ pub struct Market {
     pub tick: Tick,
     #[serde(skip)]
     pub costs: Costs,
+}
+
+impl Market {
+    pub fn id(&self) -> MarketId {
+        MarketId { venue: self.venue, symbol: self.symbol.clone() }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -79,10 +86,10 @@ pub struct MarketState {
 }
 
 impl MarketState {
-    pub(super) fn of(detector: &Detector, candle: &Candle, tick: Tick) -> MarketState {
+    pub(super) fn of(detector: &Detector, at: Timestamp, tick: Tick) -> MarketState {
         let trends: BTreeMap<_, _> =
             detector.charts().filter_map(|chart| Some((chart.timeframe(), chart.trend()?))).collect();
-        let is_open = |session: &Session| session.window(candle.open_time).contains(&candle.open_time);
+        let is_open = |session: &Session| session.window(at).contains(&at);
         MarketState {
             atr: tick.covering(detector.base().atr()),
             daily_bias: trends.get(&Timeframe::D1).copied(),

@@ -3,6 +3,7 @@
 mod baseline;
 mod context;
 mod poi;
+mod review;
 mod scanner;
 mod score;
 
@@ -16,6 +17,7 @@ use serde::Deserialize;
 pub use baseline::beyond;
 pub use context::{Confirmation, FrozenContext, Market, MarketState, Setup, Snapshot};
 pub use poi::{EndReason, Poi, PoiCounts, PoiState, Transition};
+pub use review::{Review, ReviewContext, Touch};
 pub use scanner::Scanner;
 pub use score::{Factor, Score, ScoreItem};
 

@@ -36,6 +36,8 @@ pub enum EndReason {
     Superseded,
     NoStopLevel,
     NoTargetLevel,
+    /// It confirmed while the service was down, or its candle came too late.
+    Missed,
     BaselineUnsound,
     EntryRejected,
     PlanRejected,
@@ -45,7 +47,9 @@ pub enum EndReason {
 impl EndReason {
     pub fn state(self) -> PoiState {
         match self {
-            Self::NeverReached | Self::NoConfirmation | Self::Superseded | Self::NoAccountTookIt => PoiState::Expired,
+            Self::NeverReached | Self::NoConfirmation | Self::Superseded | Self::Missed | Self::NoAccountTookIt => {
+                PoiState::Expired
+            }
             _ => PoiState::Invalidated,
         }
     }
@@ -75,10 +79,21 @@ impl Poi {
 }
 
 /// How far the POIs of one market got.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PoiCounts {
     pub reached: BTreeMap<PoiState, u64>,
     pub ended: BTreeMap<EndReason, u64>,
+}
+
+impl PoiCounts {
+    pub fn add(&mut self, more: &PoiCounts) {
+        more.reached.iter().for_each(|(state, count)| *self.reached.entry(*state).or_default() += count);
+        more.ended.iter().for_each(|(reason, count)| *self.ended.entry(*reason).or_default() += count);
+    }
+
+    pub fn reaching(&self, state: PoiState) -> u64 {
+        self.reached.get(&state).copied().unwrap_or(0)
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -155,6 +170,11 @@ impl PoiTracker {
 
     pub fn is_alive(&self, id: &PoiId) -> bool {
         self.live.iter().any(|tracked| tracked.poi.id == *id)
+    }
+
+    pub fn waiting(&self) -> (usize, usize) {
+        let count = |states: &[PoiState]| self.live.iter().filter(|tracked| states.contains(&tracked.state)).count();
+        (count(&[PoiState::Identified, PoiState::PendingActivation]), count(&[PoiState::Activated]))
     }
 
     fn identify(&mut self, zone: &Level, settings: &SetupSettings) {

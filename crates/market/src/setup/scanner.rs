@@ -16,15 +16,15 @@ use super::{
     score::{Observed, score},
 };
 use crate::{
-    Calendar, Candle, CandleError,
+    Bar, Calendar, Candle, CandleError, Timeframe,
     levels::{Change, Detector, Level, LevelId, LevelSettings, LevelType},
 };
 
 #[derive(Debug, Clone)]
 pub struct Scanner {
     market: Market,
-    settings: SetupSettings,
-    detector: Detector,
+    pub(super) settings: SetupSettings,
+    pub(super) detector: Detector,
     pois: PoiTracker,
     /// When liquidity behind a long, and behind a short, was last swept.
     last_sweeps: [Option<Timestamp>; 2],
@@ -70,8 +70,23 @@ impl Scanner {
         &self.market
     }
 
-    pub fn counts(&self) -> &PoiCounts {
-        &self.pois.counts
+    /// What has happened to POIs since this was last called.
+    pub fn take_counts(&mut self) -> PoiCounts {
+        std::mem::take(&mut self.pois.counts)
+    }
+
+    /// How many POIs price has not reached yet, and how many wait for a break.
+    pub fn waiting_pois(&self) -> (usize, usize) {
+        self.pois.waiting()
+    }
+
+    pub fn daily_bias(&self) -> Option<Side> {
+        self.detector.chart(Timeframe::D1)?.trend()
+    }
+
+    /// The latest closed candles, oldest first.
+    pub fn bars(&self) -> impl DoubleEndedIterator<Item = &Bar> {
+        self.detector.base().bars().iter()
     }
 
     pub fn poi_is_alive(&self, poi: &PoiId) -> bool {
@@ -117,7 +132,7 @@ impl Scanner {
             max_age_seconds: self.settings.max_age_seconds.get(),
             risk_amount: None,
         };
-        let (baseline, market) = (terms.baseline_bracket(), MarketState::of(&self.detector, candle, tick));
+        let (baseline, market) = (terms.baseline_bracket(), MarketState::of(&self.detector, candle.open_time, tick));
         let context = FrozenContext {
             evaluation_id: EvaluationId::of(venue, &terms.symbol, &poi.id, as_of),
             timeframe,
@@ -150,7 +165,7 @@ impl Scanner {
         Observed { detector: &self.detector, market, side, entry, breaking_candle: candle, activated_at, last_sweep }
     }
 
-    fn min_stop_distance(&self, entry: Price) -> Distance {
+    pub(super) fn min_stop_distance(&self, entry: Price) -> Distance {
         let noise = self.detector.base().atr().times(self.settings.min_stop_atr);
         let fees =
             Distance::clamped(self.market.costs.round_trip(entry, entry)).times(self.settings.min_stop_fee_multiple);

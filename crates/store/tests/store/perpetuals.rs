@@ -2,14 +2,14 @@ use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
     account::{Balance, Book, Instrument, Limits, Quote},
     costs::Costs,
-    ids::{AccountId, EvaluationId, OrderId, PoiId},
-    names::{Mode, Side},
+    ids::{AccountId, EvaluationId, MarketId, OrderId, PoiId},
+    names::Mode,
     order::{Exit, ExitReason, Fill, OrderStatus::*, Trade},
-    plan::{PlanContext, Status, resolve},
+    plan::{PlanContext, resolve},
     risk::{Facts, approve},
-    run::{EntryDecision, PlannerRun, Trace},
+    run::{PlannerRun, Trace},
 };
-use lastword_store::{Account, EvaluationRow, Event, Happened, LiveOrder, Store, StoreError};
+use lastword_store::{Account, Actor, EvaluationRow, Event, Happened, LiveOrder, Origin, Store, StoreError};
 use serde_json::{from_value, json};
 
 crate::on_both_databases!(
@@ -19,7 +19,7 @@ crate::on_both_databases!(
     events_come_back_in_order_of_meaning,
 );
 
-const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
+pub const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
 fn n<T: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> T {
     text.parse().unwrap()
@@ -29,9 +29,16 @@ fn account() -> AccountId {
     n("main")
 }
 
-async fn evaluate(store: &Store, id: &str) -> bool {
-    let (id, side, entry_decision) = (EvaluationId::new(id), Side::Long, EntryDecision::Take);
-    let row = EvaluationRow { id, at: NOW, symbol: n("X"), side, entry_decision, plan_status: Status::Validated };
+pub fn market() -> MarketId {
+    MarketId::typed("okx:X").unwrap()
+}
+
+pub async fn evaluate(store: &Store, id: &str) -> bool {
+    let row: EvaluationRow = from_value(json!({
+        "id": id, "at": NOW, "venue": "okx", "symbol": "X", "timeframe": "15m", "side": "LONG", "entry": 100, "score": 50,
+        "baseline_rr": 2, "entry_decision": "TAKE", "plan_status": "VALIDATED",
+    }))
+    .unwrap();
     let mut tx = store.begin().await.unwrap();
     let is_new = tx.insert_evaluation(&row).await.unwrap();
     tx.commit().await.unwrap();
@@ -67,7 +74,8 @@ async fn order(store: &Store, id: &str) -> Option<LiveOrder> {
         now: NOW,
     };
     let approved = approve(&evaluation, &resolve(&context, Mode::Deterministic, None).plan.unwrap(), &facts).ok()?;
-    let stored = locked.insert_order(&approved, &PoiId::new("poi"), NOW).await.unwrap();
+    let origin = Origin { market: market(), poi: PoiId::new("poi"), confirmed_at: NOW, cancel_by: NOW };
+    let stored = locked.insert_order(&approved, &origin).await.unwrap();
     locked.tx.commit().await.unwrap();
     Some(stored)
 }
@@ -81,17 +89,13 @@ async fn an_evaluation_is_stored_once_with_its_run([store, other]: [Store; 2]) {
     for (prefix, found) in [("ab", 2), ("abc", 1), ("ab%", 0), ("b", 0)] {
         assert_eq!(other.evaluations_starting(prefix).await.unwrap().len(), found, "{prefix}");
     }
-    assert_eq!(other.latest_evaluations(1).await.unwrap()[0].at, NOW);
+    assert_eq!(other.evaluations(&Default::default(), 1).await.unwrap()[0].at, NOW);
 
     let id = EvaluationId::new("abc1");
     let run =
         PlannerRun { trace: Trace { agent: "'; --\0".into(), ..Trace::default() }, attempts: vec![], evidence: vec![] };
-    let trigger = from_value(json!({
-        "price": 1, "level_id": "L", "source_type": "fvg", "timeframe": "1h", "source_tool": "get_fvgs",
-        "priority": "low", "rationale": "", "expected_reaction": "", "action_hint": "REASSESS_POSITION",
-    }));
     let mut tx = store.begin().await.unwrap();
-    tx.insert_planner_run(&id, &run, &[trigger.unwrap()]).await.unwrap();
+    tx.insert_planner_run(&id, &run).await.unwrap();
     tx.commit().await.unwrap();
     store.link_orders_to_run(&id).await.unwrap();
     assert_eq!(other.planner_run(&id).await.unwrap(), Some(run));
@@ -120,13 +124,16 @@ async fn an_order_counts_as_exposure_until_its_position_closes([store, _]: [Stor
 
     let exit = Exit { fill: Fill { price: n("98"), ..fill }, reason: ExitReason::StopLoss, funding: n("0") };
     let mut tx = store.begin().await.unwrap();
-    tx.close_position(id, &Trade::new(&live.order, fill, exit)).await.unwrap();
-    assert!(tx.close_position(id, &Trade::new(&live.order, fill, exit)).await.is_err());
+    let mut closed = filled.clone();
+    closed.trade = Some(Trade::new(&live.order, fill, exit).into());
+    tx.update_order(&filled, &mut closed).await.unwrap();
+    assert!(tx.update_order(&closed.clone(), &mut closed).await.is_err());
     tx.commit().await.unwrap();
-    store.set_halt(&account(), Some("news")).await.unwrap();
+    let owner = Actor { user: None, at: NOW };
+    store.set_halt(None, Some("news"), &owner).await.unwrap();
     let expected = Book { realised_today: n("-4.08"), halt: Some("news".into()), ..Book::default() };
     assert_eq!(book(&store, NOW, &OrderId::new("next")).await, expected);
-    store.set_halt(&account(), None).await.unwrap();
+    store.set_halt(None, None, &owner).await.unwrap();
     assert_eq!(book(&store, NOW + SignedDuration::from_secs(1), &OrderId::new("next")).await, Book::default());
     assert!(store.live_orders(&account()).await.unwrap().is_empty());
 }
@@ -151,7 +158,7 @@ async fn events_come_back_in_order_of_meaning([store, other]: [Store; 2]) {
     let rejected = event(Some(account()), Happened::OrderRejected { order: OrderId::new("o"), reason: "no".into() });
     let ended = event(None, Happened::PoiEnded { state: n("EXECUTED"), reason: None });
     let mut tx = store.begin().await.unwrap();
-    tx.append(&[placed.clone(), rejected.clone()]).await.unwrap();
+    tx.append(&[placed.clone(), rejected.clone()]).unwrap();
     tx.commit().await.unwrap();
     store.append(&ended).await.unwrap();
     assert_eq!(other.events(&evaluation).await.unwrap(), [ended, placed, rejected]);

@@ -11,10 +11,11 @@ use lastword_gate::{
     account::Quote,
     ids::Symbol,
     options::{BidAsk, Contract, PerShare},
-    units::Price,
+    units::{Price, Tick},
 };
 use lastword_market::{Candle, Timeframe};
 use lastword_options::{Chain, Feed};
+use rust_decimal::{Decimal, dec};
 use serde_json::Value;
 
 use super::Alpaca;
@@ -27,6 +28,10 @@ use crate::{
 const STOCK_FEED: (&str, &str) = ("feed", "iex");
 /// A quote this much older than the chain's newest has been withdrawn, for all we know.
 const ABANDONED_QUOTE: SignedDuration = SignedDuration::from_hours(1);
+
+pub(super) fn tick_at(price: Price) -> Tick {
+    Tick::clamped(if price.get() < Decimal::ONE { dec!(0.0001) } else { dec!(0.01) })
+}
 
 impl Alpaca {
     /// Always named in the request, because the reply does not say which it was. The indicative feed alters its quotes.
@@ -98,6 +103,14 @@ impl Alpaca {
 
 #[async_trait]
 impl CandleSource for Alpaca {
+    async fn tick(&self, symbol: &Symbol) -> Result<Tick, VenueError> {
+        Ok(tick_at(self.price(symbol).await?.price))
+    }
+
+    async fn price(&self, symbol: &Symbol) -> Result<Quote, VenueError> {
+        self.stock_quote(symbol.as_str()).await
+    }
+
     async fn candles(
         &self,
         symbol: &Symbol,

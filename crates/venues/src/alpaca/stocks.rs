@@ -11,13 +11,13 @@ use lastword_gate::{
     names::{Side, Venue},
     order::{EntryOrder, ExitReason, Fill},
     risk::ApprovedOrder,
-    units::{Money, Percent, Price, Qty, Tick},
+    units::{Money, Percent, Price, Qty},
 };
 use reqwest::Method;
 use rust_decimal::{Decimal, dec};
 use serde_json::{Value, json};
 
-use super::{Alpaca, account::standing, is_final, order_path};
+use super::{Alpaca, account::standing, data::tick_at, is_final, order_path};
 use crate::{
     Broker, Guarded, Holding, OrderReport, VenueError,
     http::{Fields, unreadable},
@@ -111,7 +111,7 @@ impl Broker for Alpaca {
         }
         let (quote, share) = (self.stock_quote(symbol.as_str()).await?, Qty::clamped(Decimal::ONE));
         let instrument = Instrument {
-            tick: Tick::clamped(if quote.price.get() < Decimal::ONE { dec!(0.0001) } else { dec!(0.01) }),
+            tick: tick_at(quote.price),
             lot: share,
             min_qty: share,
             max_qty: None,

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use lastword_gate::{
     account::{Instrument, Quote},
     ids::Symbol,
-    units::Percent,
+    units::{Percent, Tick},
 };
 use lastword_market::{Candle, Timeframe};
 use rust_decimal::Decimal;
@@ -60,6 +60,14 @@ impl Bybit {
 
 #[async_trait]
 impl CandleSource for Bybit {
+    async fn tick(&self, symbol: &Symbol) -> Result<Tick, VenueError> {
+        Ok(self.instrument(symbol).await?.tick)
+    }
+
+    async fn price(&self, symbol: &Symbol) -> Result<Quote, VenueError> {
+        self.quote(symbol).await
+    }
+
     async fn candles(
         &self,
         symbol: &Symbol,

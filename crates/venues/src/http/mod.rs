@@ -8,7 +8,7 @@ use std::{
         LazyLock,
         atomic::{AtomicI64, Ordering::Relaxed},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use hmac::{Hmac, KeyInit, Mac};
@@ -46,6 +46,16 @@ static CLIENT: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| {
         .build()
 });
 
+tokio::task_local! {
+    static SEND_BY: Instant;
+}
+
+/// No request of `call` leaves after `deadline`, however long the process was paused. It is checked after signing, so a
+/// request that a pause holds back any later than that has a signature which the venue finds too old.
+pub async fn send_by<T>(deadline: Instant, call: impl Future<Output = T>) -> T {
+    SEND_BY.scope(deadline, call).await
+}
+
 pub struct Keys {
     pub key: SecretString,
     pub secret: SecretString,
@@ -64,6 +74,8 @@ pub struct Access {
 /// HTTPS, or plain HTTP to this machine only, because keys travel in the headers.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct BaseUrl(String);
+
+serde_plain::derive_deserialize_from_fromstr!(BaseUrl, "a URL");
 
 impl std::str::FromStr for BaseUrl {
     type Err = &'static str;
@@ -126,7 +138,10 @@ impl Transport {
     }
 
     pub fn keys(&self) -> Result<&Keys, VenueError> {
-        self.access.keys.as_ref().ok_or_else(|| VenueError::Refused("this request needs a key".into()))
+        self.access
+            .keys
+            .as_ref()
+            .ok_or_else(|| VenueError::Refused("the account's key is not set where this process runs".into()))
     }
 
     /// Waits for its turn first. `headers` is called after that wait, so that a signature's time is fresh.
@@ -147,6 +162,9 @@ impl Transport {
                 .map_err(|_| VenueError::Refused("a key has characters that no key has".into()))?;
             value.set_sensitive(true);
             builder = builder.header(name, value);
+        }
+        if SEND_BY.try_with(|deadline| Instant::now() > *deadline).unwrap_or(false) {
+            return Err(VenueError::Refused("not sent, because its time had run out".into()));
         }
         let lost = |error: reqwest::Error| {
             let error = error.without_url();

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use lastword_gate::{
     account::{Instrument, Quote},
     ids::Symbol,
-    units::{Money, Percent, Qty},
+    units::{Money, Percent, Qty, Tick},
 };
 use lastword_market::{Candle, Timeframe};
 use rust_decimal::Decimal;
@@ -93,6 +93,14 @@ impl Okx {
 
 #[async_trait]
 impl CandleSource for Okx {
+    async fn tick(&self, symbol: &Symbol) -> Result<Tick, VenueError> {
+        Ok(self.instrument(&instrument_id(symbol)).await?.tick)
+    }
+
+    async fn price(&self, symbol: &Symbol) -> Result<Quote, VenueError> {
+        self.quote(&instrument_id(symbol)).await
+    }
+
     async fn candles(
         &self,
         symbol: &Symbol,

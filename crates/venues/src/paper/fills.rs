@@ -5,66 +5,100 @@ use lastword_gate::{
     bracket::Bracket,
     costs::Costs,
     order::{EntryOrder, Exit, ExitReason, Fill},
-    units::{Money, Percent, Price},
+    units::{Money, Percent, Price, Qty},
 };
 use lastword_market::Candle;
+use serde::{Deserialize, Serialize};
 
 const FUNDING_INTERVAL_SECONDS: i64 = 8 * 3600;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum State {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
     Working,
     Cancelled,
-    Filled { entry: Fill, exit: Option<Exit> },
+    /// `exit` is of whatever the reductions left.
+    Filled {
+        entry: Fill,
+        exit: Option<Exit>,
+    },
 }
 
-#[derive(Debug, Clone)]
-pub(super) struct PaperOrder {
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PaperOrder {
     pub order: EntryOrder,
     pub state: State,
-    pub funding: Money,
+    pub(super) reductions: Vec<Fill>,
+    funding: Money,
     funded_until: Timestamp,
+    /// No price from before this time can act on it: it has been seen, or came before the order last changed.
+    pub(super) seen_until: Timestamp,
 }
 
 impl PaperOrder {
-    pub fn new(order: EntryOrder) -> PaperOrder {
-        PaperOrder { order, state: State::Working, funding: Money::ZERO, funded_until: Timestamp::MAX }
+    pub fn new(order: EntryOrder, placed_at: Timestamp) -> PaperOrder {
+        let (state, reductions, funding) = (State::Working, Vec::new(), Money::ZERO);
+        PaperOrder { order, state, reductions, funding, funded_until: placed_at, seen_until: placed_at }
     }
 
     /// Fills are dated at the candle's close, which is when they become known.
     pub fn on_candle(&mut self, candle: &Candle, closed_at: Timestamp, costs: &Costs) {
+        if closed_at <= self.seen_until {
+            return;
+        }
+        let candle = &if candle.open_time < self.seen_until { candle.only_its_close() } else { *candle };
+        self.seen_until = closed_at;
         let bracket @ Bracket { side, entry: limit, .. } = self.order.bracket;
         let (entry, can_reach_target) = match self.state {
             State::Working if side.is_behind(candle.worst(side), limit) => {
                 self.funded_until = candle.open_time;
-                (self.fill(limit, costs.maker_percent, closed_at), false)
+                (fill(self.order.qty, limit, costs.maker_percent, closed_at), false)
             }
             State::Filled { entry, exit: None } => (entry, true),
             _ => return,
         };
         self.charge_funding(candle.open_time, candle.open, costs);
-        let exit = if bracket.stop_reached_by(candle.worst(side)) {
+        self.state = State::Filled { entry, exit: None };
+        if bracket.stop_reached_by(candle.worst(side)) {
             let triggered = if bracket.stop_reached_by(candle.open) { candle.open } else { bracket.stop_loss };
-            Some((self.at_market(triggered, costs, closed_at), ExitReason::StopLoss))
+            self.close(self.at_market(self.held(), triggered, costs, closed_at), ExitReason::StopLoss);
         } else if can_reach_target && side.is_ahead(candle.best(side), bracket.take_profit) {
-            Some((self.fill(bracket.take_profit, costs.maker_percent, closed_at), ExitReason::TakeProfit))
+            self.close(fill(self.held(), bracket.take_profit, costs.maker_percent, closed_at), ExitReason::TakeProfit);
         } else {
             self.charge_funding(closed_at, candle.close, costs);
-            None
-        };
-        let exit = exit.map(|(fill, reason)| Exit { fill, reason, funding: self.funding.as_charge() });
-        self.state = State::Filled { entry, exit };
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        matches!(self.state, State::Cancelled | State::Filled { exit: Some(_), .. })
+    }
+
+    /// After costs, with whatever is still held marked at `price`.
+    pub fn pnl_at(&self, price: Price) -> Money {
+        let State::Filled { entry, exit } = self.state else { return Money::ZERO };
+        let last = exit.map_or(Fill { price, qty: self.held(), fee: Money::ZERO, ..entry }, |exit| exit.fill);
+        let gain = |fill: &Fill| fill.qty.times(self.order.bracket.side.gain(entry.price, fill.price)) - fill.fee;
+        (self.reductions.iter().chain([&last]).map(gain).sum::<Money>() - entry.fee - self.funding.as_charge())
+            .as_gain()
+    }
+
+    pub(super) fn held(&self) -> Qty {
+        Qty::clamped(self.reductions.iter().fold(self.order.qty.get(), |held, part| held - part.qty.get()))
+    }
+
+    /// Closes some or all of it.
+    pub(super) fn close(&mut self, fill: Fill, reason: ExitReason) {
+        let (is_all, funding) = (fill.qty >= self.held(), self.funding.as_charge());
+        match &mut self.state {
+            State::Filled { exit, .. } if is_all => *exit = Some(Exit { fill, reason, funding }),
+            _ => self.reductions.push(fill),
+        }
     }
 
     /// A close that takes whatever price there is, as a stop does.
-    pub fn at_market(&self, price: Price, costs: &Costs, at: Timestamp) -> Fill {
+    pub(super) fn at_market(&self, qty: Qty, price: Price, costs: &Costs, at: Timestamp) -> Fill {
         let slippage = self.order.bracket.side.signed(costs.stop_slippage_percent.of(price.get()));
-        self.fill(price.shifted(-slippage).normalized(), costs.taker_percent, at)
-    }
-
-    fn fill(&self, price: Price, fee: Percent, at: Timestamp) -> Fill {
-        let qty = self.order.qty;
-        Fill { at, price, qty, fee: qty.at(price).percent(fee).as_charge() }
+        fill(qty, price.shifted(-slippage).normalized(), costs.taker_percent, at)
     }
 
     /// Longs and shorts both pay, at 00:00, 08:00 and 16:00 UTC.
@@ -72,10 +106,14 @@ impl PaperOrder {
         let interval = |time: Timestamp| time.as_second().div_euclid(FUNDING_INTERVAL_SECONDS);
         let due = interval(until) - interval(self.funded_until);
         if due > 0 {
-            self.funding += self.order.qty.at(mark).percent(costs.funding_percent_per_8h).times(due.into());
+            self.funding += self.held().at(mark).percent(costs.funding_percent_per_8h).times(due.into());
         }
         self.funded_until = until;
     }
+}
+
+fn fill(qty: Qty, price: Price, fee: Percent, at: Timestamp) -> Fill {
+    Fill { at, price, qty, fee: qty.at(price).percent(fee).as_charge() }
 }
 
 #[cfg(test)]
@@ -94,16 +132,19 @@ mod tests {
     /// A long of 10 at 100, stop 90, target 120, run over `(hour, open high low close)`. A short is its mirror image.
     fn run(side: Side, candles: &[(i64, [i64; 4])]) -> PaperOrder {
         let price = |long: i64| Price::new(side.pick(long, 200 - long).into()).unwrap();
-        let mut paper = PaperOrder::new(EntryOrder {
-            id: OrderId::new("o"),
-            account: "a".parse().unwrap(),
-            evaluation: EvaluationId::new("e"),
-            symbol: "X".parse().unwrap(),
-            bracket: Bracket { side, entry: price(100), stop_loss: price(90), take_profit: price(120) },
-            qty: "10".parse().unwrap(),
-            leverage: Within::of::<1>(),
-            risk: "100".parse().unwrap(),
-        });
+        let mut paper = PaperOrder::new(
+            EntryOrder {
+                id: OrderId::new("o"),
+                account: "a".parse().unwrap(),
+                evaluation: EvaluationId::new("e"),
+                symbol: "X".parse().unwrap(),
+                bracket: Bracket { side, entry: price(100), stop_loss: price(90), take_profit: price(120) },
+                qty: "10".parse().unwrap(),
+                leverage: Within::of::<1>(),
+                risk: "100".parse().unwrap(),
+            },
+            Timestamp::UNIX_EPOCH,
+        );
         for (hour, [open, high, low, close]) in candles {
             let time = Timestamp::UNIX_EPOCH + SignedDuration::from_hours(*hour);
             let prices = side.pick([open, high, low, close], [open, low, high, close]).map(|long| price(*long));
@@ -154,6 +195,19 @@ mod tests {
         let stopped = trade(&run(Side::Long, &[(0, [95, 102, 95, 101]), (1, [80, 85, 79, 84])])).unwrap();
         assert_eq!((stopped.entry_price.get(), stopped.exit_price.get()), (dec!(100), dec!(79.984)));
         assert_eq!(trade(&run(Side::Long, &[FILLS, (1, [130, 131, 129, 130])])).unwrap().exit_price.get(), dec!(120));
+    }
+
+    #[test]
+    fn a_candle_counts_once_and_only_its_close_counts_if_it_began_before_the_order() {
+        let [open, high, low, close] = [101, 102, 85, 101].map(|price| Price::new(price.into()).unwrap());
+        let hours = |count| Timestamp::UNIX_EPOCH + SignedDuration::from_hours(count);
+        let mut paper = run(Side::Long, &[FILLS]);
+        let before = paper.state;
+        for (opened, closed) in [(0, 1), (0, 2)] {
+            let candle = Candle::new(hours(opened), [open, high, low, close], None).unwrap();
+            paper.on_candle(&candle, hours(closed), &Costs::default());
+        }
+        assert_eq!(paper.state, before);
     }
 
     #[test]

@@ -4,5 +4,6 @@ mod fills;
 mod options;
 mod perps;
 
+pub use fills::{PaperOrder, State};
 pub use options::{PaperOptions, QuoteSource};
-pub use perps::PaperBroker;
+pub use perps::{Ledger, Mark, PaperBroker};

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp, civil::Date};
 use lastword_gate::{
     ids::Symbol,
-    options::{Execution, Ticket, TicketTerms, Usd, market_price},
+    options::{Execution, PerShare, Ticket, TicketTerms, Usd, market_price},
 };
 use lastword_market::{Calendar, Timeframe};
 use lastword_options::{Assumptions, Chain};
@@ -20,15 +20,14 @@ pub enum QuoteSource {
 }
 
 pub struct PaperOptions {
-    pub quotes: QuoteSource,
-    pub starting_cash: Usd,
+    quotes: QuoteSource,
 }
 
 impl PaperOptions {
     pub const STARTING_CASH: Usd = Usd::from_units(10_000_000);
 
     pub fn new(quotes: QuoteSource) -> PaperOptions {
-        PaperOptions { quotes, starting_cash: Self::STARTING_CASH }
+        PaperOptions { quotes }
     }
 
     fn quotes_for(&self, ticker: &Symbol, now: Timestamp) -> Result<Arc<Chain>, VenueError> {
@@ -63,7 +62,7 @@ impl OptionsBroker for PaperOptions {
     }
 
     async fn funding(&self) -> Result<Funding, VenueError> {
-        Ok(Funding::Paper { starting_cash: self.starting_cash })
+        Ok(Funding::Paper { starting_cash: Self::STARTING_CASH })
     }
 
     async fn market_is_open(&self) -> Result<bool, VenueError> {
@@ -84,5 +83,10 @@ impl OptionsBroker for PaperOptions {
 
     async fn cancel(&self, ticket: &TicketTerms, now: Timestamp) -> Result<TicketReport, VenueError> {
         Ok(TicketReport::Ended(self.execution(ticket, now)?))
+    }
+
+    /// These quotes never move, so today's price is the expiry's.
+    async fn settlement_price(&self, ticker: &Symbol, _: Date, now: Timestamp) -> Result<Option<PerShare>, VenueError> {
+        Ok(Some(self.quotes_for(ticker, now)?.spot))
     }
 }

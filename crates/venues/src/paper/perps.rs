@@ -13,12 +13,13 @@ use lastword_gate::{
     fills::{History, Origin, VenueFill},
     ids::{OrderId, Symbol},
     names::Venue,
-    order::{EntryOrder, Exit, ExitReason, Fill, Trade},
+    order::{EntryOrder, ExitReason},
     risk::ApprovedOrder,
     units::{Money, Percent, Qty, Tick},
 };
 use lastword_market::{Candle, setup::Market};
 use rust_decimal::dec;
+use serde::{Deserialize, Serialize};
 
 use super::fills::{PaperOrder, State};
 use crate::{Broker, Guarded, Holding, OrderReport, VenueError};
@@ -27,73 +28,104 @@ use crate::{Broker, Guarded, Holding, OrderReport, VenueError};
 const HISTORY: usize = 256;
 
 #[derive(Debug)]
-pub struct PaperBroker(Mutex<Account>);
+pub struct PaperBroker(Mutex<Ledger>);
 
-#[derive(Debug, Default)]
-struct Account {
+/// All that the paper venue knows of one account.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ledger {
     cash: Money,
-    markets: BTreeMap<Symbol, (Tick, Quote, Costs)>,
     live: Vec<PaperOrder>,
     finished: VecDeque<PaperOrder>,
+    #[serde(skip)]
+    markets: BTreeMap<Symbol, Mark>,
+}
+
+/// A market's latest price, with its terms.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark {
+    pub tick: Tick,
+    pub quote: Quote,
+    pub costs: Costs,
 }
 
 impl PaperBroker {
     pub fn new(cash: Money) -> PaperBroker {
-        PaperBroker(Mutex::new(Account { cash, ..Account::default() }))
+        Ledger::new(cash).into()
     }
 
     pub fn on_candle(&self, market: &Market, candle: &Candle) {
-        let mut account = self.account();
-        let at = candle.close_time(market.timeframe);
-        account.markets.insert(market.symbol.clone(), (market.tick, Quote { price: candle.close, at }, market.costs));
-        for paper in account.live.iter_mut().filter(|paper| paper.order.symbol == market.symbol) {
-            paper.on_candle(candle, at, &market.costs);
-        }
-        account.settle();
+        let (mut ledger, at) = (self.ledger(), candle.close_time(market.timeframe));
+        ledger.mark(
+            &market.symbol,
+            Mark { tick: market.tick, quote: Quote { price: candle.close, at }, costs: market.costs },
+        );
+        ledger.on_candle(&market.symbol, candle, at, &market.costs);
     }
 
-    fn account(&self) -> MutexGuard<'_, Account> {
+    pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Account {
+impl From<Ledger> for PaperBroker {
+    fn from(ledger: Ledger) -> PaperBroker {
+        PaperBroker(Mutex::new(ledger))
+    }
+}
+
+impl Ledger {
+    pub fn new(cash: Money) -> Ledger {
+        Ledger { cash, live: Vec::new(), finished: VecDeque::new(), markets: BTreeMap::new() }
+    }
+
+    pub fn mark(&mut self, symbol: &Symbol, mark: Mark) {
+        self.markets.insert(symbol.clone(), mark);
+    }
+
+    pub fn on_candle(&mut self, symbol: &Symbol, candle: &Candle, closed_at: Timestamp, costs: &Costs) {
+        for paper in self.live.iter_mut().filter(|paper| paper.order.symbol == *symbol) {
+            paper.on_candle(candle, closed_at, costs);
+        }
+        self.settle();
+    }
+
+    /// Each live order's symbol, and the time from which it still needs prices.
+    pub fn awaited(&self) -> impl Iterator<Item = (&Symbol, Timestamp)> {
+        self.live.iter().map(|paper| (&paper.order.symbol, paper.seen_until))
+    }
+
+    /// Drops the finished orders that nobody will ask about again.
+    pub fn keep_finished(&mut self, is_wanted: impl Fn(&OrderId) -> bool) {
+        self.finished.retain(|paper| is_wanted(&paper.order.id));
+    }
+
     fn settle(&mut self) {
-        let is_over =
-            |paper: &mut PaperOrder| matches!(paper.state, State::Cancelled | State::Filled { exit: Some(_), .. });
-        for paper in self.live.extract_if(.., is_over) {
-            if let State::Filled { entry, exit: Some(exit) } = paper.state {
-                self.cash += Trade::new(&paper.order, entry, exit).pnl;
-            }
+        for paper in self.live.extract_if(.., |paper| paper.is_over()) {
+            self.cash += paper.pnl_at(paper.order.bracket.entry);
             self.finished.truncate(HISTORY - 1);
             self.finished.push_front(paper);
         }
     }
 
-    fn market(&self, symbol: &Symbol) -> Result<(Tick, Quote, Costs), VenueError> {
-        self.markets
-            .get(symbol)
-            .copied()
-            .ok_or_else(|| VenueError::Refused(format!("there is no price for {symbol} yet")))
+    fn market(&self, symbol: &Symbol) -> Result<Mark, VenueError> {
+        let none = || VenueError::Refused(format!("there is no price for {symbol} yet"));
+        self.markets.get(symbol).copied().ok_or_else(none)
     }
 
     fn find(&self, id: &OrderId) -> Option<&PaperOrder> {
         self.live.iter().chain(&self.finished).find(|paper| paper.order.id == *id)
     }
 
-    fn open_position(&mut self, order: &EntryOrder) -> Result<(&mut PaperOrder, Fill), VenueError> {
-        let open =
-            self.live.iter_mut().filter(|paper| paper.order.id == order.id).find_map(|paper| match paper.state {
-                State::Filled { entry, exit: None } => Some((paper, entry)),
-                _ => None,
-            });
-        open.ok_or_else(|| VenueError::Refused("there is no such position".into()))
+    /// For a change that takes effect at `now`.
+    fn open_position(&mut self, order: &EntryOrder, now: Timestamp) -> Result<&mut PaperOrder, VenueError> {
+        let open = self.live.iter_mut().find(|paper| paper.order.id == order.id && holding(paper).is_some());
+        let paper = open.ok_or_else(|| VenueError::Refused("there is no such position".into()))?;
+        paper.seen_until = paper.seen_until.max(now);
+        Ok(paper)
     }
 
     fn unrealised(&self, paper: &PaperOrder) -> Option<Money> {
-        let State::Filled { entry, .. } = paper.state else { return None };
-        let (_, quote, _) = self.markets.get(&paper.order.symbol)?;
-        Some(entry.qty.times(paper.order.bracket.side.gain(entry.price, quote.price)) - entry.fee - paper.funding)
+        Some(paper.pnl_at(self.markets.get(&paper.order.symbol)?.quote.price))
     }
 }
 
@@ -104,14 +136,14 @@ impl Broker for PaperBroker {
     }
 
     async fn balance(&self) -> Result<Balance, VenueError> {
-        let account = self.account();
-        let equity = (account.cash + account.live.iter().filter_map(|paper| account.unrealised(paper)).sum()).as_gain();
-        let margin = account.live.iter().map(|paper| paper.order.margin()).sum();
+        let ledger = self.ledger();
+        let equity = (ledger.cash + ledger.live.iter().filter_map(|paper| ledger.unrealised(paper)).sum()).as_gain();
+        let margin = ledger.live.iter().map(|paper| paper.order.margin()).sum();
         Ok(Balance { equity, available: equity - margin })
     }
 
     async fn market(&self, symbol: &Symbol) -> Result<(Instrument, Quote), VenueError> {
-        let (tick, quote, _) = self.account().market(symbol)?;
+        let Mark { tick, quote, .. } = self.ledger().market(symbol)?;
         let instrument = Instrument {
             tick,
             lot: Qty::FINEST_LOT,
@@ -125,12 +157,14 @@ impl Broker for PaperBroker {
     }
 
     async fn place(&self, order: ApprovedOrder) -> Result<(), VenueError> {
-        self.account().live.push(PaperOrder::new(order.order().clone()));
+        let mut ledger = self.ledger();
+        let now = ledger.market(&order.order().symbol)?.quote.at;
+        ledger.live.push(PaperOrder::new(order.order().clone(), now));
         Ok(())
     }
 
     async fn holdings(&self) -> Result<Vec<Holding>, VenueError> {
-        Ok(self.account().live.iter().filter_map(holding).collect())
+        Ok(self.ledger().live.iter().filter_map(holding).collect())
     }
 
     async fn prepare(&self, _: &EntryOrder) -> Result<(), VenueError> {
@@ -139,20 +173,20 @@ impl Broker for PaperBroker {
 
     /// A close fills at once, so only entries are ever looked up.
     async fn look_up(&self, _: &Symbol, id: &OrderId) -> Result<Option<OrderReport>, VenueError> {
-        Ok(self.account().find(id).map(|paper| match paper.state {
+        Ok(self.ledger().find(id).map(|paper| match paper.state {
             State::Filled { entry, .. } => OrderReport { is_working: false, fill: Some(entry) },
             unfilled => OrderReport { is_working: unfilled == State::Working, fill: None },
         }))
     }
 
     async fn cancel(&self, order: &EntryOrder) -> Result<(), VenueError> {
-        let mut account = self.account();
+        let mut ledger = self.ledger();
         if let Some(paper) =
-            account.live.iter_mut().find(|paper| paper.order.id == order.id && paper.state == State::Working)
+            ledger.live.iter_mut().find(|paper| paper.order.id == order.id && paper.state == State::Working)
         {
             paper.state = State::Cancelled;
         }
-        account.settle();
+        ledger.settle();
         Ok(())
     }
 
@@ -160,45 +194,44 @@ impl Broker for PaperBroker {
         let guarded = |paper: &PaperOrder| {
             Some(Guarded { holding: holding(paper)?, stop: Ok(Some(paper.order.bracket.stop_loss)) })
         };
-        Ok(self.account().find(&order.id).and_then(guarded))
+        Ok(self.ledger().find(&order.id).and_then(guarded))
     }
 
     async fn protect(&self, order: &EntryOrder) -> Result<(), VenueError> {
-        let mut account = self.account();
-        if order.bracket.stop_reached_by(account.market(&order.symbol)?.1.price) {
+        let mut ledger = self.ledger();
+        let quote = ledger.market(&order.symbol)?.quote;
+        if order.bracket.stop_reached_by(quote.price) {
             return Err(VenueError::Refused("the price is already past that stop".into()));
         }
-        account.open_position(order)?.0.order.bracket.stop_loss = order.bracket.stop_loss;
+        ledger.open_position(order, quote.at)?.order.bracket.stop_loss = order.bracket.stop_loss;
         Ok(())
     }
 
-    /// A paper position fills whole, and closes whole.
-    async fn close(&self, order: &EntryOrder, _: Qty, _: &OrderId) -> Result<(), VenueError> {
-        let mut account = self.account();
-        let (_, quote, costs) = account.market(&order.symbol)?;
-        let (paper, entry) = account.open_position(order)?;
-        let exit = Exit {
-            fill: paper.at_market(quote.price, &costs, quote.at),
-            reason: ExitReason::Requested,
-            funding: paper.funding.as_charge(),
-        };
-        paper.state = State::Filled { entry, exit: Some(exit) };
-        account.settle();
+    async fn close(&self, order: &EntryOrder, qty: Qty, _: &OrderId) -> Result<(), VenueError> {
+        let mut ledger = self.ledger();
+        let Mark { quote, costs, .. } = ledger.market(&order.symbol)?;
+        let paper = ledger.open_position(order, quote.at)?;
+        let fill = paper.at_market(qty.min(paper.held()), quote.price, &costs, paper.seen_until);
+        paper.close(fill, ExitReason::Requested);
+        ledger.settle();
         Ok(())
     }
 
     async fn history(&self, order: &EntryOrder, _: Timestamp) -> Result<History, VenueError> {
-        let (side, mut history) = (order.bracket.side, History::default());
-        if let Some(State::Filled { entry, exit }) = self.account().find(&order.id).map(|paper| paper.state) {
-            history.fills.push(VenueFill { fill: entry, side, origin: Origin::Entry });
-            history.fills.extend(exit.map(|exit| VenueFill {
-                fill: exit.fill,
-                side: side.opposite(),
-                origin: Origin::Other(exit.reason),
-            }));
-            history.funding.extend(exit.map(|exit| (exit.fill.at, exit.funding)));
-        }
-        Ok(history)
+        let (side, ledger) = (order.bracket.side, self.ledger());
+        let Some(PaperOrder { state: State::Filled { entry, exit }, reductions, .. }) = ledger.find(&order.id) else {
+            return Ok(History::default());
+        };
+        let closes = reductions
+            .iter()
+            .map(|fill| (*fill, ExitReason::Requested))
+            .chain(exit.map(|exit| (exit.fill, exit.reason)));
+        let closes =
+            closes.map(|(fill, reason)| VenueFill { fill, side: side.opposite(), origin: Origin::Other(reason) });
+        Ok(History {
+            fills: [VenueFill { fill: *entry, side, origin: Origin::Entry }].into_iter().chain(closes).collect(),
+            funding: exit.map(|exit| (exit.fill.at, exit.funding)).into_iter().collect(),
+        })
     }
 
     async fn clear_exits(&self, _: &EntryOrder) -> Result<(), VenueError> {
@@ -211,7 +244,7 @@ fn holding(paper: &PaperOrder) -> Option<Holding> {
     Some(Holding {
         symbol: paper.order.symbol.clone(),
         side: paper.order.bracket.side,
-        qty: entry.qty,
+        qty: paper.held(),
         entry: entry.price,
     })
 }

@@ -1,12 +1,7 @@
 //! What every venue has to do alike. The first tests take the paper venue too; the rest need an owner or a fault.
 
-use std::time::Duration;
-
 use lastword_fakes::{Cause, Fault};
-use lastword_gate::{
-    names::{Side, Venue},
-    proposal::RefusalCode,
-};
+use lastword_gate::{manage::Adjustment, names::Venue, units::Qty};
 use rust_decimal::{Decimal, dec};
 
 use super::rig::*;
@@ -48,12 +43,7 @@ async fn a_stop_moves_only_toward_the_price_and_then_fills_there() {
     at_each(&EVERY, async |rig| {
         let order = rig.open().await;
         rig.expect(rig.tighten().await, "stop_confirmed");
-        for refused in [order.bracket.stop_loss, order.bracket.take_profit] {
-            assert_eq!(
-                rig.trader().await.tighten_stop(&order.id, refused).await.unwrap_err().code,
-                RefusalCode::InvalidArgument
-            );
-        }
+        rig.expect(rig.adjust(Adjustment::Tighten { stop_loss: order.bracket.stop_loss }).await, "");
         rig.trade_through(rig.tighter_stop());
         rig.expect(rig.reconcile().await, "closed stop_loss");
         rig.assert_flat().await;
@@ -138,7 +128,7 @@ async fn what_fills_after_an_emergency_close_is_closed_too() {
         });
         rig.expect(rig.reconcile().await, "filled, alert");
         rig.trade_through(rig.order().bracket.entry);
-        rig.expect(rig.reconcile().await, "filled, closed unprotected");
+        rig.expect(rig.reconcile().await, "filled, reduced, closed unprotected");
         rig.assert_flat().await;
     })
     .await;
@@ -175,9 +165,9 @@ async fn the_owners_own_trades_beside_ours_leave_what_is_held_protected() {
         let order = rig.open().await;
         rig.trade_at(order.bracket.entry.midpoint(order.bracket.take_profit));
         let whole = rig.side.signed(order.qty.get());
-        for qty in [whole, -whole, -rig.signed(1)] {
+        for (qty, told) in [(whole, ""), (-whole, ""), (-rig.signed(1), "reduced")] {
             rig.exchange().trade(qty, Cause::Request);
-            rig.expect(rig.reconcile().await, "");
+            rig.expect(rig.reconcile().await, told);
         }
         rig.assert_protected_at(order.bracket.stop_loss);
     })
@@ -209,7 +199,7 @@ async fn a_halt_that_comes_after_the_risk_check_still_stops_the_send() {
         });
         let halt = async {
             has_reached.recv().await;
-            rig.store.set_halt(&rig.account.id, Some("news")).await.unwrap();
+            crate::harness::halt(&rig.store, &rig.account.id, Some("news")).await;
             resume.send(()).unwrap();
         };
         rig.expect(tokio::join!(rig.enter(), halt).0, "risk_approved, order_rejected");
@@ -219,23 +209,35 @@ async fn a_halt_that_comes_after_the_risk_check_still_stops_the_send() {
 }
 
 #[tokio::test]
-async fn the_reconciler_restores_a_stop_at_start_and_again_on_its_timer() {
-    let rig = Rig::new(Venue::Bybit, Side::Long).await;
-    rig.open().await;
-    let trader = rig.trader().await;
-    let remove_twice = async {
-        for _ in 0..2 {
-            rig.exchange().cancel_stops();
-            while rig.exchange().live_stops().is_empty() {
-                tokio::time::sleep(Duration::from_millis(10)).await;
-            }
-            // Lets the pass that placed it read it back.
-            tokio::time::sleep(Duration::from_millis(500)).await;
-        }
-    };
-    tokio::select! {
-        () = trader.reconciler() => {}
-        restored = tokio::time::timeout(Duration::from_secs(120), remove_twice) => restored.unwrap(),
-    }
-    rig.assert_protected_at(rig.order().bracket.stop_loss);
+async fn a_reduced_position_keeps_its_stop_and_is_booked_as_one_trade() {
+    at_each(&[Venue::Paper, Venue::Bybit, Venue::Okx], async |rig| {
+        let order = rig.open().await;
+        rig.trade_at(order.bracket.entry.midpoint(order.bracket.take_profit));
+        rig.expect(rig.adjust(Adjustment::Reduce { qty: Qty::clamped(dec!(1)) }).await, "reduced");
+        let position =
+            rig.broker().position(&rig.store.order(&order.id).await.unwrap().unwrap().held()).await.unwrap().unwrap();
+        assert_eq!(
+            (position.holding.qty.get(), position.stop),
+            (order.qty.get() - dec!(1), Ok(Some(order.bracket.stop_loss)))
+        );
+        rig.trade_through(order.bracket.stop_loss);
+        rig.expect(rig.reconcile().await, "closed stop_loss");
+        assert!(rig.trade().qty == order.qty && rig.trade().r > dec!(-1), "{}", rig.story());
+        rig.assert_flat().await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_reduction_whose_reply_is_lost_is_never_sent_again() {
+    at_each(&[Venue::Bybit, Venue::Okx], async |rig| {
+        let order = rig.open().await;
+        rig.fake.inject(|request| request.is_write().then_some(Fault::DropReply));
+        rig.expect(rig.adjust(Adjustment::Reduce { qty: Qty::clamped(dec!(1)) }).await, "alert, reduced");
+        rig.fake.recover();
+        rig.pass(600);
+        rig.expect(rig.reconcile().await, "");
+        assert_eq!(rig.exchange().position.abs(), order.qty.get() - dec!(1));
+    })
+    .await;
 }

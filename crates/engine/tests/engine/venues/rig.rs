@@ -12,6 +12,7 @@ use lastword_engine::{
 use lastword_fakes::{Exchange, Fake, KEY, PASSPHRASE, SECRET};
 use lastword_gate::{
     account::Limits,
+    manage::Adjustment,
     names::{Mode, Side, Venue},
     number::Within,
     order::{EntryOrder, Trade},
@@ -26,7 +27,7 @@ use lastword_venues::{Access, Broker, Keys, paper::PaperBroker, simulated};
 use rust_decimal::{Decimal, dec};
 use tempfile::TempDir;
 
-use crate::harness::{account_events, any_rr, market, orders};
+use crate::harness::{account_events, any_rr, halt, market, orders};
 
 pub const REAL: [Venue; 3] = [Venue::Bybit, Venue::Okx, Venue::Alpaca];
 
@@ -135,7 +136,8 @@ impl Rig {
 
     /// Confirms the setup, which sends its entry.
     pub async fn enter(&self) -> String {
-        let desk = Desk::new(self.store.clone(), self.clock.clone(), Agents::default(), vec![self.trader().await]);
+        let desk =
+            Desk::new(self.store.clone(), self.clock.clone(), Agents::default(), vec![self.trader().await.into()]);
         self.told(desk.on_candle(&mut self.setup.0.clone(), &self.setup.1, Mode::Deterministic).await.unwrap())
     }
 
@@ -153,15 +155,22 @@ impl Rig {
 
     /// To halfway from the first stop to the entry.
     pub async fn tighten(&self) -> String {
-        self.told(self.trader().await.tighten_stop(&self.order().id, self.tighter_stop()).await.unwrap_or_default())
+        self.adjust(Adjustment::Tighten { stop_loss: self.tighter_stop() }).await
     }
 
     pub async fn close(&self) -> String {
-        self.told(self.trader().await.close(&self.order().id).await.unwrap_or_default())
+        self.adjust(Adjustment::Close).await
+    }
+
+    /// What followed from the order to do so.
+    pub async fn adjust(&self, adjustment: Adjustment) -> String {
+        let events = self.trader().await.adjust(&self.order().id, adjustment).await.unwrap_or_default();
+        self.told(events.into_iter().skip(1).collect())
     }
 
     pub async fn halt(&self) -> String {
-        self.told(self.trader().await.halt("news").await.unwrap())
+        halt(&self.store, &self.account.id, Some("news")).await;
+        self.reconcile().await
     }
 
     pub fn pass(&self, seconds: i64) {

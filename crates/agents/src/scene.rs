@@ -1,0 +1,70 @@
+//! What a run looks at: a new setup, or an open position.
+
+use lastword_gate::{
+    bracket::Bracket,
+    units::{Percent, Tick},
+};
+use lastword_market::{
+    Timeframe,
+    setup::{Review, Setup, Snapshot},
+};
+use serde_json::{Value, json};
+
+/// What the tools measure levels against.
+#[derive(Clone, Copy)]
+pub struct Frame {
+    /// Its `entry` divides the stop's side from the target's.
+    pub bracket: Bracket,
+    pub tick: Tick,
+    pub stop_buffer: Percent,
+    pub timeframe: Timeframe,
+}
+
+pub trait Scene: Sync {
+    fn snapshot(&self) -> &Snapshot;
+
+    fn frame(&self) -> Frame;
+
+    fn context(&self) -> Value;
+}
+
+impl Scene for Setup {
+    fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    fn frame(&self) -> Frame {
+        let context = &self.context;
+        Frame {
+            bracket: context.terms.baseline_bracket(),
+            tick: context.terms.tick_size,
+            stop_buffer: context.stop_buffer_percent,
+            timeframe: context.timeframe,
+        }
+    }
+
+    fn context(&self) -> Value {
+        json!(self.context)
+    }
+}
+
+impl Scene for Review {
+    fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    /// A position is measured from the last price, since its stop may go past its entry.
+    fn frame(&self) -> Frame {
+        let (context, situation) = (&self.context, &self.context.situation);
+        Frame {
+            bracket: Bracket { entry: situation.last_price, ..situation.position },
+            tick: situation.tick_size,
+            stop_buffer: context.stop_buffer_percent,
+            timeframe: context.timeframe,
+        }
+    }
+
+    fn context(&self) -> Value {
+        json!(self.context)
+    }
+}

@@ -1,0 +1,60 @@
+//! The same trade at the present price, in place of a proposal that is pending or has expired.
+
+use lastword_gate::{
+    ids::ProposalId,
+    options::{Terms, market_price},
+    proposal::{ProposalStatus, Refusal, RefusalCode},
+};
+use lastword_options::rolls;
+use lastword_store::{CondorProposal, LockedAccount, Payload, Proposal};
+
+use super::{OptionsDesk, propose::Draft};
+use crate::proposals::not_found;
+
+impl OptionsDesk {
+    /// A proposal has one successor, so asking twice gives the same one.
+    pub async fn reprice(&self, id: &ProposalId) -> Result<Proposal, Refusal> {
+        if let Some(successor) = self.store.proposal(&self.account, &ProposalId::repricing(id)).await? {
+            return Ok(successor);
+        }
+        let Some(Payload::Condor(details)) = self.store.proposal(&self.account, id).await?.map(|old| old.payload)
+        else {
+            return Err(not_found(id));
+        };
+        let CondorProposal { ticker, terms, candidate_id, position, reason, .. } = *details;
+        let outside = self.outside_for(&ticker, &terms).await?;
+        let terms = match terms {
+            Terms::Entry { condor, qty, .. } => {
+                let unquoted =
+                    |leg| RefusalCode::InvalidCandidate.because(format!("{leg} has no usable quote"), "Search again.");
+                let (natural, _) =
+                    market_price(&condor.opening_legs(None), outside.chain.as_ref()).map_err(unquoted)?;
+                Terms::Entry { condor, qty, credit: natural.up_to_cent() }
+            }
+            Terms::Exit { held, .. } => {
+                Terms::Exit { credit: rolls::closing_price(&outside.chain, &held, None)?, held }
+            }
+            Terms::Roll(roll) => Terms::Roll(rolls::at_market(&outside.chain, &roll.held, roll.to, roll.side)?),
+            Terms::Reopen { .. } => return Err(not_found(id)),
+        };
+        let found = match candidate_id {
+            Some(candidate) => self.store.candidate(&self.account, &candidate).await?,
+            None => None,
+        };
+        self.propose(Draft { ticker, terms, position, found, reason, replaces: Some(id.clone()) }, &outside).await
+    }
+
+    /// Ends the old proposal in the transaction that stores the new one, so that the two can never both be confirmed.
+    pub(super) async fn retire(&self, locked: &mut LockedAccount, id: &ProposalId) -> Result<(), Refusal> {
+        let old = locked.tx.proposal(&self.account, id).await?.ok_or_else(|| not_found(id))?;
+        let status = match old.standing.still_open(self.now()) {
+            Ok(()) => ProposalStatus::Cancelled,
+            Err(refusal) if refusal.code == RefusalCode::ProposalExpired => ProposalStatus::Expired,
+            Err(refusal) => return Err(refusal),
+        };
+        if locked.tx.end_proposal(id, status).await? {
+            locked.tx.audit_proposal(&old, status, self.now())?;
+        }
+        Ok(())
+    }
+}

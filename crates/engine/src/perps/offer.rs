@@ -1,0 +1,192 @@
+//! One account's side of a setup: check the risk, store the intent, and send it once.
+
+use jiff::{SignedDuration, Timestamp};
+use lastword_gate::{
+    account::{Balance, Book, Exposure, Instrument, Quote},
+    costs::Costs,
+    ids::{OrderId, ProposalId, Symbol},
+    order::{CancelReason, OrderStatus},
+    plan::{Finding, ResolvedPlan},
+    proposal::{Autonomy, Refusal},
+    risk::{ApprovedOrder, Denial, Facts, approve},
+};
+use lastword_market::setup::{FrozenContext, Scanner};
+use lastword_store::{
+    Event, Happened, LiveOrder, LockedAccount, Origin, Payload, PerpetualProposal, Proposal, StoreError,
+};
+use lastword_venues::VenueError;
+
+use super::Trader;
+use crate::{
+    clock::day_start,
+    tenure::Lease,
+    venue_call::{SendWindow, in_time},
+};
+
+/// The longest that a stock market stays shut, which an entry's candles do not count.
+const LONG_WEEKEND: SignedDuration = SignedDuration::from_hours(4 * 24);
+
+/// The facts for one risk check. The account stays locked until the result is stored, so two orders cannot both fit
+/// the same headroom.
+pub(super) struct Check {
+    pub locked: LockedAccount,
+    pub now: Timestamp,
+    book: Book,
+    costs: Costs,
+    balance: Balance,
+    instrument: Instrument,
+    quote: Quote,
+}
+
+impl Check {
+    pub fn facts(&self) -> Facts<'_> {
+        let (Check { now, costs, balance, instrument, quote, .. }, account) = (self, &self.locked.account);
+        let (costs, balance, instrument, quote, now) = (*costs, *balance, *instrument, *quote, *now);
+        Facts {
+            account: &account.id,
+            limits: &account.settings.limits,
+            costs,
+            balance,
+            instrument,
+            quote,
+            book: &self.book,
+            now,
+        }
+    }
+}
+
+impl Trader {
+    /// Never fails: whatever goes wrong is this account's own denial.
+    pub(super) async fn offer(&self, plan: &ResolvedPlan, context: &FrozenContext, scanner: &Scanner) -> Vec<Event> {
+        let (evaluation, mut events) = (&context.evaluation_id, Vec::new());
+        if let Err(Refusal { cause, .. }) = self.check_and_send(plan, context, scanner, &mut events).await {
+            tracing::warn!("account {}: setup {evaluation} was not offered: {cause}", self.id);
+            self.note(
+                evaluation,
+                Happened::RiskDenied(vec![Finding::new(Denial::AccountUnavailable, cause)]),
+                &mut events,
+            )
+            .await;
+        }
+        events
+    }
+
+    async fn check_and_send(
+        &self,
+        plan: &ResolvedPlan,
+        context: &FrozenContext,
+        scanner: &Scanner,
+        events: &mut Vec<Event>,
+    ) -> Result<(), Refusal> {
+        let (evaluation, market, confirmed_at) = (&context.evaluation_id, scanner.market(), context.terms.as_of);
+        let deadline = scanner.entry_deadline(confirmed_at);
+        let cancel_by = if market.venue.trades_stocks() { deadline + LONG_WEEKEND } else { deadline };
+        let origin = Origin { market: market.id(), poi: context.poi.id.clone(), confirmed_at, cancel_by };
+        let mut live = self.reconciled(events).await?;
+        let mut check = self.begin_check(plan.symbol(), &OrderId::of_entry(evaluation, &self.id), market.costs).await?;
+        let (mut to_send, mut proposed, window) = (None, None, SendWindow::open());
+        let what = match (approve(evaluation, plan, &check.facts()), check.locked.account.settings.autonomy) {
+            (Err(denials), _) => Happened::RiskDenied(denials),
+            (Ok(approved), Autonomy::Autonomous) => {
+                let (stored, order) = (check.locked.insert_order(&approved, &origin).await?, approved.order().clone());
+                to_send = Some((approved, stored));
+                Happened::RiskApproved(order)
+            }
+            (Ok(approved), Autonomy::Approval) => {
+                let (order, id) = (approved.order().clone(), ProposalId::of_entry(&approved.order().id));
+                let payload =
+                    Payload::Perpetual(PerpetualProposal { order: order.clone(), origin, costs: market.costs }.into());
+                let proposal = Proposal::pending(id.clone(), self.id.clone(), check.now, deadline, payload);
+                check.locked.tx.insert_proposal(proposed.insert(proposal)).await?;
+                Happened::Proposed { proposal: id, order }
+            }
+        };
+        let event = [self.event(evaluation, what)];
+        check.locked.tx.fence(self.tenure.fence(&Lease::Market(market.id())).as_ref()).await?;
+        check.locked.tx.append(&event)?;
+        check.locked.tx.commit().await?;
+        events.extend(event);
+        if !self.tenure.is_shared() {
+            self.waiting.lock().await.extend(proposed);
+        }
+        if let Some((approved, stored)) = to_send {
+            live.extend(self.send(approved, stored, window, events).await);
+        }
+        Ok(())
+    }
+
+    /// The venue is asked before the lock is taken, so that a slow one never holds it.
+    pub(super) async fn begin_check(
+        &self,
+        symbol: &Symbol,
+        candidate: &OrderId,
+        costs: Costs,
+    ) -> Result<Check, Refusal> {
+        let (balance, holdings, market) = tokio::join!(
+            in_time(self.broker.balance()),
+            in_time(self.broker.holdings()),
+            in_time(self.broker.market(symbol))
+        );
+        let (balance, holdings, (instrument, quote)) = (balance?, holdings?, market?);
+        let (mut locked, now) = (self.store.lock_account(&self.id).await?, self.clock.now());
+        let mut book = locked.book(day_start(now), candidate).await?;
+        let foreign =
+            holdings.into_iter().filter(|held| held.is_none_of(book.exposures.iter().map(|ours| &ours.symbol)));
+        book.foreign = foreign
+            .map(|held| Exposure { notional: held.qty.at(held.entry), side: held.side, symbol: held.symbol })
+            .collect();
+        Ok(Check { locked, now, book, costs, balance, instrument, quote })
+    }
+
+    /// Sends a stored order, once, and returns it if it needs watching. Whatever is not certain is left for a look-up.
+    pub(super) async fn send(
+        &self,
+        approved: ApprovedOrder,
+        mut stored: LiveOrder,
+        window: SendWindow,
+        events: &mut Vec<Event>,
+    ) -> Option<LiveOrder> {
+        let order = stored.order.id.clone();
+        let sent = match self.last_checks(&stored).await {
+            Ok(()) => window.send(self.broker.place(approved)).await,
+            Err(reason) => Err(VenueError::Refused(format!("not sent: {reason}"))),
+        };
+        let (status, what) = match sent {
+            Ok(()) => (OrderStatus::Working, Happened::OrderPlaced { order }),
+            Err(VenueError::Refused(reason)) => (OrderStatus::Rejected, Happened::OrderRejected { order, reason }),
+            Err(VenueError::Unknown(reason)) => (OrderStatus::Sending, Happened::OrderUnconfirmed { order, reason }),
+        };
+        let saved = match self.save(&mut stored, |stored| stored.status = status, Some(what.clone()), events).await {
+            Err(StoreError::Conflict(_)) if status != OrderStatus::Rejected => {
+                self.revive(&stored.order.id, what, events).await
+            }
+            saved => saved,
+        };
+        if let Err(error) = saved {
+            tracing::warn!(
+                "account {}: order {} will be looked up, as its outcome was not stored: {error}",
+                self.id,
+                stored.order.id
+            );
+        }
+        stored.is_entering().then_some(stored)
+    }
+
+    /// If this node was paused for so long that another gave the order up, it is watched again, to be cancelled.
+    async fn revive(&self, id: &OrderId, what: Happened, events: &mut Vec<Event>) -> Result<(), StoreError> {
+        let revive = |live: &mut LiveOrder| {
+            let was_given_up = live.status == OrderStatus::Rejected;
+            (live.status, live.progress.missing_since) = (OrderStatus::Working, None);
+            live.progress.withdrawn = Some(CancelReason::TimedOut);
+            was_given_up
+        };
+        self.amend(id, revive, Some(what), events).await.map(drop)
+    }
+
+    /// The halt is read last, after the venue's slower replies.
+    async fn last_checks(&self, stored: &LiveOrder) -> Result<(), String> {
+        in_time(self.broker.prepare(&stored.order)).await.map_err(|error| error.to_string())?;
+        let halt = self.store.account(&self.id).await.map_err(|error| error.to_string())?.halt;
+        halt.map_or(Ok(()), |reason| Err(format!("trading is halted: {reason}")))
+    }
+}

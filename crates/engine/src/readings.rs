@@ -1,0 +1,136 @@
+//! What workers leave in the database for `status`, the dashboard and each other.
+
+use jiff::{SignedDuration, Timestamp};
+use lastword_gate::{
+    ids::{AccountId, MarketId, NodeId},
+    names::Side,
+    options::{PerShare, Usd},
+    units::Money,
+};
+use lastword_market::{
+    Timeframe,
+    setup::{PoiCounts, Scanner},
+};
+use lastword_store::Reading;
+use lastword_venues::paper::Mark;
+use serde::{Deserialize, Serialize};
+
+use crate::clock::day_start;
+
+lastword_gate::named_by_serde!(WorkerState);
+
+macro_rules! readings {
+    ($($name:ty => $kind:literal),+ $(,)?) => {$(
+        impl Reading for $name {
+            const KIND: &'static str = $kind;
+        }
+    )+};
+}
+
+readings!(Feed => "feed", LastPrice => "price", AccountCheck => "account", CondorMark => "condor", NodeReport => "node", Address => "address");
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Feed {
+    pub market: MarketId,
+    pub timeframe: Timeframe,
+    /// False for a Bitcoin market that is watched only for its bias.
+    pub is_traded: bool,
+    /// Every candle up to here has been acted on.
+    pub last_close: Option<Timestamp>,
+    pub daily_bias: Option<Side>,
+    /// POIs that price has not reached yet, and those that wait for a break.
+    pub waiting: (usize, usize),
+    pub total: PoiCounts,
+    /// Of the UTC day of `last_close`.
+    pub today: PoiCounts,
+    /// From the last traded setup's candle to its first order.
+    pub first_order_ms: Option<i64>,
+}
+
+impl Feed {
+    pub fn new(market: MarketId, timeframe: Timeframe) -> Feed {
+        let (total, today) = Default::default();
+        Feed {
+            market,
+            timeframe,
+            is_traded: true,
+            last_close: None,
+            daily_bias: None,
+            waiting: (0, 0),
+            total,
+            today,
+            first_order_ms: None,
+        }
+    }
+
+    /// Takes in what has happened since the last call.
+    pub(crate) fn update(&mut self, scanner: &mut Scanner) {
+        let (counts, last_close) = (scanner.take_counts(), scanner.last_close().max(self.last_close));
+        if self.last_close.map(day_start) != last_close.map(day_start) {
+            self.today = PoiCounts::default();
+        }
+        self.total.add(&counts);
+        self.today.add(&counts);
+        (self.last_close, self.daily_bias, self.waiting) = (last_close, scanner.daily_bias(), scanner.waiting_pois());
+    }
+
+    /// A stock market is shut for most of the day, so its silence is no fault.
+    pub fn is_stale(&self, now: Timestamp) -> bool {
+        let allowed = self.timeframe.duration() + SignedDuration::from_mins(2);
+        !self.market.venue.trades_stocks() && self.last_close.is_none_or(|last| now.duration_since(last) > allowed)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct LastPrice(pub Mark);
+
+/// What an account's venue last said.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AccountCheck {
+    pub at: Timestamp,
+    pub equity: Money,
+    pub not_ours: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CondorMark {
+    pub at: Timestamp,
+    pub spot: Option<PerShare>,
+    pub pnl: Option<Usd>,
+    pub needs_attention: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeReport {
+    pub node: NodeId,
+    /// False for an `mcp` process, which looks after one account's condors only.
+    pub is_service: bool,
+    pub markets: Vec<MarketId>,
+    pub workers: Vec<WorkerHealth>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WorkerHealth {
+    pub worker: String,
+    pub market: Option<MarketId>,
+    pub account: Option<AccountId>,
+    pub state: WorkerState,
+    pub restarts: u32,
+    pub error: Option<String>,
+}
+
+/// From best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum WorkerState {
+    Ok,
+    Starting,
+    /// Its last pass failed, and it is trying again.
+    Failing,
+    /// It crashed, and is waiting to start afresh.
+    Restarting,
+}
+
+/// Where the dashboard can be reached, for links in messages.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Address(pub String);

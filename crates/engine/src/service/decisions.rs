@@ -1,0 +1,91 @@
+//! Answering a proposal, whichever desk it is from. The front door has already settled who may.
+
+use std::sync::Arc;
+
+use lastword_gate::{
+    ids::ProposalId,
+    proposal::{Approver, Refusal, RefusalCode},
+};
+use lastword_store::{Account, Happened, Payload, Proposal, StoreError};
+
+use super::Service;
+use crate::{
+    clock::OffsetClock,
+    perps::Trader,
+    proposals::{self, approval_required, not_found},
+};
+
+impl Service {
+    /// A proposal of one of `accounts`, with its account. Anyone else's is not found.
+    pub async fn proposal<'a>(
+        &self,
+        accounts: &'a [Account],
+        id: &ProposalId,
+    ) -> Result<(Proposal, &'a Account), Refusal> {
+        let proposal = self.store.any_proposal(id).await?.ok_or_else(|| not_found(id))?;
+        let account = accounts.iter().find(|account| account.id == proposal.account).ok_or_else(|| not_found(id))?;
+        Ok((proposal, account))
+    }
+
+    /// Which of `accounts` a scan, order or position of the options desk belongs to.
+    pub async fn account_of_link(&self, accounts: Vec<Account>, id: &str) -> Result<Option<Account>, StoreError> {
+        let owner = self.store.account_of_link(id).await?;
+        Ok(accounts.into_iter().find(|account| owner.as_ref() == Some(&account.id)))
+    }
+
+    /// Price and risk are checked again now. Returns the proposal as it then stands.
+    pub async fn confirm(&self, accounts: &[Account], id: &ProposalId, by: Approver) -> Result<Proposal, Refusal> {
+        let (proposal, account) = self.proposal(accounts, id).await?;
+        match (&proposal.payload, by) {
+            (Payload::Condor(_), _) => drop(self.options_desk(account)?.confirm(id, by).await?),
+            (_, Approver::Owner) => {
+                let events = self.trader(account)?.approve(id).await?;
+                if let Some(reason) =
+                    events.iter().find_map(|event| rejection(&event.what, &proposal, event.evaluation.as_str()))
+                {
+                    return Err(
+                        RefusalCode::BrokerRejected.because(reason, "Run `lastword doctor`; this setup is spent.")
+                    );
+                }
+            }
+            _ => return Err(approval_required(id, self.store.reading("").await?)),
+        }
+        Ok(self.proposal(accounts, id).await?.0)
+    }
+
+    pub async fn reject(&self, accounts: &[Account], id: &ProposalId) -> Result<Proposal, Refusal> {
+        let (_, account) = self.proposal(accounts, id).await?;
+        proposals::cancel(&self.store, &account.id, id, &self.clock_of(account)).await?;
+        Ok(self.proposal(accounts, id).await?.0)
+    }
+
+    pub async fn reprice(&self, accounts: &[Account], id: &ProposalId) -> Result<Proposal, Refusal> {
+        match self.proposal(accounts, id).await? {
+            (Proposal { payload: Payload::Condor(_), .. }, account) => self.options_desk(account)?.reprice(id).await,
+            _ => Err(RefusalCode::InvalidArgument.because(
+                "only a condor can be re-priced: this proposal's prices are its setup's levels",
+                "Approve or reject it; approval checks the price and the size again.",
+            )),
+        }
+    }
+
+    pub fn clock_of(&self, account: &Account) -> OffsetClock {
+        OffsetClock { real_time: self.clock.clone(), offset: account.clock_offset }
+    }
+
+    fn trader(&self, account: &Account) -> Result<Arc<Trader>, Refusal> {
+        let unreachable =
+            |cause: String| RefusalCode::Unavailable.because(cause, "Set it, or approve in the dashboard.");
+        let member =
+            self.member(account).ok_or_else(|| unreachable(format!("account {} trades only options", account.id)))?;
+        member.fault.clone().map_or_else(|| Ok(member.trader.clone()), |fault| Err(unreachable(fault)))
+    }
+}
+
+fn rejection(what: &Happened, proposal: &Proposal, setup: &str) -> Option<String> {
+    let is_its_own = proposal.payload.setup().is_some_and(|own| own.as_str() == setup);
+    match what {
+        Happened::OrderRejected { reason, .. } if is_its_own => Some(format!("the order was rejected: {reason}")),
+        _ => None,
+    }
+}

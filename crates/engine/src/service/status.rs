@@ -1,0 +1,205 @@
+//! How things stand, from the database alone: it asks no venue, so it answers even when they do not.
+
+use jiff::{SignedDuration, Timestamp};
+use lastword_agents::AgentSpec;
+use lastword_gate::{
+    ids::MarketId,
+    names::Venue,
+    proposal::ProposalStatus,
+    run::Role,
+    units::{Money, Price},
+};
+use lastword_options::Position;
+use lastword_store::{Account, LiveOrder, Proposal, Purpose, Spend, StoreError};
+
+use super::{CurrentMode, ModeSource, Service};
+use crate::{
+    clock::{Clock, day_start},
+    readings::{AccountCheck, CondorMark, Feed, NodeReport, WorkerHealth, WorkerState},
+    tenure::Lease,
+};
+
+const PENDING_SHOWN: u32 = 50;
+/// A reconciler leaves word every minute.
+const CHECK_IS_OLD_AFTER: SignedDuration = SignedDuration::from_mins(3);
+
+pub struct Status {
+    pub data: Purpose,
+    pub now: Timestamp,
+    pub nodes: usize,
+    pub mode: CurrentMode,
+    pub halt: Option<String>,
+    pub workers: Vec<WorkerHealth>,
+    pub feeds: Vec<Feed>,
+    pub spend_today: Vec<(Role, Spend)>,
+    pub accounts: Vec<AccountStatus>,
+    pub attention: Vec<String>,
+    /// Empty if an entry has filled today.
+    pub why_nothing_traded: Vec<String>,
+}
+
+pub struct AccountStatus {
+    pub account: Account,
+    pub check: Option<AccountCheck>,
+    pub realised_today: Money,
+    /// Each with its market's last price.
+    pub orders: Vec<(LiveOrder, Option<Price>)>,
+    pub condors: Vec<(Position, Option<CondorMark>)>,
+    pub pending: Vec<Proposal>,
+}
+
+impl AccountStatus {
+    /// How much more can be lost today before entries stop.
+    pub fn loss_budget_left(&self) -> Option<Money> {
+        let allowed = self.account.settings.limits.daily_loss_allowed(self.check.as_ref()?.equity, self.realised_today);
+        Some((allowed + self.realised_today).max(Money::ZERO))
+    }
+}
+
+impl Service {
+    /// The processes that are alive now.
+    pub async fn nodes(&self) -> Result<Vec<NodeReport>, StoreError> {
+        let mut alive = Vec::new();
+        for report in self.store.readings::<NodeReport>().await? {
+            let is_alive = self.store.lease_is_held(&Lease::Node(report.node.clone()).to_string(), self.now()).await?;
+            alive.extend(is_alive.then_some(report));
+        }
+        Ok(alive)
+    }
+
+    /// Of any account but `accounts`, it says nothing.
+    pub async fn status(&self, accounts: Vec<Account>) -> Result<Status, StoreError> {
+        let (now, nodes) = (self.now(), self.nodes().await?);
+        let is_visible =
+            |worker: &WorkerHealth| worker.account.as_ref().is_none_or(|id| accounts.iter().any(|own| own.id == *id));
+        let workers = nodes.iter().flat_map(|node| node.workers.clone()).filter(is_visible).collect();
+        let watched: Vec<_> = nodes.iter().flat_map(|node| node.markets.clone()).collect();
+        let mut status = Status {
+            data: self.store.purpose(),
+            now,
+            nodes: nodes.iter().filter(|node| node.is_service).count(),
+            mode: self.mode().await,
+            halt: self.store.service_halt().await?,
+            workers,
+            feeds: self.store.readings().await?,
+            spend_today: Vec::new(),
+            accounts: Vec::new(),
+            attention: Vec::new(),
+            why_nothing_traded: Vec::new(),
+        };
+        if status.nodes > 0 {
+            status.feeds.retain(|feed| watched.contains(&feed.market));
+        }
+        for role in Role::ALL {
+            status.spend_today.push((role, self.store.spend(role, now).await?));
+        }
+        for account in accounts {
+            status.accounts.push(self.account_status(account).await?);
+        }
+        if self.is_live() {
+            status.attention = self.attention(&status, &watched);
+            status.why_nothing_traded = self.why_nothing_traded(&status, &watched).await?;
+        }
+        Ok(status)
+    }
+
+    pub async fn account_status(&self, account: Account) -> Result<AccountStatus, StoreError> {
+        let (store, id, now) = (&self.store, &account.id, self.clock_of(&account).now());
+        let (mut orders, mut condors) = (Vec::new(), Vec::new());
+        for live in store.live_orders(id).await? {
+            let price = self.prices.of(&live.order.symbol).await?.map(|mark| mark.quote.price);
+            orders.push((live, price));
+        }
+        let positions = store.begin().await?.positions(id, 0).await?;
+        for position in positions {
+            let mark = store.reading(position.id.as_str()).await?;
+            condors.push((position, mark));
+        }
+        let mut pending = store.proposals(id, Some(ProposalStatus::Pending), PENDING_SHOWN).await?;
+        pending.retain(|proposal| proposal.standing.expires_at > now);
+        let check = match self.member(&account).filter(|member| member.paper.is_some()) {
+            Some(paper) => paper.trader.broker.balance().await.ok().map(|balance| AccountCheck {
+                at: now,
+                equity: balance.equity,
+                not_ours: Vec::new(),
+            }),
+            None => store.reading(id.as_str()).await?,
+        };
+        let realised_today = store.realised_since(id, day_start(now)).await?;
+        Ok(AccountStatus { check, realised_today, orders, condors, pending, account })
+    }
+
+    fn attention(&self, status: &Status, watched: &[MarketId]) -> Vec<String> {
+        let mut items = Vec::new();
+        if status.nodes == 0 {
+            items.push(
+                "The service is not running, so nothing looks after entries and positions. Start `lastword serve`."
+                    .into(),
+            );
+        }
+        if status.mode.source == ModeSource::Fallback {
+            items.push("The stored planner mode cannot be read, so it counts as deterministic. Set it again.".into());
+        }
+        for WorkerHealth { worker, market, account, state, error, .. } in &status.workers {
+            let subject = market.as_ref().map(MarketId::to_string).or(account.as_ref().map(ToString::to_string));
+            let subject = subject.map(|subject| format!(" for {subject}")).unwrap_or_default();
+            let error = error.as_ref().filter(|_| *state >= WorkerState::Failing);
+            items.extend(error.map(|error| format!("The {worker} worker{subject} is {state}: {error}.")));
+        }
+        let is_warming = |feed: &Feed| {
+            status
+                .workers
+                .iter()
+                .any(|worker| worker.market.as_ref() == Some(&feed.market) && worker.state == WorkerState::Starting)
+        };
+        let stale =
+            status.feeds.iter().filter(|feed| status.nodes > 0 && feed.is_stale(status.now) && !is_warming(feed));
+        items.extend(
+            stale.filter_map(|feed| Some(format!("{} has had no candle since {}.", feed.market, feed.last_close?))),
+        );
+        for (role, spend) in &status.spend_today {
+            let settings = self.settings.agent(*role);
+            let spent =
+                settings.spent_budget(spend.tokens, spend.cost_usd).filter(|_| settings.agent != AgentSpec::Rules);
+            items.extend(spent.map(|why| format!("The {} is unavailable: {why}.", role.title())));
+        }
+        let of_accounts = status.accounts.iter().flat_map(|account| account_attention(account, status, watched));
+        items.into_iter().chain(of_accounts).collect()
+    }
+}
+
+fn account_attention(standing: &AccountStatus, status: &Status, watched: &[MarketId]) -> Vec<String> {
+    let (account, mut items) = (&standing.account, Vec::new());
+    for (live, _) in &standing.orders {
+        let symbol = &live.order.symbol;
+        items.extend(
+            (live.is_open() && live.progress.confirmed_stop.is_none())
+                .then(|| format!("{symbol} has NO STOP CONFIRMED at the venue.")),
+        );
+        items.extend(live.progress.alert.as_ref().map(|alert| format!("{symbol}: {alert}")));
+        let is_unwatched = status.nodes > 0 && !watched.contains(&live.origin.market);
+        items.extend(
+            is_unwatched.then(|| format!("{symbol} is in play, but {} is no longer watched.", live.origin.market)),
+        );
+    }
+    for (position, mark) in &standing.condors {
+        let notes =
+            mark.iter().flat_map(|mark| &mark.needs_attention).filter(|note| Some(*note) != position.note.as_ref());
+        items.extend(position.note.iter().chain(notes).map(|note| format!("{}: {note}", position.held.condor)));
+    }
+    if let Some(check) = standing.check.as_ref().filter(|_| account.settings.connection.venue() != Venue::Paper) {
+        items.extend(
+            check
+                .not_ours
+                .iter()
+                .map(|held| format!("{held} is not ours. It is left alone, and blocks entries in its symbol.")),
+        );
+        let is_old = status.nodes > 0 && status.now.duration_since(check.at) > CHECK_IS_OLD_AFTER;
+        items.extend(is_old.then(|| format!("it was last reconciled at {:.0}.", check.at)));
+    }
+    items.extend(
+        (standing.loss_budget_left() == Some(Money::ZERO) && standing.realised_today < Money::ZERO)
+            .then(|| "today's loss limit has been reached.".into()),
+    );
+    items.into_iter().map(|item| format!("Account {}: {item}", account.id)).collect()
+}

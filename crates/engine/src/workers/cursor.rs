@@ -1,0 +1,78 @@
+//! Reads a market's closed candles in order, asking the venue only when one is due.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::{SignedDuration, Timestamp};
+use lastword_gate::ids::Symbol;
+use lastword_market::{Calendar, Candle, Timeframe};
+use lastword_venues::{CandleSource, VenueError};
+
+use crate::venue_call::in_time;
+
+const CANDLES_PER_BATCH: i32 = 900;
+/// A venue can still be adding the last trades to a candle just after its close.
+const SETTLES_IN: SignedDuration = SignedDuration::from_secs(1);
+/// A late candle is asked for quickly at first. After that the market is probably shut.
+const QUICK_TRIES: u32 = 6;
+const QUICK: SignedDuration = SignedDuration::from_secs(2);
+const SLOW: SignedDuration = SignedDuration::from_secs(30);
+
+pub(super) struct Cursor {
+    source: Arc<dyn CandleSource>,
+    symbol: Symbol,
+    timeframe: Timeframe,
+    /// No candle that opens before this is still to come.
+    next: Timestamp,
+    /// For the close that is awaited: that close, how often it has been asked for, and when last.
+    asked: Option<(Timestamp, u32, Timestamp)>,
+}
+
+impl Cursor {
+    pub fn new(source: Arc<dyn CandleSource>, symbol: Symbol, timeframe: Timeframe, from: Timestamp) -> Cursor {
+        Cursor { source, symbol, timeframe, next: Calendar::Utc.period(timeframe, from).start, asked: None }
+    }
+
+    /// The next batch, or nothing if none is due.
+    pub async fn read(&mut self, now: Timestamp) -> Result<Vec<Candle>, VenueError> {
+        if self.due_at(now) > now {
+            return Ok(Vec::new());
+        }
+        let latest = self.latest_close(now);
+        let end = latest.min(self.next + self.timeframe.duration() * CANDLES_PER_BATCH);
+        let mut candles = in_time(self.source.candles(&self.symbol, self.timeframe, self.next..end)).await?;
+        candles.retain(|candle| candle.open_time >= self.next);
+        if end < latest {
+            self.next = end;
+        } else {
+            self.next = candles.last().map_or(self.next, |last| last.close_time(self.timeframe));
+            self.asked = Some((latest, self.tries_for(latest).map_or(1, |(tries, _)| tries + 1), now));
+        }
+        Ok(candles)
+    }
+
+    pub fn is_due(&self, now: Timestamp) -> bool {
+        self.due_at(now) <= now
+    }
+
+    pub fn wait(&self, now: Timestamp) -> Duration {
+        self.due_at(now).duration_since(now).max(SignedDuration::ZERO).unsigned_abs()
+    }
+
+    fn due_at(&self, now: Timestamp) -> Timestamp {
+        let latest = self.latest_close(now);
+        let following = latest + self.timeframe.duration() + SETTLES_IN;
+        match self.tries_for(latest) {
+            _ if self.next >= latest => following,
+            None => now,
+            Some((tries, at)) => following.min(at + if tries < QUICK_TRIES { QUICK } else { SLOW }),
+        }
+    }
+
+    fn tries_for(&self, close: Timestamp) -> Option<(u32, Timestamp)> {
+        self.asked.filter(|(awaited, ..)| *awaited == close).map(|(_, tries, at)| (tries, at))
+    }
+
+    fn latest_close(&self, now: Timestamp) -> Timestamp {
+        Calendar::Utc.period(self.timeframe, now - SETTLES_IN).start
+    }
+}

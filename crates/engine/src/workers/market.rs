@@ -1,0 +1,168 @@
+//! One market's worker: warms up from history, and then takes each closed candle to the desk.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::{SignedDuration, Timestamp};
+use lastword_gate::{ids::MarketId, names::Venue};
+use lastword_market::{
+    Candle,
+    setup::{Market, Scanner},
+};
+use lastword_store::Happened;
+use lastword_venues::{CandleSource, paper::Mark};
+use tokio::sync::watch;
+
+use super::{Pass, Trouble, Worker, cursor::Cursor, paper_fills::PaperFills};
+use crate::{perps::Desk, readings::Feed, service::Service, venue_call::in_time};
+
+/// With no paper order live, the price is only for show and for approvals.
+const IDLE_PRICE_EVERY: SignedDuration = SignedDuration::from_secs(30);
+
+/// `None` until the market has warmed up.
+pub(super) type Published = Option<Arc<Scanner>>;
+
+pub(super) struct MarketWorker {
+    service: Arc<Service>,
+    market: MarketId,
+    publish: watch::Sender<Published>,
+    state: Option<Watching>,
+}
+
+struct Watching {
+    service: Arc<Service>,
+    source: Arc<dyn CandleSource>,
+    scanner: Scanner,
+    desk: Desk,
+    cursor: Cursor,
+    paper: PaperFills,
+    feed: Feed,
+    /// Candles up to here only build the levels: they were acted on before, or came before the first start.
+    history_until: Timestamp,
+    priced_at: Timestamp,
+}
+
+impl MarketWorker {
+    pub fn new(service: Arc<Service>, market: MarketId, publish: watch::Sender<Published>) -> MarketWorker {
+        publish.send_replace(None);
+        MarketWorker { service, market, publish, state: None }
+    }
+
+    async fn open(&self) -> Result<Watching, Trouble> {
+        let (service, MarketId { venue, symbol }) = (self.service.clone(), self.market.clone());
+        let (settings, source, now) = (&service.settings, service.market_data(venue)?, service.now());
+        let desk = Desk::new(service.store.clone(), service.clock.clone(), service.agents.clone(), Vec::new())
+            .on_node(service.tenure.clone());
+        let (timeframe, tick) = (settings.service.timeframe, in_time(source.tick(&symbol)).await?);
+        let stored =
+            service.store.reading::<Feed>(&self.market.to_string()).await?.filter(|feed| feed.timeframe == timeframe);
+        let feed = Feed {
+            is_traded: settings.markets.contains(&self.market),
+            ..stored.unwrap_or_else(|| Feed::new(self.market.clone(), timeframe))
+        };
+        let from = now - SignedDuration::from_hours(24 * i64::from(settings.service.warm_up_days.get()));
+        let market = Market { venue, symbol: symbol.clone(), timeframe, tick, costs: settings.costs.on(venue) };
+        Ok(Watching {
+            scanner: Scanner::new(market, settings.levels, settings.setups),
+            cursor: Cursor::new(source.clone(), symbol, timeframe, from),
+            history_until: feed.last_close.unwrap_or(now),
+            paper: PaperFills::default(),
+            priced_at: Timestamp::UNIX_EPOCH,
+            service,
+            source,
+            desk,
+            feed,
+        })
+    }
+}
+
+#[async_trait]
+impl Worker for MarketWorker {
+    async fn pass(&mut self) -> Result<Pass, Trouble> {
+        let Some(state) = &mut self.state else {
+            self.state = Some(self.open().await?);
+            return Ok(Pass::Preparing);
+        };
+        // Fills come first, so that an entry which filled is not cancelled by the candle that filled it.
+        let paper = state.serve_paper().await;
+        if matches!(paper, Ok(true)) {
+            return Ok(Pass::Preparing);
+        }
+        let candles = state.cursor.read(self.service.now()).await?;
+        let taken = state.take(&candles).await;
+        let is_warm = self.publish.borrow().is_some();
+        if !is_warm && state.cursor.is_due(self.service.now()) {
+            return taken.map(|()| Pass::Preparing);
+        }
+        if !is_warm || !candles.is_empty() {
+            self.publish.send_replace(Some(Arc::new(state.scanner.clone())));
+            state.feed.update(&mut state.scanner);
+            self.service.store.put_reading(&self.market.to_string(), &state.feed).await?;
+        }
+        taken.and(paper)?;
+        Ok(Pass::Done(state.cursor.wait(self.service.now()).min(self.service.poll())))
+    }
+}
+
+impl Watching {
+    async fn serve_paper(&mut self) -> Result<bool, Trouble> {
+        let (service, market, now) = (&self.service, self.scanner.market(), self.service.now());
+        if !service.follows(Venue::Paper, &market.id()) {
+            return Ok(false);
+        }
+        let is_closing =
+            self.scanner.last_close() >= Some(now - market.timeframe.duration() * 2) && self.cursor.is_due(now);
+        if self.paper.is_active() || is_closing || now.duration_since(self.priced_at) >= IDLE_PRICE_EVERY {
+            let quote = in_time(self.source.price(&market.symbol)).await?;
+            service.prices.publish(&market.symbol, Mark { tick: market.tick, quote, costs: market.costs }).await?;
+            self.priced_at = now;
+        }
+        self.paper.advance(service, market, &self.source).await
+    }
+
+    /// Every candle reaches the scanner, even after one has failed, so that the levels stay whole.
+    async fn take(&mut self, candles: &[Candle]) -> Result<(), Trouble> {
+        let mut taken = Ok(());
+        for candle in candles {
+            taken = taken.and(self.take_one(candle).await);
+        }
+        taken
+    }
+
+    async fn take_one(&mut self, candle: &Candle) -> Result<(), Trouble> {
+        let (service, market) = (&self.service, self.scanner.market().id());
+        let closed_at = candle.close_time(self.feed.timeframe);
+        if closed_at <= self.history_until {
+            // Its POI stays alive, in case an entry still rests on it.
+            self.scanner
+                .push(candle)?
+                .into_iter()
+                .for_each(|setup| self.scanner.conclude(&setup.context.poi.id, None, closed_at));
+            self.scanner.take_counts();
+        } else if !self.feed.is_traded {
+            self.desk.observe(&mut self.scanner, candle).await?;
+            self.scanner.take_counts();
+        } else {
+            let members =
+                service.members().into_iter().filter(|member| service.follows(member.trader.venue(), &market));
+            self.desk.traders = members.map(|member| member.trader.clone()).collect();
+            let events = self.desk.on_candle(&mut self.scanner, candle, service.mode().await.mode).await?;
+            for event in &events {
+                if let Happened::PoiEnded { reason, .. } = event.what {
+                    let outcome = reason.map_or("taken".into(), |reason| format!("skipped: {reason}"));
+                    tracing::info!("{market}: setup {} was {outcome}", event.evaluation);
+                }
+            }
+            let placed = events
+                .iter()
+                .filter(|event| matches!(event.what, Happened::OrderPlaced { .. }))
+                .map(|event| event.at)
+                .min();
+            self.feed.first_order_ms = placed
+                .and_then(|at| at.duration_since(closed_at).as_millis().try_into().ok())
+                .or(self.feed.first_order_ms);
+            self.feed.update(&mut self.scanner);
+        }
+        Ok(())
+    }
+}

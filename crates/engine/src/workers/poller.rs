@@ -1,0 +1,56 @@
+//! One market's target poller. It reads the minute candles as well as the price, so a touch between two polls counts.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use lastword_market::Timeframe;
+use lastword_venues::CandleSource;
+use tokio::sync::watch;
+
+use super::{Pass, Trouble, Worker, cursor::Cursor, market::Published};
+use crate::{perps::Desk, service::Service, venue_call::in_time};
+
+pub(super) struct TargetPoller {
+    service: Arc<Service>,
+    scanner: watch::Receiver<Published>,
+    source: Option<Arc<dyn CandleSource>>,
+    minutes: Option<Cursor>,
+}
+
+impl TargetPoller {
+    pub fn new(service: Arc<Service>, scanner: watch::Receiver<Published>) -> TargetPoller {
+        TargetPoller { service, scanner, source: None, minutes: None }
+    }
+}
+
+#[async_trait]
+impl Worker for TargetPoller {
+    async fn pass(&mut self) -> Result<Pass, Trouble> {
+        let (service, rest) = (&self.service, Ok(Pass::Done(self.service.poll())));
+        let Some(scanner) = self.scanner.borrow().clone() else { return rest };
+        // It is put back only after a whole pass, so a failed one reads its candles again.
+        let (market, cursor) = (scanner.market(), self.minutes.take());
+        let targets = service.store.active_targets(&market.id()).await?;
+        let Some(last) = scanner.bars().next_back().filter(|_| !targets.is_empty()) else { return rest };
+        let traders = service.members().iter().map(|member| member.trader.clone()).collect();
+        let desk = Desk::new(service.store.clone(), service.clock.clone(), service.agents.clone(), traders)
+            .on_node(service.tenure.clone());
+        let Some(since) = targets.iter().filter_map(|watched| watched.open_since).min() else {
+            desk.manage(&scanner, &targets, &[], last.candle.close).await?;
+            return rest;
+        };
+        let source = match &self.source {
+            Some(source) => source,
+            None => self.source.insert(service.market_data(market.venue)?),
+        };
+        let mut cursor =
+            cursor.unwrap_or_else(|| Cursor::new(source.clone(), market.symbol.clone(), Timeframe::M1, since));
+        let (minutes, quote) = (cursor.read(service.now()).await?, in_time(source.price(&market.symbol)).await?);
+        if service.now().duration_since(quote.at).as_secs() > service.settings.setups.max_age_seconds.get().into() {
+            return Err(format!("the last price is from {}, so no target can fire", quote.at).into());
+        }
+        desk.manage(&scanner, &targets, &minutes, quote.price).await?;
+        self.minutes = Some(cursor);
+        rest
+    }
+}

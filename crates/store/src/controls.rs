@@ -1,0 +1,119 @@
+//! What people switch while the service runs: the planner mode and halts. Each change is audited.
+
+use jiff::Timestamp;
+use lastword_gate::{
+    ids::{AccountId, CredentialId, UserName},
+    names::Mode,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    AccountSettings, CredentialKind, Logged, Store, StoreError, Tx,
+    audit::{CONTROL, logged},
+    columns::text,
+};
+
+/// Who did something, and when. With no user it was a command on the machine itself.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Actor {
+    pub user: Option<UserName>,
+    pub at: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Controlled {
+    pub by: Option<UserName>,
+    #[serde(flatten)]
+    pub what: Control,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Control {
+    ModeSet { mode: Mode },
+    Halted { reason: String },
+    Resumed,
+    SettingsChanged { settings: Box<AccountSettings> },
+    UserAdded { user: UserName, admin: bool },
+    UserChanged { user: UserName, admin: bool, disabled: bool },
+    PasswordSet,
+    TokenIssued { id: CredentialId, kind: CredentialKind },
+    TokenRevoked { id: CredentialId },
+    TelegramChanged { linked: bool },
+}
+
+impl Tx {
+    /// Each kind of thing has a subject of its own, so that its history can be read apart.
+    pub fn control(&mut self, by: &Actor, account: Option<&AccountId>, what: Control) -> Result<(), StoreError> {
+        let subject = match (&what, account) {
+            (Control::ModeSet { .. }, _) => "control:mode",
+            (Control::Halted { .. } | Control::Resumed, _) => "control:halt",
+            (_, Some(_)) => "control:account",
+            (_, None) => "control:user",
+        };
+        self.log((CONTROL, subject), by.at, account, &Controlled { by: by.user.clone(), what })
+    }
+
+    async fn set_meta(&mut self, key: &str, value: Option<&str>) -> Result<(), StoreError> {
+        let write = match value {
+            Some(value) => {
+                sqlx::query("INSERT INTO meta (key, value) VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET value = $2")
+                    .bind(key)
+                    .bind(value)
+            }
+            None => sqlx::query("DELETE FROM meta WHERE key = $1").bind(key),
+        };
+        Ok(write.execute(&mut *self.sql).await.map(drop)?)
+    }
+}
+
+impl Store {
+    async fn meta(&self, key: &str) -> Result<Option<String>, StoreError> {
+        let row = sqlx::query("SELECT value FROM meta WHERE key = $1").bind(key).fetch_optional(&self.pool).await?;
+        row.map(|row| text(&row, "value")).transpose()
+    }
+
+    /// As it is stored, which need not be a valid mode. `None` if nobody has set it.
+    pub async fn stored_mode(&self) -> Result<Option<String>, StoreError> {
+        self.meta("mode").await
+    }
+
+    pub async fn set_mode(&self, mode: Mode, by: &Actor) -> Result<(), StoreError> {
+        let mut tx = self.begin().await?;
+        tx.set_meta("mode", Some(&mode.to_string())).await?;
+        tx.control(by, None, Control::ModeSet { mode })?;
+        tx.commit().await
+    }
+
+    /// Newest first.
+    pub async fn mode_changes(&self, limit: u32) -> Result<Vec<Logged>, StoreError> {
+        let select = sqlx::query("SELECT * FROM events WHERE subject = 'control:mode' ORDER BY seq DESC LIMIT $1");
+        select.bind(i64::from(limit)).fetch_all(&self.pool).await?.iter().map(logged).collect()
+    }
+
+    pub async fn service_halt(&self) -> Result<Option<String>, StoreError> {
+        self.meta("halt").await
+    }
+
+    /// With no account it is the whole service's halt, which covers accounts added later too. No reason lifts it.
+    pub async fn set_halt(
+        &self,
+        account: Option<&AccountId>,
+        reason: Option<&str>,
+        by: &Actor,
+    ) -> Result<(), StoreError> {
+        let mut tx = self.begin().await?;
+        match account {
+            None => tx.set_meta("halt", reason).await?,
+            Some(id) => {
+                let update =
+                    sqlx::query("UPDATE accounts SET halt_reason = $2 WHERE id = $1").bind(id.as_str()).bind(reason);
+                if update.execute(&mut *tx.sql).await?.rows_affected() == 0 {
+                    return Err(StoreError::NoAccount(id.to_string()));
+                }
+            }
+        }
+        tx.control(by, account, reason.map_or(Control::Resumed, |reason| Control::Halted { reason: reason.into() }))?;
+        tx.commit().await
+    }
+}

@@ -1,0 +1,83 @@
+//! What the models have cost, by run and by UTC day.
+
+use jiff::Timestamp;
+use lastword_gate::{
+    ids::EvaluationId,
+    run::{Role, Usage},
+    units::Money,
+};
+use rust_decimal::{Decimal, prelude::ToPrimitive};
+use serde::{Deserialize, Serialize};
+use sqlx::Row;
+
+use crate::{
+    Store, StoreError,
+    columns::{records, to_json},
+};
+
+const COST_PLACES: u32 = 8;
+/// A provider reports its own usage, and no claim of its may overflow a day's sum.
+const MOST_FOR_ONE_RUN: i64 = 1 << 40;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ModelRun {
+    pub evaluation_id: EvaluationId,
+    pub role: Role,
+    pub agent: String,
+    pub at: Timestamp,
+    pub latency_ms: u64,
+    pub usage: Usage,
+    pub cost_usd: Option<Money>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct Spend {
+    pub runs: u64,
+    /// Runs of a model with no price set, which `cost_usd` leaves out.
+    pub unpriced: u64,
+    pub tokens: u64,
+    pub cost_usd: Money,
+}
+
+impl Store {
+    pub async fn add_model_run(&self, run: &ModelRun) -> Result<(), StoreError> {
+        let bounded = |amount: Option<i64>| amount.map_or(MOST_FOR_ONE_RUN, |amount| amount.min(MOST_FOR_ONE_RUN));
+        let tokens = bounded(run.usage.input_tokens.saturating_add(run.usage.output_tokens).to_i64());
+        let cost =
+            bounded(run.cost_usd.unwrap_or_default().times(Decimal::from(10_i64.pow(COST_PLACES))).get().to_i64());
+        let mut tx = self.begin().await?;
+        let insert = sqlx::query("INSERT INTO model_runs (at, record) VALUES ($1, $2)");
+        insert.bind(run.at.as_millisecond()).bind(to_json(run)?).execute(&mut *tx.sql).await?;
+        let upsert = sqlx::query(
+            "INSERT INTO model_spend (day, role, runs, unpriced, tokens, cost) VALUES ($1, $2, 1, $3, $4, $5)
+             ON CONFLICT (day, role) DO UPDATE SET runs = model_spend.runs + 1, unpriced = model_spend.unpriced + $3,
+                 tokens = model_spend.tokens + $4, cost = model_spend.cost + $5",
+        );
+        let upsert = upsert.bind(day(run.at)).bind(run.role.to_string()).bind(i64::from(run.cost_usd.is_none()));
+        upsert.bind(tokens).bind(cost).execute(&mut *tx.sql).await?;
+        tx.commit().await
+    }
+
+    /// From the start of the day that holds `since`.
+    pub async fn spend(&self, role: Role, since: Timestamp) -> Result<Spend, StoreError> {
+        let select = sqlx::query(
+            "SELECT CAST(COALESCE(SUM(runs), 0) AS BIGINT), CAST(COALESCE(SUM(unpriced), 0) AS BIGINT),
+                 CAST(COALESCE(SUM(tokens), 0) AS BIGINT), CAST(COALESCE(SUM(cost), 0) AS BIGINT)
+             FROM model_spend WHERE day >= $1 AND role = $2",
+        );
+        let row = select.bind(day(since)).bind(role.to_string()).fetch_one(&self.pool).await?;
+        let count = |column: usize| row.try_get::<i64, _>(column).map(i64::unsigned_abs);
+        let cost_usd = Money::clamped(Decimal::new(row.try_get(3)?, COST_PLACES).normalize());
+        Ok(Spend { runs: count(0)?, unpriced: count(1)?, tokens: count(2)?, cost_usd })
+    }
+
+    /// Newest first.
+    pub async fn model_runs(&self, limit: u32) -> Result<Vec<ModelRun>, StoreError> {
+        let select = sqlx::query("SELECT record FROM model_runs ORDER BY at DESC LIMIT $1").bind(i64::from(limit));
+        records(select.fetch_all(&self.pool).await?)
+    }
+}
+
+fn day(time: Timestamp) -> i64 {
+    time.as_second().div_euclid(86_400)
+}

@@ -1,0 +1,36 @@
+use std::net::IpAddr;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{
+    http::{App, Problem},
+    views::NewToken,
+};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SignIn {
+    name: String,
+    password: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SetUp {
+    /// From the link.
+    token: String,
+    /// For the first user. Any other link names its own.
+    #[serde(default)]
+    name: String,
+    /// 10 to 256 characters.
+    password: String,
+}
+
+pub async fn sign_in(app: App, from: IpAddr, SignIn { name, password }: SignIn) -> Result<NewToken, Problem> {
+    Ok(NewToken::of(&app.sign_in(from, &name, &password.into()).await?))
+}
+
+pub async fn set_up(app: App, from: IpAddr, SetUp { token, name, password }: SetUp) -> Result<NewToken, Problem> {
+    Ok(NewToken::of(&app.set_up(from, &token, &name, &password.into()).await?))
+}

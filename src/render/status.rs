@@ -1,0 +1,98 @@
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+};
+
+use jiff::Timestamp;
+use lastword_engine::{
+    readings::{Feed, WorkerState},
+    service::{AccountStatus, Status},
+};
+
+use super::{condor_position, heading, live_order, or_dash, printable, table, wrapped};
+
+pub fn status(out: &mut impl Write, status: &Status) -> io::Result<()> {
+    let running = match status.nodes {
+        0 => "NOT RUNNING".into(),
+        1 => "running".into(),
+        nodes => format!("running on {nodes} nodes"),
+    };
+    let halt = status.halt.as_ref().map(|reason| format!(", and HALTED: {}", printable(reason))).unwrap_or_default();
+    writeln!(out, "lastword is {running}, in {} mode{halt}", status.mode.mode)?;
+    list(out, "Needs attention", &status.attention)?;
+    if !status.workers.is_empty() {
+        heading(out, "Workers")?;
+        let row = |(name, (state, count, restarts)): (&str, (WorkerState, usize, u32))| {
+            [name.into(), count.to_string(), state.to_string(), restarts.to_string()]
+        };
+        table(out, ["worker", ">count", "worst state", ">restarts"], by_kind(status).into_iter().map(row))?;
+    }
+    if !status.feeds.is_empty() {
+        heading(out, "Feeds")?;
+        let row = |feed: &Feed| {
+            let last = or_dash(feed.last_close.map(|last| age(last, status.now)));
+            [
+                feed.market.to_string(),
+                feed.timeframe.to_string(),
+                last,
+                or_dash(feed.daily_bias),
+                if feed.is_traded { "traded" } else { "for its bias" }.into(),
+            ]
+        };
+        table(out, ["market", "candles", "last close", "daily bias", "use"], status.feeds.iter().map(row))?;
+    }
+    if !status.accounts.is_empty() {
+        heading(out, "Accounts")?;
+        status.accounts.iter().try_for_each(|standing| account(out, standing))?;
+    }
+    list(out, "Why nothing traded today", &status.why_nothing_traded)
+}
+
+/// Each kind of worker's worst state, number and restarts.
+pub fn by_kind(status: &Status) -> BTreeMap<&str, (WorkerState, usize, u32)> {
+    let mut kinds = BTreeMap::new();
+    for health in &status.workers {
+        let (state, count, restarts) = kinds.entry(health.worker.as_str()).or_insert((health.state, 0, 0_u32));
+        (*state, *count, *restarts) = (health.state.max(*state), *count + 1, restarts.saturating_add(health.restarts));
+    }
+    kinds
+}
+
+pub fn age(then: Timestamp, now: Timestamp) -> String {
+    match now.duration_since(then).as_secs().max(0) {
+        seconds @ ..120 => format!("{seconds} s ago"),
+        seconds @ ..7_200 => format!("{} min ago", seconds / 60),
+        seconds @ ..172_800 => format!("{} h ago", seconds / 3_600),
+        seconds => format!("{} days ago", seconds / 86_400),
+    }
+}
+
+fn account(out: &mut impl Write, standing: &AccountStatus) -> io::Result<()> {
+    let (account, connection) = (&standing.account, &standing.account.settings.connection);
+    let state = account
+        .halt
+        .as_ref()
+        .map_or(account.settings.autonomy.to_string(), |reason| format!("HALTED: {}", printable(reason)));
+    let funds = standing.check.as_ref().zip(standing.loss_budget_left());
+    let funds = funds
+        .map(|(check, left)| format!(", equity {}, loss budget left {}", check.equity.to_cents(), left.to_cents()));
+    writeln!(
+        out,
+        "{} ({}, {}): {state}{}",
+        account.id,
+        connection.venue(),
+        connection.money(),
+        funds.unwrap_or_default()
+    )?;
+    let lines = (standing.orders.iter().map(|(live, _)| live_order(live)))
+        .chain(standing.condors.iter().map(|(position, _)| condor_position(position)))
+        .chain(standing.pending.iter().map(|proposal| format!("waits for: lastword approve {}", proposal.standing.id)));
+    lines.into_iter().try_for_each(|line| wrapped(out, "  ", &line))
+}
+
+fn list(out: &mut impl Write, title: &str, items: &[String]) -> io::Result<()> {
+    if !items.is_empty() {
+        heading(out, title)?;
+    }
+    items.iter().try_for_each(|item| wrapped(out, "- ", item))
+}

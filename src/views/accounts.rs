@@ -1,0 +1,155 @@
+use lastword_engine::{accounts::limits_of, readings::CondorMark};
+use lastword_gate::units::Price;
+use lastword_options::Position;
+use lastword_store::{Account, Connection, LiveOrder};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::text;
+
+#[derive(Serialize, JsonSchema)]
+pub struct AccountView {
+    pub name: String,
+    pub owner: Option<String>,
+    pub venue: String,
+    /// Real money.
+    pub live: bool,
+    /// `autonomous` or `approval`.
+    pub autonomy: String,
+    /// The reason, if new entries are refused.
+    pub halted: Option<String>,
+    /// Where its prices come from. It names the variables that hold its keys, and never the keys.
+    #[schemars(with = "Value")]
+    pub connection: Connection,
+    pub limits: Map<String, Value>,
+}
+
+impl AccountView {
+    pub fn of(Account { id, owner, settings, halt, .. }: &Account) -> AccountView {
+        AccountView {
+            name: id.to_string(),
+            owner: text(owner.as_ref()),
+            venue: settings.connection.venue().to_string(),
+            live: settings.connection.is_live(),
+            autonomy: settings.autonomy.to_string(),
+            halted: halt.clone(),
+            connection: settings.connection.clone(),
+            limits: limits_of(settings),
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct AccountList {
+    pub accounts: Vec<AccountView>,
+}
+
+impl AccountList {
+    pub fn of(accounts: &[Account]) -> AccountList {
+        AccountList { accounts: accounts.iter().map(AccountView::of).collect() }
+    }
+}
+
+/// An entry in perpetuals or stocks, and the position that it opened.
+#[derive(Serialize, JsonSchema)]
+pub struct OrderView {
+    pub id: String,
+    pub account: String,
+    pub setup_id: String,
+    pub symbol: String,
+    pub side: String,
+    /// `sending`, `working`, `filled`, `cancelled` or `rejected`.
+    pub status: String,
+    pub qty: String,
+    pub entry: String,
+    /// The stop that it should have now.
+    pub stop_loss: String,
+    pub take_profit: String,
+    /// The planned loss at the first stop, which is 1R.
+    pub risk: String,
+    pub created_at: String,
+    /// `open` or `closed`, once any of it has filled.
+    pub position: Option<String>,
+    pub held_qty: Option<String>,
+    pub entry_price: Option<String>,
+    /// As last read back from the venue.
+    pub confirmed_stop: Option<String>,
+    pub last_price: Option<String>,
+    pub exit_price: Option<String>,
+    pub exit_reason: Option<String>,
+    /// After costs, once it has closed.
+    pub pnl: Option<String>,
+    pub r: Option<String>,
+    pub alert: Option<String>,
+}
+
+impl OrderView {
+    pub fn of(live: &LiveOrder, last_price: Option<Price>) -> OrderView {
+        let (order, held, trade) = (&live.order, live.held(), live.trade.as_deref());
+        OrderView {
+            id: order.id.to_string(),
+            account: order.account.to_string(),
+            setup_id: order.evaluation.to_string(),
+            symbol: order.symbol.to_string(),
+            side: order.bracket.side.to_string(),
+            status: live.status.to_string(),
+            qty: order.qty.to_string(),
+            entry: order.bracket.entry.to_string(),
+            stop_loss: held.bracket.stop_loss.to_string(),
+            take_profit: order.bracket.take_profit.to_string(),
+            risk: order.risk.to_string(),
+            created_at: live.origin.confirmed_at.to_string(),
+            position: live.fill.map(|_| if live.is_open() { "open" } else { "closed" }.into()),
+            held_qty: text(live.is_open().then_some(held.qty)),
+            entry_price: text(live.fill.map(|fill| fill.price)),
+            confirmed_stop: text(live.progress.confirmed_stop),
+            last_price: text(last_price),
+            exit_price: text(trade.map(|trade| trade.exit_price)),
+            exit_reason: text(trade.map(|trade| trade.exit_reason)),
+            pnl: text(trade.map(|trade| trade.pnl)),
+            r: text(trade.map(|trade| trade.r)),
+            alert: live.progress.alert.clone(),
+        }
+    }
+}
+
+/// A condor as the monitor last saw it. On the options desk, money is a JSON number.
+#[derive(Serialize, JsonSchema)]
+pub struct CondorView {
+    pub id: String,
+    pub account: String,
+    pub ticker: String,
+    /// `open`, `rolling`, `closing`, `broken` or `closed`.
+    pub status: String,
+    pub qty: u32,
+    pub condor: String,
+    pub cumulative_credit: f64,
+    pub max_loss: f64,
+    pub rolls: u32,
+    pub pnl: Option<f64>,
+    pub marked_at: Option<String>,
+    pub needs_attention: Vec<String>,
+}
+
+impl CondorView {
+    pub fn of(account: &Account, position: &Position, mark: Option<&CondorMark>) -> CondorView {
+        let mark = mark.filter(|_| position.has_legs);
+        CondorView {
+            id: position.id.to_string(),
+            account: account.id.to_string(),
+            ticker: position.ticker.to_string(),
+            status: position.status.to_string(),
+            qty: position.held.qty,
+            condor: position.held.condor.to_string(),
+            cumulative_credit: position.cumulative_credit().to_f64(),
+            max_loss: position.at_risk().to_f64(),
+            rolls: position.rolls,
+            pnl: if position.has_legs { mark.and_then(|mark| mark.pnl) } else { position.result() }
+                .map(|pnl| pnl.to_f64()),
+            marked_at: text(mark.map(|mark| mark.at)),
+            needs_attention: mark
+                .map_or_else(|| Vec::from_iter(position.note.clone()), |mark| mark.needs_attention.clone()),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+use lastword_engine::{clock::Clock, perps::NO_EXPIRY, proposals::summary, service::Service};
+use lastword_gate::proposal::ProposalStatus;
+use lastword_store::{Account, Payload, Proposal, StoreError};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::text;
+use crate::mcp::replies;
+
+#[derive(Serialize, JsonSchema)]
+pub struct ProposalView {
+    pub id: String,
+    pub account: String,
+    /// Real money.
+    pub live: bool,
+    /// `condor`, `entry` or `adjustment`.
+    pub kind: &'static str,
+    /// `pending`, `confirmed`, `cancelled` or `expired`.
+    pub status: String,
+    /// Written by the server, for the person who approves.
+    pub summary: String,
+    pub created_at: String,
+    /// By its account's clock. An adjustment has none: it lasts until it is superseded.
+    pub expires_at: Option<String>,
+    pub setup_id: Option<String>,
+    pub order_id: Option<String>,
+    /// The order, the adjustment, or the `trade` tool's payload.
+    pub terms: Value,
+}
+
+impl ProposalView {
+    pub fn of(service: &Service, proposal: &Proposal, account: &Account) -> ProposalView {
+        let (standing, connection) = (&proposal.standing, &account.settings.connection);
+        let (kind, terms) = match &proposal.payload {
+            Payload::Condor(_) => ("condor", replies::proposal(proposal)["payload"].take()),
+            Payload::Perpetual(details) => ("entry", json!(details.order)),
+            Payload::Advice(details) => ("adjustment", json!(details.adjustment)),
+        };
+        ProposalView {
+            id: standing.id.to_string(),
+            account: account.id.to_string(),
+            live: connection.is_live(),
+            kind,
+            status: standing.status_at(service.clock_of(account).now()).to_string(),
+            summary: summary(proposal, connection),
+            created_at: proposal.created_at.to_string(),
+            expires_at: text(Some(standing.expires_at).filter(|at| *at != NO_EXPIRY)),
+            setup_id: text(proposal.payload.setup()),
+            order_id: text(standing.order.as_ref()),
+            terms,
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ProposalList {
+    pub proposals: Vec<ProposalView>,
+}
+
+impl ProposalList {
+    /// Up to `limit` for each account, newest first.
+    pub async fn of(
+        service: &Service,
+        accounts: &[Account],
+        status: Option<ProposalStatus>,
+        limit: u32,
+    ) -> Result<ProposalList, StoreError> {
+        service.store.expire_proposals(service.now()).await?;
+        let mut proposals = Vec::new();
+        for account in accounts {
+            let found = service.store.proposals(&account.id, status, limit).await?;
+            proposals.extend(found.iter().map(|proposal| ProposalView::of(service, proposal, account)));
+        }
+        Ok(ProposalList { proposals })
+    }
+}

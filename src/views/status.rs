@@ -1,0 +1,153 @@
+use lastword_engine::service::{AccountStatus, Service, Status};
+use lastword_store::{Control, Controlled, Record, StoreError};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{CondorView, OrderView, text};
+
+const MODE_CHANGES_SHOWN: u32 = 20;
+
+#[derive(Serialize, JsonSchema)]
+pub struct StatusView {
+    /// `live`, `replayed` or `simulated`.
+    pub data: String,
+    pub at: String,
+    /// How many `serve` processes are alive.
+    pub nodes: usize,
+    pub mode: String,
+    /// The reason, if the whole service is halted.
+    pub halted: Option<String>,
+    pub attention: Vec<String>,
+    pub why_nothing_traded: Vec<String>,
+    pub workers: Vec<WorkerView>,
+    pub feeds: Vec<FeedView>,
+    pub accounts: Vec<StandingView>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct WorkerView {
+    pub worker: String,
+    pub market: Option<String>,
+    pub account: Option<String>,
+    /// `ok`, `starting`, `failing` or `restarting`.
+    pub state: String,
+    pub restarts: u32,
+    pub error: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct FeedView {
+    pub market: String,
+    pub timeframe: String,
+    /// False for Bitcoin, when it is watched only for its bias.
+    pub traded: bool,
+    pub last_close: Option<String>,
+    pub age_seconds: Option<i64>,
+    pub stale: bool,
+    pub daily_bias: Option<String>,
+    /// From the last traded setup's candle to its first order.
+    pub first_order_ms: Option<i64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct StandingView {
+    pub account: String,
+    pub live: bool,
+    pub halted: Option<String>,
+    pub equity: Option<String>,
+    pub realised_today: String,
+    pub loss_budget_left: Option<String>,
+    pub orders: Vec<OrderView>,
+    pub condors: Vec<CondorView>,
+    pub pending_proposals: Vec<String>,
+}
+
+impl StatusView {
+    pub fn of(status: &Status) -> StatusView {
+        let workers = status.workers.iter().map(|health| WorkerView {
+            worker: health.worker.clone(),
+            market: text(health.market.as_ref()),
+            account: text(health.account.as_ref()),
+            state: health.state.to_string(),
+            restarts: health.restarts,
+            error: health.error.clone(),
+        });
+        let feeds = status.feeds.iter().map(|feed| FeedView {
+            market: feed.market.to_string(),
+            timeframe: feed.timeframe.to_string(),
+            traded: feed.is_traded,
+            last_close: text(feed.last_close),
+            age_seconds: feed.last_close.map(|last| status.now.duration_since(last).as_secs()),
+            stale: feed.is_stale(status.now),
+            daily_bias: text(feed.daily_bias),
+            first_order_ms: feed.first_order_ms,
+        });
+        StatusView {
+            data: status.data.to_string(),
+            at: status.now.to_string(),
+            nodes: status.nodes,
+            mode: status.mode.mode.to_string(),
+            halted: status.halt.clone(),
+            attention: status.attention.clone(),
+            why_nothing_traded: status.why_nothing_traded.clone(),
+            workers: workers.collect(),
+            feeds: feeds.collect(),
+            accounts: status.accounts.iter().map(StandingView::of).collect(),
+        }
+    }
+}
+
+impl StandingView {
+    pub fn of(standing: &AccountStatus) -> StandingView {
+        let account = &standing.account;
+        StandingView {
+            account: account.id.to_string(),
+            live: account.settings.connection.is_live(),
+            halted: account.halt.clone(),
+            equity: text(standing.check.as_ref().map(|check| check.equity)),
+            realised_today: standing.realised_today.to_string(),
+            loss_budget_left: text(standing.loss_budget_left().map(|left| left.to_cents())),
+            orders: standing.orders.iter().map(|(live, price)| OrderView::of(live, *price)).collect(),
+            condors: standing
+                .condors
+                .iter()
+                .map(|(position, mark)| CondorView::of(account, position, mark.as_ref()))
+                .collect(),
+            pending_proposals: standing.pending.iter().map(|proposal| proposal.standing.id.to_string()).collect(),
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ModeView {
+    /// `deterministic`, `shadow` or `active`.
+    pub mode: String,
+    /// `settings` until someone sets it, and then `database`; `fallback` if what is stored is not a mode.
+    pub source: String,
+    /// Newest first.
+    pub changes: Vec<ModeChange>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ModeChange {
+    pub at: String,
+    pub mode: String,
+    /// Null for a command on the machine itself.
+    pub by: Option<String>,
+}
+
+impl ModeView {
+    pub async fn of(service: &Service) -> Result<ModeView, StoreError> {
+        let changes =
+            service.store.mode_changes(MODE_CHANGES_SHOWN).await?.into_iter().filter_map(|logged| {
+                match logged.record {
+                    Record::Control(Controlled { by, what: Control::ModeSet { mode } }) => {
+                        Some(ModeChange { at: logged.at.to_string(), mode: mode.to_string(), by: text(by) })
+                    }
+                    _ => None,
+                }
+            });
+        let current = service.mode().await;
+        Ok(ModeView { mode: current.mode.to_string(), source: current.source.to_string(), changes: changes.collect() })
+    }
+}
