@@ -5,6 +5,7 @@ mod commands;
 mod home;
 mod http;
 mod mcp;
+mod notify;
 mod pages;
 mod progress;
 mod render;

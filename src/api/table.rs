@@ -15,7 +15,7 @@ use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::http::{App, Problem};
+use crate::http::{App, Problem, fields};
 
 #[derive(Clone, Copy)]
 pub enum Access {
@@ -124,7 +124,7 @@ impl Table {
                 .contains("{id}")
                 .then(|| id.map(|Path(id)| id).map_err(|_| Problem::not_found("record")))
                 .transpose()?;
-            let input = if has_body { from_json(&body)? } else { from_query(query.as_deref().unwrap_or_default())? };
+            let input = if has_body { from_json(&body)? } else { fields(query.unwrap_or_default().as_bytes())? };
             handler(Call { app, caller, id }, input).await.map(Json)
         };
         self.router = self.router.route(path, on(MethodFilter::try_from(method).unwrap_or(MethodFilter::GET), run));
@@ -181,10 +181,10 @@ impl Table {
         let id = path
             .contains("{id}")
             .then(|| json!({"name": "id", "in": "path", "required": true, "schema": {"type": "string"}}));
-        let fields = input["properties"].as_object().into_iter().flatten().filter(|_| !has_body);
+        let named = input["properties"].as_object().into_iter().flatten().filter(|_| !has_body);
         operation["parameters"] = id
             .into_iter()
-            .chain(fields.map(|(name, schema)| json!({"name": name, "in": "query", "schema": schema})))
+            .chain(named.map(|(name, schema)| json!({"name": name, "in": "query", "schema": schema})))
             .collect();
         if has_body && input.get("properties").is_some() {
             operation["requestBody"] = json!({"required": input.get("required").is_some(), "content": {"application/json": {"schema": input}}});
@@ -193,11 +193,6 @@ impl Table {
         *slot = operation;
         slot
     }
-}
-
-fn from_query<I: DeserializeOwned>(query: &str) -> Result<I, Problem> {
-    serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes())))
-        .map_err(Problem::invalid)
 }
 
 /// No body is the same as `{}`.

@@ -1,6 +1,7 @@
-use std::{io::Write, sync::Arc};
+use std::{io::Write, net::SocketAddr, sync::Arc};
 
 use anyhow::{Context, Result};
+use jiff::{SignedDuration, Timestamp};
 use lastword_engine::{
     accounts,
     clock::ManualClock,
@@ -8,9 +9,15 @@ use lastword_engine::{
     options::{EntryRequest, OptionsDesk, PROPOSAL_TTL, Scan, SearchRequest},
     perps::Agents,
     replay::{Evaluated, History, Replay, Report},
+    settings::Settings,
     timeline::{Timeline, timeline},
 };
-use lastword_gate::{names::Venue, options::Contracts, plan::Status, proposal::Approver};
+use lastword_gate::{
+    names::Venue,
+    options::Contracts,
+    plan::Status,
+    proposal::{Approver, Autonomy},
+};
 use lastword_market::{
     Timeframe,
     setup::{EndReason, Market},
@@ -21,13 +28,17 @@ use lastword_venues::simulated;
 use serde::Serialize;
 
 use super::replay_database::ReplayDatabase;
-use crate::render;
+use crate::{home, render};
 
 const SEED: u64 = 1;
 const TIMEFRAME: Timeframe = Timeframe::M15;
 /// Ninety days.
 const CANDLES: usize = 8_640;
 const SETTINGS: &str = include_str!("demo.toml");
+/// 2025-04-01 at 15:00 UTC, just after the candles end.
+const CONDOR_DAY: Timestamp = Timestamp::constant(1_743_519_600, 0);
+/// Long enough to look round the dashboard first.
+const PROPOSAL_LASTS: SignedDuration = SignedDuration::from_mins(30);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,6 +47,12 @@ pub struct Args {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    /// Show it in the dashboard, at a one-time link
+    #[arg(long, conflicts_with = "json")]
+    serve: bool,
+    /// [default: 127.0.0.1:8484]
+    #[arg(long, value_name = "ADDR", requires = "serve")]
+    listen: Option<SocketAddr>,
 }
 
 #[derive(Serialize)]
@@ -52,10 +69,10 @@ struct Demo {
 
 pub async fn run(args: Args) -> Result<()> {
     let store = args.database.create(Purpose::Simulated).await?;
-    let demo = play(&store).await;
-    store.close().await;
-
-    let (demo, mut out) = (demo?, render::stdout());
+    if args.serve {
+        return home::closing(store, async |store| serve(store, args.listen).await).await;
+    }
+    let (demo, mut out) = (home::closing(store, async |store| play(store).await).await?, render::stdout());
     if args.json {
         render::json_line(&mut out, &demo)?;
     } else {
@@ -68,7 +85,7 @@ pub async fn run(args: Args) -> Result<()> {
         render::condors(&mut out, &demo.condor_scan)?;
         render::heading(&mut out, "The best one proposed, confirmed on paper, and traced back to the optimiser")?;
         render::trail(&mut out, &demo.condor_trail)?;
-        writeln!(out, "\nNext, with your own data:")?;
+        writeln!(out, "\nTo see this in the dashboard, add --serve. Next, with your own data:")?;
         writeln!(
             out,
             "  lastword replay CANDLES.csv --mode active --db run.db\n  lastword condors scan --chain CHAIN.csv"
@@ -77,13 +94,42 @@ pub async fn run(args: Args) -> Result<()> {
     Ok(out.flush()?)
 }
 
+/// The condor desk carries on from the demo's day, with a proposal that waits for its owner.
+async fn serve(store: &Store, listen: Option<SocketAddr>) -> Result<()> {
+    let (demo, mut settings) = (play(store).await?, settings()?);
+    settings.service.listen = listen.unwrap_or(settings.service.listen);
+    let (mut service, offset) = (home::service(store, settings), CONDOR_DAY.duration_since(Timestamp::now()));
+    service.proposal_ttl = PROPOSAL_LASTS;
+    let id = accounts::default_paper(store).await?.id;
+    let account = store.change_account(&id, |account| {
+        (account.clock_offset, account.settings.autonomy) = (offset, Autonomy::Approval)
+    });
+    let (desk, candidate) =
+        (service.options_desk(&account.await?)?, demo.condor_candidates.last().context("the demo found no condor")?);
+    let ticker = candidate.ticker.clone();
+    desk.propose_entry(EntryRequest {
+        ticker,
+        candidate: candidate.into(),
+        qty: Contracts::of::<1>(),
+        saved_strategy_id: None,
+    })
+    .await?;
+    desk.monitor().await?;
+    super::serve::browse(service, true).await
+}
+
+fn settings() -> Result<Settings> {
+    Ok(toml::from_str(SETTINGS)?)
+}
+
 async fn play(store: &Store) -> Result<Demo> {
-    let settings: lastword_engine::settings::Settings = toml::from_str(SETTINGS)?;
+    let settings = settings()?;
     let (symbol, tick) = ("SIMULATED".parse()?, "0.01".parse()?);
     let market = Market { venue: Venue::Paper, symbol, timeframe: TIMEFRAME, tick, costs: settings.costs };
     let histories = vec![History { market, candles: simulated::candles(SEED, TIMEFRAME, CANDLES) }];
-    let report =
-        Replay { histories, settings, agents: Agents::default(), max_model_runs: 0 }.run(store, |_| {}).await?;
+    let replay = Replay { histories, settings, agents: Agents::default(), max_model_runs: 0 };
+    let report = replay.run(store, |_| {}).await?;
+    replay.keep_candles(store).await?;
 
     let first = async |qualifies: &dyn Fn(&Evaluated) -> bool| {
         let found =
@@ -108,7 +154,7 @@ async fn play(store: &Store) -> Result<Demo> {
 /// The calls that an MCP client would make.
 async fn trade_a_condor(store: &Store) -> Result<(Scan<Candidate>, Vec<TrailEntry>)> {
     let (account, clock) = (accounts::default_paper(store).await?, Arc::new(ManualClock::default()));
-    clock.set("2025-04-01T15:00:00Z".parse()?);
+    clock.set(CONDOR_DAY);
     let desk =
         OptionsDesk::new(store.clone(), &account, connect::options_broker(&account, |_| None)?, clock, PROPOSAL_TTL);
     let request = SearchRequest {

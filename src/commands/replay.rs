@@ -89,11 +89,15 @@ pub async fn run(args: Args) -> Result<()> {
     let store = args.database.create(Purpose::Replayed).await?;
     let progress =
         Progress::new("Replaying candles", Some(replay.histories.iter().map(|history| history.candles.len()).sum()));
-    let report = replay.run(&store, |done| progress.set(done)).await;
+    let played = home::closing(store, async |store| {
+        let report = replay.run(store, |done| progress.set(done)).await?;
+        if args.database.db.is_some() {
+            replay.keep_candles(store).await?;
+        }
+        Ok(report)
+    });
+    let (report, mut out) = (played.await?, render::stdout());
     drop(progress);
-    store.close().await;
-
-    let (report, mut out) = (report?, render::stdout());
     if args.json {
         render::json_line(&mut out, &report)?;
     } else {

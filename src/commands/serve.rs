@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     home,
     http::{self, App},
+    notify,
 };
 
 /// The one user of a database that is only browsed.
@@ -68,6 +69,7 @@ async fn serve(service: Service) -> Result<()> {
     if let Some(market) = service.prepare_markets().await? {
         eprintln!("No account trades {market}, so the account `paper` will, on the venue's public data.");
     }
+    let messengers = notify::jobs(&app)?;
     store.put_reading("", &Address(app.address.clone())).await?;
     println!("lastword is serving {}", app.address);
     if store.users().await?.is_empty() {
@@ -75,7 +77,7 @@ async fn serve(service: Service) -> Result<()> {
         println!("Make the first user, who is an admin, at this one-time link:");
         println!("{}/set-up?token={}", app.address, link.secret.expose_secret());
     }
-    let workers = keep(service.clone(), Duties::Serve(Vec::new()), stop.clone());
+    let workers = keep(service.clone(), Duties::Serve(messengers), stop.clone());
     let (served, ()) = tokio::join!(http::serve(app.clone(), listener, stop.clone()), workers);
     see_orders_out(service, store).await?;
     tracing::info!("stopped; stops and targets stay at the venues");

@@ -27,11 +27,11 @@ pub struct Session {
 }
 
 pub(super) async fn guard(State(app): State<App>, request: Request, next: Next) -> Response {
-    let path = request.uri().path().to_owned();
-    let is_page = !FOR_PROGRAMS.iter().any(|start| path.starts_with(start));
+    let is_page = !FOR_PROGRAMS.iter().any(|start| request.uri().path().starts_with(start));
+    let asked = pages::Asked::of(&request);
     let mut response = admit(&app, request, next, is_page).await.unwrap_or_else(IntoResponse::into_response);
     if let Some(problem) = response.extensions_mut().remove::<Problem>().filter(|_| is_page) {
-        response = pages::problem_page(&problem, &path);
+        response = pages::problem_page(&problem, &asked);
     }
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, pages::content_security_policy()),

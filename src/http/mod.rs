@@ -106,3 +106,9 @@ pub async fn serve(app: App, listener: TcpListener, stop: CancellationToken) -> 
     };
     Ok(tokio::join!(served, wound_down).0?)
 }
+
+/// A query or a form.
+pub fn fields<T: serde::de::DeserializeOwned>(encoded: &[u8]) -> Result<T, Problem> {
+    serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(form_urlencoded::parse(encoded)))
+        .map_err(Problem::invalid)
+}

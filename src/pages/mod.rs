@@ -1,14 +1,55 @@
-use crate::http::{App, Problem};
+//! The dashboard. Pages are rendered here, and maud escapes everything that goes into them.
+
+mod accounts;
+mod condors;
+mod controls;
+mod funnel;
+mod journal;
+mod layout;
+mod overview;
+mod page;
+mod parts;
+mod people;
+mod plot;
+mod proposals;
+mod setup;
+mod setup_chart;
+mod setups;
+mod sign_in;
+
 use axum::{
     Router,
-    response::{IntoResponse, Response},
+    routing::{get, post},
 };
+
+pub use self::layout::{Asked, content_security_policy, problem_page};
+use crate::http::App;
+
 pub fn router() -> Router<App> {
     Router::new()
-}
-pub fn problem_page(problem: &Problem, _: &str) -> Response {
-    problem.clone().into_response()
-}
-pub fn content_security_policy() -> &'static str {
-    "default-src 'none'"
+        .route("/sign-in", get(sign_in::form).post(sign_in::submit))
+        .route("/set-up", get(sign_in::set_up_form).post(sign_in::set_up))
+        .route("/sign-out", post(sign_in::sign_out))
+        .route("/", get(overview::show))
+        .route("/mode", get(controls::confirm_active).post(controls::set_mode))
+        .route("/halt", post(controls::halt))
+        .route("/resume", post(controls::resume))
+        .route("/flatten", post(controls::flatten))
+        .route("/setups", get(setups::list))
+        .route("/setups/{id}", get(setup::show))
+        .route("/condors", get(condors::list).post(condors::scan))
+        .route("/condors/scans/{id}", get(condors::show_scan).post(condors::propose_entry))
+        .route("/condors/positions/{id}", get(condors::show_position).post(condors::propose_exit))
+        .route("/proposals", get(proposals::list))
+        .route("/proposals/{id}", get(proposals::show).post(proposals::answer))
+        .route("/journal", get(journal::show))
+        .route("/journal.csv", get(journal::export))
+        .route("/accounts", get(accounts::list).post(accounts::add))
+        .route("/accounts/{id}", post(accounts::change))
+        .route("/tokens", post(people::add_token))
+        .route("/tokens/{id}", post(people::revoke))
+        .route("/users", post(people::invite))
+        .route("/users/{id}", post(people::set_disabled))
+        .route("/telegram", post(people::link_telegram))
+        .route("/password", post(people::set_password))
 }

@@ -21,13 +21,13 @@ use lastword_gate::run::RULES_AGENT;
 use serde::Serialize;
 
 pub use self::{
-    accounts::{accounts, condor_position, findings, limits, live_order, proposals, standing},
+    accounts::{accounts, condor_position, findings, limit_text, limits, live_order, proposals, standing},
     condors::{condors, told, trail},
     levels::levels,
     people::{tokens, users},
     replay::{next_step, places, replay},
-    status::{age, status},
-    timeline::{data_label, evaluations, timeline},
+    status::{age, by_kind, status},
+    timeline::{evaluations, timeline},
 };
 
 const WIDTH: usize = 110;

@@ -52,7 +52,10 @@ pub fn replay(out: &mut impl Write, report: &Report) -> io::Result<()> {
 pub fn next_step(out: &mut impl Write, database: Option<&Path>) -> io::Result<()> {
     match database.map(|path| printable(&path.display().to_string())) {
         Some(path) => {
-            writeln!(out, "\nTo see one setup: lastword timeline ID --db {path}   (leave ID out to list them)")
+            writeln!(
+                out,
+                "\nTo see one setup: lastword timeline ID --db {path}   (leave ID out to list them)\nTo browse it all: lastword serve --db {path}"
+            )
         }
         None => writeln!(out, "\nAdd --db run.db to keep every setup's timeline."),
     }

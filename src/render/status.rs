@@ -19,7 +19,7 @@ pub fn status(out: &mut impl Write, status: &Status) -> io::Result<()> {
     };
     let halt = status.halt.as_ref().map(|reason| format!(", and HALTED: {}", printable(reason))).unwrap_or_default();
     writeln!(out, "lastword is {running}, in {} mode{halt}", status.mode.mode)?;
-    list(out, "Needs attention", &status.attention)?;
+    list(out, "Needs attention", &status.attention())?;
     if !status.workers.is_empty() {
         heading(out, "Workers")?;
         let row = |(name, (state, count, restarts)): (&str, (WorkerState, usize, u32))| {

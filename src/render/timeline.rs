@@ -45,7 +45,7 @@ pub fn evaluations(out: &mut impl Write, data: Purpose, rows: &[EvaluationRow]) 
     table(out, ["setup", "at", "symbol", "side", "entry", "plan", "skipped"], rows.iter().map(row))
 }
 
-pub fn data_label(data: Purpose) -> &'static str {
+fn data_label(data: Purpose) -> &'static str {
     match data {
         Purpose::Live => "live data",
         Purpose::Replayed => "a replay on paper",

@@ -88,7 +88,7 @@ impl StatusView {
             nodes: status.nodes,
             mode: status.mode.mode.to_string(),
             halted: status.halt.clone(),
-            attention: status.attention.clone(),
+            attention: status.attention(),
             why_nothing_traded: status.why_nothing_traded.clone(),
             workers: workers.collect(),
             feeds: feeds.collect(),

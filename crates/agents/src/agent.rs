@@ -91,13 +91,13 @@ impl Agent {
 
     /// Plays the Entry Agent. Any failure is a rejection.
     pub async fn decide_entry(&self, setup: &Setup, now: Timestamp) -> EntryRun {
-        let Outcome { verdict, trace, attempts, .. } = self.play::<EntryAgent>(setup, now).await;
+        let Outcome { verdict, trace, attempts, evidence } = self.play::<EntryAgent>(setup, now).await;
         let failure = verdict.as_ref().err().map(|failure| failure.cause);
         let EntryAnswer { decision, reasons } = verdict.unwrap_or_else(|failure| EntryAnswer {
             decision: EntryDecision::Reject,
             reasons: vec![format!("The Entry Agent gave no usable answer ({}).", failure.cause)],
         });
-        EntryRun { decision, reasons, failure, trace: Some(trace), attempts }
+        EntryRun { decision, reasons, failure, trace: Some(trace), attempts, evidence }
     }
 
     /// Plays the Global Sentinel. Any failure is `HOLD`.

@@ -75,7 +75,7 @@ impl AgentSettings {
     }
 
     /// `None` unless both prices are set: an unknown cost is not zero.
-    pub(crate) fn cost_of(&self, usage: Usage) -> Option<Money> {
+    pub fn cost_of(&self, usage: Usage) -> Option<Money> {
         let part = |price: Ratio, tokens: u64| {
             Money::clamped(price.get()).times(Decimal::from(tokens) / Decimal::from(1_000_000))
         };

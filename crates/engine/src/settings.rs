@@ -35,6 +35,10 @@ pub struct Settings {
     pub planner: AgentSettings,
     pub entry_agent: AgentSettings,
     pub sentinel: AgentSettings,
+    /// Each of these three is contacted only if it has a section.
+    pub telegram: Option<TelegramSettings>,
+    pub langfuse: Option<LangfuseSettings>,
+    pub otlp: Option<OtlpSettings>,
     pub replay_accounts: Vec<PaperAccount>,
 }
 
@@ -75,6 +79,29 @@ impl Default for ServiceSettings {
             paper_equity: default_equity(),
         }
     }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TelegramSettings {
+    pub token_env: Option<String>,
+    pub url: Option<BaseUrl>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LangfuseSettings {
+    pub url: BaseUrl,
+    pub public_key_env: Option<String>,
+    pub secret_key_env: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OtlpSettings {
+    /// The whole address that takes traces as JSON.
+    pub url: String,
+    pub authorization_env: Option<String>,
 }
 
 /// In place of each venue's own hosts, for market data.

@@ -138,6 +138,7 @@ pub struct EntryRun {
     /// `None` when no agent was asked.
     pub trace: Option<Trace>,
     pub attempts: Vec<Attempt>,
+    pub evidence: Vec<Evidence>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -140,8 +140,7 @@ impl Position {
     pub fn settle(&mut self, right: Right, price: Option<PerShare>, now: Timestamp) {
         let (condor, qty) = (self.held.condor.clone(), self.held.qty);
         if let Some(price) = price {
-            let owed = right.beyond(price, condor.side(right).short).clamp(PerShare::ZERO, condor.width(right));
-            self.held.cash = self.held.cash - owed.for_contracts(qty);
+            self.held.cash = self.held.cash - condor.owed_at(right, price).for_contracts(qty);
             self.settled.insert(right);
         }
         self.held.missing.extend(condor.contracts(right).map(|contract| (contract, qty)));

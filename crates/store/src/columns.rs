@@ -28,6 +28,11 @@ pub(crate) fn time(row: &AnyRow, column: &str) -> Result<Timestamp, StoreError> 
     Timestamp::from_millisecond(row.try_get(column)?).map_err(|error| corrupt(column, error))
 }
 
+/// UTC days since 1970.
+pub(crate) fn day(time: Timestamp) -> i64 {
+    time.as_second().div_euclid(86_400)
+}
+
 pub(crate) fn flag(row: &AnyRow, column: &str) -> Result<bool, StoreError> {
     Ok(row.try_get::<i64, _>(column)? != 0)
 }

@@ -4,6 +4,7 @@
 
 mod accounts;
 mod audit;
+mod candles;
 mod columns;
 mod condors;
 mod controls;

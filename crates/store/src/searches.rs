@@ -11,7 +11,7 @@ use sqlx::any::AnyRow;
 
 use crate::{
     LinkKind, Store, StoreError, Trailed,
-    columns::{json, nullable, text, to_json},
+    columns::{json, nullable, records, text, to_json},
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -20,6 +20,17 @@ pub enum Search {
     Run { ticker: Symbol, query: Query, strategies: Vec<Strategy> },
     Scan { ticker: Symbol, query: Query, strategy: Option<StrategyId>, candidates: Vec<Candidate> },
     Rolls { position: PositionId, rolls: Vec<RollTerms> },
+}
+
+impl Search {
+    /// A run's are each strategy's best.
+    pub fn candidates(&self) -> Vec<&Candidate> {
+        match self {
+            Search::Run { strategies, .. } => strategies.iter().map(|strategy| &strategy.best_candidate).collect(),
+            Search::Scan { candidates, .. } => candidates.iter().collect(),
+            Search::Rolls { .. } => Vec::new(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -105,10 +116,19 @@ impl Store {
     }
 
     pub async fn search(&self, account: &AccountId, id: &SearchId) -> Result<Option<Search>, StoreError> {
-        let select = sqlx::query("SELECT search FROM searches WHERE id = $1 AND account_id = $2")
-            .bind(id.as_str())
-            .bind(account.as_str());
-        select.fetch_optional(&self.pool).await?.map(|row| json(&row, "search")).transpose()
+        let select = sqlx::query("SELECT search FROM searches WHERE id = $1 AND account_id = $2");
+        Ok(records(select.bind(id.as_str()).bind(account.as_str()).fetch_optional(&self.pool).await?)?.pop())
+    }
+
+    /// Newest first, as their ids sort.
+    pub async fn latest_searches(
+        &self,
+        account: &AccountId,
+        limit: u32,
+    ) -> Result<Vec<(SearchId, Search)>, StoreError> {
+        let select = sqlx::query("SELECT id, search FROM searches WHERE account_id = $1 ORDER BY id DESC LIMIT $2");
+        let rows = select.bind(account.as_str()).bind(i64::from(limit)).fetch_all(&self.pool).await?;
+        rows.iter().map(|row| Ok((SearchId::new(text(row, "id")?), json(row, "search")?))).collect()
     }
 
     pub async fn candidate(&self, account: &AccountId, id: &CandidateId) -> Result<Option<Found>, StoreError> {
@@ -158,24 +178,15 @@ impl Store {
     }
 
     pub async fn strategy(&self, account: &AccountId, id: &StrategyId) -> Result<Option<SavedStrategy>, StoreError> {
-        let select = sqlx::query("SELECT strategy FROM strategies WHERE id = $1 AND account_id = $2")
-            .bind(id.as_str())
-            .bind(account.as_str());
-        select.fetch_optional(&self.pool).await?.map(|row| json(&row, "strategy")).transpose()
+        let select = sqlx::query("SELECT strategy FROM strategies WHERE id = $1 AND account_id = $2");
+        Ok(records(select.bind(id.as_str()).bind(account.as_str()).fetch_optional(&self.pool).await?)?.pop())
     }
 
     /// Newest first.
     pub async fn strategies(&self, account: &AccountId, limit: u32) -> Result<Vec<SavedStrategy>, StoreError> {
         let select =
             sqlx::query("SELECT strategy FROM strategies WHERE account_id = $1 ORDER BY saved_at DESC LIMIT $2");
-        select
-            .bind(account.as_str())
-            .bind(i64::from(limit))
-            .fetch_all(&self.pool)
-            .await?
-            .iter()
-            .map(|row| json(row, "strategy"))
-            .collect()
+        records(select.bind(account.as_str()).bind(i64::from(limit)).fetch_all(&self.pool).await?)
     }
 }
 

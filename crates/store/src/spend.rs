@@ -12,7 +12,7 @@ use sqlx::Row;
 
 use crate::{
     Store, StoreError,
-    columns::{records, to_json},
+    columns::{day, records, to_json},
 };
 
 const COST_PLACES: u32 = 8;
@@ -76,8 +76,4 @@ impl Store {
         let select = sqlx::query("SELECT record FROM model_runs ORDER BY at DESC LIMIT $1").bind(i64::from(limit));
         records(select.fetch_all(&self.pool).await?)
     }
-}
-
-fn day(time: Timestamp) -> i64 {
-    time.as_second().div_euclid(86_400)
 }

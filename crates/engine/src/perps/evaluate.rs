@@ -29,8 +29,14 @@ impl Desk {
         let (context, terms) = (&setup.context, &setup.context.terms);
         if let Some((reason, why)) = self.reason_not_to_ask(context) {
             let reasons = vec![format!("No agent was asked, because {why}.")];
-            let entry =
-                EntryRun { decision: EntryDecision::Reject, reasons, failure: None, trace: None, attempts: Vec::new() };
+            let entry = EntryRun {
+                decision: EntryDecision::Reject,
+                reasons,
+                failure: None,
+                trace: None,
+                attempts: Vec::new(),
+                evidence: Vec::new(),
+            };
             let mode = if reason == EndReason::Missed { Mode::Deterministic } else { mode.on(terms.venue) };
             return self.record(context, mode, (&entry, Some(reason)), resolve(terms, mode, None), None).await;
         }

@@ -12,7 +12,7 @@ use lastword_market::{
     Candle,
     setup::{Market, PoiCounts, Scanner},
 };
-use lastword_store::{Account, Store};
+use lastword_store::{Account, Store, StoreError};
 use lastword_venues::{
     Broker,
     paper::{Mark, PaperBroker},
@@ -112,6 +112,14 @@ impl Replay {
             pois.add(&leave_readings(store, scanner).await?.total);
         }
         Ok(tally.into_report(self, store.purpose(), &pois, &equities))
+    }
+
+    /// For a database that will be browsed.
+    pub async fn keep_candles(&self, store: &Store) -> Result<(), StoreError> {
+        for History { market, candles } in &self.histories {
+            store.add_candles(&market.id(), market.timeframe, candles).await?;
+        }
+        Ok(())
     }
 
     /// Every market's candles, merged by the time that they closed.

@@ -42,7 +42,7 @@ impl AccountResults {
 
 impl Results {
     /// `trades` are in the order that they closed.
-    pub(super) fn of<'a>(trades: impl Iterator<Item = &'a Trade> + Clone, starting_equity: Money) -> Results {
+    pub fn of<'a>(trades: impl Iterator<Item = &'a Trade> + Clone, starting_equity: Money) -> Results {
         let total = |amount: fn(&Trade) -> Money| trades.clone().map(amount).sum::<Money>().as_gain();
         let (count, wins) = (trades.clone().count(), trades.clone().filter(|trade| trade.pnl > Money::ZERO).count());
         let total_r: Decimal = trades.clone().map(|trade| trade.r).sum();

@@ -33,7 +33,9 @@ pub struct Status {
     pub feeds: Vec<Feed>,
     pub spend_today: Vec<(Role, Spend)>,
     pub accounts: Vec<AccountStatus>,
-    pub attention: Vec<String>,
+    /// What is wrong with the service, and what needs a look in an account.
+    pub faults: Vec<String>,
+    pub notes: Vec<String>,
     /// Empty if an entry has filled today.
     pub why_nothing_traded: Vec<String>,
 }
@@ -46,6 +48,12 @@ pub struct AccountStatus {
     pub orders: Vec<(LiveOrder, Option<Price>)>,
     pub condors: Vec<(Position, Option<CondorMark>)>,
     pub pending: Vec<Proposal>,
+}
+
+impl Status {
+    pub fn attention(&self) -> Vec<String> {
+        [&self.faults[..], &self.notes].concat()
+    }
 }
 
 impl AccountStatus {
@@ -84,7 +92,8 @@ impl Service {
             feeds: self.store.readings().await?,
             spend_today: Vec::new(),
             accounts: Vec::new(),
-            attention: Vec::new(),
+            faults: Vec::new(),
+            notes: Vec::new(),
             why_nothing_traded: Vec::new(),
         };
         if status.nodes > 0 {
@@ -97,7 +106,9 @@ impl Service {
             status.accounts.push(self.account_status(account).await?);
         }
         if self.is_live() {
-            status.attention = self.attention(&status, &watched);
+            status.faults = self.faults(&status);
+            status.notes =
+                status.accounts.iter().flat_map(|account| account_notes(account, &status, &watched)).collect();
             status.why_nothing_traded = self.why_nothing_traded(&status, &watched).await?;
         }
         Ok(status)
@@ -129,7 +140,7 @@ impl Service {
         Ok(AccountStatus { check, realised_today, orders, condors, pending, account })
     }
 
-    fn attention(&self, status: &Status, watched: &[MarketId]) -> Vec<String> {
+    fn faults(&self, status: &Status) -> Vec<String> {
         let mut items = Vec::new();
         if status.nodes == 0 {
             items.push(
@@ -163,12 +174,11 @@ impl Service {
                 settings.spent_budget(spend.tokens, spend.cost_usd).filter(|_| settings.agent != AgentSpec::Rules);
             items.extend(spent.map(|why| format!("The {} is unavailable: {why}.", role.title())));
         }
-        let of_accounts = status.accounts.iter().flat_map(|account| account_attention(account, status, watched));
-        items.into_iter().chain(of_accounts).collect()
+        items
     }
 }
 
-fn account_attention(standing: &AccountStatus, status: &Status, watched: &[MarketId]) -> Vec<String> {
+fn account_notes(standing: &AccountStatus, status: &Status, watched: &[MarketId]) -> Vec<String> {
     let (account, mut items) = (&standing.account, Vec::new());
     for (live, _) in &standing.orders {
         let symbol = &live.order.symbol;

@@ -158,6 +158,20 @@ impl Users<'_> {
         self.find(name.as_str()).await
     }
 
+    /// With no id, it ends the link.
+    pub async fn link_telegram(&self, user: &UserName, id: Option<i64>) -> Result<(), UserError> {
+        let mut tx = self.store.begin().await?;
+        tx.set_telegram(user, id).await?;
+        tx.control(&self.actor(Some(user)), None, Control::TelegramChanged { linked: id.is_some() })?;
+        Ok(tx.commit().await?)
+    }
+
+    /// Those whom a message can reach, each with their Telegram id.
+    pub async fn on_telegram(&self) -> Result<Vec<(i64, User)>, UserError> {
+        let users = self.store.users().await?.into_iter().filter(|user| !user.is_disabled);
+        Ok(users.filter_map(|user| Some((user.telegram_id?, user))).collect())
+    }
+
     pub fn actor(&self, user: Option<&UserName>) -> Actor {
         Actor { user: user.cloned(), at: self.now }
     }

@@ -40,6 +40,7 @@ struct Watching {
     /// Candles up to here only build the levels: they were acted on before, or came before the first start.
     history_until: Timestamp,
     priced_at: Timestamp,
+    charted_until: Option<Timestamp>,
 }
 
 impl MarketWorker {
@@ -66,6 +67,7 @@ impl MarketWorker {
             scanner: Scanner::new(market, settings.levels, settings.setups),
             cursor: Cursor::new(source.clone(), symbol, timeframe, from),
             history_until: feed.last_close.unwrap_or(now),
+            charted_until: feed.last_close,
             paper: PaperFills::default(),
             priced_at: Timestamp::UNIX_EPOCH,
             service,
@@ -97,6 +99,7 @@ impl Worker for MarketWorker {
         if !is_warm || !candles.is_empty() {
             self.publish.send_replace(Some(Arc::new(state.scanner.clone())));
             state.feed.update(&mut state.scanner);
+            state.keep_for_charts().await?;
             self.service.store.put_reading(&self.market.to_string(), &state.feed).await?;
         }
         taken.and(paper)?;
@@ -118,6 +121,16 @@ impl Watching {
             self.priced_at = now;
         }
         self.paper.advance(service, market, &self.source).await
+    }
+
+    async fn keep_for_charts(&mut self) -> Result<(), Trouble> {
+        let new = self.scanner.bars().filter(|bar| self.feed.is_traded && Some(bar.close_time) > self.charted_until);
+        self.service
+            .store
+            .add_candles(&self.feed.market, self.feed.timeframe, &Vec::from_iter(new.map(|bar| bar.candle)))
+            .await?;
+        self.charted_until = self.feed.last_close;
+        Ok(())
     }
 
     /// Every candle reaches the scanner, even after one has failed, so that the levels stay whole.

@@ -39,6 +39,11 @@ pub trait Worker: Send {
     fn alarm(&self) -> Option<Arc<Notify>> {
         None
     }
+
+    /// True if nothing is lost by dropping its pass, so that stopping need not wait for it.
+    fn is_best_effort(&self) -> bool {
+        false
+    }
 }
 
 /// A worker that should be running on some node.

@@ -69,7 +69,9 @@ async fn work(
     let mut worker = (job.start)();
     let alarm = worker.alarm().unwrap_or_default();
     while !stop.is_cancelled() {
-        let (state, error, rest) = match timeout(longest_pass, worker.pass()).await? {
+        let interrupt = if worker.is_best_effort() { stop.clone() } else { CancellationToken::new() };
+        let Some(passed) = interrupt.run_until_cancelled(timeout(longest_pass, worker.pass())).await else { break };
+        let (state, error, rest) = match passed? {
             Ok(Pass::Done(rest)) => (WorkerState::Ok, None, rest),
             Ok(Pass::Preparing) => (WorkerState::Starting, None, Duration::ZERO),
             Err(trouble) => (WorkerState::Failing, Some(trouble.to_string()), RETRY_AFTER),

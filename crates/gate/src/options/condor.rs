@@ -41,6 +41,11 @@ impl Condor {
         if self.put.expiry == self.call.expiry { put.max(call) } else { put + call }
     }
 
+    /// What one side costs if it expires with the underlying at `price`.
+    pub fn owed_at(&self, right: Right, price: PerShare) -> PerShare {
+        right.beyond(price, self.side(right).short).min(self.width(right)).max(PerShare::ZERO)
+    }
+
     pub fn is_in_order(&self) -> bool {
         [PerShare::ZERO, self.put.long, self.put.short, self.call.short, self.call.long].is_sorted_by(|a, b| a < b)
     }

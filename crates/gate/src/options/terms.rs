@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Condor, Contract, Contracts, NetCredit, OptionLeg, Right, Usd};
+use super::{Condor, Contract, Contracts, NetCredit, OptionLeg, PerShare, Right, Usd};
 
 crate::named_by_serde!(RollIntent);
 
@@ -44,6 +44,19 @@ pub struct Held {
 impl Held {
     pub fn max_loss(&self) -> Usd {
         (self.condor.worst_case().for_contracts(self.qty) - self.cash).max(Usd::ZERO)
+    }
+
+    /// Before fees.
+    pub fn result_at_expiry(&self, price: PerShare) -> Usd {
+        self.cash - Right::BOTH.into_iter().map(|right| self.condor.owed_at(right, price).for_contracts(self.qty)).sum()
+    }
+
+    /// A side has none if the credit covers its whole wing, or if there is no credit left.
+    pub fn break_evens(&self) -> Vec<PerShare> {
+        let credit = PerShare::from_units(self.cash.per_share(self.qty).units());
+        let sides =
+            Right::BOTH.into_iter().filter(|right| PerShare::ZERO < credit && credit < self.condor.width(*right));
+        sides.map(|right| self.condor.side(right).short + right.pick(-credit, credit)).collect()
     }
 
     pub(super) fn after(&self, condor: &Condor, credit: NetCredit) -> Held {

@@ -1,0 +1,101 @@
+//! What is said on Telegram, as its HTML. Text that is not ours goes in `code`, where nothing becomes a link or a command.
+
+use lastword_engine::{service::Status, timeline::Timeline};
+use lastword_gate::{bracket::Bracket, names::Mode, plan::Decision, run::EntryDecision, wrapper::clipped};
+use lastword_store::{Account, Control, Happened, Trailed};
+use maud::{Markup, html};
+
+use crate::render::{agent_name, condor_position, live_order, places, printable, story, told, words};
+
+/// These keep every message within Telegram's 4,096 characters.
+const MAX_QUOTED_CHARS: usize = 600;
+const MAX_STATUS_LINES: usize = 14;
+const MAX_STATUS_CHARS: usize = 130;
+
+pub fn quoted(text: &str) -> Markup {
+    html! { code { (clipped(&printable(text), MAX_QUOTED_CHARS)) } }
+}
+
+pub fn trade_plan(timeline: &Timeline, address: &str) -> Option<Markup> {
+    let (row, terms, plan) = (&timeline.evaluation, &timeline.context()?.terms, timeline.plan()?);
+    let levels = |it: Bracket| {
+        format!("stop {}, target {}, RR {}", it.stop_loss, it.take_profit, places(it.rr().get().trunc_with_scale(2), 2))
+    };
+    let applied =
+        plan.applied.stop_loss.zip(plan.applied.take_profit).filter(|_| row.entry_decision == EntryDecision::Take);
+    Some(html! {
+        b { "Trade Plan: " (row.symbol) " " (row.side) " at " (row.entry) } " (" (row.venue) ")\n"
+        "Baseline: " (levels(terms.baseline_bracket())) "\n"
+        @if let Some((answer, run)) = plan.proposal.as_ref().zip(plan.run.as_ref()) {
+            "Proposed: " (if answer.decision == Decision::NoValidPlan { "no valid plan".into() } else { levels(answer.bracket(terms)) }) "\n"
+            (quoted(&format!("{}: {}", agent_name(&run.trace.agent), answer.summary))) "\n"
+        }
+        "Required RR: " (terms.planner_min_rr) @if plan.mode != Mode::Active { ", not enforced in " (plan.mode) " mode" } "\n"
+        @if let Some((stop, target)) = applied {
+            "Applied: " (levels(terms.bracket(stop, target))) "\n" b { "ALLOWED" } " (" (plan.applied.status) ")"
+        } @else {
+            b { "REJECTED" } @if let Some(reason) = row.skipped { " (" (words(reason)) ")" }
+            @if let Some(error) = plan.applied.errors.first() { "\n" (quoted(&error.to_string())) }
+        }
+        "\n" (address) "/setups/" (row.id)
+    })
+}
+
+/// `None` for a step that is not worth a message.
+pub fn of_position(account: &Account, symbol: &str, what: &Happened) -> Option<Markup> {
+    let title = match what {
+        Happened::Filled(_) => "Filled",
+        Happened::Closed(_) => "Closed",
+        Happened::Alert { .. } | Happened::OrderRejected { .. } => "Alert",
+        Happened::AdjustmentOrdered(_) | Happened::AdjustmentSkipped { .. } => "Reassessed",
+        _ => return None,
+    };
+    Some(about(account, &format!("{title}: {symbol}"), &story::block(what).headline))
+}
+
+pub fn of_condor(account: &Account, what: &Trailed) -> Option<Markup> {
+    let title = match what {
+        Trailed::PositionOpened { .. } | Trailed::Rolled { .. } => "Filled: condor",
+        Trailed::PositionClosed { .. } => "Closed: condor",
+        Trailed::OrderEnded { note: Some(_), .. } => "Alert: condor order",
+        Trailed::Alerted { .. } | Trailed::Reconciled { .. } => "Alert: condor",
+        _ => return None,
+    };
+    Some(about(account, title, &told(what)))
+}
+
+pub fn of_control(account: Option<&Account>, what: &Control) -> Option<Markup> {
+    let subject = account.map_or("Every account".into(), |account| format!("Account {}", account.id));
+    match what {
+        Control::Halted { reason } => Some(html! { b { (subject) " is halted" } "\n" (quoted(reason)) }),
+        Control::Resumed => Some(html! { b { (subject) "'s halt is lifted" } }),
+        Control::ModeSet { mode } => Some(html! { b { "The planner mode is now " (mode) } }),
+        _ => None,
+    }
+}
+
+pub fn about(account: &Account, title: &str, detail: &str) -> Markup {
+    let money = if account.settings.connection.is_live() { "🔴 LIVE MONEY" } else { "paper" };
+    html! { b { (title) } " · " (account.id) " · " (money) "\n" (quoted(detail)) }
+}
+
+pub fn status(status: &Status) -> Markup {
+    let of_accounts = status.accounts.iter().flat_map(|standing| {
+        let (account, left) = (
+            &standing.account,
+            standing.loss_budget_left().map(|left| format!(", loss budget left {}", left.to_cents())),
+        );
+        let state = if account.halt.is_some() { "HALTED".into() } else { account.settings.autonomy.to_string() };
+        [format!("{} ({}): {state}{}", account.id, account.settings.connection.money(), left.unwrap_or_default())]
+            .into_iter()
+            .chain(standing.orders.iter().map(|(live, _)| live_order(live)))
+            .chain(standing.condors.iter().map(|(position, _)| condor_position(position)))
+    });
+    let lines: Vec<_> =
+        status.attention().into_iter().chain(of_accounts).chain(status.why_nothing_traded.clone()).collect();
+    html! {
+        b { "Running, in " (status.mode.mode) " mode" }
+        @for line in lines.iter().take(MAX_STATUS_LINES) { "\n" (quoted(&clipped(line.trim(), MAX_STATUS_CHARS))) }
+        @if lines.len() > MAX_STATUS_LINES { "\nThe dashboard has " (lines.len() - MAX_STATUS_LINES) " more." }
+    }
+}

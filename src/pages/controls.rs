@@ -1,0 +1,124 @@
+//! The mode switch, the halt and flattening.
+
+use lastword_engine::service::Status;
+use lastword_gate::names::Mode;
+use lastword_store::Account;
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::{
+    page::{Page, Posted, Shown, go_to},
+    parts::{card, heading},
+};
+use crate::http::Problem;
+
+const MODES: [(Mode, &str, &str); 3] = [
+    (Mode::Deterministic, "Deterministic", "The planner is off, and the baseline is traded."),
+    (Mode::Shadow, "Shadow", "The planner is recorded, and the baseline is traded."),
+    (Mode::Active, "Active", "The planner's levels are traded, if the gate accepts them."),
+];
+
+#[derive(Deserialize)]
+pub struct NewMode {
+    mode: Mode,
+}
+
+/// With neither, it is all of the user's accounts.
+#[derive(Deserialize)]
+pub struct Which {
+    account: Option<String>,
+    #[serde(default)]
+    service: bool,
+}
+
+pub fn mode_switch(page: &Page, status: &Status) -> Markup {
+    let (current, may_set) = (status.mode.mode, page.caller.is_admin() && page.app.may_change);
+    let buttons = html! {
+        @for (mode, name, _) in MODES {
+            @if mode == Mode::Active && mode != current && may_set {
+                a.button href="/mode" { (name) }
+            } @else {
+                button name="mode" value=(mode) aria-pressed=(mode == current) disabled[!may_set] { (name) }
+            }
+        }
+    };
+    html! {
+        @if may_set { (page.form("/mode", "segments", buttons)) } @else { div.segments { (buttons) } }
+        p.muted {
+            @for (mode, _, meaning) in MODES { @if mode == current { (meaning) } }
+            @if !page.caller.is_admin() { " Only an admin can change it." }
+        }
+    }
+}
+
+pub fn halt_switch(page: &Page, status: &Status) -> Markup {
+    let halted = page.accounts.iter().filter(|account| account.halt.is_some()).count();
+    html! {
+        div.row {
+            @if halted < page.accounts.len() { (page.form("/halt", "", html! { button.danger { "Halt my accounts" } })) }
+            @if halted > 0 && status.halt.is_none() { (page.form("/resume", "", html! { button.primary { "Resume" } })) }
+            @if page.caller.is_admin() {
+                @let (action, label) = if status.halt.is_some() { ("/resume", "Lift the service's halt") } else { ("/halt", "Halt every user") };
+                (page.form(action, "", html! { button name="service" value="true" { (label) } }))
+            }
+        }
+        p.muted { "A halt refuses new entries and cancels working ones. Stops stay, and exits still work." }
+    }
+}
+
+pub async fn confirm_active(page: Page) -> Shown {
+    page.require_admin()?;
+    let buttons =
+        html! { button.primary name="mode" value="active" { "Switch to active" } a.button href="/" { "Cancel" } };
+    page.show("Active mode", html! {
+        (heading("Switch to active mode?", "From the next setup on, the planner's stop and target are traded on every account."))
+        (card("Confirm", html! { (page.form("/mode", "row", buttons)) }))
+    })
+}
+
+pub async fn set_mode(Posted(page, NewMode { mode }): Posted<NewMode>) -> Shown {
+    page.require_admin()?;
+    page.store().set_mode(mode, &page.actor()).await?;
+    go_to("/")
+}
+
+pub async fn halt(Posted(page, which): Posted<Which>) -> Shown {
+    let reason = format!("by {}", page.caller.user.name);
+    if which.service {
+        page.require_admin()?;
+        page.service().halt(None, &reason, &page.actor()).await?;
+    }
+    for account in which.accounts(&page)? {
+        page.service().halt(Some(account), &reason, &page.actor()).await?;
+    }
+    go_to("/")
+}
+
+pub async fn resume(Posted(page, which): Posted<Which>) -> Shown {
+    if which.service {
+        page.require_admin()?;
+        page.store().set_halt(None, None, &page.actor()).await?;
+    }
+    page.service().resume(which.accounts(&page)?, &page.actor()).await?;
+    go_to("/")
+}
+
+pub async fn flatten(Posted(page, which): Posted<Which>) -> Shown {
+    let account = page.account(which.account.as_deref().unwrap_or_default())?;
+    match &page.service().flatten(account, &page.actor()).await?[..] {
+        [] => go_to("/"),
+        refused => {
+            Err(Problem::conflict(format!("it is halted, but not everything could be closed: {}", refused.join("; "))))
+        }
+    }
+}
+
+impl Which {
+    fn accounts<'a>(&self, page: &'a Page) -> Result<&'a [Account], Problem> {
+        Ok(match &self.account {
+            _ if self.service => &[],
+            Some(name) => std::slice::from_ref(page.account(name)?),
+            None => &page.accounts,
+        })
+    }
+}
