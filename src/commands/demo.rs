@@ -35,6 +35,7 @@ const TIMEFRAME: Timeframe = Timeframe::M15;
 /// Ninety days.
 const CANDLES: usize = 8_640;
 const SETTINGS: &str = include_str!("demo.toml");
+const CONDOR_ACCOUNT: &str = "condors";
 /// 2025-04-01 at 15:00 UTC, just after the candles end.
 const CONDOR_DAY: Timestamp = Timestamp::constant(1_743_519_600, 0);
 /// Long enough to look round the dashboard first.
@@ -100,7 +101,7 @@ async fn serve(store: &Store, listen: Option<SocketAddr>) -> Result<()> {
     settings.service.listen = listen.unwrap_or(settings.service.listen);
     let (mut service, offset) = (home::service(store, settings), CONDOR_DAY.duration_since(Timestamp::now()));
     service.proposal_ttl = PROPOSAL_LASTS;
-    let id = accounts::default_paper(store).await?.id;
+    let id = CONDOR_ACCOUNT.parse()?;
     let account = store.change_account(&id, |account| {
         (account.clock_offset, account.settings.autonomy) = (offset, Autonomy::Approval)
     });
@@ -153,7 +154,8 @@ async fn play(store: &Store) -> Result<Demo> {
 
 /// The calls that an MCP client would make.
 async fn trade_a_condor(store: &Store) -> Result<(Scan<Candidate>, Vec<TrailEntry>)> {
-    let (account, clock) = (accounts::default_paper(store).await?, Arc::new(ManualClock::default()));
+    let (account, clock) = (accounts::new(CONDOR_ACCOUNT.parse()?, None), Arc::new(ManualClock::default()));
+    store.add_account(&account).await?;
     clock.set(CONDOR_DAY);
     let desk =
         OptionsDesk::new(store.clone(), &account, connect::options_broker(&account, |_| None)?, clock, PROPOSAL_TTL);

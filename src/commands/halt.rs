@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use futures::future::join_all;
 use lastword_engine::service::Service;
 use lastword_gate::{ids::AccountId, names::Venue};
 use lastword_store::{Account, Store};
@@ -10,8 +11,8 @@ use lastword_store::{Account, Store};
 use super::chosen_accounts;
 use crate::{home, render, views::AccountList};
 
-/// A running service's reconciler gets two passes to carry out what was asked.
-const CHECKS_FOR_FLAT: usize = 30;
+/// Time for a dead service's leases to run out, or for a running one to carry out what was asked.
+const CHECKS_FOR_FLAT: usize = 80;
 const CHECK_EVERY: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
@@ -76,9 +77,17 @@ pub async fn flatten(accounts: Accounts) -> Result<()> {
     accounts
         .change(async |service, chosen| {
             service.stand_in(chosen).await?;
-            let flattened =
-                futures::future::try_join_all(chosen.iter().map(|account| flatten_one(service, account))).await?;
-            let left = flattened.concat();
+            let standing_in = async {
+                loop {
+                    tokio::time::sleep(CHECK_EVERY).await;
+                    drop(service.stand_in(chosen).await);
+                }
+            };
+            let flattened = join_all(chosen.iter().map(async |account| {
+                let left = flatten_one(service, account).await.unwrap_or_else(|error| vec![error.to_string()]);
+                Vec::from_iter(left.iter().map(|item| format!("{}: {}", account.id, item.trim())))
+            }));
+            let left = tokio::select! { flattened = flattened => flattened.concat(), never = standing_in => never };
             if !left.is_empty() {
                 bail!("trading is halted, but not everything is closed: {}", left.join("; "));
             }
@@ -110,7 +119,7 @@ async fn flatten_one(service: &Service, account: &Account) -> Result<Vec<String>
     );
     left.extend(standing.orders.iter().map(|(live, _)| render::live_order(live)));
     left.extend(standing.condors.iter().map(|(position, _)| render::condor_position(position)));
-    Ok(left.into_iter().map(|item| format!("{}: {}", account.id, item.trim())).collect())
+    Ok(left)
 }
 
 impl Accounts {

@@ -28,7 +28,7 @@ enum Command {
     },
     /// List the users
     List,
-    /// Set a new password, which ends the user's sessions and personal tokens
+    /// Set a new password, which ends the user's sessions, personal tokens and Telegram link
     Password { name: String },
     /// Revoke a user's credentials, and halt their accounts
     Disable { name: String },

@@ -48,7 +48,8 @@ pub(super) async fn guard(State(app): State<App>, request: Request, next: Next) 
 async fn admit(app: &App, request: Request, next: Next, is_page: bool) -> Result<Response, Problem> {
     let (mut parts, body) = request.into_parts();
     check_host_and_origin(app, &parts.headers)?;
-    if !PUBLIC.contains(&parts.uri.path()) {
+    let is_public = PUBLIC.contains(&parts.uri.path());
+    if !is_public {
         // A cookie goes with any request that a browser makes, so only pages take one, and their forms carry a key.
         let token = if is_page { cookie(&parts.headers, &app.cookie_name()) } else { bearer(&parts.headers) };
         let token = token.ok_or_else(Problem::unauthorised)?;
@@ -57,7 +58,8 @@ async fn admit(app: &App, request: Request, next: Next, is_page: bool) -> Result
         parts.extensions.insert(Session { form_key: hex::encode(Sha256::digest(format!("form {token}"))) });
     }
     let busy = |_| Problem::new(StatusCode::TOO_MANY_REQUESTS, "BUSY", "too many requests are under way");
-    let room = app.room.clone().try_acquire_owned().map_err(busy)?;
+    let room = if is_public { &app.public_room } else { &app.room };
+    let room = room.clone().try_acquire_owned().map_err(busy)?;
     let too_large = || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "TOO_LARGE", "a request's body is at most 1 MiB");
     let slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "TOO_SLOW", "the request's body did not arrive in time");
     let body = tokio::time::timeout(TIME_FOR_BODY, to_bytes(body, MAX_BODY_BYTES))

@@ -37,6 +37,8 @@ pub struct App {
     pub may_change: bool,
     port: u16,
     room: Arc<Semaphore>,
+    /// Apart, so that requests with no credential cannot crowd out a halt.
+    public_room: Arc<Semaphore>,
     attempts: Arc<Attempts>,
 }
 
@@ -47,7 +49,7 @@ impl App {
         }
         let address =
             service.settings.service.public_url.as_ref().map_or_else(|| format!("http://{bound}"), ToString::to_string);
-        let room = Semaphore::new(MAX_REQUESTS_AT_ONCE).into();
+        let [room, public_room] = [(); 2].map(|()| Semaphore::new(MAX_REQUESTS_AT_ONCE).into());
         App {
             service,
             address,
@@ -55,6 +57,7 @@ impl App {
             may_change,
             port: bound.port(),
             room,
+            public_room,
             attempts: Arc::default(),
         }
     }

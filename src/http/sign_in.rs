@@ -6,18 +6,21 @@ use axum::http::StatusCode;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use lastword_engine::users::{Caller, Issued};
 use lastword_gate::wrapper::clipped;
-use lastword_store::{CredentialKind, User};
+use lastword_store::User;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::{App, Problem};
 
-const FOR_A_NAME: Quota = per_minute(10);
+const FOR_A_NAME_AT_AN_ADDRESS: Quota = per_minute(10);
 /// Behind a proxy, everyone shares one.
 const FOR_AN_ADDRESS: Quota = per_minute(30);
+/// More than one address can use, so that a guesser does not lock the owner out.
+const FOR_A_NAME: Quota = per_minute(60);
 
 pub(super) struct Attempts {
-    names: DefaultKeyedRateLimiter<String>,
+    pairs: DefaultKeyedRateLimiter<(IpAddr, String)>,
     addresses: DefaultKeyedRateLimiter<IpAddr>,
+    names: DefaultKeyedRateLimiter<String>,
 }
 
 const fn per_minute(count: u32) -> Quota {
@@ -26,18 +29,25 @@ const fn per_minute(count: u32) -> Quota {
 
 impl Default for Attempts {
     fn default() -> Self {
-        Attempts { names: RateLimiter::keyed(FOR_A_NAME), addresses: RateLimiter::keyed(FOR_AN_ADDRESS) }
+        Attempts {
+            pairs: RateLimiter::keyed(FOR_A_NAME_AT_AN_ADDRESS),
+            names: RateLimiter::keyed(FOR_A_NAME),
+            addresses: RateLimiter::keyed(FOR_AN_ADDRESS),
+        }
     }
 }
 
 impl App {
     /// Counts an attempt that costs a password's hash.
     pub fn attempt(&self, from: IpAddr, name: &str) -> Result<(), Problem> {
-        let Attempts { names, addresses } = self.attempts.as_ref();
-        names.retain_recent();
+        let (Attempts { pairs, addresses, names }, name) =
+            (self.attempts.as_ref(), clipped(name.trim(), 40).to_lowercase());
+        pairs.retain_recent();
         addresses.retain_recent();
-        let is_allowed =
-            addresses.check_key(&from).is_ok() && names.check_key(&clipped(name.trim(), 40).to_lowercase()).is_ok();
+        names.retain_recent();
+        let is_allowed = addresses.check_key(&from).is_ok()
+            && pairs.check_key(&(from, name.clone())).is_ok()
+            && names.check_key(&name).is_ok();
         is_allowed.then_some(()).ok_or_else(|| {
             Problem::new(StatusCode::TOO_MANY_REQUESTS, "TOO_MANY_ATTEMPTS", "too many attempts; wait a minute")
         })
@@ -48,13 +58,9 @@ impl App {
         Ok(self.users().open_session(&self.users().check_password(name, password).await?.name).await?)
     }
 
-    /// Adds a user, and gives the link with which they choose a password. Asking again for one who has not gives a new link.
+    /// The user, and their set-up link.
     pub async fn invite(&self, name: &str, is_admin: bool, by: &Caller) -> Result<(User, String), Problem> {
-        let user = match self.users().find(name).await {
-            Ok(waiting) if !waiting.has_password && !waiting.is_disabled => waiting,
-            _ => self.users().add(name, is_admin, None, Some(&by.user.name)).await?,
-        };
-        let link = self.users().issue_link(CredentialKind::SetUpLink, Some(&user.name)).await?;
+        let (user, link) = self.users().invite(name, is_admin, &by.user.name).await?;
         Ok((user, format!("{}/set-up?token={}", self.address, link.secret.expose_secret())))
     }
 

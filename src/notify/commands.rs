@@ -1,8 +1,9 @@
 //! Buttons and commands from Telegram. Who sent one is the only thing taken on Telegram's word.
 
-use std::{sync::Arc, time::Duration};
+use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use lastword_engine::{
     users::UserError,
     workers::{Pass, Trouble, Worker},
@@ -22,11 +23,14 @@ use crate::http::App;
 /// Keeps a server that answers at once from being asked without pause.
 const REST: Duration = Duration::from_millis(200);
 const UPDATES_AT_ONCE: usize = 20;
+/// Each reply holds up the updates behind it, and one of those may be the owner's halt.
+const REPLIES_TO_STRANGERS: Quota = Quota::per_minute(NonZeroU32::MIN.saturating_add(9));
 
 #[derive(Clone)]
 pub struct Listener {
     app: App,
     bot: Arc<Bot>,
+    strangers: Arc<DefaultDirectRateLimiter>,
     /// Kept only until it has confirmed the last batch, because ids start afresh after a quiet week.
     offset: Option<i64>,
 }
@@ -59,7 +63,7 @@ impl Worker for Listener {
 
 impl Listener {
     pub fn new(app: App, bot: Arc<Bot>) -> Listener {
-        Listener { app, bot, offset: None }
+        Listener { app, bot, strangers: RateLimiter::direct(REPLIES_TO_STRANGERS).into(), offset: None }
     }
 
     async fn handle(&self, update: &Value) -> Result<(), Trouble> {
@@ -86,7 +90,9 @@ impl Listener {
         // In a group, others would read the reply.
         if let Some(from) = said["from"]["id"].as_i64().filter(|from| said["chat"]["id"] == *from) {
             let reply = self.command(from, said["text"].as_str().unwrap_or_default()).await?;
-            self.bot.call("sendMessage", &message(from, &reply)).await?;
+            if self.user(from).await?.is_some() || self.strangers.check().is_ok() {
+                self.bot.call("sendMessage", &message(from, &reply)).await?;
+            }
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ use async_trait::async_trait;
 use lastword_engine::{
     clock::Clock,
     proposals::summary,
+    service::Status,
     timeline::timeline,
     workers::{Pass, Trouble, Worker},
 };
@@ -41,6 +42,8 @@ pub struct Sender {
     bot: Arc<Bot>,
     /// Each with how often it has been tried.
     queue: VecDeque<(Value, u32)>,
+    /// The chats that have just had a message.
+    resting: Vec<(Value, Instant)>,
     faults: Faults,
 }
 
@@ -58,7 +61,7 @@ pub fn message(chat: i64, text: &Markup) -> Value {
 impl Sender {
     pub fn new(app: App, bot: Arc<Bot>) -> Sender {
         let faults = Faults { checked_at: Instant::now(), seen: BTreeSet::new(), told: BTreeSet::new() };
-        Sender { app, bot, queue: VecDeque::new(), faults }
+        Sender { app, bot, queue: VecDeque::new(), resting: Vec::new(), faults }
     }
 
     fn push(&mut self, message: Value) {
@@ -143,11 +146,13 @@ impl Sender {
     async fn queue_faults(&mut self, linked: &[(i64, User)]) -> Result<(), Trouble> {
         let (service, mut seen) = (self.app.service.clone(), BTreeSet::new());
         for (chat, user) in linked {
-            for fault in service.status(service.store.accounts_of(&user.name).await?).await?.faults {
-                // Its cause can be worded anew each time.
-                let key = (*chat, fault.split(": ").next().unwrap_or_default().to_owned());
+            let Status { faults, notes, .. } = service.status(service.store.accounts_of(&user.name).await?).await?;
+            // A fault's cause can be worded anew each time.
+            let faults = faults.iter().map(|fault| (fault.split(": ").next().unwrap_or_default(), fault));
+            for (key, fault) in faults.chain(notes.iter().map(|note| (note.as_str(), note))) {
+                let key = (*chat, key.to_owned());
                 if self.faults.seen.contains(&key) && self.faults.told.insert(key.clone()) {
-                    self.push(message(*chat, &html! { b { "Alert" } "\n" (messages::quoted(&fault)) }));
+                    self.push(message(*chat, &html! { b { "Alert" } "\n" (messages::quoted(fault)) }));
                 }
                 seen.insert(key);
             }
@@ -157,12 +162,15 @@ impl Sender {
     }
 
     async fn send_next(&mut self) -> Result<Duration, Trouble> {
-        let Some((message, tries)) = self.queue.pop_front() else { return Ok(ONE_CHAT_EVERY) };
+        self.resting.retain(|(_, sent_at)| sent_at.elapsed() < ONE_CHAT_EVERY);
+        let next =
+            self.queue.iter().position(|(message, _)| self.resting.iter().all(|(chat, _)| *chat != message["chat_id"]));
+        let Some((message, tries)) = next.and_then(|next| self.queue.remove(next)) else { return Ok(ONE_CHAT_EVERY) };
         match self.bot.call("sendMessage", &message).await {
-            Ok(_) if self.queue.front().is_some_and(|(next, _)| next["chat_id"] != message["chat_id"]) => {
+            Ok(_) => {
+                self.resting.push((message["chat_id"].clone(), Instant::now()));
                 Ok(ANY_CHAT_EVERY)
             }
-            Ok(_) => Ok(ONE_CHAT_EVERY),
             Err(error) => {
                 if !matches!(error, BotError::Refused(_)) && tries < MAX_TRIES {
                     self.queue.push_front((message, tries + 1));

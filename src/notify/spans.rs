@@ -95,7 +95,9 @@ impl<'a> Run<'a> {
         let (trace, error) = (self.trace, self.failure.map(|cause| cause.to_string()));
         let input = match self.role {
             Role::Sentinel => {
-                json!(self.timeline.happened().filter(|what| matches!(what, Happened::TargetFired(_))).last())
+                let is_this_run = |what: &&Happened| matches!(what, Happened::Reassessed(run) if run.trace == *trace);
+                let before = self.timeline.happened().take_while(|what| !is_this_run(what));
+                json!(before.filter(|what| matches!(what, Happened::TargetFired(_))).last())
             }
             _ => json!(self.timeline.context()),
         };

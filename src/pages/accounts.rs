@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use axum::extract::Path;
 use lastword_engine::accounts::{self, limits_of};
-use lastword_gate::proposal::Autonomy;
+use lastword_gate::{names::Venue, proposal::Autonomy};
 use lastword_store::Account;
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -44,15 +44,17 @@ fn account(page: &Page, account: &Account) -> Markup {
     let limits = html! {
         div.fields {
             (select("orders", "autonomy", Some(settings.autonomy.to_string()), autonomy))
-            @for (key, value) in limits_of(settings) { (field(&words(&key), html! { input name=(key) value=(limit_text(&value)) readonly[!page.app.may_change]; })) }
+            input type="hidden" name="shown.autonomy" value=(settings.autonomy);
+            @for (key, value) in limits_of(settings) { (field(&words(&key), html! { input name=(key) value=(limit_text(&value)) readonly[!page.app.may_change]; }))
+                input type="hidden" name={ "shown." (key) } value=(limit_text(&value)); }
         }
     };
     html! {
         section.card.live[settings.connection.is_live()] {
             div.row.spread {
-                p { strong { (account_name(account)) } " " span.muted { (settings.connection.venue()) " · " (settings.autonomy) } @if account.halt.is_some() { " " (badge("bad", "halted")) } }
+                p { strong { (account_name(account)) } " " span.muted { @if settings.connection.venue() != Venue::Paper { (settings.connection.venue()) " · " } (settings.autonomy) } @if account.halt.is_some() { " " (badge("bad", "halted")) } }
                 div.row {
-                    @let (action, label) = if account.halt.is_some() { ("/resume", "Resume") } else { ("/halt", "Halt") };
+                    @let (action, label) = if account.has_own_halt { ("/resume", "Resume") } else { ("/halt", "Halt") };
                     (page.form(action, "", html! { (name) button { (label) } }))
                     (page.form("/flatten", "", html! { (name) button.danger data-confirm={ "Halt " (account.id) " and close all of its positions at market?" } { "Flatten" } }))
                 }
@@ -74,8 +76,12 @@ pub async fn add(Posted(page, NewAccount { name }): Posted<NewAccount>) -> Shown
     go_to("/accounts")
 }
 
-pub async fn change(Path(id): Path<String>, Posted(page, mut fields): Posted<BTreeMap<String, String>>) -> Shown {
-    fields.remove("key");
+pub async fn change(Path(id): Path<String>, Posted(page, posted): Posted<BTreeMap<String, String>>) -> Shown {
+    // Only what was edited changes, so an old tab cannot undo a change made elsewhere.
+    let mut fields = posted.clone();
+    fields.retain(|key, value| {
+        key != "key" && !key.starts_with("shown.") && posted.get(&format!("shown.{key}")) != Some(value)
+    });
     let autonomy = fields.remove("autonomy").map(|text| text.parse()).transpose().map_err(Problem::invalid)?;
     accounts::change(page.store(), &page.account(&id)?.id, (autonomy, &Vec::from_iter(fields)), &page.actor()).await?;
     go_to("/accounts")

@@ -52,11 +52,14 @@ pub fn mode_switch(page: &Page, status: &Status) -> Markup {
 }
 
 pub fn halt_switch(page: &Page, status: &Status) -> Markup {
-    let halted = page.accounts.iter().filter(|account| account.halt.is_some()).count();
+    let halted =
+        Vec::from_iter(page.accounts.iter().filter(|account| account.has_own_halt).map(|account| account.id.as_str()));
     html! {
         div.row {
-            @if halted < page.accounts.len() { (page.form("/halt", "", html! { button.danger { "Halt my accounts" } })) }
-            @if halted > 0 && status.halt.is_none() { (page.form("/resume", "", html! { button.primary { "Resume" } })) }
+            @if halted.len() < page.accounts.len() { (page.form("/halt", "", html! { button.danger { "Halt my accounts" } })) }
+            @if !halted.is_empty() {
+                (page.form("/resume", "", html! { button.primary data-confirm={ "Resume trading on " (halted.join(", ")) "?" } { "Resume" } }))
+            }
             @if page.caller.is_admin() {
                 @let (action, label) = if status.halt.is_some() { ("/resume", "Lift the service's halt") } else { ("/halt", "Halt every user") };
                 (page.form(action, "", html! { button name="service" value="true" { (label) } }))

@@ -31,7 +31,7 @@ pub fn funnel<'a>(feeds: impl Iterator<Item = &'a Feed>) -> Markup {
         ),
         ("Confirmed by a break", confirmed, ended(&[NoStopLevel, NoTargetLevel]), false),
         ("Setups", setups, ended(&[Missed, BaselineUnsound, EntryRejected, PlanRejected, NoAccountTookIt]), true),
-        ("Taken", counts.reaching(PoiState::Executed), Vec::new(), false),
+        ("Offered to accounts", counts.reaching(PoiState::Executed), Vec::new(), false),
     ];
     let most = stages.iter().map(|(_, count, ..)| *count).max().unwrap_or_default();
     html! {

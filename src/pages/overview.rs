@@ -38,7 +38,7 @@ pub async fn show(page: Page) -> Shown {
     let content = html! {
         (heading("Overview", "Times are UTC."))
         div.stack #attention data-live {
-            (attention(&page, &status))
+            (attention(&page, &status, pending.is_empty()))
             @if !pending.is_empty() {
                 (card("Waiting for your approval", html! { @for (account, proposal) in pending { (pending_row(&page, account, proposal)) } }))
             }
@@ -71,7 +71,7 @@ pub async fn show(page: Page) -> Shown {
     page.show("Overview", content)
 }
 
-fn attention(page: &Page, status: &Status) -> Markup {
+fn attention(page: &Page, status: &Status, is_all_answered: bool) -> Markup {
     let halted = page
         .accounts
         .iter()
@@ -81,7 +81,8 @@ fn attention(page: &Page, status: &Status) -> Markup {
         .chain(halted.map(|(id, reason)| format!("Account {id} is halted: {reason}.")));
     let items: Vec<_> = halts.chain(status.attention()).collect();
     html! {
-        @if items.is_empty() { p.notice.good { "Nothing needs attention." } } @else {
+        @if items.is_empty() && is_all_answered { p.notice.good { "Nothing needs attention." } }
+        @if !items.is_empty() {
             section.notice.warn { strong { "Needs attention" } ul { @for item in items { li { (item) } } } }
         }
     }

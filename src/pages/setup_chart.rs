@@ -52,7 +52,7 @@ pub async fn chart(
     Ok(html! {
         div.row.spread {
             p.legend {
-                @for (kind, name) in [("baseline", "Baseline"), ("proposed", "Proposed"), ("applied", "Applied"), ("poi", "Point of interest"), ("cited", "Cited level"), ("armed", "Target")] {
+                @for (kind, name) in [("baseline", "Baseline"), ("proposed", "Proposed"), ("applied", "Applied"), ("poi", "Point of interest"), ("cited", "Cited level"), ("armed", "Management target")] {
                     span class=(kind) { (name) }
                 }
             }
@@ -76,7 +76,7 @@ fn levels(timeline: &Timeline) -> Vec<Value> {
     );
     let cited = cited.map(|level| json!({"kind": "cited", "price": number(level.price), "label": format!("{} {}", level.timeframe, words(&level.level_type))}));
     let armed = timeline.targets.iter().filter(|target| target.status != TargetStatus::Inactive);
-    let armed = armed.filter_map(|target| Some(json!({"kind": "armed", "price": number(target.landmark.price()?), "label": format!("target, {}", target.status)})));
+    let armed = armed.filter_map(|target| Some(json!({"kind": "armed", "price": number(target.landmark.price()?), "label": format!("reassess: {}", target.status)})));
     cited.chain(armed).collect()
 }
 

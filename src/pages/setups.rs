@@ -47,7 +47,7 @@ pub async fn list(Asking(page, filter): Asking<Filter>) -> Shown {
     let any_of = |values: Vec<String>| {
         [(String::new(), "Any".to_owned())]
             .into_iter()
-            .chain(values.into_iter().map(|value| (value.clone(), words(value))))
+            .chain(values.into_iter().map(|value| (value.clone(), words(value).replace("executed", "offered"))))
     };
     let symbols = BTreeSet::from_iter(feeds.iter().map(|feed| feed.market.symbol.to_string()));
     let outcomes =
@@ -87,6 +87,7 @@ pub fn setups_table(rows: &[EvaluationRow]) -> Markup {
     table(["Setup", "Confirmed", ">Score", ">RR", "Plan", "Outcome"], rows.iter().map(row), none)
 }
 
+/// An account can still have left its proposal unanswered, so this claims no order.
 pub fn outcome_badge(row: &EvaluationRow) -> Markup {
-    row.skipped.map_or_else(|| badge("good", "executed"), |reason| badge("", reason))
+    row.skipped.map_or_else(|| badge("good", "offered"), |reason| badge("", reason))
 }

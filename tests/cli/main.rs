@@ -1,11 +1,12 @@
 //! The real binary, run as a user would. Tests that read reference data are ignored unless asked for.
 
-#![allow(clippy::unwrap_used, clippy::expect_used)]
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod commands;
 mod mcp;
 mod mcp_client;
 mod reference;
+mod service;
 mod venues;
 
 use std::{
@@ -21,7 +22,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 /// A working folder with a home folder of its own, and no keys but the fake venues'.
-pub struct Sandbox(TempDir);
+pub struct Sandbox(TempDir, Vec<(&'static str, String)>);
 
 pub struct Ran {
     pub code: Option<i32>,
@@ -31,7 +32,12 @@ pub struct Ran {
 
 impl Sandbox {
     pub fn new() -> Sandbox {
-        Sandbox(tempfile::tempdir().unwrap())
+        Sandbox(tempfile::tempdir().unwrap(), Vec::new())
+    }
+
+    pub fn with_variable(mut self, name: &'static str, value: impl Into<String>) -> Sandbox {
+        self.1.push((name, value.into()));
+        self
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -72,6 +78,7 @@ impl Sandbox {
             .current_dir(self.0.path())
             .env_clear()
             .env("LASTWORD_HOME", self.path("home"))
+            .envs(self.1.clone())
             .envs([("FAKE_KEY", KEY), ("FAKE_SECRET", SECRET), ("FAKE_PASSPHRASE", PASSPHRASE)]);
         command
     }

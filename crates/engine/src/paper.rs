@@ -28,6 +28,8 @@ use crate::{clock::Clock, readings::LastPrice};
 
 /// Past this, another node may have taken the market over, and have a newer price.
 const OWN_PRICE_LASTS: SignedDuration = SignedDuration::from_secs(10);
+const MOST_BEHIND: SignedDuration = SignedDuration::from_mins(3);
+const TRIES_TO_SAVE: usize = 5;
 
 /// The latest price of each symbol that paper accounts trade.
 pub struct Prices {
@@ -63,12 +65,6 @@ pub struct StoredPaper {
     turn: tokio::sync::Mutex<()>,
 }
 
-/// The ledger as one call found it.
-struct Opened {
-    broker: PaperBroker,
-    revision: i64,
-}
-
 impl StoredPaper {
     pub fn new(account: AccountId, starting_cash: Money, prices: Arc<Prices>) -> StoredPaper {
         StoredPaper { account, starting_cash, prices, turn: Default::default() }
@@ -76,40 +72,72 @@ impl StoredPaper {
 
     /// The time from which its orders in `symbol` still need candles.
     pub async fn awaits(&self, symbol: &Symbol) -> Result<Option<Timestamp>, VenueError> {
-        let opened = self.open(None).await?;
-        Ok(opened.broker.ledger().awaited().filter(|(held, _)| *held == symbol).map(|(_, since)| since).min())
+        Ok(awaited(&self.open(None).await?.0, symbol))
     }
 
     pub async fn show(&self, symbol: &Symbol, minutes: &[Candle], costs: &Costs) -> Result<(), VenueError> {
         let _turn = self.turn.lock().await;
-        let opened = self.open(None).await?;
+        let (mut ledger, revision) = self.open(None).await?;
         // Read after the ledger, so that every order in it is one that this list has had the chance to hold.
         let live = self.prices.store.live_orders(&self.account).await.map_err(unknown)?;
-        {
-            let mut ledger = opened.broker.ledger();
-            minutes.iter().for_each(|minute| ledger.on_candle(symbol, minute, minute.close_time(Timeframe::M1), costs));
-            ledger.keep_finished(|id| live.iter().any(|live| live.order.id == *id));
-        }
-        self.save(opened).await
+        minutes.iter().for_each(|minute| ledger.on_candle(symbol, minute, minute.close_time(Timeframe::M1), costs));
+        ledger.keep_finished(|id| live.iter().any(|live| live.order.id == *id));
+        self.save(&ledger, revision).await?.then_some(()).ok_or_else(contended)
     }
 
-    async fn open(&self, symbol: Option<&Symbol>) -> Result<Opened, VenueError> {
+    /// With its revision, and the prices of what it holds and of `symbol`.
+    async fn open(&self, symbol: Option<&Symbol>) -> Result<(Ledger, i64), VenueError> {
         let stored = self.prices.store.paper_ledger(&self.account).await.map_err(unknown)?;
         let (mut ledger, revision) = stored.unwrap_or_else(|| (Ledger::new(self.starting_cash), 0));
         let symbols: Vec<_> = ledger.awaited().map(|(held, _)| held).chain(symbol).cloned().collect();
         for symbol in symbols {
             self.prices.of(&symbol).await.map_err(unknown)?.into_iter().for_each(|mark| ledger.mark(&symbol, mark));
         }
-        Ok(Opened { broker: ledger.into(), revision })
+        Ok((ledger, revision))
     }
 
-    async fn save(&self, Opened { broker, revision }: Opened) -> Result<(), VenueError> {
-        let ledger = broker.ledger().clone();
-        match self.prices.store.save_paper_ledger(&self.account, &ledger, revision).await.map_err(unknown)? {
-            true => Ok(()),
-            false => Err(VenueError::Unknown("the paper ledger was changed by another process".into())),
+    async fn read(&self) -> Result<PaperBroker, VenueError> {
+        Ok(self.open(None).await?.0.into())
+    }
+
+    async fn save(&self, ledger: &Ledger, revision: i64) -> Result<bool, VenueError> {
+        self.prices.store.save_paper_ledger(&self.account, ledger, revision).await.map_err(unknown)
+    }
+
+    /// A write that loses to another process has done nothing, so it is safe to try again.
+    async fn change(
+        &self,
+        symbol: &Symbol,
+        change: impl Fn(&mut Ledger) -> Result<(), VenueError>,
+    ) -> Result<(), VenueError> {
+        let _turn = self.turn.lock().await;
+        for _ in 0..TRIES_TO_SAVE {
+            let (mut ledger, revision) = self.open(Some(symbol)).await?;
+            change(&mut ledger)?;
+            if self.save(&ledger, revision).await? {
+                return Ok(());
+            }
+        }
+        Err(contended())
+    }
+
+    /// Acting now would skip the minutes not yet played, in which the stop or the target may have been reached.
+    fn require_caught_up(&self, ledger: &Ledger, symbol: &Symbol) -> Result<(), VenueError> {
+        match awaited(ledger, symbol).filter(|since| self.prices.clock.now().duration_since(*since) > MOST_BEHIND) {
+            Some(_) => Err(VenueError::Refused(format!(
+                "paper trading is behind on {symbol}'s prices, and catches up while the service watches it"
+            ))),
+            None => Ok(()),
         }
     }
+}
+
+fn awaited(ledger: &Ledger, symbol: &Symbol) -> Option<Timestamp> {
+    ledger.awaited().filter(|(held, _)| *held == symbol).map(|(_, since)| since).min()
+}
+
+fn contended() -> VenueError {
+    VenueError::Refused("the paper ledger was changed by another process".into())
 }
 
 fn unknown(error: StoreError) -> VenueError {
@@ -123,7 +151,7 @@ impl Broker for StoredPaper {
     }
 
     async fn balance(&self) -> Result<Balance, VenueError> {
-        self.open(None).await?.broker.balance().await
+        self.read().await?.balance().await
     }
 
     async fn market(&self, symbol: &Symbol) -> Result<(Instrument, Quote), VenueError> {
@@ -133,7 +161,7 @@ impl Broker for StoredPaper {
     }
 
     async fn holdings(&self) -> Result<Vec<Holding>, VenueError> {
-        self.open(None).await?.broker.holdings().await
+        self.read().await?.holdings().await
     }
 
     async fn prepare(&self, _: &EntryOrder) -> Result<(), VenueError> {
@@ -141,43 +169,43 @@ impl Broker for StoredPaper {
     }
 
     async fn place(&self, order: ApprovedOrder) -> Result<(), VenueError> {
-        let _turn = self.turn.lock().await;
-        let opened = self.open(Some(&order.order().symbol)).await?;
-        opened.broker.place(order).await?;
-        self.save(opened).await
+        self.change(&order.order().symbol, |ledger| ledger.place(&order)).await
     }
 
     async fn look_up(&self, symbol: &Symbol, id: &OrderId) -> Result<Option<OrderReport>, VenueError> {
-        self.open(None).await?.broker.look_up(symbol, id).await
+        self.read().await?.look_up(symbol, id).await
     }
 
     async fn cancel(&self, order: &EntryOrder) -> Result<(), VenueError> {
-        let _turn = self.turn.lock().await;
-        let opened = self.open(None).await?;
-        opened.broker.cancel(order).await?;
-        self.save(opened).await
+        self.change(&order.symbol, |ledger| {
+            ledger.cancel(order);
+            Ok(())
+        })
+        .await
     }
 
     async fn position(&self, order: &EntryOrder) -> Result<Option<Guarded>, VenueError> {
-        self.open(None).await?.broker.position(order).await
+        self.read().await?.position(order).await
     }
 
     async fn protect(&self, order: &EntryOrder) -> Result<(), VenueError> {
-        let _turn = self.turn.lock().await;
-        let opened = self.open(None).await?;
-        opened.broker.protect(order).await?;
-        self.save(opened).await
+        self.change(&order.symbol, |ledger| {
+            self.require_caught_up(ledger, &order.symbol)?;
+            ledger.protect(order)
+        })
+        .await
     }
 
-    async fn close(&self, order: &EntryOrder, qty: Qty, id: &OrderId) -> Result<(), VenueError> {
-        let _turn = self.turn.lock().await;
-        let opened = self.open(None).await?;
-        opened.broker.close(order, qty, id).await?;
-        self.save(opened).await
+    async fn close(&self, order: &EntryOrder, qty: Qty, _: &OrderId) -> Result<(), VenueError> {
+        self.change(&order.symbol, |ledger| {
+            self.require_caught_up(ledger, &order.symbol)?;
+            ledger.close(order, qty)
+        })
+        .await
     }
 
     async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<History, VenueError> {
-        self.open(None).await?.broker.history(order, since).await
+        self.read().await?.history(order, since).await
     }
 
     async fn clear_exits(&self, _: &EntryOrder) -> Result<(), VenueError> {

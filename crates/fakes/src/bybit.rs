@@ -103,9 +103,16 @@ fn klines(exchange: &Exchange, request: &Request) -> Answer {
     let [start, end, limit] = ["start", "end", "limit"].map(|name| request.param(name).parse::<i64>().unwrap());
     let length = request.param("interval").parse().unwrap_or(1_440) * 60_000;
     let times = candles::newest_first(length, 0, start - start % length, end.min(exchange.now().as_millisecond()));
-    let row =
-        |time| Value::from_iter([time].into_iter().chain(candles::prices(time)).chain([5, 500]).map(|n| n.to_string()));
-    Ok(json!({"list": Value::from_iter(times.take(limit.min(1_000) as usize).map(row))}))
+    let row = |time| {
+        let prices = exchange
+            .minutes
+            .as_ref()
+            .map_or(Some(candles::prices(time).map(Decimal::from)), |given| given.get(&time).copied())?;
+        Some(Value::from_iter(
+            [time.into()].into_iter().chain(prices).chain([dec!(5), dec!(500)]).map(|n| n.to_string()),
+        ))
+    };
+    Ok(json!({"list": Value::from_iter(times.filter_map(row).take(limit.min(1_000) as usize))}))
 }
 
 fn wallet(exchange: &Exchange) -> Value {

@@ -1,5 +1,7 @@
 //! One account in one market, which all three venues' faces share. Quantities are coins or shares, and negative to sell.
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 use rust_decimal::{Decimal, dec};
 
@@ -83,6 +85,8 @@ pub struct Exchange {
     pub leverage: String,
     pub orders: Vec<Order>,
     pub options: OptionBook,
+    /// Minute candles by their open time in milliseconds, which Bybit serves in place of made-up ones.
+    pub minutes: Option<BTreeMap<i64, [Decimal; 4]>>,
     pub(crate) exits: Vec<Exits>,
     pub(crate) fills: Vec<Fill>,
     /// Positive when paid.
@@ -108,6 +112,7 @@ impl Exchange {
             leverage: "10".into(),
             orders: Vec::new(),
             options: OptionBook::default(),
+            minutes: None,
             exits: Vec::new(),
             fills: Vec::new(),
             funding: Vec::new(),

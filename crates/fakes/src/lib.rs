@@ -8,6 +8,7 @@ mod alpaca;
 mod bybit;
 mod candles;
 mod exchange;
+pub mod model;
 mod okx;
 mod request;
 mod server;

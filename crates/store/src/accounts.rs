@@ -40,6 +40,7 @@ pub struct Account {
     pub clock_offset: SignedDuration,
     /// Its own halt, or else the whole service's.
     pub halt: Option<String>,
+    pub has_own_halt: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -108,7 +109,7 @@ impl Account {
             risk_profile: RiskProfile::default(),
             exit_rules: ExitRules::default(),
         };
-        Account { id, owner: None, settings, clock_offset: SignedDuration::ZERO, halt: None }
+        Account { id, owner: None, settings, clock_offset: SignedDuration::ZERO, halt: None, has_own_halt: false }
     }
 }
 
@@ -197,6 +198,7 @@ fn account(row: &AnyRow) -> Result<Account, StoreError> {
         settings: json(row, "settings")?,
         clock_offset: SignedDuration::from_millis(row.try_get("clock_offset")?),
         halt: nullable(row, "halt", text)?,
+        has_own_halt: nullable(row, "halt_reason", text)?.is_some(),
     })
 }
 

@@ -1,19 +1,21 @@
 "use strict";
 // Pages work without this. It keeps them current, shows a form's refusal in place, and counts down.
-const REFRESH_MS = 3000;
+const [REFRESH_MS, REFRESH_TIMEOUT_MS, SUBMIT_TIMEOUT_MS] = [3000, 10000, 180000];
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const root = document.documentElement;
 if (localStorage.theme) root.dataset.theme = localStorage.theme;
 
-async function load(url, options) {
-  const reply = await fetch(url, { headers: { "x-inline": "1" }, ...options });
+// Our own refusals come as pages, so any other status is a proxy's, and says nothing of what happened.
+async function load(url, timeoutMs, options) {
+  const reply = await fetch(url, { headers: { "x-inline": "1" }, signal: AbortSignal.timeout(timeoutMs), ...options });
+  if (!reply.ok) throw new Error(reply.statusText);
   return [reply, new DOMParser().parseFromString(await reply.text(), "text/html")];
 }
 
 // What the server last sent for each live region. Only a region that has changed is replaced.
 const sent = new Map();
 const essence = (region) => region.outerHTML.replace(/data-left="\d+">[^<]*/g, "");
-let isSubmitting = false;
+const isBusy = (region) => !!region.querySelector("[aria-busy=true]");
 
 function replace(old, fresh) {
   const controls = (region) => all("a, button", region);
@@ -26,13 +28,13 @@ function replace(old, fresh) {
 }
 
 async function refresh() {
-  if (!document.hidden && !isSubmitting && all("[data-live]").length) {
-    const page = await load(location.href).then(([, page]) => page, () => null);
+  if (!document.hidden && all("[data-live]").length) {
+    const page = await load(location.href, REFRESH_TIMEOUT_MS).then(([, page]) => page, () => null);
     if (page?.querySelector("[data-problem=UNAUTHORISED]")) return location.reload();
     all(".offline").forEach((flag) => (flag.hidden = !!page && !page.querySelector("[data-problem]")));
-    for (const old of page && !isSubmitting ? all("[data-live]") : []) {
+    for (const old of page ? all("[data-live]") : []) {
       const fresh = page.getElementById(old.id);
-      if (fresh && essence(fresh) !== sent.get(old.id)) replace(old, fresh);
+      if (fresh && !isBusy(old) && essence(fresh) !== sent.get(old.id)) replace(old, fresh);
     }
     const chart = page?.getElementById("chart");
     if (chart) document.getElementById("chart")?.update?.(JSON.parse(chart.dataset.chart));
@@ -55,13 +57,12 @@ async function submit(event) {
   const { target: form, submitter } = event;
   if (form.method !== "post") return;
   event.preventDefault();
-  if (isSubmitting || (submitter?.dataset.confirm && !confirm(submitter.dataset.confirm))) return;
-  isSubmitting = true;
+  if (form.ariaBusy === "true" || (submitter?.dataset.confirm && !confirm(submitter.dataset.confirm))) return;
   form.ariaBusy = "true";
   all("[data-problem]").forEach((old) => old.remove());
   try {
     const body = new URLSearchParams(new FormData(form, submitter));
-    const [reply, page] = await load(form.getAttribute("action"), { method: "POST", body });
+    const [reply, page] = await load(form.getAttribute("action"), SUBMIT_TIMEOUT_MS, { method: "POST", body });
     const refusal = page.querySelector("[data-problem]");
     if (reply.redirected) location.assign(reply.url);
     else if (refusal) (form.closest(".spread") ?? form).before(refusal);
@@ -72,7 +73,6 @@ async function submit(event) {
     lost.textContent = "No reply came, so this may or may not have happened. Reload the page to see.";
     form.before(lost);
   }
-  isSubmitting = false;
   form.ariaBusy = "false";
 }
 

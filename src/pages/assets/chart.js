@@ -31,6 +31,7 @@ function layOut(data, view, width, height) {
   // A wild proposal is cut off at the edge, so that it cannot squash everything else.
   const isInReach = (price) => price !== null && Math.abs(price - data.entry) <= 8 * Math.abs(baseline.target - baseline.stop);
   prices.push(...data.plans.flatMap(({ stop, target }) => [stop, target]).filter(isInReach));
+  prices.push(data.poi.top, data.poi.bottom);
   const margin = 0.07 * (Math.max(...prices) - Math.min(...prices));
   const [low, high, top, bottom] = [Math.min(...prices) - margin, Math.max(...prices) + margin, 22, height - 22];
   const step = right / view.count;
@@ -114,7 +115,7 @@ function startChart(box) {
 
   function read(index) {
     const [time, ...prices] = data.candles[clamp(index, 0, data.candles.length - 1)];
-    readout.textContent = `${utc(time)}  ${prices.map((price, at) => `${"OHLC"[at]} ${price.toFixed(data.places)}`).join("  ")}`;
+    readout.textContent = `${utc(time)}  ${prices.map((price, at) => `${"OHLC"[at]}\u00a0${price.toFixed(data.places)}`).join("  ")}`;
   }
 
   function draw() {

@@ -38,27 +38,23 @@ impl OptionsDesk {
 
     /// Takes everything as far as it can go without waiting. What fails is tried again on the next call.
     pub async fn work(&self) {
-        let _working = self.working.lock().await;
-        if let Err(trouble) = self.work_through().await {
-            tracing::warn!("account {}: cannot read its orders: {}", self.account, trouble.cause);
+        if let Err(trouble) = self.try_work().await {
+            tracing::warn!("account {}: {}; it will be tried again", self.account, trouble.cause);
         }
     }
 
-    async fn work_through(&self) -> Result<(), Refusal> {
-        let report = |id: &str, result: Result<(), Refusal>| {
-            result.unwrap_or_else(|trouble| {
-                tracing::warn!("account {}: {id} will be tried again: {}", self.account, trouble.cause)
-            });
-        };
+    /// An order that cannot be dealt with holds up no other, and the first such trouble is returned.
+    pub async fn try_work(&self) -> Result<(), Refusal> {
+        let (_working, mut trouble) = (self.working.lock().await, Ok(()));
         let orders = self.store.begin().await?.spread_orders(&self.account, 0).await?;
         for order in orders {
-            report(order.id.as_str(), self.advance(&order.id).await);
+            trouble = trouble.and(self.advance(&order.id).await);
         }
         let positions = self.store.begin().await?.positions(&self.account, 0).await?;
         for position in positions.iter().filter(|position| position.reopening.is_some()) {
-            report(position.id.as_str(), self.reopen(position).await);
+            trouble = trouble.and(self.reopen(position).await);
         }
-        Ok(())
+        trouble
     }
 
     async fn advance(&self, id: &OrderId) -> Result<(), Refusal> {
@@ -88,7 +84,12 @@ impl OptionsDesk {
         });
         let Some((ticket, order)) = started.await?.flatten() else { return Ok(()) };
         match window.send(self.broker.place(ticket)).await {
-            Err(VenueError::Refused(reason)) => self.end_unfilled(&order, SpreadStatus::Rejected, reason).await,
+            Err(VenueError::Refused(reason)) => {
+                // Another process may have noted it as missing in the meantime.
+                let latest = self.order(&order.id).await?;
+                let seen = if latest.in_flight() == order.in_flight() { latest } else { order };
+                self.end_unfilled(&seen, SpreadStatus::Rejected, reason).await
+            }
             // Whether or not a reply came, only a look-up says what happened.
             Ok(()) | Err(VenueError::Unknown(_)) => Ok(()),
         }

@@ -1,8 +1,9 @@
 //! The condor monitor: settles what has expired, raises alerts, and closes under the owner's standing rules.
 
+use jiff::SignedDuration;
 use lastword_gate::{
     ids::PositionId,
-    options::SpreadOrder,
+    options::{SpreadOrder, SpreadStatus},
     proposal::{Approver, Refusal, RefusalCode},
 };
 use lastword_options::{Position, PositionStatus, Valuation, monitor::Alert};
@@ -10,6 +11,9 @@ use lastword_store::Trailed;
 
 use super::OptionsDesk;
 use crate::{readings::CondorMark, venue_call::in_time};
+
+/// Each try is a real order and a message.
+const WAIT_AFTER_REJECTION: SignedDuration = SignedDuration::from_mins(5);
 
 impl OptionsDesk {
     /// One pass. A position that cannot be dealt with holds up no other, and the first such trouble is returned.
@@ -66,6 +70,14 @@ impl OptionsDesk {
         let position = self.raise(position, &valuation.alerts, "").await?;
         let rules = self.store.account(&self.account).await?.settings.exit_rules;
         let Some(rule) = rules.due(&position, valuation) else { return Ok(()) };
+        let is_recent_rejection = |order: &SpreadOrder| {
+            order.position == position.id
+                && order.status == SpreadStatus::Rejected
+                && self.now().duration_since(order.created_at) < WAIT_AFTER_REJECTION
+        };
+        if self.orders().await?.iter().any(is_recent_rejection) {
+            return Ok(());
+        }
         match self.close_now(&position.id, format!("standing rule {rule}"), Approver::StandingRule).await {
             Err(refusal) if !matches!(refusal.code, RefusalCode::PositionBusy | RefusalCode::PositionNotFound) => {
                 self.raise(&position, &[Alert::ExitRefused], &format!(" The cause: {}.", refusal.cause)).await?;

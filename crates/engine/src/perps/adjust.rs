@@ -33,12 +33,12 @@ impl Trader {
         events: &mut Vec<Event>,
     ) -> Result<(), Refusal> {
         let autonomy = self.store.account(&self.id).await?.settings.autonomy;
-        if autonomy == Autonomy::Approval {
-            let mut tx = self.store.begin().await?;
-            tx.supersede_proposals(&self.id, &held.evaluation, self.clock.now()).await?;
-            tx.commit().await?;
-        }
         if advice == Advice::Hold {
+            if autonomy == Autonomy::Approval {
+                let mut tx = self.store.begin().await?;
+                tx.supersede_proposals(&self.id, &held.evaluation, self.clock.now()).await?;
+                tx.commit().await?;
+            }
             return Ok(());
         }
         let adjustment = self.guarded(held, advice).await?;
@@ -57,6 +57,7 @@ impl Trader {
         );
         let proposed = [self.event(&held.evaluation, Happened::AdjustmentProposed { proposal: id, adjustment })];
         let mut tx = self.store.begin().await?;
+        tx.supersede_proposals(&self.id, &held.evaluation, self.clock.now()).await?;
         tx.insert_proposal(&proposal).await?;
         tx.append(&proposed)?;
         tx.commit().await?;
@@ -100,6 +101,10 @@ impl Trader {
     }
 
     async fn guarded(&self, held: &EntryOrder, advice: Advice) -> Result<Adjustment, Refusal> {
+        // An exit needs no price, so a failed read must not lose it.
+        if advice == Advice::Exit {
+            return Ok(Adjustment::Close);
+        }
         let (market, account) = (in_time(self.broker.market(&held.symbol)).await?, self.store.account(&self.id).await?);
         personal_guard(advice, held, &account.settings.limits, market, self.clock.now()).map_err(|why| {
             RefusalCode::PriceDrift.because(why, "Reject it, or approve it again once that has changed.")
@@ -115,7 +120,7 @@ impl Trader {
 }
 
 /// False if there is nothing to act on. A close also withdraws an entry, and takes whatever fills before it is cancelled.
-///  A stop never loosens, even if a tighter one was wanted in the meantime.
+/// A stop never loosens, even if a tighter one was wanted in the meantime.
 fn want(live: &mut LiveOrder, adjustment: Adjustment) -> bool {
     let bracket = live.current().bracket;
     match adjustment {

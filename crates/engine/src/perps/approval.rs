@@ -1,6 +1,6 @@
 //! On an approval account, an entry waits as a proposal for as long as the entry itself would have waited to fill.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
     ids::ProposalId,
     order::{CancelReason, EntryOrder},
@@ -8,14 +8,16 @@ use lastword_gate::{
     risk::{Denial, approve_proposed},
 };
 use lastword_market::{Candle, setup::Scanner};
-use lastword_store::{Event, Happened, Payload, PerpetualProposal, Proposal, StoreError};
+use lastword_store::{Event, Happened, Origin, Payload, PerpetualProposal, Proposal, StoreError};
 
 use super::{link_orders, reconcile::reason_to_cancel, trader::Trader};
 use crate::{
     proposals::{consume, not_found, still_open},
-    tenure::Lease,
+    readings::Feed,
     venue_call::SendWindow,
 };
+
+const TIME_TO_TAKE_A_CANDLE: SignedDuration = SignedDuration::from_secs(30);
 
 impl Trader {
     /// The owner's yes. Price and risk are checked again now.
@@ -31,13 +33,10 @@ impl Trader {
     /// Its size can only shrink.
     async fn approve_entry(&self, proposal: &Proposal, details: &PerpetualProposal) -> Result<Vec<Event>, Refusal> {
         let (PerpetualProposal { order, origin, costs }, mut events) = (details, Vec::new());
-        let watcher = Lease::Market(origin.market.clone()).to_string();
-        if self.tenure.is_shared() && !self.store.lease_is_held(&watcher, self.clock.now()).await? {
-            let cause = format!(
-                "nothing is watching {}, so the setup may be over and nobody would cancel its entry",
-                origin.market
-            );
-            return Err(RefusalCode::Unavailable.because(cause, "Start `lastword serve` with that market."));
+        if self.tenure.is_shared() && !self.is_followed(origin).await? {
+            let cause =
+                format!("{} is not being watched or has fallen behind, so the setup may be over", origin.market);
+            return Err(RefusalCode::Unavailable.because(cause, "`lastword status` says why. It stays pending."));
         }
         let mut live = self.reconciled(&mut events).await?;
         let mut check = self.begin_check(&order.symbol, &order.id, *costs).await?;
@@ -65,6 +64,14 @@ impl Trader {
         live.extend(self.send(approved, stored, window, &mut events).await);
         link_orders(&self.store, &order.evaluation).await;
         Ok(events)
+    }
+
+    /// Whether every candle since the setup has had its chance to withdraw it.
+    async fn is_followed(&self, origin: &Origin) -> Result<bool, StoreError> {
+        let Some(feed) = self.store.reading::<Feed>(&origin.market.to_string()).await? else { return Ok(false) };
+        let seen = feed.last_close.unwrap_or(origin.confirmed_at).max(origin.confirmed_at);
+        let is_current = self.clock.now().duration_since(seen) <= feed.timeframe.duration() + TIME_TO_TAKE_A_CANDLE;
+        Ok(is_current && self.is_watched(&origin.market).await?)
     }
 
     pub(super) async fn withdraw_proposals(

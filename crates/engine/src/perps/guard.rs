@@ -144,9 +144,11 @@ impl Trader {
         events: &mut Vec<Event>,
     ) -> Result<Watch, StoreError> {
         let what = (live.progress.confirmed_stop != Some(stop)).then_some(Happened::StopConfirmed { stop_loss: stop });
-        let confirm = |live: &mut LiveOrder| {
-            (live.progress.confirmed_stop, live.progress.wanted_stop, live.progress.missing_since) =
-                (Some(stop), None, None)
+        let confirm = |LiveOrder { progress, .. }: &mut LiveOrder| {
+            (progress.confirmed_stop, progress.wanted_stop) = (Some(stop), None);
+            if progress.missing_since.take().is_some() {
+                progress.alert = None;
+            }
         };
         self.save(live, confirm, what, events).await.map(|()| Watch::Keep)
     }

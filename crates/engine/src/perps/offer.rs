@@ -157,9 +157,10 @@ impl Trader {
             Err(VenueError::Unknown(reason)) => (OrderStatus::Sending, Happened::OrderUnconfirmed { order, reason }),
         };
         let saved = match self.save(&mut stored, |stored| stored.status = status, Some(what.clone()), events).await {
-            Err(StoreError::Conflict(_)) if status != OrderStatus::Rejected => {
-                self.revive(&stored.order.id, what, events).await
+            Err(StoreError::Conflict(_)) if status == OrderStatus::Rejected => {
+                self.reject_after_all(&stored.order.id, what, events).await
             }
+            Err(StoreError::Conflict(_)) => self.revive(&stored.order.id, what, events).await,
             saved => saved,
         };
         if let Err(error) = saved {
@@ -170,6 +171,13 @@ impl Trader {
             );
         }
         stored.is_entering().then_some(stored)
+    }
+
+    /// A reconciler that looked in the meantime knows only that the order is missing, and not why.
+    async fn reject_after_all(&self, id: &OrderId, what: Happened, events: &mut Vec<Event>) -> Result<(), StoreError> {
+        let reject =
+            |live: &mut LiveOrder| std::mem::replace(&mut live.status, OrderStatus::Rejected) == OrderStatus::Sending;
+        self.amend(id, reject, Some(what), events).await.map(drop)
     }
 
     /// If this node was paused for so long that another gave the order up, it is watched again, to be cancelled.

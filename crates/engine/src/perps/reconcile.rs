@@ -1,7 +1,9 @@
 //! Brings the store into line with the venue, and withdraws entries that should no longer fill.
 
 use jiff::Timestamp;
-use lastword_gate::{bracket::Bracket, order::CancelReason, proposal::Refusal, units::Money};
+use lastword_gate::{
+    bracket::Bracket, ids::OrderId, names::Venue, order::CancelReason, proposal::Refusal, units::Money,
+};
 use lastword_market::{Candle, setup::Scanner};
 use lastword_store::{Event, Happened, LiveOrder, Origin, StoreError};
 use lastword_venues::Holding;
@@ -30,16 +32,28 @@ impl Trader {
     pub async fn reconcile(&self) -> Result<Reconciled, Refusal> {
         let (mut live, mut events, now) = (self.reload().await?, Vec::new(), self.clock.now());
         let is_halted = live.iter().any(LiveOrder::is_entering) && self.store.account(&self.id).await?.halt.is_some();
+        let overdue = self.overdue(&live, now).await?;
         let reason = |live: &LiveOrder| {
             is_halted
                 .then_some(CancelReason::Halted)
-                .or((now >= live.origin.cancel_by).then_some(CancelReason::TimedOut))
+                .or(overdue.contains(&live.order.id).then_some(CancelReason::TimedOut))
         };
         let mut unchecked = self.sync_all(&mut live, |_| true, reason, &mut events).await;
         unchecked += self.stop_entering_after_losses(&mut live, &mut events).await;
         let mut foreign = in_time(self.broker.holdings()).await?;
         foreign.retain(|holding| holding.is_none_of(live.iter().map(|ours| &ours.order.symbol)));
         Ok(Reconciled { events, live: live.clone(), foreign, unchecked })
+    }
+
+    /// A paper entry is left to its market's worker, which first plays it the minutes that it has missed.
+    async fn overdue(&self, live: &[LiveOrder], now: Timestamp) -> Result<Vec<OrderId>, StoreError> {
+        let mut overdue = Vec::new();
+        for live in live.iter().filter(|live| live.is_entering() && now >= live.origin.cancel_by) {
+            if self.venue() != Venue::Paper || !self.is_watched(&live.origin.market).await? {
+                overdue.push(live.order.id.clone());
+            }
+        }
+        Ok(overdue)
     }
 
     /// The account's orders, held for a new entry. A node first learns what has become of them at the venue.

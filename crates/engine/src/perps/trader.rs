@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lastword_gate::{
-    ids::{AccountId, EvaluationId, OrderId},
+    ids::{AccountId, EvaluationId, MarketId, OrderId},
     names::Venue,
     proposal::ProposalStatus,
 };
@@ -83,6 +83,10 @@ impl Trader {
 
     pub fn may_act(&self) -> bool {
         self.lease().is_none_or(|lease| self.tenure.holds(&lease, self.clock.now()))
+    }
+
+    pub(super) async fn is_watched(&self, market: &MarketId) -> Result<bool, StoreError> {
+        self.store.lease_is_held(&Lease::Market(market.clone()).to_string(), self.clock.now()).await
     }
 
     pub(super) async fn reload(&self) -> Result<MutexGuard<'_, Vec<LiveOrder>>, StoreError> {

@@ -12,7 +12,7 @@ use lastword_market::{
     Candle,
     setup::{Market, PoiCounts, Scanner},
 };
-use lastword_store::{Account, Store, StoreError};
+use lastword_store::{Account, Actor, Store, StoreError};
 use lastword_venues::{
     Broker,
     paper::{Mark, PaperBroker},
@@ -66,6 +66,8 @@ impl Replay {
                 .push(Trader::resume(account.name.clone(), broker.clone(), store.clone(), clock.clone()).await?.into());
             brokers.push(broker);
         }
+        let began = self.candles_in_order().next().map_or(Timestamp::UNIX_EPOCH, |(_, candle, _)| candle.open_time);
+        store.set_mode(settings.mode, &Actor { user: None, at: began }).await?;
         let desk = Desk::new(store.clone(), clock.clone(), self.agents.clone(), traders);
         let scanner = |history: &History| Scanner::new(history.market.clone(), settings.levels, settings.setups);
         let mut scanners: Vec<_> = self.histories.iter().map(scanner).collect();

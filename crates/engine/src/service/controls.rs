@@ -51,7 +51,7 @@ impl Service {
 
     /// Lifts these accounts' own halts, and never the service's.
     pub async fn resume(&self, accounts: &[Account], by: &Actor) -> Result<(), StoreError> {
-        for account in accounts.iter().filter(|account| account.halt.is_some()) {
+        for account in accounts.iter().filter(|account| account.has_own_halt) {
             self.store.set_halt(Some(&account.id), None, by).await?;
         }
         Ok(())
@@ -113,12 +113,23 @@ impl Service {
 
     /// Cancels what a halt should, without waiting for a reconciler. Returns how many entries may still be working.
     pub async fn cancel_entries(&self, account: &Account) -> Result<usize, StoreError> {
-        let working = async || {
-            Ok(self.store.live_orders(&account.id).await?.iter().filter(|live| LiveOrder::is_entering(live)).count())
+        let entries = async || {
+            Ok::<_, StoreError>(
+                self.store.live_orders(&account.id).await?.into_iter().filter(LiveOrder::is_entering).count(),
+            )
         };
-        if let (Some(member), Ok::<_, StoreError>(1..)) = (self.member(account), working().await) {
+        let condors = async || {
+            let orders = self.store.begin().await?.spread_orders(&account.id, 0).await?;
+            Ok::<_, StoreError>(orders.iter().filter(|order| order.adds_risk()).count())
+        };
+        if let (1.., Some(member)) = (entries().await?, self.member(account)) {
             drop(member.trader.reconcile().await);
         }
-        working().await
+        if condors().await? > 0
+            && let Ok(desk) = self.options_desk(account)
+        {
+            desk.work().await;
+        }
+        Ok(entries().await? + condors().await?)
     }
 }

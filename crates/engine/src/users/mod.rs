@@ -87,6 +87,22 @@ impl Users<'_> {
         self.find(name.as_str()).await
     }
 
+    /// Adds a user, and issues the link with which they choose a password. Inviting again one who has not yet replaces
+    /// their role and their link.
+    pub async fn invite(&self, name: &str, is_admin: bool, by: &UserName) -> Result<(User, Issued), UserError> {
+        let user = match self.find(name).await {
+            Ok(waiting) if !waiting.has_password && !waiting.is_disabled => {
+                let mut tx = self.store.begin().await?;
+                tx.remove_credentials(&waiting.name, true).await?;
+                tx.commit().await?;
+                self.change(name, Some(is_admin), None, Some(by)).await?
+            }
+            _ => self.add(name, is_admin, None, Some(by)).await?,
+        };
+        let link = self.issue_link(CredentialKind::SetUpLink, Some(&user.name)).await?;
+        Ok((user, link))
+    }
+
     pub async fn find(&self, name: &str) -> Result<User, UserError> {
         let name = user_name(name).map_err(|_| UserError::NotFound("user"))?;
         self.store.user(&name).await?.ok_or(UserError::NotFound("user"))
@@ -115,17 +131,19 @@ impl Users<'_> {
         tx.set_standing(&user.name, admin, disabled).await?;
         if disabled {
             tx.remove_credentials(&user.name, false).await?;
+            tx.set_telegram(&user.name, None).await?;
         }
         tx.control(&self.actor(by), None, Control::UserChanged { user: user.name.clone(), admin, disabled })?;
         tx.commit().await?;
         self.find(name).await
     }
 
-    /// Whoever knew the old password loses their sessions and personal tokens with it.
+    /// Whoever knew the old password loses their sessions, personal tokens and Telegram link with it.
     pub async fn set_password(&self, user: &UserName, password: &SecretString) -> Result<(), UserError> {
         let (hash, mut tx) = (password_hash(password).await?, self.store.begin().await?);
         tx.set_password(user, &hash).await?;
         tx.remove_credentials(user, true).await?;
+        tx.set_telegram(user, None).await?;
         tx.control(&self.actor(Some(user)), None, Control::PasswordSet)?;
         Ok(tx.commit().await?)
     }

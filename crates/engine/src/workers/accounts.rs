@@ -62,7 +62,7 @@ pub(super) struct OrderWorker(pub Arc<Service>, pub AccountId);
 #[async_trait]
 impl Worker for OrderWorker {
     async fn pass(&mut self) -> Result<Pass, Trouble> {
-        desk(&self.0, &self.1).await?.work().await;
+        desk(&self.0, &self.1).await?.try_work().await.map_err(cause)?;
         Ok(Pass::Done(WALK_EVERY))
     }
 }
@@ -78,6 +78,10 @@ impl Worker for CondorMonitor {
             Ok(_) => Ok(Pass::Done(self.0.poll() * POLLS_PER_MONITOR)),
             Err(refusal) => Err(cause(refusal)),
         }
+    }
+
+    fn retry_after(&self) -> Duration {
+        self.0.poll() * POLLS_PER_MONITOR
     }
 }
 

@@ -9,6 +9,7 @@ use std::{
 use futures::future::join_all;
 use lastword_gate::ids::NodeId;
 use lastword_store::{LeaseRow, StoreError};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -53,9 +54,9 @@ pub async fn keep(service: Arc<Service>, duties: Duties, stop: CancellationToken
             tracing::warn!("cannot renew this node's leases: {error}");
         }
         fault = now_failing;
-        stop.run_until_cancelled(tokio::time::sleep(tick)).await;
+        stop.run_until_cancelled(sleep(tick)).await;
     }
-    keeper.wind_down().await;
+    keeper.wind_down(tick).await;
 }
 
 impl Keeper {
@@ -137,10 +138,16 @@ impl Keeper {
         Ok(())
     }
 
-    async fn wind_down(mut self) {
+    /// A worker keeps its lease until it has finished, so that it can still send what it has decided.
+    async fn wind_down(mut self, tick: Duration) {
         self.running.values().for_each(|running| running.stop.cancel());
-        let finished = join_all(self.running.values_mut().map(|running| &mut running.task));
-        if tokio::time::timeout(TIME_TO_STOP, finished).await.is_err() {
+        let (alive, deadline) = (Lease::Node(self.node.clone()), Instant::now() + TIME_TO_STOP);
+        while !self.running.is_empty() && Instant::now() < deadline {
+            drop(timeout(tick, join_all(self.running.values_mut().map(|running| &mut running.task))).await);
+            self.running.retain(|_, running| !running.task.is_finished());
+            drop(self.settle_leases([(alive.to_string(), alive.clone())].into()).await);
+        }
+        if !self.running.is_empty() {
             tracing::warn!("some workers did not finish in time; the next start takes up what they left");
             self.running.values().for_each(|running| running.task.abort());
         }

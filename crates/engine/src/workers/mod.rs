@@ -35,6 +35,10 @@ pub trait Worker: Send {
     /// It may be dropped at any await, so whatever it leaves half done must be in the store.
     async fn pass(&mut self) -> Result<Pass, Trouble>;
 
+    fn retry_after(&self) -> Duration {
+        Duration::from_secs(3)
+    }
+
     /// What cuts its rest short.
     fn alarm(&self) -> Option<Arc<Notify>> {
         None

@@ -13,7 +13,6 @@ use tokio_util::sync::CancellationToken;
 use super::{Job, Pass};
 use crate::readings::{WorkerHealth, WorkerState};
 
-const RETRY_AFTER: Duration = Duration::from_secs(3);
 const FIRST_BACK_OFF: Duration = Duration::from_secs(1);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(60);
 
@@ -74,7 +73,7 @@ async fn work(
         let (state, error, rest) = match passed? {
             Ok(Pass::Done(rest)) => (WorkerState::Ok, None, rest),
             Ok(Pass::Preparing) => (WorkerState::Starting, None, Duration::ZERO),
-            Err(trouble) => (WorkerState::Failing, Some(trouble.to_string()), RETRY_AFTER),
+            Err(trouble) => (WorkerState::Failing, Some(trouble.to_string()), worker.retry_after()),
         };
         note(job, report, state, error);
         stop.run_until_cancelled(timeout(rest, alarm.notified())).await;

@@ -14,7 +14,7 @@ use lastword_engine::{
 use lastword_gate::{
     account::Limits,
     ids::{PositionId, ProposalId, Symbol},
-    options::{BidAsk, Contract, Execution, Right, RollIntent, SpreadOrder, Ticket, TicketTerms},
+    options::{BidAsk, Contract, Execution, PerShare, Right, RollIntent, SpreadOrder, Ticket, TicketTerms},
     proposal::{Approver, Refusal},
 };
 use lastword_options::{Candidate, Chain, Position, search::Filters};
@@ -37,6 +37,7 @@ pub enum Behaviour {
     /// Fills one of each order, at its limit, and no more.
     FillsOne,
     RejectsOpens,
+    RejectsAll,
     LosesRequests,
     Closed,
 }
@@ -93,6 +94,7 @@ impl OptionsBroker for TestBroker {
             Behaviour::RejectsOpens if ticket.terms().legs.iter().any(|leg| leg.action.opens()) => {
                 Err(VenueError::Refused("no".into()))
             }
+            Behaviour::RejectsAll => Err(VenueError::Refused("no".into())),
             Behaviour::LosesRequests => Err(VenueError::Unknown("connection reset".into())),
             _ => Ok(()),
         }
@@ -114,6 +116,15 @@ impl OptionsBroker for TestBroker {
             }
             (_, report) => report,
         })
+    }
+
+    async fn settlement_price(
+        &self,
+        ticker: &Symbol,
+        expiry: Date,
+        now: Timestamp,
+    ) -> Result<Option<PerShare>, VenueError> {
+        self.paper().settlement_price(ticker, expiry, now).await
     }
 }
 
@@ -225,6 +236,18 @@ impl Condors {
             );
         }
         *chain = Chain::new(ticker(), chain.spot, chain.as_of, chain.feed, contracts).into();
+    }
+
+    /// The same quotes, with the underlying somewhere else.
+    pub fn move_spot(&self, spot: PerShare) {
+        let mut chain = simulated::chain(&ticker(), self.broker.chain.lock().unwrap().as_of).unwrap();
+        chain.spot = spot;
+        *self.broker.chain.lock().unwrap() = chain.into();
+    }
+
+    pub async fn monitor_at(&self, time: Timestamp) {
+        self.clock.set(time);
+        self.desk.monitor().await.unwrap();
     }
 
     pub async fn best(&self) -> Candidate {

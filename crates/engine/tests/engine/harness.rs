@@ -77,6 +77,7 @@ pub enum Fault {
     LosesReply,
     LosesRequest,
     CannotCancel,
+    NoPrices,
 }
 
 /// The paper venue, with faults.
@@ -117,7 +118,7 @@ impl Broker for TestBroker {
     }
 
     async fn market(&self, symbol: &Symbol) -> Result<(Instrument, Quote), VenueError> {
-        self.paper.market(symbol).await
+        if self.fault() == Fault::NoPrices { lost() } else { self.paper.market(symbol).await }
     }
 
     async fn place(&self, order: ApprovedOrder) -> Result<(), VenueError> {
@@ -179,8 +180,8 @@ pub struct Harness {
     pub candles: Vec<Candle>,
     pub brokers: Vec<Arc<TestBroker>>,
     pub folder: TempDir,
-    clock: Arc<ManualClock>,
-    agents: Agents,
+    pub clock: Arc<ManualClock>,
+    pub agents: Agents,
 }
 
 pub fn any_rr() -> Limits {

@@ -69,6 +69,13 @@ impl PaperOrder {
         }
     }
 
+    /// It is too late once it has filled.
+    pub fn cancel(&mut self) {
+        if self.state == State::Working {
+            self.state = State::Cancelled;
+        }
+    }
+
     pub fn is_over(&self) -> bool {
         matches!(self.state, State::Cancelled | State::Filled { exit: Some(_), .. })
     }

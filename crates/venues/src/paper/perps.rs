@@ -99,6 +99,35 @@ impl Ledger {
         self.finished.retain(|paper| is_wanted(&paper.order.id));
     }
 
+    pub fn place(&mut self, order: &ApprovedOrder) -> Result<(), VenueError> {
+        let now = self.market(&order.order().symbol)?.quote.at;
+        self.live.push(PaperOrder::new(order.order().clone(), now));
+        Ok(())
+    }
+
+    pub fn cancel(&mut self, order: &EntryOrder) {
+        self.live.iter_mut().filter(|paper| paper.order.id == order.id).for_each(PaperOrder::cancel);
+        self.settle();
+    }
+
+    pub fn protect(&mut self, order: &EntryOrder) -> Result<(), VenueError> {
+        let quote = self.market(&order.symbol)?.quote;
+        if order.bracket.stop_reached_by(quote.price) {
+            return Err(VenueError::Refused("the price is already past that stop".into()));
+        }
+        self.open_position(order, quote.at)?.order.bracket.stop_loss = order.bracket.stop_loss;
+        Ok(())
+    }
+
+    pub fn close(&mut self, order: &EntryOrder, qty: Qty) -> Result<(), VenueError> {
+        let Mark { quote, costs, .. } = self.market(&order.symbol)?;
+        let paper = self.open_position(order, quote.at)?;
+        let fill = paper.at_market(qty.min(paper.held()), quote.price, &costs, paper.seen_until);
+        paper.close(fill, ExitReason::Requested);
+        self.settle();
+        Ok(())
+    }
+
     fn settle(&mut self) {
         for paper in self.live.extract_if(.., |paper| paper.is_over()) {
             self.cash += paper.pnl_at(paper.order.bracket.entry);
@@ -157,10 +186,7 @@ impl Broker for PaperBroker {
     }
 
     async fn place(&self, order: ApprovedOrder) -> Result<(), VenueError> {
-        let mut ledger = self.ledger();
-        let now = ledger.market(&order.order().symbol)?.quote.at;
-        ledger.live.push(PaperOrder::new(order.order().clone(), now));
-        Ok(())
+        self.ledger().place(&order)
     }
 
     async fn holdings(&self) -> Result<Vec<Holding>, VenueError> {
@@ -180,13 +206,7 @@ impl Broker for PaperBroker {
     }
 
     async fn cancel(&self, order: &EntryOrder) -> Result<(), VenueError> {
-        let mut ledger = self.ledger();
-        if let Some(paper) =
-            ledger.live.iter_mut().find(|paper| paper.order.id == order.id && paper.state == State::Working)
-        {
-            paper.state = State::Cancelled;
-        }
-        ledger.settle();
+        self.ledger().cancel(order);
         Ok(())
     }
 
@@ -198,23 +218,11 @@ impl Broker for PaperBroker {
     }
 
     async fn protect(&self, order: &EntryOrder) -> Result<(), VenueError> {
-        let mut ledger = self.ledger();
-        let quote = ledger.market(&order.symbol)?.quote;
-        if order.bracket.stop_reached_by(quote.price) {
-            return Err(VenueError::Refused("the price is already past that stop".into()));
-        }
-        ledger.open_position(order, quote.at)?.order.bracket.stop_loss = order.bracket.stop_loss;
-        Ok(())
+        self.ledger().protect(order)
     }
 
     async fn close(&self, order: &EntryOrder, qty: Qty, _: &OrderId) -> Result<(), VenueError> {
-        let mut ledger = self.ledger();
-        let Mark { quote, costs, .. } = ledger.market(&order.symbol)?;
-        let paper = ledger.open_position(order, quote.at)?;
-        let fill = paper.at_market(qty.min(paper.held()), quote.price, &costs, paper.seen_until);
-        paper.close(fill, ExitReason::Requested);
-        ledger.settle();
-        Ok(())
+        self.ledger().close(order, qty)
     }
 
     async fn history(&self, order: &EntryOrder, _: Timestamp) -> Result<History, VenueError> {
