@@ -9,6 +9,7 @@ mod notify;
 mod pages;
 mod progress;
 mod render;
+mod typed;
 mod views;
 
 use std::{io, process::ExitCode};

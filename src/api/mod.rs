@@ -40,6 +40,12 @@ pub fn router() -> Router<App> {
             "A setup's baseline, proposal, applied plan and tool trace",
             planner::run,
         )
+        .add(
+            "GET /v1/planner/report",
+            Anyone,
+            "The planner beside the baseline on the same setups, with a verdict",
+            planner::report,
+        )
         .add("GET /v1/planner/mode", Anyone, "The planner mode, and who changed it", planner::mode)
         .add("PUT /v1/planner/mode", Admin, "Set the planner mode, from the next evaluation on", planner::set_mode)
         .add(

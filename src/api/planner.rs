@@ -1,6 +1,7 @@
 use std::borrow::Cow;
 
 use lastword_engine::{
+    evidence::Report,
     plan_check::Case,
     timeline::{PlanStory, timeline},
 };
@@ -16,7 +17,7 @@ use super::{
 };
 use crate::{
     http::Problem,
-    views::{ModeView, SetupView},
+    views::{ModeView, ReportFilter, ReportView, SetupView},
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -98,7 +99,11 @@ pub async fn mode(call: Call, _: Nothing) -> Result<ModeView, Problem> {
 
 pub async fn set_mode(call: Call, NewMode { mode }: NewMode) -> Result<ModeView, Problem> {
     call.app.service.store.set_mode(mode, &call.actor()).await?;
-    Ok(ModeView::of(&call.app.service).await?)
+    Ok(ModeView::after_setting(mode, &call.app.service).await?)
+}
+
+pub async fn report(call: Call, filter: ReportFilter) -> Result<ReportView, Problem> {
+    Ok(ReportView(Report::read(&call.app.service.store, &filter.parse().map_err(Problem::invalid)?).await?))
 }
 
 pub async fn check(call: Call, PlanCase(case): PlanCase) -> Result<PlanResolution, Problem> {

@@ -9,14 +9,11 @@ use lastword_engine::{
 use lastword_gate::ids::{AccountId, MarketId};
 use lastword_market::Timeframe;
 use lastword_store::Connection;
-use lastword_venues::{
-    BaseUrl,
-    files::{DateOrder, TimeOptions},
-};
+use lastword_venues::BaseUrl;
 use serde_json::json;
 
 use super::{Usage, candle_files::note_gaps};
-use crate::{home, progress::Progress, render};
+use crate::{home, progress::Progress, render, typed::time};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -104,15 +101,4 @@ async fn adapter(args: &Args) -> Result<Adapter> {
     };
     Adapter::for_data(venue, link.as_ref(), args.base_url.clone(), home::variable)
         .context("cannot reach this venue's data")
-}
-
-fn time(text: &str) -> Result<Timestamp, String> {
-    let read = |order| TimeOptions { date_order: Some(order), ..TimeOptions::default() }.time(text);
-    match (read(DateOrder::Dmy), read(DateOrder::Mdy)) {
-        (Ok(one), Ok(other)) if one != other => {
-            Err("the day or the month could be first; write it as 2026-01-31".into())
-        }
-        (Ok(time), _) | (_, Ok(time)) if time.as_second() < 0 => Err("expected a time since 1970".into()),
-        (one, other) => one.or(other),
-    }
 }

@@ -17,6 +17,7 @@ mod plan;
 mod reconcile;
 mod replay;
 mod replay_database;
+mod report;
 mod serve;
 mod status;
 mod timeline;
@@ -60,6 +61,8 @@ pub enum Command {
     Plan(plan::Command),
     /// Run the live pipeline over history, on paper accounts
     Replay(replay::Args),
+    /// Score the planner against the baseline on the same setups, and give a verdict
+    Report(report::Args),
     /// Show everything that happened to one setup, or list the setups
     Timeline(timeline::Args),
     /// Search option chains for iron condors
@@ -106,6 +109,7 @@ impl Command {
             Command::Levels(args) => levels::run(args),
             Command::Plan(command) => plan::run(command),
             Command::Replay(args) => replay::run(args).await,
+            Command::Report(args) => report::run(args).await,
             Command::Timeline(args) => timeline::run(args).await,
         }
     }

@@ -18,13 +18,17 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     // Switching the planner off must work whatever state the settings are in.
-    let settings = if args.mode.is_some() { Default::default() } else { home::settings(None)? };
+    let settings =
+        if args.mode.is_none_or(|mode| mode == Mode::Active) { home::settings(None)? } else { Default::default() };
     let view = home::with_live(async |store| {
-        if let Some(mode) = args.mode {
-            store.set_mode(mode, &home::owner()).await?;
-        }
-        Ok(ModeView::of(&home::service(store, settings)).await?)
+        let service = home::service(store, settings);
+        let Some(mode) = args.mode else { return Ok(ModeView::of(&service).await?) };
+        store.set_mode(mode, &home::owner()).await?;
+        Ok(ModeView::after_setting(mode, &service).await?)
     });
     let view = view.await?;
+    if let Some(evidence) = &view.evidence {
+        eprintln!("Verdict on this planner: {}. {}", render::words(&evidence.verdict), evidence.explanation);
+    }
     Ok(render::report(args.json, &view, |out| writeln!(out, "{}", view.mode))?)
 }

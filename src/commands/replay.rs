@@ -3,13 +3,13 @@ use std::{collections::HashSet, io::Write, path::PathBuf};
 use anyhow::{Result, bail};
 use lastword_agents::{Agent, AgentSettings, AgentSpec};
 use lastword_engine::{
-    perps::Agents,
+    perps::{Agents, StoredAnswers},
     replay::{History, Replay},
     settings::{PaperAccount, Settings},
 };
 use lastword_gate::{costs::Costs, ids::Symbol, names::Mode, run::Role, units::Tick};
 use lastword_market::{Timeframe, setup::Market};
-use lastword_store::Purpose;
+use lastword_store::{EvaluationFilter, Purpose};
 
 use super::{
     Usage,
@@ -29,7 +29,7 @@ pub struct Args {
     /// The price step; once for all files, or once for each [default: 0.01 for stocks, else the prices' last place]
     #[arg(long)]
     tick: Vec<Tick>,
-    /// deterministic, shadow or active [default: deterministic]
+    /// deterministic, shadow or active [default: deterministic, or active with --answers-from]
     #[arg(long)]
     mode: Option<Mode>,
     /// rules, or PROVIDER::MODEL with openai, anthropic, gemini, ollama, openrouter or deepseek [default: rules]
@@ -44,6 +44,9 @@ pub struct Args {
     /// In place of the provider's address, such as http://127.0.0.1:8080/v1
     #[arg(long, value_name = "URL")]
     model_url: Option<String>,
+    /// Put the Entry Agent's and the planner's answers in this database through today's gate and settings, and ask no model
+    #[arg(long, value_name = "DB", conflicts_with_all = ["planner", "entry_agent", "sentinel", "model_url"])]
+    answers_from: Option<PathBuf>,
     /// Stop after this many setups have gone to a model
     #[arg(long, value_name = "N", default_value_t = 200)]
     max_model_runs: usize,
@@ -61,27 +64,21 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let settings = args.settings()?;
-    let agent = |configured: &AgentSettings, chosen: &Option<AgentSpec>| {
-        let mut settings = chosen.as_ref().map_or_else(|| configured.clone(), |agent| configured.for_agent(agent));
-        settings.model_url = args.model_url.clone().or(settings.model_url);
-        Agent::new(settings, home::variable)
-    };
-    let agents = Agents {
-        entry: agent(&settings.entry_agent, &args.entry_agent)?,
-        planner: agent(&settings.planner, &args.planner)?,
-        sentinel: agent(&settings.sentinel, &args.sentinel)?,
-    };
-    let mut providers = Role::ALL.into_iter().filter_map(|role| match agents.of(role).spec() {
-        AgentSpec::Model { provider, .. } => Some(provider),
-        AgentSpec::Rules => None,
-    });
-    if let Some(one) = providers.next().filter(|_| args.model_url.is_some())
-        && let Some(other) = providers.find(|other| *other != one)
-    {
-        bail!(Usage(format!(
-            "--model-url would get the keys of both {one} and {other}; set each role's model_url in the settings"
-        )));
+    let Some(path) = &args.answers_from else { return play(&args, args.agents(&settings)?, settings).await };
+    if args.database.is(path) {
+        bail!(Usage("--db and --answers-from must be different files".into()));
     }
+    home::with_existing(Some(path), async |earlier| {
+        let planned = EvaluationFilter { only_planned: true, ..EvaluationFilter::default() };
+        if earlier.evaluations(&planned, 1).await?.is_empty() {
+            bail!("{} holds no planner run; it has to be from shadow or active mode", path.display());
+        }
+        play(&args, Agents { stored: Some(StoredAnswers(earlier.clone())), ..Agents::default() }, settings).await
+    })
+    .await
+}
+
+async fn play(args: &Args, agents: Agents, settings: Settings) -> Result<()> {
     let replay =
         Replay { histories: args.histories(settings.costs)?, settings, agents, max_model_runs: args.max_model_runs };
 
@@ -110,7 +107,7 @@ pub async fn run(args: Args) -> Result<()> {
 impl Args {
     fn settings(&self) -> Result<Settings> {
         let mut settings = home::settings(self.config.as_deref())?;
-        settings.mode = self.mode.unwrap_or(settings.mode);
+        settings.mode = self.mode.or(self.answers_from.as_ref().map(|_| Mode::Active)).unwrap_or(settings.mode);
         if settings.replay_accounts.is_empty() {
             settings.replay_accounts.push(PaperAccount::named("paper".parse()?));
         }
@@ -119,6 +116,32 @@ impl Args {
             bail!("the settings have two replay_accounts named {}", repeated.name);
         }
         Ok(settings)
+    }
+
+    fn agents(&self, settings: &Settings) -> Result<Agents> {
+        let agent = |configured: &AgentSettings, chosen: &Option<AgentSpec>| {
+            let mut settings = chosen.as_ref().map_or_else(|| configured.clone(), |agent| configured.for_agent(agent));
+            settings.model_url = self.model_url.clone().or(settings.model_url);
+            Agent::new(settings, home::variable)
+        };
+        let agents = Agents {
+            entry: agent(&settings.entry_agent, &self.entry_agent)?,
+            planner: agent(&settings.planner, &self.planner)?,
+            sentinel: agent(&settings.sentinel, &self.sentinel)?,
+            stored: None,
+        };
+        let mut providers = Role::ALL.into_iter().filter_map(|role| match agents.of(role).spec() {
+            AgentSpec::Model { provider, .. } => Some(provider),
+            AgentSpec::Rules => None,
+        });
+        if let Some(one) = providers.next().filter(|_| self.model_url.is_some())
+            && let Some(other) = providers.find(|other| *other != one)
+        {
+            bail!(Usage(format!(
+                "--model-url would get the keys of both {one} and {other}; set each role's model_url in the settings"
+            )));
+        }
+        Ok(agents)
     }
 
     fn histories(&self, costs: Costs) -> Result<Vec<History>> {

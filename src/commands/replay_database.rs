@@ -21,10 +21,14 @@ pub struct ReplayDatabase {
 }
 
 impl ReplayDatabase {
+    pub fn is(&self, other: &Path) -> bool {
+        self.db.as_ref().is_some_and(|path| resolved(path) == resolved(other))
+    }
+
     pub async fn create(&self, purpose: Purpose) -> Result<Store> {
         let Some(path) = &self.db else { return Ok(Store::open(&Location::Memory, purpose).await?) };
         let (location, name) = (Location::File(path.clone()), path.display());
-        if home::database_file().is_some_and(|live| resolved(&live) == resolved(path)) {
+        if home::database_file().is_some_and(|live| self.is(&live)) {
             bail!("{name} is the live database; give the replay a file of its own");
         }
         if fs::metadata(path).is_ok_and(|file| file.len() > 0) {

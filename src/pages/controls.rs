@@ -7,8 +7,9 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::{
+    evidence::verdict,
     page::{Page, Posted, Shown, go_to},
-    parts::{card, heading},
+    parts::heading,
 };
 use crate::http::Problem;
 
@@ -75,7 +76,9 @@ pub async fn confirm_active(page: Page) -> Shown {
         html! { button.primary name="mode" value="active" { "Switch to active" } a.button href="/" { "Cancel" } };
     page.show("Active mode", html! {
         (heading("Switch to active mode?", "From the next setup on, the planner's stop and target are traded on every account."))
-        (card("Confirm", html! { (page.form("/mode", "row", buttons)) }))
+        (verdict(&page.service().planner_evidence().await?))
+        p { "That is the record of " code { (page.service().settings.planner.agent) } ". " a href="/evidence" { "See the evidence" } }
+        (page.form("/mode", "row", buttons))
     })
 }
 

@@ -3,6 +3,7 @@
 mod accounts;
 mod condors;
 mod controls;
+mod evidence;
 mod funnel;
 mod journal;
 mod layout;
@@ -42,6 +43,7 @@ pub fn router() -> Router<App> {
         .route("/condors/positions/{id}", get(condors::show_position).post(condors::propose_exit))
         .route("/proposals", get(proposals::list))
         .route("/proposals/{id}", get(proposals::show).post(proposals::answer))
+        .route("/evidence", get(evidence::show))
         .route("/journal", get(journal::show))
         .route("/journal.csv", get(journal::export))
         .route("/accounts", get(accounts::list).post(accounts::add))

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod condors;
+pub mod evidence;
 mod levels;
 mod people;
 mod plan;
@@ -23,6 +24,7 @@ use serde::Serialize;
 pub use self::{
     accounts::{accounts, condor_position, findings, limit_text, limits, live_order, proposals, standing},
     condors::{condors, told, trail},
+    evidence::evidence,
     levels::levels,
     people::{tokens, users},
     replay::{next_step, places, replay},

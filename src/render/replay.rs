@@ -54,7 +54,9 @@ pub fn next_step(out: &mut impl Write, database: Option<&Path>) -> io::Result<()
         Some(path) => {
             writeln!(
                 out,
-                "\nTo see one setup: lastword timeline ID --db {path}   (leave ID out to list them)\nTo browse it all: lastword serve --db {path}"
+                "\nTo see one setup: lastword timeline ID --db {path}   (leave ID out to list them)\n\
+                 To score the planner: lastword report --db {path}   (after --mode shadow or active)\n\
+                 To browse it all: lastword serve --db {path}"
             )
         }
         None => writeln!(out, "\nAdd --db run.db to keep every setup's timeline."),

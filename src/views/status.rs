@@ -1,9 +1,10 @@
 use lastword_engine::service::{AccountStatus, Service, Status};
+use lastword_gate::names::Mode;
 use lastword_store::{Control, Controlled, Record, StoreError};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{CondorView, OrderView, text};
+use super::{CondorView, OrderView, VerdictView, text};
 
 const MODE_CHANGES_SHOWN: u32 = 20;
 
@@ -126,6 +127,9 @@ pub struct ModeView {
     pub source: String,
     /// Newest first.
     pub changes: Vec<ModeChange>,
+    /// On switching to active: whether the planner in the settings has earned it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<VerdictView>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -148,6 +152,17 @@ impl ModeView {
                 }
             });
         let current = service.mode().await;
-        Ok(ModeView { mode: current.mode.to_string(), source: current.source.to_string(), changes: changes.collect() })
+        Ok(ModeView {
+            mode: current.mode.to_string(),
+            source: current.source.to_string(),
+            changes: changes.collect(),
+            evidence: None,
+        })
+    }
+
+    pub async fn after_setting(mode: Mode, service: &Service) -> Result<ModeView, StoreError> {
+        let evidence =
+            if mode == Mode::Active { Some(VerdictView::of(&service.planner_evidence().await?)) } else { None };
+        Ok(ModeView { evidence, ..ModeView::of(service).await? })
     }
 }

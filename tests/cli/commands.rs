@@ -215,3 +215,28 @@ fn a_scan_is_labelled_repeatable_and_says_why_it_is_empty() {
     assert_eq!(on_threads("1"), on_threads("5"));
     assert!(!sandbox.path("home").exists());
 }
+
+#[test]
+fn the_report_scores_a_replay_by_its_filters_and_says_what_to_do_with_none() {
+    let sandbox = Sandbox::new();
+    assert!(sandbox.run("report").ok().contains("shadow mode"));
+    assert!(sandbox.run("report --json").json()["own_edge"].is_null());
+    assert!(sandbox.run("mode active").stderr.contains("not enough evidence"));
+    sandbox.write_candles("sim.csv", 3_000);
+    sandbox.run("replay sim.csv --mode shadow --db run.db").ok();
+    let pairs =
+        |options: &str| sandbox.run(&format!("report --json {options}")).json()["pairs"].as_array().unwrap().clone();
+    let all = pairs("--db run.db --symbol sim --timeframe 15m --model rules");
+    let (earlier, later) = (pairs("--db run.db --until 2025-01-20"), pairs("--db run.db --since 2025-01-20"));
+    assert!(!earlier.is_empty() && !later.is_empty() && [earlier, later].concat() == all);
+    assert!(
+        ["--symbol ETH", "--timeframe 1h", "--model a::b"]
+            .iter()
+            .all(|other| pairs(&format!("--db run.db {other}")).is_empty())
+    );
+    sandbox.run("report --db run.db --since 01/02/2025").fails(2, "--since");
+
+    sandbox.run("replay sim.csv --answers-from run.db --db run.db --overwrite").fails(2, "different files");
+    sandbox.run("replay sim.csv --answers-from run.db --db again.db").ok();
+    assert_eq!(pairs("--db again.db"), all);
+}

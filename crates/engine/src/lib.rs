@@ -4,6 +4,7 @@ pub mod accounts;
 pub mod clock;
 pub mod connect;
 pub mod doctor;
+pub mod evidence;
 pub mod fetch;
 pub mod options;
 pub mod paper;

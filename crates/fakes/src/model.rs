@@ -153,8 +153,18 @@ impl Wire {
 
 /// An answer that moves the target to the farthest level that the tools returned, and sets a trigger at the nearest.
 pub fn adjusted(asked: &Asked) -> Value {
-    let (context, levels) = (asked.context(), asked.levels());
-    let (near, far) = (&levels[0], levels.last().unwrap());
+    let levels = asked.levels();
+    aimed_at(&asked.context(), levels.last().unwrap(), &levels[..1])
+}
+
+pub fn aimed_at(context: &Value, far: &Value, obstacles: &[Value]) -> Value {
+    let trigger = |near: &Value| {
+        json!({
+            "price": near["price"], "level_id": near["id"], "source_type": near["type"], "timeframe": near["timeframe"],
+            "source_tool": near["tool"], "priority": "low", "rationale": "First obstacle.", "expected_reaction": "A pause.",
+            "action_hint": "REASSESS_POSITION",
+        })
+    };
     json!({
         "decision": "ADJUST", "side": context["side"], "entry": context["entry"], "baseline": context["baseline"],
         "stop_loss": null,
@@ -164,11 +174,7 @@ pub fn adjusted(asked: &Asked) -> Value {
             "reason": "Farther liquidity.", "confidence": 0.6,
         },
         "rr": far["rr"],
-        "management_triggers": [{
-            "price": near["price"], "level_id": near["id"], "source_type": near["type"], "timeframe": near["timeframe"],
-            "source_tool": near["tool"], "priority": "low", "rationale": "First obstacle.", "expected_reaction": "A pause.",
-            "action_hint": "REASSESS_POSITION",
-        }],
+        "management_triggers": Vec::from_iter(obstacles.iter().map(trigger)),
         "summary": "Aim farther.",
     })
 }

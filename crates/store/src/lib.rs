@@ -21,6 +21,7 @@ mod spend;
 mod targets;
 mod timeline;
 mod trail;
+mod trials;
 mod users;
 
 pub use accounts::{Account, AccountSettings, Connection, LockedAccount, VenueLink};
@@ -38,4 +39,5 @@ pub use spend::{ModelRun, Spend};
 pub use targets::{Target, Watched};
 pub use timeline::{Event, Happened, Stage};
 pub use trail::{LinkKind, TrailEntry, Trailed};
+pub use trials::{TrialFilter, TrialKey};
 pub use users::User;

@@ -137,7 +137,7 @@ impl Store {
     }
 }
 
-fn target(row: &AnyRow) -> Result<Target, StoreError> {
+pub(crate) fn target(row: &AnyRow) -> Result<Target, StoreError> {
     Ok(Target {
         id: TargetId::new(text(row, "id")?),
         evaluation_id: EvaluationId::new(text(row, "evaluation_id")?),

@@ -4,10 +4,13 @@ use jiff::Timestamp;
 use lastword_agents::{Agent, ModelSetupError};
 use lastword_gate::{
     ids::EvaluationId,
-    run::{Fault, Role, Trace},
+    plan::Verdict,
+    run::{EntryRun, Fault, PlannerRun, Role, SentinelRun, Trace},
 };
+use lastword_market::setup::{Review, Setup};
 use lastword_store::{ModelRun, Store};
 
+use super::StoredAnswers;
 use crate::settings::Settings;
 
 #[derive(Clone, Default)]
@@ -15,12 +18,14 @@ pub struct Agents {
     pub entry: Agent,
     pub planner: Agent,
     pub sentinel: Agent,
+    /// If set, these stand in for the Entry Agent and the planner.
+    pub stored: Option<StoredAnswers>,
 }
 
 impl Agents {
     pub fn new(settings: &Settings, read_env: impl Fn(&str) -> Option<String>) -> Result<Agents, ModelSetupError> {
         let [entry, planner, sentinel] = Role::ALL.map(|role| Agent::new(settings.agent(role).clone(), &read_env));
-        Ok(Agents { entry: entry?, planner: planner?, sentinel: sentinel? })
+        Ok(Agents { entry: entry?, planner: planner?, sentinel: sentinel?, stored: None })
     }
 
     pub fn of(&self, role: Role) -> &Agent {
@@ -31,9 +36,48 @@ impl Agents {
         }
     }
 
+    pub(super) async fn decide_entry(&self, setup: &Setup, store: &Store, now: Timestamp) -> EntryRun {
+        if let Some(stored) = &self.stored
+            && let Some(entry) = stored.entry(&setup.context).await
+        {
+            return entry;
+        }
+        let entry = self.on_budget(Role::EntryAgent, store, now).await.decide_entry(setup, now).await;
+        if let Some(trace) = &entry.trace {
+            account_for(store, &setup.context.evaluation_id, Role::EntryAgent, trace).await;
+        }
+        entry
+    }
+
+    pub(super) async fn plan(&self, setup: &Setup, store: &Store, now: Timestamp) -> (Verdict, PlannerRun) {
+        if let Some(stored) = &self.stored
+            && let Some(planned) = stored.plan(&setup.context).await
+        {
+            return planned;
+        }
+        let (verdict, run) = self.on_budget(Role::Planner, store, now).await.plan(setup, now).await;
+        account_for(store, &setup.context.evaluation_id, Role::Planner, &run.trace).await;
+        (verdict, run)
+    }
+
+    pub(super) async fn reassess(
+        &self,
+        evaluation: &EvaluationId,
+        review: &Review,
+        store: &Store,
+        now: Timestamp,
+    ) -> SentinelRun {
+        let run = self.on_budget(Role::Sentinel, store, now).await.reassess(review, now).await;
+        account_for(store, evaluation, Role::Sentinel, &run.trace).await;
+        run
+    }
+
     /// A role whose budget is spent, or cannot be read, is unavailable.
-    pub(super) async fn on_budget(&self, role: Role, store: &Store, now: Timestamp) -> Agent {
+    async fn on_budget(&self, role: Role, store: &Store, now: Timestamp) -> Agent {
         let agent = self.of(role);
+        if self.stored.is_some() && role != Role::Sentinel {
+            return agent.barred("no answer is stored for this setup".into());
+        }
         if !agent.uses_model() {
             return agent.clone();
         }
@@ -45,7 +89,7 @@ impl Agents {
 }
 
 /// Books what a run cost, and reports its fault: an agent that cannot answer must not pass for one that says no.
-pub(super) async fn account_for(store: &Store, evaluation: &EvaluationId, role: Role, trace: &Trace) {
+async fn account_for(store: &Store, evaluation: &EvaluationId, role: Role, trace: &Trace) {
     if let Some(Fault { cause, message }) = &trace.fault {
         tracing::warn!("setup {evaluation}: the {} failed ({cause}): {message:?}", role.title());
     }

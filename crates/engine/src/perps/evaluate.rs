@@ -2,19 +2,21 @@
 
 use std::sync::Arc;
 
+use futures::future::OptionFuture;
 use jiff::SignedDuration;
 use lastword_gate::{
+    costs::Costs,
     ids::TargetId,
     manage::{Landmark, TargetStatus},
     names::Mode,
-    plan::{Cause, ResolvedPlan, Ruling, Verdict, baseline_errors, resolve},
-    run::{EntryDecision, EntryRun, PlannerRun, Role},
+    plan::{Cause, ResolvedPlan, Ruling, baseline_errors, resolve},
+    run::{EntryDecision, EntryRun, PlannerRun},
 };
 use lastword_market::setup::{EndReason, FrozenContext, Setup};
 use lastword_store::{EvaluationRow, Event, Happened, StoreError};
 
-use super::{Desk, agents::account_for, poi_ended, shadow::Hold};
-use crate::tenure::Lease;
+use super::{Desk, poi_ended, shadow::Hold};
+use crate::{evidence::Trial, tenure::Lease};
 
 pub(super) struct Evaluation {
     pub outcome: Result<ResolvedPlan, EndReason>,
@@ -25,7 +27,12 @@ pub(super) struct Evaluation {
 
 impl Desk {
     /// Returns once the decision is stored, or `None` if another process had already stored one for this setup.
-    pub(super) async fn evaluate(&self, setup: &Arc<Setup>, mode: Mode) -> Result<Option<Evaluation>, StoreError> {
+    pub(super) async fn evaluate(
+        &self,
+        setup: &Arc<Setup>,
+        mode: Mode,
+        costs: Costs,
+    ) -> Result<Option<Evaluation>, StoreError> {
         let (context, terms) = (&setup.context, &setup.context.terms);
         if let Some((reason, why)) = self.reason_not_to_ask(context) {
             let reasons = vec![format!("No agent was asked, because {why}.")];
@@ -41,19 +48,22 @@ impl Desk {
             return self.record(context, mode, (&entry, Some(reason)), resolve(terms, mode, None), None).await;
         }
         let mode = mode.on(terms.venue);
-        let shadow = (mode == Mode::Shadow).then(|| self.start_shadow(setup));
-        let (entry, planned) = tokio::join!(self.decide_entry(setup), self.plan_if(mode == Mode::Active, setup));
-        let (verdict, run) = planned.unzip();
-        let entry = (&entry, (entry.decision == EntryDecision::Reject).then_some(EndReason::EntryRejected));
-        let mut recorded =
-            self.record(context, mode, entry, resolve(terms, mode, verdict.as_ref()), run.as_ref()).await;
-        if let (Err(error), Some(_)) = (&recorded, &run) {
+        let (agents, store, now) = (&self.agents, &self.store, self.clock.now());
+        let shadow = (mode == Mode::Shadow).then(|| self.start_shadow(setup, costs));
+        let planning = OptionFuture::from((mode == Mode::Active).then(|| agents.plan(setup, store, now)));
+        let (decided, planned) = tokio::join!(agents.decide_entry(setup, store, now), planning);
+        let run = planned.as_ref().map(|(verdict, run)| (run, Trial::new(context, costs, &decided, (verdict, run))));
+        let entry = (&decided, (decided.decision == EntryDecision::Reject).then_some(EndReason::EntryRejected));
+        let ruling = resolve(terms, mode, planned.as_ref().map(|(verdict, _)| verdict));
+        let mut recorded = self.record(context, mode, entry, ruling, run).await;
+        if let (Err(error), Some(_)) = (&recorded, &planned) {
             // A plan that cannot be audited is not applied.
             tracing::warn!("setup {}: cannot store the planner run: {error}", context.evaluation_id);
             let ruling = resolve(terms, mode, Some(&Err(Cause::PersistenceFailed.into())));
             recorded = self.record(context, mode, entry, ruling, None).await;
         }
-        Ok(recorded?.map(|evaluation| Evaluation { shadow: shadow.map(Hold::evaluation_stored), ..evaluation }))
+        Ok(recorded?
+            .map(|evaluation| Evaluation { shadow: shadow.map(|hold| hold.evaluation_stored(decided)), ..evaluation }))
     }
 
     fn reason_not_to_ask(&self, FrozenContext { terms, .. }: &FrozenContext) -> Option<(EndReason, &'static str)> {
@@ -68,23 +78,6 @@ impl Desk {
         }
     }
 
-    async fn decide_entry(&self, setup: &Setup) -> EntryRun {
-        let agent = self.agents.on_budget(Role::EntryAgent, &self.store, self.clock.now()).await;
-        let entry = agent.decide_entry(setup, self.clock.now()).await;
-        if let Some(trace) = &entry.trace {
-            account_for(&self.store, &setup.context.evaluation_id, Role::EntryAgent, trace).await;
-        }
-        entry
-    }
-
-    async fn plan_if(&self, is_wanted: bool, setup: &Setup) -> Option<(Verdict, PlannerRun)> {
-        is_wanted.then_some(())?;
-        let agent = self.agents.on_budget(Role::Planner, &self.store, self.clock.now()).await;
-        let (verdict, run) = agent.plan(setup, self.clock.now()).await;
-        account_for(&self.store, &setup.context.evaluation_id, Role::Planner, &run.trace).await;
-        Some((verdict, run))
-    }
-
     /// One transaction, so that a decision is never stored without its run and targets.
     async fn record(
         &self,
@@ -92,7 +85,7 @@ impl Desk {
         mode: Mode,
         (entry, refused): (&EntryRun, Option<EndReason>),
         Ruling { plan, resolution }: Ruling,
-        run: Option<&PlannerRun>,
+        run: Option<(&PlannerRun, Trial)>,
     ) -> Result<Option<Evaluation>, StoreError> {
         let (id, terms) = (&context.evaluation_id, &context.terms);
         let outcome = refused.map_or_else(|| plan.ok_or(EndReason::PlanRejected), Err);
@@ -116,8 +109,9 @@ impl Desk {
         if !tx.insert_evaluation(&row).await? {
             return Ok(None);
         }
-        if let Some(run) = run {
+        if let Some((run, trial)) = &run {
             tx.insert_planner_run(id, run).await?;
+            trial.save(&mut tx).await?;
         }
         let status = if outcome.is_ok() { TargetStatus::Active } else { TargetStatus::Inactive };
         for (trigger, number) in resolution.triggers.iter().zip(1_u8..) {

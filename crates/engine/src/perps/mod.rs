@@ -10,6 +10,7 @@ mod guard;
 mod offer;
 mod reconcile;
 mod shadow;
+mod stored_answers;
 mod targets;
 mod trader;
 
@@ -31,6 +32,7 @@ use lastword_store::{Event, Happened, Store, StoreError};
 pub use adjust::NO_EXPIRY;
 pub use agents::Agents;
 pub use reconcile::Reconciled;
+pub use stored_answers::StoredAnswers;
 pub use targets::end_abandoned_targets;
 pub use trader::Trader;
 
@@ -79,7 +81,9 @@ impl Desk {
         let Some(setup) = setup.map(Arc::new) else { return Ok(events) };
         let context = &setup.context;
 
-        let Some(Evaluation { outcome, events: recorded, has_run, shadow }) = self.evaluate(&setup, mode).await? else {
+        let Some(Evaluation { outcome, events: recorded, has_run, shadow }) =
+            self.evaluate(&setup, mode, scanner.market().costs).await?
+        else {
             // Another process was first, and its entries need their POI kept alive.
             scanner.conclude(&context.poi.id, None, self.clock.now());
             return Ok(events);

@@ -3,9 +3,10 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use lastword_gate::{
+    costs::Costs,
     names::Mode,
     plan::{Cause, Verdict, resolve},
-    run::{PlannerRun, Role},
+    run::{EntryRun, PlannerRun},
 };
 use lastword_market::setup::Setup;
 use lastword_store::{Event, Happened, Store, StoreError};
@@ -14,7 +15,8 @@ use tokio::{
     task::{JoinError, JoinSet},
 };
 
-use super::{Desk, agents::account_for, link_orders};
+use super::{Desk, link_orders};
+use crate::evidence::Trial;
 
 /// Past this, a setup's shadow run is recorded as unavailable rather than queued.
 const MAX_IN_FLIGHT: usize = 32;
@@ -49,13 +51,14 @@ fn outcome(joined: Result<Option<Event>, JoinError>) -> Option<Event> {
 
 /// Keeps a finished run from writing until this is dropped, by when the orders that it links to exist.
 pub(super) struct Hold {
-    release: Option<oneshot::Sender<bool>>,
-    evaluation_is_stored: bool,
+    release: Option<oneshot::Sender<EntryRun>>,
+    /// Set once the evaluation is stored.
+    entry: Option<EntryRun>,
 }
 
 impl Hold {
-    pub fn evaluation_stored(mut self) -> Hold {
-        self.evaluation_is_stored = true;
+    pub fn evaluation_stored(mut self, entry: EntryRun) -> Hold {
+        self.entry = Some(entry);
         self
     }
 }
@@ -63,24 +66,21 @@ impl Hold {
 impl Drop for Hold {
     fn drop(&mut self) {
         // A run that crashed is no longer listening, and the supervisor reports it.
-        let _ = self.release.take().map(|release| release.send(self.evaluation_is_stored));
+        let _ = self.release.take().zip(self.entry.take()).map(|(release, entry)| release.send(entry).is_ok());
     }
 }
 
 impl Desk {
-    pub(super) fn start_shadow(&self, setup: &Arc<Setup>) -> Hold {
+    pub(super) fn start_shadow(&self, setup: &Arc<Setup>, costs: Costs) -> Hold {
         let (release, released) = oneshot::channel();
         let (setup, agents, store, clock) =
             (setup.clone(), self.agents.clone(), self.store.clone(), self.clock.clone());
         let mut tasks = self.shadows.tasks();
         let has_room = tasks.len() < MAX_IN_FLIGHT;
         tasks.spawn(async move {
-            let planner = agents.on_budget(Role::Planner, &store, clock.now()).await;
-            let planned = if has_room { Some(planner.plan(&setup, clock.now()).await) } else { None };
-            if let Some((_, run)) = &planned {
-                account_for(&store, &setup.context.evaluation_id, Role::Planner, &run.trace).await;
-            }
-            released.await.ok().filter(|is_stored| *is_stored)?;
+            let planned = if has_room { Some(agents.plan(&setup, &store, clock.now()).await) } else { None };
+            let entry = released.await.ok()?;
+            let trial = |verdict: &Verdict, run: &PlannerRun| Trial::new(&setup.context, costs, &entry, (verdict, run));
             let event = |verdict: &Verdict| Event {
                 evaluation: setup.context.evaluation_id.clone(),
                 at: clock.now(),
@@ -89,7 +89,7 @@ impl Desk {
             };
             let cause = match planned {
                 None => Cause::Unavailable,
-                Some((verdict, run)) => match record(&store, event(&verdict), &run).await {
+                Some((verdict, run)) => match record(&store, event(&verdict), &run, trial(&verdict, &run)).await {
                     Ok(event) => return Some(event),
                     Err(error) => {
                         tracing::warn!("setup {}: cannot store the shadow run: {error}", setup.context.evaluation_id);
@@ -105,13 +105,14 @@ impl Desk {
                 .ok()?;
             Some(event)
         });
-        Hold { release: Some(release), evaluation_is_stored: false }
+        Hold { release: Some(release), entry: None }
     }
 }
 
-async fn record(store: &Store, event: Event, run: &PlannerRun) -> Result<Event, StoreError> {
+async fn record(store: &Store, event: Event, run: &PlannerRun, trial: Trial) -> Result<Event, StoreError> {
     let mut tx = store.begin().await?;
     tx.insert_planner_run(&event.evaluation, run).await?;
+    trial.save(&mut tx).await?;
     tx.append(std::slice::from_ref(&event))?;
     tx.commit().await?;
     link_orders(store, &event.evaluation).await;

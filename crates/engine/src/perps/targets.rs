@@ -5,7 +5,6 @@ use lastword_gate::{
     ids::{PlannerRunId, TargetId},
     manage::{Landmark, TargetStatus},
     names::Side,
-    run::Role,
     units::Price,
 };
 use lastword_market::{
@@ -14,7 +13,7 @@ use lastword_market::{
 };
 use lastword_store::{Event, Happened, LiveOrder, Store, StoreError, Target, Watched};
 
-use super::{Desk, across, agents::account_for};
+use super::{Desk, across};
 use crate::tenure::Lease;
 
 /// A target is armed just before its run's orders are stored, so for a while it can rightly have none.
@@ -77,10 +76,8 @@ impl Desk {
         tx.commit().await?;
         events.extend(fired);
 
-        let sentinel = self.agents.on_budget(Role::Sentinel, &self.store, self.clock.now()).await;
         let review = scanner.review(evaluation.clone(), touch, position, price, self.clock.now());
-        let run = sentinel.reassess(&review, self.clock.now()).await;
-        account_for(&self.store, evaluation, Role::Sentinel, &run.trace).await;
+        let run = self.agents.reassess(evaluation, &review, &self.store, self.clock.now()).await;
         let (advice, error) = (run.advice, run.failure.is_some().then(|| run.reason.clone()));
         let mut tx = self.store.begin().await?;
         // Advice that comes after the target was given up for dead is stale.

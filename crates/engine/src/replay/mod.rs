@@ -3,6 +3,7 @@
 mod armed;
 mod report;
 mod results;
+mod trials;
 
 use std::sync::Arc;
 
@@ -21,7 +22,7 @@ use lastword_venues::{
 pub use report::{Baseline, Evaluated, Funnel, MarketSpan, Report, Summary};
 pub use results::{AccountResults, Results};
 
-use self::{armed::Armed, report::Tally};
+use self::{armed::Armed, report::Tally, trials::Trials};
 use crate::{
     clock::{Clock, ManualClock},
     perps::{Agents, Desk, DeskError, Trader},
@@ -72,7 +73,8 @@ impl Replay {
         let scanner = |history: &History| Scanner::new(history.market.clone(), settings.levels, settings.setups);
         let mut scanners: Vec<_> = self.histories.iter().map(scanner).collect();
         let budget = if self.uses_model() { self.max_model_runs } else { usize::MAX };
-        let (mut tally, mut armed) = (Tally::default(), Armed::new(scanners.len()));
+        let (mut tally, mut armed, mut trials) =
+            (Tally::default(), Armed::new(scanners.len()), Trials::new(scanners.len()));
 
         for (index, candle, closed_at) in self.candles_in_order() {
             let scanner = &mut scanners[index];
@@ -96,13 +98,15 @@ impl Replay {
                 armed.notice(&managed);
                 events.extend(managed);
             }
-            tally.add(events);
             // Live, a shadow run is over long before the next candle. Letting them pile up here would time them out.
-            tally.add(desk.finish_shadow_runs().await);
+            events.extend(desk.finish_shadow_runs().await);
+            trials.follow(index, scanner, &events, store).await?;
+            tally.add(events);
             tally.candles += 1;
             on_progress(tally.candles);
         }
 
+        trials.save(store).await?;
         let (mut equities, mut pois) = (Vec::new(), PoiCounts::default());
         for (broker, account) in brokers.iter().zip(&settings.replay_accounts) {
             equities.push(broker.balance().await.map(|balance| balance.equity).unwrap_or_default());

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use lastword_agents::Agent;
 use lastword_gate::{
     costs::Costs,
     ids::{EvaluationId, Symbol},
@@ -161,6 +162,9 @@ impl Tally {
             let planners_fault = plan.cause.filter(|_| *skipped != Some(EndReason::BaselineUnsound));
             planners_fault.into_iter().for_each(|cause| count(&mut funnel.planner_failures, cause, 1));
         }
+        let named = |agent: &Agent| {
+            if replay.agents.stored.is_some() { "stored answers".into() } else { agent.spec().to_string() }
+        };
         let accounts = &replay.settings.replay_accounts;
         let summary = Summary {
             funnel,
@@ -174,8 +178,8 @@ impl Tally {
         Report {
             data,
             mode: replay.settings.mode,
-            entry_agent: replay.agents.entry.spec().to_string(),
-            planner: replay.agents.planner.spec().to_string(),
+            entry_agent: named(&replay.agents.entry),
+            planner: named(&replay.agents.planner),
             sentinel: replay.agents.sentinel.spec().to_string(),
             markets: replay.histories.iter().map(market_span).collect(),
             notes,
@@ -205,6 +209,11 @@ impl Tally {
             (
                 replay.uses_model(),
                 "The model may have seen this history in training, so these results are not evidence of skill.",
+            ),
+            (
+                replay.agents.stored.is_some(),
+                "No model was asked. A stored answer was written for the settings of its day, \
+                 and one that is missing counts as unavailable.",
             ),
             (is_overruled, "The planner never runs for stocks, so the mode was deterministic."),
             (is_idle, "The planner was not started, because the mode is deterministic."),

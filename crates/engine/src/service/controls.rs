@@ -7,11 +7,11 @@ use lastword_gate::{
     names::Mode,
     proposal::{Approver, Refusal},
 };
-use lastword_store::{Account, Actor, LiveOrder, StoreError};
+use lastword_store::{Account, Actor, LiveOrder, StoreError, TrialFilter};
 use serde::{Deserialize, Serialize};
 
 use super::Service;
-use crate::tenure::Lease;
+use crate::{evidence::Report, tenure::Lease};
 
 lastword_gate::named_by_serde!(ModeSource);
 
@@ -40,6 +40,15 @@ impl Service {
             Ok(Some(Err(_))) | Err(_) => (Mode::Deterministic, ModeSource::Fallback),
         };
         CurrentMode { mode, source }
+    }
+
+    /// The record of the planner that active mode would use, and of no other.
+    pub async fn planner_evidence(&self) -> Result<Report, StoreError> {
+        Report::read(
+            &self.store,
+            &TrialFilter { planner: Some(self.settings.planner.agent.to_string()), ..TrialFilter::default() },
+        )
+        .await
     }
 
     /// Refuses new entries and has the working ones cancelled. Stops and targets stay. No account means the whole service.

@@ -14,7 +14,7 @@ use lastword_venues::{CandleSource, paper::Mark};
 use tokio::sync::watch;
 
 use super::{Pass, Trouble, Worker, cursor::Cursor, paper_fills::PaperFills};
-use crate::{perps::Desk, readings::Feed, service::Service, venue_call::in_time};
+use crate::{evidence::Trial, perps::Desk, readings::Feed, service::Service, venue_call::in_time};
 
 /// With no paper order live, the price is only for show and for approvals.
 const IDLE_PRICE_EVERY: SignedDuration = SignedDuration::from_secs(30);
@@ -175,6 +175,7 @@ impl Watching {
                 .and_then(|at| at.duration_since(closed_at).as_millis().try_into().ok())
                 .or(self.feed.first_order_ms);
             self.feed.update(&mut self.scanner);
+            Trial::follow_stored(&service.store, &self.scanner).await?;
         }
         Ok(())
     }

@@ -291,3 +291,10 @@ pub fn account_events(events: &[Event]) -> Vec<String> {
 pub async fn halt(store: &Store, account: &AccountId, reason: Option<&str>) {
     store.set_halt(Some(account), reason, &Actor { user: None, at: Timestamp::UNIX_EPOCH }).await.unwrap();
 }
+
+/// `LASTWORD_SEEDS`, such as `0..10000` or `17`, or else the first `quick` of them.
+pub fn seeds(quick: u64) -> std::ops::Range<u64> {
+    let Ok(text) = std::env::var("LASTWORD_SEEDS") else { return 0..quick };
+    let number = |text: &str| text.parse::<u64>().unwrap();
+    text.split_once("..").map_or_else(|| number(&text)..number(&text) + 1, |(first, end)| number(first)..number(end))
+}

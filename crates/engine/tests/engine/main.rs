@@ -4,6 +4,7 @@ mod accounts;
 mod approvals;
 mod condor_harness;
 mod condors;
+mod evidence;
 mod harness;
 mod management;
 mod models;

@@ -165,9 +165,13 @@ impl PoiTracker {
     }
 
     pub fn end(&mut self, id: &PoiId, reason: EndReason) {
-        self.end_where(reason, |tracked| tracked.poi.id == *id);
+        if let Some(tracked) = self.live.iter_mut().find(|tracked| tracked.poi.id == *id) {
+            tracked.state = reason.state();
+            *self.counts.ended.entry(reason).or_default() += 1;
+        }
     }
 
+    /// Whether its zone still stands, traded or not.
     pub fn is_alive(&self, id: &PoiId) -> bool {
         self.live.iter().any(|tracked| tracked.poi.id == *id)
     }
@@ -197,11 +201,11 @@ impl PoiTracker {
         tracked.enter(PoiState::Activated, now, &mut self.counts);
     }
 
-    /// An executed POI is only forgotten when its zone dies: it already has its ending.
+    /// A POI that was confirmed is only forgotten when its zone dies: it already has its ending.
     fn end_where(&mut self, reason: EndReason, ends: impl Fn(&Tracked) -> bool) {
         for tracked in self.live.extract_if(.., |tracked| ends(tracked)) {
             let reason = match (tracked.state, reason) {
-                (PoiState::Executed, _) => continue,
+                (PoiState::Executed | PoiState::Invalidated | PoiState::Expired, _) => continue,
                 (PoiState::Activated, EndReason::NeverReached) => EndReason::NoConfirmation,
                 _ => reason,
             };

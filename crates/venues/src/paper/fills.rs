@@ -71,9 +71,13 @@ impl PaperOrder {
 
     /// It is too late once it has filled.
     pub fn cancel(&mut self) {
-        if self.state == State::Working {
+        if self.is_working() {
             self.state = State::Cancelled;
         }
+    }
+
+    pub fn is_working(&self) -> bool {
+        self.state == State::Working
     }
 
     pub fn is_over(&self) -> bool {

@@ -1,0 +1,120 @@
+//! The trials that a filter picks, summed up.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use lastword_gate::{
+    ids::{EvaluationId, Symbol},
+    manage::{Action, TargetStatus},
+    run::RULES_AGENT,
+};
+use lastword_store::{Purpose, Store, StoreError, Target, TrialFilter};
+use rust_decimal::Decimal;
+use serde::Serialize;
+
+use super::{Conduct, Edge, Judgement, Trial, conduct::tally};
+
+/// About a year of 50 markets.
+const MOST_RUNS: u32 = 20_000;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Report {
+    pub data: Purpose,
+    pub runs: usize,
+    pub planners: BTreeMap<String, usize>,
+    #[serde(flatten)]
+    pub judgement: Judgement,
+    /// A model was replayed on history, which it may have been trained on.
+    pub possibly_seen_in_training: bool,
+    /// What a reader must know before believing the figures.
+    pub notes: Vec<String>,
+    /// The planner less the baseline.
+    pub edge: Option<Edge>,
+    /// The planner less the floor alone.
+    pub own_edge: Option<Edge>,
+    #[serde(flatten)]
+    pub conduct: Conduct,
+    pub targets: TargetFates,
+    /// Oldest first.
+    pub pairs: Vec<Pair>,
+}
+
+/// One setup that the Entry Agent took, three ways. An unfilled or rejected plan is 0 R.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Pair {
+    pub evaluation_id: EvaluationId,
+    pub at: Timestamp,
+    pub symbol: Symbol,
+    pub baseline_r: Decimal,
+    pub floor_only_r: Decimal,
+    pub planner_r: Decimal,
+    pub open: bool,
+}
+
+/// Only active mode arms any.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct TargetFates {
+    pub statuses: BTreeMap<TargetStatus, usize>,
+    /// What the Sentinel said of those that fired.
+    pub advice: BTreeMap<Action, usize>,
+    pub armed: Vec<Target>,
+}
+
+impl Report {
+    pub async fn read(store: &Store, filter: &TrialFilter) -> Result<Report, StoreError> {
+        let mut trials: Vec<Trial> = store.trials(filter, MOST_RUNS).await?;
+        trials.reverse();
+        Ok(Report::of(store.purpose(), &trials, store.armed_targets(filter, MOST_RUNS).await?))
+    }
+
+    /// `trials` are oldest first.
+    pub fn of(data: Purpose, trials: &[Trial], mut armed: Vec<Target>) -> Report {
+        armed.retain(|target| target.landmark.price().is_some());
+        let (pairs, planners) = (
+            Vec::from_iter(trials.iter().filter_map(Trial::pair)),
+            tally(trials.iter().map(|trial| trial.key.planner.clone())),
+        );
+        let edge_over = |other: fn(&Pair) -> Decimal| {
+            Edge::of(&Vec::from_iter(pairs.iter().map(|pair| pair.planner_r - other(pair))))
+        };
+        let (edge, own_edge) = (edge_over(|pair| pair.baseline_r), edge_over(|pair| pair.floor_only_r));
+        let possibly_seen_in_training =
+            data == Purpose::Replayed && planners.keys().any(|planner| planner != RULES_AGENT);
+        let open = pairs.iter().filter(|pair| pair.open).count();
+        let notes = [
+            (
+                data == Purpose::Simulated,
+                "SIMULATED: these prices are a seeded random walk, and say nothing about any market.".into(),
+            ),
+            (
+                possibly_seen_in_training,
+                "POSSIBLY SEEN IN TRAINING: the model may know this history, so this is no evidence of skill.".into(),
+            ),
+            (planners.contains_key(RULES_AGENT), "The rules planner is a built-in heuristic, and not AI.".into()),
+            (planners.len() > 1, "Several planners are counted together; filter by model to judge one.".into()),
+            (open > 0, format!("Setups with a plan still open, marked at the last close: {open}.")),
+            (
+                trials.len() == MOST_RUNS as usize,
+                format!("Only the latest {MOST_RUNS} runs are counted; filter by period for earlier ones."),
+            ),
+        ];
+        let triggered = armed.iter().filter(|target| target.status == TargetStatus::Triggered);
+        Report {
+            data,
+            runs: trials.len(),
+            planners,
+            judgement: Judgement::of(own_edge.as_ref()),
+            possibly_seen_in_training,
+            notes: notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect(),
+            edge,
+            own_edge,
+            conduct: Conduct::of(&Vec::from_iter(trials.iter().map(|trial| &trial.behaviour))),
+            targets: TargetFates {
+                statuses: tally(armed.iter().map(|target| target.status)),
+                advice: tally(triggered.filter_map(|target| Some(target.result?.action()))),
+                armed,
+            },
+            pairs,
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! Scoring the planner: the pairs, the verdict, and stored answers.
+
+use lastword_agents::Agent;
+use lastword_engine::{
+    evidence::{Edge, Judgement, Report, Trial, Verdict},
+    perps::{Agents, StoredAnswers},
+    replay::{self, History, Replay},
+    settings::{PaperAccount, Settings},
+};
+use lastword_gate::{
+    account::Limits,
+    costs::Costs,
+    ids::OrderId,
+    names::{Mode, Side},
+    order::OrderStatus,
+    plan::{Status, baseline_errors},
+    run::EntryDecision,
+    units::Price,
+};
+use lastword_market::{
+    Candle, Timeframe,
+    setup::{Market, Scanner},
+};
+use lastword_store::{Location, Purpose, Store, TrialFilter};
+use lastword_venues::simulated;
+use rand::{RngExt, SeedableRng};
+use rust_decimal::{Decimal, dec};
+use serde_json::{Value, from_value, json};
+
+use crate::{
+    harness::{any_rr, market, seeds},
+    provider::*,
+};
+
+async fn replay(candles: &[Candle], settings: Settings, agents: Agents) -> (replay::Report, Report, Store) {
+    let store = Store::open(&Location::Memory, Purpose::Replayed).await.unwrap();
+    let limits = Limits { risk_percent: "0.01".parse().unwrap(), ..any_rr() };
+    let replay_accounts =
+        vec![PaperAccount { limits, equity: "100000000".parse().unwrap(), name: "a".parse().unwrap() }];
+    let histories = vec![History { market: market("SIM"), candles: candles.to_vec() }];
+    let replay =
+        Replay { histories, settings: Settings { replay_accounts, ..settings }, agents, max_model_runs: usize::MAX };
+    (replay.run(&store, |_| {}).await.unwrap(), Report::read(&store, &TrialFilter::default()).await.unwrap(), store)
+}
+
+fn in_mode(mode: Mode) -> Settings {
+    Settings { mode, ..Settings::default() }
+}
+
+#[tokio::test]
+async fn a_pair_is_what_an_account_really_made_and_is_the_same_in_either_mode() {
+    let candles = simulated::candles(1, Timeframe::M15, 8_000);
+    let (shadow, report, store) = replay(&candles, in_mode(Mode::Shadow), Agents::default()).await;
+    let (active, again, _) = replay(&candles, in_mode(Mode::Active), Agents::default()).await;
+    assert_eq!((&report.pairs, report.own_edge), (&again.pairs, again.own_edge));
+    assert_eq!(
+        report.pairs.len(),
+        shadow.evaluations.iter().filter(|setup| setup.entry_decision == EntryDecision::Take).count()
+    );
+
+    let mut compared = [0; 3];
+    for pair in &report.pairs {
+        let id = &pair.evaluation_id;
+        let made =
+            |run: &replay::Report| run.trades.iter().find(|trade| trade.evaluation_id == *id).map(|trade| trade.r);
+        let order = store.order(&OrderId::of_entry(id, &"a".parse().unwrap())).await.unwrap();
+        let is_unmanaged =
+            again.targets.armed.iter().all(|target| target.evaluation_id != *id || target.fired_at.is_none());
+        let cancelled = order.filter(|live| live.status == OrderStatus::Cancelled).map(|_| Decimal::ZERO);
+        let cases = [
+            (made(&shadow), pair.baseline_r),
+            (cancelled, pair.baseline_r),
+            (made(&active).filter(|_| is_unmanaged), pair.planner_r),
+        ];
+        for ((real, scored), count) in cases.into_iter().zip(&mut compared) {
+            assert!(real.is_none_or(|real| (real - scored).abs() <= dec!(0.0001)), "{real:?} {pair:?}");
+            *count += usize::from(real.is_some());
+        }
+        let setup = active.evaluations.iter().find(|setup| setup.id == *id).unwrap();
+        assert_eq!(
+            pair.floor_only_r,
+            if setup.baseline.rr.get() >= dec!(1.5) { pair.baseline_r } else { Decimal::ZERO }
+        );
+        assert!(setup.plan.status != Status::Failed || pair.planner_r.is_zero());
+    }
+    assert!(compared.iter().all(|count| *count >= 5), "{compared:?}");
+    assert!(report.targets.armed.is_empty() && !again.targets.armed.is_empty() && !report.possibly_seen_in_training);
+}
+
+#[tokio::test]
+async fn a_plan_that_is_still_open_is_marked_at_the_last_close_and_flagged() {
+    let candles = simulated::candles(1, Timeframe::M15, 2_000);
+    let (whole, ..) = replay(&candles, in_mode(Mode::Shadow), Agents::default()).await;
+    let trade =
+        whole.trades.iter().find(|trade| trade.closed_at.duration_since(trade.opened_at).as_hours() >= 2).unwrap();
+    let until = candles.partition_point(|candle| candle.open_time <= trade.opened_at);
+    let (_, report, _) = replay(&candles[..until], in_mode(Mode::Shadow), Agents::default()).await;
+    let pair = report.pairs.iter().find(|pair| pair.evaluation_id == trade.evaluation_id).unwrap();
+    let gain =
+        trade.qty.times(trade.side.gain(trade.entry_price, candles[until - 1].close)).get() * trade.r / trade.pnl.get();
+    assert!(pair.open && pair.baseline_r < gain && gain - pair.baseline_r < dec!(0.05), "{pair:?} {gain}");
+}
+
+/// Aims at the farthest swing that price will reach before the stop, or if `is_bad`, at the first that it will not.
+fn clairvoyant(asked: &Asked, candles: &[Candle], is_bad: bool) -> Say {
+    if asked.turn() == 1 {
+        return Say::Call("get_swings", json!({"side": "target", "limit": 50}));
+    }
+    let (context, price) = (asked.context(), |value: &Value| from_value::<Price>(value.clone()).unwrap());
+    let (side, stop): (Side, _) =
+        (from_value(context["side"].clone()).unwrap(), price(&context["baseline"]["stop_loss"]));
+    let as_of: jiff::Timestamp = from_value(context["as_of"].clone()).unwrap();
+    let later = &candles[candles.partition_point(|candle| candle.open_time < as_of)..];
+    let future = || later.iter().take_while(|candle| side.is_ahead(candle.worst(side), stop));
+    let is_reached = |level: &Value| future().any(|candle| side.is_ahead(candle.best(side), price(&level["price"])));
+    let mut levels = asked.levels();
+    levels
+        .retain(|level| from_value::<Decimal>(level["rr"].clone()).unwrap() > dec!(1.5) && is_reached(level) != is_bad);
+    match if is_bad { levels.first() } else { levels.last() } {
+        Some(level) => submit(aimed_at(&context, level, &[])),
+        None => Say::Text("No plan.".into()),
+    }
+}
+
+#[tokio::test]
+async fn a_planner_that_peeks_is_found_better_and_one_that_aims_to_miss_worse() {
+    let candles = simulated::candles(2, Timeframe::M15, 30_000);
+    for (is_bad, verdict) in [(false, Verdict::Better), (true, Verdict::Worse)] {
+        let future = candles.clone();
+        let provider = Provider::start(Wire::OpenAi, move |asked| clairvoyant(asked, &future, is_bad)).await;
+        let (_, report, _) =
+            replay(&candles, in_mode(Mode::Shadow), Agents { planner: provider.agent(120), ..Agents::default() }).await;
+        assert_eq!(
+            (report.judgement.verdict, report.possibly_seen_in_training),
+            (verdict, true),
+            "{}",
+            report.judgement.explanation
+        );
+    }
+}
+
+#[tokio::test]
+async fn on_random_walks_with_no_costs_the_planner_is_seldom_found_better() {
+    let nothing = "0".parse().unwrap();
+    let costs = Costs {
+        maker_percent: nothing,
+        taker_percent: nothing,
+        stop_slippage_percent: nothing,
+        funding_percent_per_8h: nothing,
+    };
+    let (agent, mut verdicts) = (Agent::default(), Vec::new());
+    for seed in seeds(12) {
+        let (mut scanner, mut trials) = (
+            Scanner::new(Market { costs, ..market("SIM") }, Default::default(), Default::default()),
+            Vec::<Trial>::new(),
+        );
+        for candle in simulated::candles(seed, Timeframe::M15, 35_000) {
+            let setup = scanner.push(&candle).unwrap();
+            trials.iter_mut().filter(|trial| trial.is_open()).for_each(|trial| trial.follow(&scanner));
+            if let Some(setup) = setup.filter(|setup| baseline_errors(&setup.context.terms).is_empty()) {
+                let now = setup.context.terms.as_of;
+                let (entry, (verdict, run)) = (agent.decide_entry(&setup, now).await, agent.plan(&setup, now).await);
+                trials.push(Trial::new(&setup.context, costs, &entry, (&verdict, &run)));
+                scanner.conclude(&setup.context.poi.id, None, now);
+            }
+        }
+        let edge = Report::of(Purpose::Simulated, &trials, Vec::new()).own_edge.unwrap();
+        verdicts.extend((edge.differing >= 30).then_some(edge.verdict()));
+    }
+    let [better, worse] =
+        [Verdict::Better, Verdict::Worse].map(|wanted| verdicts.iter().filter(|verdict| **verdict == wanted).count());
+    println!("of {} walks with enough differences, {better} were better and {worse} worse", verdicts.len());
+    assert!(verdicts.len() * 2 > seeds(12).count() && better <= 1 + verdicts.len() / 25);
+}
+
+#[test]
+fn the_interval_keeps_its_promise_on_lopsided_results_that_come_in_runs() {
+    let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(1);
+    let mut sample =
+        || Vec::from_iter((0..100).flat_map(|_| [Decimal::from(if rng.random_ratio(1, 4) { 3 } else { -1 }); 2]));
+    let better = (0..200).filter(|_| Edge::of(&sample()).unwrap().verdict() == Verdict::Better).count();
+    assert!((1..=10).contains(&better), "{better} of 200");
+}
+
+#[test]
+fn a_verdict_needs_thirty_differences_and_says_how_far_off_it_is() {
+    let judge = |differences: &[Decimal]| {
+        let Judgement { verdict, more_setups, .. } = Judgement::of(Edge::of(differences).as_ref());
+        (verdict, more_setups)
+    };
+    let wins = |count| Vec::from_iter((0..count).flat_map(|_| [Decimal::ONE, Decimal::ZERO]));
+    assert_eq!(judge(&wins(10)), (Verdict::NotEnoughEvidence, Some(40)));
+    assert_eq!(judge(&wins(30)), (Verdict::Better, None));
+    assert_eq!([judge(&[]), judge(&[Decimal::ZERO; 50])], [(Verdict::NotEnoughEvidence, None); 2]);
+}
+
+#[tokio::test]
+async fn stored_answers_meet_todays_floor_and_no_model_is_asked() {
+    let (candles, provider) =
+        (simulated::candles(1, Timeframe::M15, 4_000), Provider::start(Wire::OpenAi, all_roles).await);
+    let agents = Agents { entry: provider.agent(120), planner: provider.agent(120), ..Agents::default() };
+    let (_, first, store) = replay(&candles, in_mode(Mode::Shadow), agents).await;
+    let (asked, stored) = (provider.requests().await.len(), || Agents {
+        stored: Some(StoredAnswers(store.clone())),
+        ..Agents::default()
+    });
+    assert_eq!(replay(&candles, in_mode(Mode::Shadow), stored()).await.1, first);
+
+    let mut stricter = in_mode(Mode::Active);
+    stricter.setups.planner_min_rr = "12".parse().unwrap();
+    let (run, second, _) = replay(&candles, stricter.clone(), stored()).await;
+    assert!(run.evaluations.iter().all(|setup| setup.plan.rr.is_none_or(|rr| rr >= stricter.setups.planner_min_rr)));
+    assert!((1..first.conduct.plans[&Status::Adjusted]).contains(&second.conduct.plans[&Status::Adjusted]));
+    assert_eq!(provider.requests().await.len(), asked);
+}

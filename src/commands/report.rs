@@ -1,0 +1,33 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use lastword_engine::evidence::Report;
+use lastword_store::{Store, TrialFilter};
+
+use super::Usage;
+use crate::{home, render, views::ReportFilter};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A replay's database [default: the live one]
+    #[arg(long, value_name = "PATH")]
+    db: Option<PathBuf>,
+    #[command(flatten)]
+    filter: ReportFilter,
+    /// Print one JSON object, with every pair of results
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let filter = args.filter.parse().map_err(|cause| Usage(format!("--{cause}")))?;
+    let read = async |store: &Store| Ok(Report::read(store, &filter).await?);
+    let report = match &args.db {
+        Some(path) => home::with_existing(Some(path), read).await?,
+        None => home::with_live(read).await?,
+    };
+    if report.runs == 0 && filter != TrialFilter::default() {
+        eprintln!("note: no planner run passes these filters");
+    }
+    Ok(render::report(args.json, &report, |out| render::evidence(out, &report))?)
+}
