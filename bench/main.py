@@ -4,9 +4,19 @@ import argparse
 from pathlib import Path
 
 import condors
+import desk
+import pages
 import perpetuals
+import service
 
-BENCHMARKS = {"levels": perpetuals.levels, "replay": perpetuals.replay, "condors": condors.search}
+BENCHMARKS = {
+    "levels": perpetuals.levels,
+    "replay": perpetuals.replay,
+    "condors": condors.search,
+    "desk": desk.gate_and_fan_out,
+    "pages": pages.growth,
+    "service": service.fifty_markets,
+}
 
 
 def main() -> None:

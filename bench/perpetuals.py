@@ -1,4 +1,4 @@
-"""Level detection beside smartmoneyconcepts, its growth with history, and replay."""
+"""Level detection beside smartmoneyconcepts, and replay beside nautilus_trader."""
 
 import tempfile
 import time
@@ -8,6 +8,7 @@ import pandas as pd
 from smartmoneyconcepts import smc
 
 from measure import process
+from nautilus import ema_cross
 
 OKX_BTC = "candles/okx-btcusdt-perp-15m.csv.gz"
 BYBIT_ETH = "candles/bybit-ethusdt-perp-15m.csv.gz"
@@ -45,7 +46,9 @@ def levels(lastword: Path, data: Path) -> None:
 
 
 def replay(lastword: Path, data: Path) -> None:
-    count = len(pd.read_csv(data / BYBIT_ETH))
+    candles = pd.read_csv(data / BYBIT_ETH, index_col=0, parse_dates=True)
+    count, (peer, orders) = len(candles), ema_cross(candles)
+    print(f"nautilus_trader's EMA cross, {orders:,} orders: {peer:.2f} s, {count / peer:,.0f} candles a second")
     with tempfile.TemporaryDirectory() as folder:
         for options, label in [
             ([], "deterministic"),
@@ -53,4 +56,5 @@ def replay(lastword: Path, data: Path) -> None:
             (["--mode", "active", "--db", f"{folder}/run.db", "--overwrite"], "active, with --db"),
         ]:
             cost = process(lastword, "replay", data / BYBIT_ETH, *options)
-            print(f"replay, {label}: {cost.seconds:.2f} s, {count / cost.seconds:,.0f} candles a second")
+            speed = f"{count / cost.seconds:,.0f} candles a second, {peer / cost.seconds:.1f} times as fast"
+            print(f"  replay, {label}: {cost.seconds:.2f} s, {speed}")

@@ -2,6 +2,8 @@
 
 mod account;
 mod approve;
+mod audit;
+mod backup;
 mod candle_files;
 mod chain_file;
 mod condors;
@@ -26,12 +28,12 @@ mod user;
 
 use std::{
     fmt,
-    io::{self, BufRead, IsTerminal, Read},
+    io::{self, BufRead, IsTerminal, Read, Write},
     str::FromStr,
 };
 
 use anyhow::Result;
-use clap::Subcommand;
+use clap::{CommandFactory, Subcommand};
 use lastword_gate::ids::AccountId;
 use lastword_store::{Account, Store};
 use secrecy::SecretString;
@@ -84,6 +86,15 @@ pub enum Command {
     Flatten(halt::Accounts),
     /// Save a venue's candles for replay
     Fetch(fetch::Args),
+    /// Copy the live database to a new file. It is safe while the service runs
+    Backup(backup::Args),
+    /// Fill an unused live database from a backup, with trading halted
+    Restore(backup::Args),
+    /// Check the audit log
+    #[command(subcommand)]
+    Audit(audit::Command),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Command {
@@ -105,6 +116,10 @@ impl Command {
             Command::User(args) => user::run(args).await,
             Command::Token(args) => token::run(args).await,
             Command::Fetch(args) => fetch::run(args).await,
+            Command::Backup(args) => backup::backup(args).await,
+            Command::Restore(args) => backup::restore(args).await,
+            Command::Audit(command) => audit::run(command).await,
+            Command::Completions { shell } => completions(shell),
             Command::Demo(args) => demo::run(args).await,
             Command::Levels(args) => levels::run(args),
             Command::Plan(command) => plan::run(command),
@@ -113,6 +128,13 @@ impl Command {
             Command::Timeline(args) => timeline::run(args).await,
         }
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    // The generator panics if a write fails, as one to a closed pipe does.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut crate::Cli::command(), "lastword", &mut script);
+    Ok(io::stdout().write_all(&script)?)
 }
 
 async fn chosen_accounts(store: &Store, only: Option<&AccountId>) -> Result<Vec<Account>> {

@@ -27,5 +27,5 @@ pub(super) async fn healthz(State(App { service, .. }): State<App>) -> (StatusCo
     };
     let workers =
         workers.into_iter().map(|(name, (state, restarts))| (name, json!({"state": state, "restarts": restarts})));
-    (code, Json(json!({"status": status, "database": "ok", "workers": Value::from_iter(workers)})))
+    (code, Json(json!({"status": status, "node": node, "database": "ok", "workers": Value::from_iter(workers)})))
 }

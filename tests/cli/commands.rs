@@ -240,3 +240,12 @@ fn the_report_scores_a_replay_by_its_filters_and_says_what_to_do_with_none() {
     sandbox.run("replay sim.csv --answers-from run.db --db again.db").ok();
     assert_eq!(pairs("--db again.db"), all);
 }
+
+#[test]
+fn completions_know_the_commands() {
+    assert!(
+        ["bash", "zsh", "fish"]
+            .iter()
+            .all(|shell| Sandbox::new().run(&format!("completions {shell}")).ok().contains("answers-from"))
+    );
+}

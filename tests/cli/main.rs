@@ -15,7 +15,7 @@ use std::{
     process::Command,
 };
 
-use lastword_fakes::{KEY, PASSPHRASE, SECRET};
+use lastword_fakes::{KEY, PASSPHRASE, SECRET, database::Backdoor};
 use lastword_gate::options::Right;
 use lastword_market::Timeframe;
 use serde_json::Value;
@@ -69,6 +69,10 @@ impl Sandbox {
             }
         }
         self.write(name, text);
+    }
+
+    pub async fn backdoor(&self) -> Backdoor {
+        Backdoor::to_file(&self.path("home/lastword.db")).await
     }
 
     pub fn command(&self, line: &str) -> Command {

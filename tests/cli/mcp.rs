@@ -1,7 +1,6 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use sqlx::{Connection, Executor, Row, SqliteConnection};
 
 use crate::{Sandbox, mcp_client::Client};
 
@@ -11,10 +10,6 @@ fn with_chain() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write_chain("chain.csv");
     sandbox
-}
-
-async fn database(sandbox: &Sandbox) -> SqliteConnection {
-    SqliteConnection::connect(&format!("sqlite:{}", sandbox.path("home/lastword.db").display())).await.unwrap()
 }
 
 #[test]
@@ -145,16 +140,16 @@ async fn a_process_killed_between_the_halves_of_a_full_roll_resumes_it() {
     let confirm = client.propose(json!({"action": "propose_roll", "position_id": opened["id"], "intent": "full_roll"}));
 
     // The second half cannot be stored, which holds the process between the two until it is killed.
-    let mut database = database(&sandbox).await;
+    let mut database = sandbox.backdoor().await;
     let hold = "CREATE TRIGGER hold BEFORE INSERT ON spread_orders WHEN NEW.record LIKE '%roll_open%' BEGIN SELECT RAISE(ABORT, 'held'); END";
-    database.execute(hold).await.unwrap();
+    database.run(hold).await.unwrap();
     client.call("trade", confirm);
     assert_eq!(
         (client.list("get_orders", "orders").len(), &client.list("get_positions", "positions")[0]["status"]),
         (2, &json!("rolling"))
     );
     drop(client);
-    database.execute("DROP TRIGGER hold").await.unwrap();
+    database.run("DROP TRIGGER hold").await.unwrap();
 
     let mut client = Client::start(&sandbox, "--account paper-sim-2025-04-01");
     let (orders, rolled) = (client.list("get_orders", "orders"), client.list("get_positions", "positions").remove(0));
@@ -180,10 +175,10 @@ async fn the_expirer_marks_a_proposal_by_its_own_accounts_clock() {
     let sandbox = with_chain();
     let (mut patient, mut hasty) = (Client::start(&sandbox, ON_CHAIN), Client::start(&sandbox, "--proposal-ttl 200ms"));
     let (in_2025, today) = (patient.propose_entry(), hasty.propose_entry());
-    let mut database = database(&sandbox).await;
+    let mut database = sandbox.backdoor().await;
     let mut expired = 0;
     for _ in 0..200 {
-        expired = database.fetch_one("SELECT COUNT(*) FROM proposals WHERE status = 'expired'").await.unwrap().get(0);
+        expired = database.count("proposals WHERE status = 'expired'").await;
         if expired > 0 {
             break;
         }

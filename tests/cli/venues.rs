@@ -184,9 +184,7 @@ fn reconcile_shows_what_is_not_ours_and_exits_1_if_a_venue_is_down() {
     assert_eq!(sandbox.run("reconcile").code, Some(1));
 }
 
-#[test]
-fn mcp_opens_one_condor_at_alpaca_once_a_halt_is_lifted() {
-    let (sandbox, fake) = with_account(VENUES[2], "");
+pub fn list_one_condor(fake: &Fake) {
     let mut exchange = fake.exchange();
     let expiry = (exchange.now() + jiff::SignedDuration::from_hours(35 * 24)).strftime("%y%m%d").to_string();
     for (right, strike, cents) in [('P', 85, 20), ('P', 90, 80), ('C', 110, 90), ('C', 115, 25)] {
@@ -194,7 +192,12 @@ fn mcp_opens_one_condor_at_alpaca_once_a_halt_is_lifted() {
         exchange.options.quotes.insert(format!("SIM{expiry}{right}{:08}", strike * 1_000), quote.into());
     }
     exchange.options.fills_at_mid = true;
-    drop(exchange);
+}
+
+#[test]
+fn mcp_opens_one_condor_at_alpaca_once_a_halt_is_lifted() {
+    let (sandbox, fake) = with_account(VENUES[2], "");
+    list_one_condor(&fake);
     assert_eq!(
         sandbox.run("mcp --account alpaca --print-config").json()["mcpServers"]["lastword"]["env"]["FAKE_SECRET"],
         "FILL IN"

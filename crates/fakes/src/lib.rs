@@ -7,6 +7,7 @@
 mod alpaca;
 mod bybit;
 mod candles;
+pub mod database;
 mod exchange;
 pub mod model;
 mod okx;

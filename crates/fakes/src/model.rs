@@ -203,11 +203,14 @@ pub fn defend(asked: &Asked) -> Say {
         (number(&context["min_stop_distance"])..away(&context["stop_loss"])).contains(&away(&level["price"]))
     };
     let level = asked.levels().into_iter().find(fits).unwrap();
-    let stop = json!({
+    assess("DEFEND", cited(&level), Value::Null)
+}
+
+pub fn cited(level: &Value) -> Value {
+    json!({
         "price": level["price"], "level_id": level["id"], "source_type": level["type"], "timeframe": level["timeframe"],
         "source_tool": level["tool"],
-    });
-    assess("DEFEND", stop, Value::Null)
+    })
 }
 
 pub fn assess(action: &str, stop_loss: Value, reduce_percent: Value) -> Say {

@@ -17,7 +17,7 @@ CREATE INDEX proposals_by_status ON proposals (status, account_id, created_at);
 -- The options desk's trail is a tree: run, strategy, scan, proposal, order, position, and its later proposals.
 CREATE TABLE links (
     id         TEXT PRIMARY KEY,
-    parent_id  TEXT REFERENCES links (id),
+    parent_id  TEXT REFERENCES links (id) DEFERRABLE INITIALLY DEFERRED,
     account_id TEXT NOT NULL REFERENCES accounts (id),
     kind       TEXT NOT NULL
 );

@@ -54,6 +54,26 @@ impl Tx {
         self.log((CONTROL, subject), by.at, account, &Controlled { by: by.user.clone(), what })
     }
 
+    pub async fn set_halt(
+        &mut self,
+        account: Option<&AccountId>,
+        reason: Option<&str>,
+        by: &Actor,
+    ) -> Result<(), StoreError> {
+        match account {
+            None => self.set_meta("halt", reason).await?,
+            Some(id) => {
+                let update =
+                    sqlx::query("UPDATE accounts SET halt_reason = $2 WHERE id = $1").bind(id.as_str()).bind(reason);
+                if update.execute(&mut *self.sql).await?.rows_affected() == 0 {
+                    return Err(StoreError::NoAccount(id.to_string()));
+                }
+            }
+        }
+        self.control(by, account, reason.map_or(Control::Resumed, |reason| Control::Halted { reason: reason.into() }))?;
+        Ok(())
+    }
+
     async fn set_meta(&mut self, key: &str, value: Option<&str>) -> Result<(), StoreError> {
         let write = match value {
             Some(value) => {
@@ -103,17 +123,7 @@ impl Store {
         by: &Actor,
     ) -> Result<(), StoreError> {
         let mut tx = self.begin().await?;
-        match account {
-            None => tx.set_meta("halt", reason).await?,
-            Some(id) => {
-                let update =
-                    sqlx::query("UPDATE accounts SET halt_reason = $2 WHERE id = $1").bind(id.as_str()).bind(reason);
-                if update.execute(&mut *tx.sql).await?.rows_affected() == 0 {
-                    return Err(StoreError::NoAccount(id.to_string()));
-                }
-            }
-        }
-        tx.control(by, account, reason.map_or(Control::Resumed, |reason| Control::Halted { reason: reason.into() }))?;
+        tx.set_halt(account, reason, by).await?;
         tx.commit().await
     }
 }

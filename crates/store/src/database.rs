@@ -18,6 +18,9 @@ use crate::{
 
 lastword_gate::named_by_serde!(Purpose);
 
+/// SQLite's FULL, IOERR_WRITE and IOERR_SHMSIZE, and PostgreSQL's disk_full.
+const CANNOT_WRITE: [&str; 4] = ["13", "778", "4874", "53100"];
+
 static MIGRATIONS: Migrator = sqlx::migrate!();
 
 #[derive(Debug, thiserror::Error)]
@@ -38,6 +41,12 @@ pub enum StoreError {
     Sql(sqlx::Error),
     #[error("a stored record cannot be read: {0}")]
     Corrupt(String),
+    #[error(
+        "cannot write to the database, because its disk is full or failing; nothing is sent until it can be stored"
+    )]
+    DiskFull,
+    #[error("the database is already in use; restore into a new home folder, or a new PostgreSQL database")]
+    NotEmpty,
     /// A conditional write found that someone else had been there first.
     #[error("{0} was changed by another process")]
     Conflict(String),
@@ -51,7 +60,12 @@ pub enum StoreError {
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
-        StoreError::Sql(error)
+        let code = error.as_database_error().and_then(|error| error.code());
+        if code.is_some_and(|code| CANNOT_WRITE.contains(&code.as_ref())) {
+            StoreError::DiskFull
+        } else {
+            StoreError::Sql(error)
+        }
     }
 }
 
@@ -132,13 +146,17 @@ impl Store {
                 Purpose::Live => "PRAGMA journal_mode = WAL",
                 _ => "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF",
             };
-            pool.execute(pragmas).await.map_err(|error| StoreError::Open(location.clone(), error))?;
+            pool.execute(pragmas).await.map_err(|error| match error.into() {
+                StoreError::Sql(error) => StoreError::Open(location.clone(), error),
+                known => known,
+            })?;
         }
         migrate(&pool).await?;
         let claim = sqlx::query("INSERT INTO meta (key, value) VALUES ('purpose', $1) ON CONFLICT DO NOTHING");
         claim.bind(purpose.to_string()).execute(&pool).await?;
-        match stored_purpose(&pool, location).await? {
-            stored if stored == purpose => Ok(Store { pool, purpose, head: Arc::default() }),
+        let store = Store { purpose: stored_purpose(&pool, location).await?, pool, head: Arc::default() };
+        match store.purpose {
+            stored if stored == purpose => store.keep_append_only().await.map(|()| store),
             stored => Err(StoreError::WrongPurpose(location.clone(), stored, purpose)),
         }
     }
@@ -156,6 +174,10 @@ impl Store {
 
     pub fn purpose(&self) -> Purpose {
         self.purpose
+    }
+
+    pub(crate) fn is_postgres(&self) -> bool {
+        self.pool.connect_options().database_url.scheme().starts_with("postgres")
     }
 
     /// To read and then write, start with [`Store::lock_account`] instead.

@@ -4,6 +4,7 @@
 
 mod accounts;
 mod audit;
+mod backup;
 mod candles;
 mod columns;
 mod condors;
@@ -23,6 +24,7 @@ mod timeline;
 mod trail;
 mod trials;
 mod users;
+mod verify;
 
 pub use accounts::{Account, AccountSettings, Connection, LockedAccount, VenueLink};
 pub use audit::{Logged, Record};
@@ -41,3 +43,4 @@ pub use timeline::{Event, Happened, Stage};
 pub use trail::{LinkKind, TrailEntry, Trailed};
 pub use trials::{TrialFilter, TrialKey};
 pub use users::User;
+pub use verify::{AuditFault, Verified};

@@ -4,7 +4,6 @@ use jiff::Timestamp;
 use lastword_fakes::model::all_roles;
 use lastword_market::{Calendar, Timeframe};
 use serde_json::{Value, json};
-use sqlx::{Connection, Executor, SqliteConnection};
 
 use super::{
     PASSWORD, Reply, Server,
@@ -62,9 +61,7 @@ async fn a_halt_and_the_mode_survive_a_restart_and_an_invalid_mode_is_determinis
         [&mode["mode"], &mode["changes"][0]["by"], &mode["changes"][1]["by"]],
         [&json!("active"), &Value::Null, &json!("admin")]
     );
-    let mut database =
-        SqliteConnection::connect(&format!("sqlite:{}", sandbox.path("home/lastword.db").display())).await.unwrap();
-    database.execute("UPDATE meta SET value = 'turbo' WHERE key = 'mode'").await.unwrap();
+    sandbox.backdoor().await.run("UPDATE meta SET value = 'turbo' WHERE key = 'mode'").await.unwrap();
     assert_eq!(server.get(&admin, "/v1/status").await["mode"], "deterministic");
     assert!(server.get(&admin, "/v1/status").await["why_nothing_traded"].to_string().contains("No market is watched"));
 }

@@ -3,7 +3,9 @@
 mod access;
 mod lifecycle;
 mod messengers;
+mod nodes;
 mod stage;
+mod stored;
 mod trading;
 
 use std::{
@@ -130,14 +132,8 @@ impl Server {
         Reply::to(request.body(format!("key={key}&{fields}"))).await
     }
 
-    pub fn signal(&self, name: &str) {
-        assert!(
-            Command::new("sh").args(["-c", &format!("kill -{name} {}", self.child.id())]).status().unwrap().success()
-        );
-    }
-
     pub async fn stop(mut self) {
-        self.signal("TERM");
+        signal(self.child.id(), "TERM");
         assert!(eventually("the service stops", async || self.child.try_wait().unwrap()).await.success());
     }
 }
@@ -172,6 +168,10 @@ impl Sandbox {
         self.write("input", format!("{input}\n"));
         crate::Ran::of(self.command(line).stdin(File::open(self.path("input")).unwrap()))
     }
+}
+
+pub fn signal(process: u32, name: &str) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {process}")]).status().unwrap().success());
 }
 
 pub fn text(value: &Value) -> String {

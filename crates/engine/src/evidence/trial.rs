@@ -146,7 +146,7 @@ impl Trial {
 impl Contest {
     /// An entry is withdrawn for the same reasons as an account's is, and at the same moments.
     fn play(&mut self, Bar { candle, close_time, .. }: &Bar, placed_at: Timestamp, scanner: &Scanner) {
-        let poi_has_ended = || scanner.last_close() == Some(*close_time) && !scanner.poi_is_alive(&self.poi);
+        let poi_has_ended = || scanner.last_close() == Some(*close_time) && !scanner.poi_zone_stands(&self.poi);
         for paper in self.planned.iter_mut().chain([&mut self.baseline]) {
             if paper.is_working() && scanner.entry_has_timed_out(placed_at, candle.open_time) {
                 paper.cancel();

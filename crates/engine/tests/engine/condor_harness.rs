@@ -24,8 +24,9 @@ use lastword_venues::{
     paper::{PaperOptions, QuoteSource},
     simulated,
 };
-use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use tempfile::TempDir;
+
+use crate::harness::new_database;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Behaviour {
@@ -138,15 +139,6 @@ pub struct Condors {
     _folder: TempDir,
 }
 
-/// A new database, when `LASTWORD_TEST_POSTGRES` names a server.
-async fn postgres() -> Option<Location> {
-    let (server, name) =
-        (std::env::var("LASTWORD_TEST_POSTGRES").ok()?, format!("test_{}", uuid::Uuid::new_v4().simple()));
-    let mut admin = PgConnection::connect(&format!("{server}/postgres")).await.unwrap();
-    admin.execute(AssertSqlSafe(format!("CREATE DATABASE {name}"))).await.unwrap();
-    Some(Location::Postgres(format!("{server}/{name}")))
-}
-
 pub fn ticker() -> Symbol {
     "SIM".parse().unwrap()
 }
@@ -190,7 +182,7 @@ impl Condors {
     pub async fn new() -> Condors {
         let (folder, clock) = (tempfile::tempdir().unwrap(), Arc::new(ManualClock::default()));
         clock.set("2025-04-01T15:00:00Z".parse().unwrap());
-        let location = postgres().await.unwrap_or_else(|| Location::File(folder.path().join("test.db")));
+        let location = new_database(&folder).await;
         let store = Store::open(&location, Purpose::Simulated).await.unwrap();
         let account = Account::paper("main".parse().unwrap(), Limits::default());
         store.add_account(&account).await.unwrap();

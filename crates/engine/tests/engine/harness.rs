@@ -12,6 +12,7 @@ use lastword_engine::{
     perps::{Agents, Desk, Trader},
     timeline::{Detail, PlanStory, timeline},
 };
+use lastword_fakes::database::{Backdoor, new_postgres};
 use lastword_gate::{
     account::{Balance, Instrument, Limits, Quote},
     costs::Costs,
@@ -29,8 +30,12 @@ use lastword_market::{
 };
 use lastword_store::{Account, Actor, Event, Happened, Location, Purpose, Store};
 use lastword_venues::{Broker, Guarded, Holding, OrderReport, VenueError, paper::PaperBroker, simulated};
-use sqlx::{AssertSqlSafe, Connection, Executor, Row, SqliteConnection};
 use tempfile::TempDir;
+
+/// On PostgreSQL, if `LASTWORD_TEST_POSTGRES` names a server.
+pub async fn new_database(folder: &TempDir) -> Location {
+    new_postgres().await.map_or_else(|| Location::File(folder.path().join("test.db")), Location::Postgres)
+}
 
 pub fn market(symbol: &str) -> Market {
     let (symbol, tick) = (symbol.parse().unwrap(), "0.01".parse().unwrap());
@@ -180,6 +185,7 @@ pub struct Harness {
     pub candles: Vec<Candle>,
     pub brokers: Vec<Arc<TestBroker>>,
     pub folder: TempDir,
+    location: Location,
     pub clock: Arc<ManualClock>,
     pub agents: Agents,
 }
@@ -192,7 +198,8 @@ impl Harness {
     /// The accounts are named `a0`, `a1` and so on.
     pub async fn new(baseline: Baseline, agents: Agents, accounts: &[Limits]) -> Harness {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store::open(&Location::File(folder.path().join("test.db")), Purpose::Simulated).await.unwrap();
+        let location = new_database(&folder).await;
+        let store = Store::open(&location, Purpose::Simulated).await.unwrap();
         let mut brokers = Vec::new();
         for (number, limits) in accounts.iter().enumerate() {
             store.add_account(&Account::paper(format!("a{number}").parse().unwrap(), *limits)).await.unwrap();
@@ -207,7 +214,7 @@ impl Harness {
         let (scanner, context, candles) = before_setup(market("SIM"), baseline);
         let clock = Arc::new(ManualClock::default());
         let desk = desk(&store, &clock, &agents, &brokers).await;
-        Harness { desk, store, scanner, context, candles, brokers, folder, clock, agents }
+        Harness { desk, store, scanner, context, candles, brokers, folder, location, clock, agents }
     }
 
     /// A new process on the same database and venues.
@@ -243,18 +250,26 @@ impl Harness {
         steps.into_iter().find_map(|step| story(step.detail)).unwrap()
     }
 
-    async fn connection(&self) -> SqliteConnection {
-        SqliteConnection::connect(&format!("sqlite:{}", self.folder.path().join("test.db").display())).await.unwrap()
+    pub async fn backdoor(&self) -> Backdoor {
+        match &self.location {
+            Location::Postgres(url) => Backdoor::to(url).await,
+            _ => Backdoor::to_file(&self.folder.path().join("test.db")).await,
+        }
     }
 
     /// `operation` is such as `INSERT ON orders`.
     pub async fn break_writes(&self, operation: &str) {
-        let sql = format!("CREATE TRIGGER broken BEFORE {operation} BEGIN SELECT RAISE(ABORT, 'disk full'); END");
-        self.connection().await.execute(AssertSqlSafe(sql)).await.unwrap();
+        let mut backdoor = self.backdoor().await;
+        let action = if backdoor.is_postgres() {
+            "EXECUTE FUNCTION refuse_change()"
+        } else {
+            "BEGIN SELECT RAISE(ABORT, 'broken'); END"
+        };
+        backdoor.run(&format!("CREATE TRIGGER broken BEFORE {operation} {action}")).await.unwrap();
     }
 
     pub async fn count(&self, from: &str) -> i64 {
-        self.connection().await.fetch_one(AssertSqlSafe(format!("SELECT COUNT(*) FROM {from}"))).await.unwrap().get(0)
+        self.backdoor().await.count(from).await
     }
 }
 

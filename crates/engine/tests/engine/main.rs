@@ -11,4 +11,5 @@ mod models;
 mod monitor;
 mod provider;
 mod replays;
+mod simulator;
 mod venues;

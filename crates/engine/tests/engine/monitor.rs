@@ -66,8 +66,10 @@ async fn each_standing_rule_closes_only_once_its_owner_has_set_it() {
             condors.requote(&held.held.condor.contracts(Right::Put)[0], "5.80", "5.82")
         }),
         ("exit_at_profit_percent", "50", |condors, held| {
-            for (contract, price) in held.held.condor.contracts(Right::Call).iter().zip(["0.03", "0.02"]) {
-                condors.requote(contract, price, price);
+            for (contract, price) in
+                Right::BOTH.iter().flat_map(|right| held.held.condor.contracts(*right)).zip(["0.03", "0.02"].repeat(2))
+            {
+                condors.requote(&contract, price, price);
             }
         }),
     ];

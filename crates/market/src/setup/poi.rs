@@ -171,9 +171,9 @@ impl PoiTracker {
         }
     }
 
-    /// Whether its zone still stands, traded or not.
-    pub fn is_alive(&self, id: &PoiId) -> bool {
-        self.live.iter().any(|tracked| tracked.poi.id == *id)
+    /// `None` once its zone has died.
+    pub fn state_of(&self, id: &PoiId) -> Option<PoiState> {
+        self.live.iter().find(|tracked| tracked.poi.id == *id).map(|tracked| tracked.state)
     }
 
     pub fn waiting(&self) -> (usize, usize) {

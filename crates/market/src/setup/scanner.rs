@@ -90,7 +90,12 @@ impl Scanner {
     }
 
     pub fn poi_is_alive(&self, poi: &PoiId) -> bool {
-        self.pois.is_alive(poi)
+        self.pois.state_of(poi).is_some_and(|state| state <= PoiState::Executed)
+    }
+
+    /// Whether it would still be alive, had it been traded.
+    pub fn poi_zone_stands(&self, poi: &PoiId) -> bool {
+        self.pois.state_of(poi).is_some()
     }
 
     pub fn last_close(&self) -> Option<Timestamp> {

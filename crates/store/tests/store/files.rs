@@ -1,5 +1,8 @@
 use lastword_store::{Location, Purpose, Store, StoreError};
-use sqlx::{Connection, Executor, SqliteConnection};
+
+use crate::Database;
+
+crate::on_both_databases!(a_database_keeps_its_purpose_and_one_from_a_newer_version_is_refused_untouched);
 
 #[tokio::test]
 async fn a_file_that_is_missing_or_not_ours_is_left_alone() {
@@ -13,16 +16,22 @@ async fn a_file_that_is_missing_or_not_ours_is_left_alone() {
     assert_eq!(std::fs::read_to_string(&path).unwrap(), "my notes");
 }
 
-#[tokio::test]
-async fn a_database_keeps_its_purpose_and_one_from_a_newer_version_is_refused() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("run.db");
-    let location = Location::File(path.clone());
-    Store::open(&location, Purpose::Replayed).await.unwrap().close().await;
-    assert!(matches!(Store::open(&location, Purpose::Live).await, Err(StoreError::WrongPurpose(..))));
+async fn a_database_keeps_its_purpose_and_one_from_a_newer_version_is_refused_untouched(
+    Database { mut backdoor, location, .. }: Database,
+) {
+    assert!(matches!(Store::open(&location, Purpose::Replayed).await, Err(StoreError::WrongPurpose(..))));
 
-    let mut connection = SqliteConnection::connect(&format!("sqlite:{}", path.display())).await.unwrap();
-    let future_migration = "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time) VALUES (9999, '', 1, x'00', 0)";
-    connection.execute(future_migration).await.unwrap();
-    assert!(matches!(Store::open_existing(&location).await, Err(StoreError::FromNewerVersion)));
+    // This also leaves one of our own migrations unapplied, and that must stay so.
+    backdoor.run("UPDATE _sqlx_migrations SET version = 9999 WHERE version = 5; DROP TABLE trials").await.unwrap();
+    let bytes = || match &location {
+        Location::File(path) => {
+            [path.clone(), path.with_extension("db-wal")].map(|file| std::fs::read(file).unwrap()).concat()
+        }
+        _ => Vec::new(),
+    };
+    let before = bytes();
+    for opened in [Store::open_existing(&location).await, Store::open(&location, Purpose::Live).await] {
+        assert!(matches!(opened, Err(StoreError::FromNewerVersion)));
+    }
+    assert!(bytes() == before && backdoor.run("SELECT * FROM trials").await.is_err());
 }

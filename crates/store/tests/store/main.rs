@@ -1,14 +1,15 @@
 //! Each case runs on SQLite, and on PostgreSQL when `LASTWORD_TEST_POSTGRES` names a server.
-
 #![allow(clippy::unwrap_used)]
 
+mod audit;
 mod files;
+mod leases;
 mod perpetuals;
 
+use lastword_fakes::database::{Backdoor, new_postgres};
 use lastword_store::{Location, Purpose, Store};
-use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 
-/// Runs each named case once per database. A case gets two stores, as two processes would have.
+/// Runs each named case once per database.
 #[macro_export]
 macro_rules! on_both_databases {
     ($($case:ident),+ $(,)?) => {
@@ -16,28 +17,39 @@ macro_rules! on_both_databases {
             #[tokio::test]
             async fn $case() {
                 let folder = tempfile::tempdir().unwrap();
-                let location = lastword_store::Location::File(folder.path().join("a b?#%.db"));
-                super::$case($crate::two_stores(&location).await).await;
+                super::$case($crate::Database::in_file(&folder.path().join("a b?#%.db")).await).await;
             }
         )+}
         mod postgres {$(
             #[tokio::test]
             #[ignore = "needs PostgreSQL"]
             async fn $case() {
-                super::$case($crate::two_stores(&$crate::new_postgres_database().await).await).await;
+                super::$case($crate::Database::on_postgres().await).await;
             }
         )+}
     };
 }
 
-async fn two_stores(location: &Location) -> [Store; 2] {
-    [Store::open(location, Purpose::Live).await.unwrap(), Store::open_existing(location).await.unwrap()]
+pub struct Database {
+    /// As two processes would have.
+    stores: [Store; 2],
+    backdoor: Backdoor,
+    location: Location,
 }
 
-async fn new_postgres_database() -> Location {
-    let (server, name) =
-        (std::env::var("LASTWORD_TEST_POSTGRES").unwrap(), format!("test_{}", uuid::Uuid::new_v4().simple()));
-    let mut admin = PgConnection::connect(&format!("{server}/postgres")).await.unwrap();
-    admin.execute(AssertSqlSafe(format!("CREATE DATABASE {name}"))).await.unwrap();
-    Location::Postgres(format!("{server}/{name}"))
+impl Database {
+    async fn in_file(path: &std::path::Path) -> Database {
+        let location = Location::File(path.into());
+        Database { stores: two_stores(&location).await, backdoor: Backdoor::to_file(path).await, location }
+    }
+
+    async fn on_postgres() -> Database {
+        let url = new_postgres().await.unwrap();
+        let location = Location::Postgres(url.clone());
+        Database { stores: two_stores(&location).await, backdoor: Backdoor::to(&url).await, location }
+    }
+}
+
+async fn two_stores(location: &Location) -> [Store; 2] {
+    [Store::open(location, Purpose::Live).await.unwrap(), Store::open_existing(location).await.unwrap()]
 }

@@ -12,6 +12,8 @@ use lastword_gate::{
 use lastword_store::{Account, Actor, EvaluationRow, Event, Happened, LiveOrder, Origin, Store, StoreError};
 use serde_json::{from_value, json};
 
+use crate::Database;
+
 crate::on_both_databases!(
     an_evaluation_is_stored_once_with_its_run,
     an_order_counts_as_exposure_until_its_position_closes,
@@ -84,7 +86,7 @@ async fn book(store: &Store, since: Timestamp, candidate: &OrderId) -> Book {
     store.lock_account(&account()).await.unwrap().book(since, candidate).await.unwrap()
 }
 
-async fn an_evaluation_is_stored_once_with_its_run([store, other]: [Store; 2]) {
+async fn an_evaluation_is_stored_once_with_its_run(Database { stores: [store, other], .. }: Database) {
     assert!(evaluate(&store, "abc1").await && evaluate(&store, "abd2").await && !evaluate(&other, "abc1").await);
     for (prefix, found) in [("ab", 2), ("abc", 1), ("ab%", 0), ("b", 0)] {
         assert_eq!(other.evaluations_starting(prefix).await.unwrap().len(), found, "{prefix}");
@@ -102,7 +104,7 @@ async fn an_evaluation_is_stored_once_with_its_run([store, other]: [Store; 2]) {
     assert_eq!(other.planner_run(&EvaluationId::new("abd2")).await.unwrap(), None);
 }
 
-async fn an_order_counts_as_exposure_until_its_position_closes([store, _]: [Store; 2]) {
+async fn an_order_counts_as_exposure_until_its_position_closes(Database { stores: [store, _], .. }: Database) {
     store.add_account(&Account::paper(account(), Limits::default())).await.unwrap();
     evaluate(&store, "e").await;
     let live = order(&store, "e").await.unwrap();
@@ -138,7 +140,7 @@ async fn an_order_counts_as_exposure_until_its_position_closes([store, _]: [Stor
     assert!(store.live_orders(&account()).await.unwrap().is_empty());
 }
 
-async fn the_account_lock_lets_only_as_many_orders_through_as_fit(stores: [Store; 2]) {
+async fn the_account_lock_lets_only_as_many_orders_through_as_fit(Database { stores, .. }: Database) {
     stores[0].add_account(&Account::paper(account(), Limits::default())).await.unwrap();
     let mut offers = tokio::task::JoinSet::new();
     let ids: Vec<_> = (0..20).map(|number| format!("e{number}")).collect();
@@ -151,7 +153,7 @@ async fn the_account_lock_lets_only_as_many_orders_through_as_fit(stores: [Store
     assert_eq!(offers.join_all().await.into_iter().flatten().count(), 3);
 }
 
-async fn events_come_back_in_order_of_meaning([store, other]: [Store; 2]) {
+async fn events_come_back_in_order_of_meaning(Database { stores: [store, other], .. }: Database) {
     let evaluation = EvaluationId::new("e");
     let event = |account, what| Event { evaluation: evaluation.clone(), at: NOW, account, what };
     let placed = event(Some(account()), Happened::OrderPlaced { order: OrderId::new("o") });

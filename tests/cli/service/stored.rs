@@ -1,0 +1,142 @@
+//! What users have stored: backups, a full disk, and databases from released versions.
+
+use std::{
+    fs,
+    io::Read,
+    path::Path,
+    process::Command,
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use lastword_fakes::{
+    Fake, Venue,
+    database::{Backdoor, new_postgres},
+};
+use serde_json::{Value, json};
+
+use super::{PASSWORD, Server, text};
+use crate::{Ran, Sandbox, mcp_client::Client};
+
+/// Each released format has a database in `tests/released`, and beside it what each API route answered at the time.
+const RELEASED: [&str; 1] = ["format-1"];
+
+fn released(name: &str, extension: &str) -> Vec<u8> {
+    let (path, mut bytes) =
+        (Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/released/{name}.{extension}.gz")), Vec::new());
+    flate2::read::GzDecoder::new(fs::File::open(path).unwrap()).read_to_end(&mut bytes).unwrap();
+    bytes
+}
+
+/// A later version may say more, and has to say all that was said.
+#[track_caller]
+fn assert_includes(now: &Value, then: &Value, place: &str) {
+    match (now, then) {
+        (Value::Object(_), Value::Object(then)) => {
+            then.iter().for_each(|(key, then)| assert_includes(&now[key], then, &format!("{place}.{key}")))
+        }
+        (Value::Array(now), Value::Array(then)) if now.len() == then.len() => {
+            now.iter().zip(then).for_each(|(now, then)| assert_includes(now, then, place))
+        }
+        _ => assert_eq!(now, then, "{place}"),
+    }
+}
+
+async fn assert_whole(sandbox: &Sandbox, name: &str) {
+    let then: Value = serde_json::from_slice(&released(name, "json")).unwrap();
+    sandbox.run(&format!("audit verify --anchor {}", text(&then["anchor"]))).ok();
+    let server = Server::start(sandbox, "");
+    let session = server.ok("", "POST /auth/sign-in", json!({"name": "alice", "password": PASSWORD})).await;
+    for (path, answer) in then["routes"].as_object().unwrap() {
+        assert_includes(&server.get(&text(&session["token"]), path).await, answer, path);
+    }
+}
+
+#[tokio::test]
+async fn a_database_from_each_released_version_opens_whole() {
+    for name in RELEASED {
+        let sandbox = Sandbox::new();
+        sandbox.write("home/lastword.db", released(name, "db"));
+        assert_whole(&sandbox, name).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_backup_moves_to_postgres_and_back_whole() {
+    let (name, url) = (RELEASED[RELEASED.len() - 1], new_postgres().await.unwrap());
+    let (cluster, single) = (Sandbox::new().with_variable("LASTWORD_DATABASE_URL", url), Sandbox::new());
+    cluster.write("old.db", released(name, "db"));
+    cluster.run("restore old.db").ok();
+    cluster.run("backup new.db").ok();
+    single.run(&format!("restore {}", cluster.path("new.db").display())).ok();
+    for sandbox in [cluster, single] {
+        sandbox.run("resume").ok();
+        assert_whole(&sandbox, name).await;
+    }
+}
+
+#[tokio::test]
+async fn a_backup_taken_during_trading_restores_whole_and_halted() {
+    let (sandbox, elsewhere, is_done) = (Sandbox::new(), Sandbox::new(), AtomicBool::new(false));
+    let server = Server::start(&sandbox, "");
+    let (admin, mut client) = (server.first_user().await, Client::start(&sandbox, ""));
+    let confirm = client.propose_entry();
+    let order = client.call("trade", confirm);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_done.load(Ordering::SeqCst) {
+                client.propose_entry();
+            }
+        });
+        let ran = sandbox.run("backup copy.db");
+        is_done.store(true, Ordering::SeqCst);
+        ran.ok();
+    });
+    sandbox.run("backup copy.db").fails(1, "already exists");
+    sandbox.run("restore copy.db").fails(1, "already in use");
+
+    fs::copy(sandbox.path("copy.db"), elsewhere.path("copy.db")).unwrap();
+    elsewhere.run("restore copy.db").ok();
+    elsewhere.run("audit verify").ok();
+    let (restored, path) = (Server::start(&elsewhere, ""), format!("/v1/orders/{}", text(&order["id"])));
+    assert_eq!(restored.get(&admin, &path).await, server.get(&admin, &path).await);
+    assert!(text(&restored.get(&admin, "/v1/halts").await["service"]).contains("restored"));
+
+    let mut backdoor = Backdoor::to_file(&elsewhere.path("copy.db")).await;
+    backdoor.run("DROP TRIGGER events_no_update; UPDATE events SET at = 0 WHERE seq = 3").await.unwrap();
+    elsewhere.run("audit verify --db copy.db").fails(1, "audit record 3,");
+}
+
+#[tokio::test]
+async fn a_full_disk_is_named_and_sends_no_order() {
+    let (sandbox, alpaca) = (Sandbox::new(), Fake::start(Venue::Alpaca));
+    sandbox
+        .run(&format!(
+            "account add main --venue alpaca --key-env FAKE_KEY --secret-env FAKE_SECRET --base-url {}",
+            alpaca.url
+        ))
+        .ok();
+    crate::venues::list_one_condor(&alpaca);
+    sandbox.run_with_input("user add ann", PASSWORD).ok();
+    let (token, mut client) = (
+        sandbox.run_with_input("token add --user ann", PASSWORD).ok(),
+        Client::start(&sandbox, "--account main --proposal-ttl 1h"),
+    );
+    let candidate =
+        client.call("find_iron_condors", json!({"ticker": "SIM", "unfiltered": true}))["candidates"][0].take();
+    let confirm = client.propose(json!({"action": "propose_entry", "ticker": "SIM", "candidate": candidate, "qty": 1}));
+    let approve = sandbox.command(&format!("approve {}", text(&confirm["proposal_id"])));
+
+    // No file can be written past its first block, which is how a full disk looks to a process.
+    let mut limited = Command::new("sh");
+    limited
+        .args(["-c", r#"trap "" XFSZ; ulimit -f 1; exec "$@""#, "sh"])
+        .arg(approve.get_program())
+        .args(approve.get_args());
+    limited
+        .envs(approve.get_envs().filter_map(|(name, value)| Some((name, value?))))
+        .env("LASTWORD_TOKEN", token.trim());
+    Ran::of(&mut limited).fails(1, "disk is full");
+    assert!(alpaca.requests().iter().all(|request| request.method == "GET"));
+    assert!(client.list("get_orders", "orders").is_empty() && sandbox.run("approve").ok().contains("Maximum loss"));
+}
