@@ -6,7 +6,8 @@ use lastword_venues::VenueError;
 const VENUE_TIMEOUT: Duration = Duration::from_secs(30);
 const SEND_WINDOW: Duration = Duration::from_secs(45);
 /// One empty answer proves nothing, so an order is taken to be lost only if it is still missing this long after the
-/// first. That is longer than the send window and any signature's life together.
+/// first. That is longer than the send window and any signature's life together. It is counted to when the second was
+/// asked for, because a paused process can read a reply long after it was true.
 pub(crate) const ARRIVAL_WINDOW: SignedDuration = SignedDuration::from_secs(120);
 
 /// Bounds a whole call to a venue, pages and retries included. A call that runs out may still have taken effect.

@@ -98,7 +98,8 @@ impl OptionsDesk {
     /// False while there is nothing to do but wait.
     async fn follow(&self, order: &SpreadOrder) -> Result<bool, Refusal> {
         let Some((ticket, sent_at)) = order.in_flight() else { return Ok(false) };
-        let age = self.now().duration_since(sent_at);
+        let asked_at = self.now();
+        let age = asked_at.duration_since(sent_at);
         let mut report = in_time(self.broker.look_up(&ticket, self.now())).await?;
         if report == TicketReport::Working {
             let has_waited = age >= if order.is_at_limit() { WAIT_AT_LIMIT } else { self.broker.step_wait() };
@@ -110,7 +111,7 @@ impl OptionsDesk {
             TicketReport::Working => return self.note_missing(order, None).await.map(|()| false),
             TicketReport::NotFound => {
                 let since = order.missing_since().unwrap_or(self.now());
-                if self.now().duration_since(since) < ARRIVAL_WINDOW {
+                if asked_at.duration_since(since) < ARRIVAL_WINDOW {
                     return self.note_missing(order, Some(since)).await.map(|()| false);
                 }
                 self.end_unfilled(order, SpreadStatus::Cancelled, "it never reached the broker".into()).await?

@@ -20,6 +20,7 @@ impl OptionsDesk {
         let (orders, positions) =
             (tx.spread_orders(&self.account, 0).await?, tx.positions(&self.account, CLOSED_READ).await?);
         drop(tx);
+        let asked_at = self.now();
         let Some(holdings) = in_time(self.broker.holdings()).await? else { return Ok(BTreeMap::new()) };
         let compared = reconcile::compare(&positions, &orders, holdings);
         for (seen, shortfall) in compared.settled {
@@ -28,7 +29,7 @@ impl OptionsDesk {
             }
             let fates = in_time(self.broker.leg_fates(seen.opened_at)).await.unwrap_or_default();
             let mut position = seen.clone();
-            position.observe(&shortfall, &fates, self.now());
+            position.observe(&shortfall, &fates, asked_at);
             let what = Trailed::Reconciled { status: position.status, note: position.note.clone() };
             if position != *seen && self.replace_position(seen, &position, &[what]).await? {
                 position

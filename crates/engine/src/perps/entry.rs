@@ -1,5 +1,6 @@
 //! Follows an entry from its send to its end, by looking it up and never by sending it again.
 
+use jiff::Timestamp;
 use lastword_gate::{
     ids::OrderId,
     order::{CancelReason, EntryOrder, OrderStatus},
@@ -14,12 +15,13 @@ use crate::venue_call::{ARRIVAL_WINDOW, in_time};
 impl Trader {
     /// What is left of a part-filled entry is cancelled, because some venues create its stop only once it has ended.
     pub(super) async fn follow_entry(&self, live: &mut LiveOrder, events: &mut Vec<Event>) -> Result<(), Refusal> {
+        let asked_at = self.clock.now();
         let report = match self.look_up(live, &live.order.id).await {
             Ok(Some(report)) => report,
             unseen => {
                 let may_have_filled = self.cover_unseen_entry(live, events).await?;
                 return if unseen?.is_none() && !may_have_filled {
-                    self.entry_is_missing(live, events).await
+                    self.entry_is_missing(live, asked_at, events).await
                 } else {
                     Ok(())
                 };
@@ -75,7 +77,7 @@ impl Trader {
         let Some(Guarded { holding, stop }) = position?.filter(|_| live.fill.is_none()) else { return Ok(false) };
         let order = EntryOrder { qty: live.order.qty.min(holding.qty), ..live.order.clone() };
         let has_stop = stop.is_ok_and(|stop| stop.is_some()) || in_time(self.broker.protect(&order)).await.is_ok();
-        if !has_stop || self.has_been_missing(live, events).await? {
+        if !has_stop || self.has_been_missing(live, self.clock.now(), events).await? {
             let message = "This entry cannot be looked up, but the venue holds a position that may be its fill. \
                            Check that it has a stop.";
             self.alert(live, message.into(), events).await?;
@@ -84,8 +86,13 @@ impl Trader {
     }
 
     /// It is never sent again. Once it has been missing for a while, it is cancelled in case it is there, and given up.
-    async fn entry_is_missing(&self, live: &mut LiveOrder, events: &mut Vec<Event>) -> Result<(), Refusal> {
-        if !self.has_been_missing(live, events).await? {
+    async fn entry_is_missing(
+        &self,
+        live: &mut LiveOrder,
+        asked_at: Timestamp,
+        events: &mut Vec<Event>,
+    ) -> Result<(), Refusal> {
+        if !self.has_been_missing(live, asked_at, events).await? {
             return Ok(());
         }
         if let Err(error @ VenueError::Unknown(_)) = in_time(self.broker.cancel(&live.order)).await {
@@ -107,11 +114,11 @@ impl Trader {
     pub(super) async fn has_been_missing(
         &self,
         live: &mut LiveOrder,
+        asked_at: Timestamp,
         events: &mut Vec<Event>,
     ) -> Result<bool, StoreError> {
-        let now = self.clock.now();
-        let since = live.progress.missing_since.unwrap_or(now);
+        let since = live.progress.missing_since.unwrap_or(self.clock.now());
         self.save(live, |live| live.progress.missing_since = Some(since), None, events).await?;
-        Ok(now.duration_since(since) >= ARRIVAL_WINDOW)
+        Ok(asked_at.duration_since(since) >= ARRIVAL_WINDOW)
     }
 }

@@ -155,7 +155,7 @@ impl Trader {
 
     /// The stops are left in place meanwhile, in case it is the position that is missing from the reply.
     async fn await_fills(&self, live: &mut LiveOrder, events: &mut Vec<Event>) -> Result<Watch, Refusal> {
-        if self.has_been_missing(live, events).await? {
+        if self.has_been_missing(live, self.clock.now(), events).await? {
             self.alert(
                 live,
                 "The venue shows neither this position nor the fills that closed it. Check the account.".into(),

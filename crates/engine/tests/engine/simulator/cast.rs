@@ -41,9 +41,13 @@ impl Cast {
         let (mut setups, mut scanner) =
             (Vec::new(), Scanner::new(market("SIM"), Default::default(), Default::default()));
         let (candles, mut behind, mut given) =
-            (simulated::candles(3, scanner.market().timeframe, 3_000), scanner.clone(), 0);
+            (simulated::candles(3, scanner.market().timeframe, 6_000), scanner.clone(), 0);
         for (at, candle) in candles.iter().enumerate() {
-            if let Some(setup) = scanner.push(candle).unwrap().filter(|setup| setup.context.score.total >= 50) {
+            if let Some(setup) = scanner
+                .push(candle)
+                .unwrap()
+                .filter(|setup| setup.context.score.total >= 50 && setup.context.baseline_clears_floor)
+            {
                 candles[given..at].iter().for_each(|earlier| drop(behind.push(earlier)));
                 given = at;
                 setups.push((behind.clone(), *candle, setup.context));

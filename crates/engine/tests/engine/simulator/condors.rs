@@ -34,7 +34,7 @@ pub async fn run(storm: &Arc<Storm>, cast: &Cast) {
     let (account, store) = (Account::paper("main".parse().unwrap(), Limits::default()), shared.store.clone());
     store.add_account(&account).await.unwrap();
     storm.clock.set(cast.chain.as_of);
-    storm.set_fault_percent(*storm.pick(&[0, 3, 8, 20]));
+    storm.set_fault_percent(*storm.pick(&[0, 5, 15, 30]));
     let start = || {
         (
             Rc::new(OptionsDesk::new(store.clone(), &account, broker.clone(), storm.clock.clone(), PROPOSAL_TTL)),

@@ -1,7 +1,7 @@
 //! The production engine on a seeded clock, venue and model, with two nodes and every fault that we can think of.
 //!
 //! A node runs only up to its next call to the venue, and the seed chooses what happens then. `LASTWORD_SEEDS=17` replays
-//! one seed, and `LASTWORD_SEEDS=0..10000` runs many.
+//! one seed and prints its story, and `LASTWORD_SEEDS=0..10000` runs many.
 
 mod cast;
 mod condors;
@@ -19,11 +19,10 @@ use self::{cast::Cast, storm::Storm};
 use crate::harness::seeds;
 
 const SEEDS_PER_CAST: u64 = 200;
-const LOG_LINES_SHOWN: usize = 400;
 
 /// Returns how often each thing happened, over all the seeds.
 async fn run_seeds(quick: u64, run: impl AsyncFn(&Arc<Storm>, &Cast)) -> BTreeMap<String, usize> {
-    let (mut cast, mut totals) = (Cast::new().await, BTreeMap::new());
+    let (mut cast, mut totals, mut failed) = (Cast::new().await, BTreeMap::new(), Vec::new());
     for seed in seeds(quick) {
         // The scripted model keeps every request that it has had.
         if seed % SEEDS_PER_CAST == SEEDS_PER_CAST - 1 {
@@ -31,15 +30,16 @@ async fn run_seeds(quick: u64, run: impl AsyncFn(&Arc<Storm>, &Cast)) -> BTreeMa
         }
         let storm = Storm::new(seed);
         if AssertUnwindSafe(run(&storm, &cast)).catch_unwind().await.is_err() {
-            let log = storm.log();
-            panic!(
-                "{}\nreplay it with LASTWORD_SEEDS={seed}",
-                log[log.len().saturating_sub(LOG_LINES_SHOWN)..].join("\n")
-            );
+            println!("replay it with LASTWORD_SEEDS={seed}");
+            failed.push(seed);
+        }
+        if seeds(quick).count() == 1 {
+            println!("{}", storm.log().join("\n"));
         }
         storm.counts().into_iter().for_each(|(name, count)| *totals.entry(name).or_default() += count);
     }
-    println!("{totals:#?}");
+    println!("{totals:?}");
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
     totals
 }
 
@@ -51,7 +51,7 @@ fn assert_reached(totals: &BTreeMap<String, usize>, names: &[&str]) {
 
 #[tokio::test]
 async fn perpetuals_keep_their_invariants() {
-    let totals = run_seeds(120, perpetuals::run).await;
+    let totals = run_seeds(100, perpetuals::run).await;
     assert_reached(
         &totals,
         &[

@@ -32,7 +32,7 @@ use super::{
 };
 use crate::harness::{any_rr, halt};
 
-const STEPS: usize = 150;
+const STEPS: usize = 120;
 const LEASE: SignedDuration = SignedDuration::from_secs(15);
 
 struct Node {
@@ -67,7 +67,7 @@ struct World<'a> {
 
 pub async fn run(storm: &Arc<Storm>, cast: &Cast) {
     let mut world = World::new(storm, cast).await;
-    storm.set_fault_percent(*storm.pick(&[0, 3, 8, 20]));
+    storm.set_fault_percent(*storm.pick(&[0, 5, 15, 30]));
     for _ in 0..STEPS {
         storm.count("step");
         world.step().await;
@@ -125,11 +125,8 @@ impl<'a> World<'a> {
     /// Takes or renews whichever of the leases it can.
     async fn keep_leases(&self, index: usize) {
         let (tenure, now, mut held) = (&self.nodes[index].tenure, self.storm.now(), BTreeSet::new());
-        let (id, market, mut tx) = (
-            tenure.node().unwrap(),
-            self.market.borrow().scanner.market().id(),
-            self.shared.store.begin().await.unwrap(),
-        );
+        let (id, market) = (tenure.node().unwrap(), self.market.borrow().scanner.market().id());
+        let mut tx = self.shared.store.begin().await.unwrap();
         for lease in [Lease::Node(id.clone()), Lease::Market(market), Lease::Account(self.account.clone())] {
             held.extend(tx.take_lease(&lease.to_string(), id, now, now + LEASE).await.unwrap().then_some(lease));
         }
@@ -139,7 +136,10 @@ impl<'a> World<'a> {
 
     async fn step(&mut self) {
         let (storm, index) = (self.storm.clone(), self.storm.roll(0..2) as usize);
-        match storm.roll(0..100) {
+        // Until there is an order there is little to break, so the steps before it are mostly the nodes' own.
+        let is_early =
+            self.setups.is_empty() || (self.entries_checked == 0 && self.nodes.iter().any(|node| node.task.is_some()));
+        match storm.roll(0..if is_early && storm.chance(70) { 56 } else { 100 }) {
             0..56 => {
                 storm.note(format_args!("node {index} runs"));
                 self.give_work(index).await;
@@ -161,7 +161,7 @@ impl<'a> World<'a> {
                 storm.count("long pause");
                 self.pass_ms(*storm.pick(&[16_000, 16_000, 50_000, 130_000, 900_000]));
             }
-            90 => halt(&self.shared.store, &self.account, storm.chance(30).then_some("news")).await,
+            90 => halt(&self.shared.store, &self.account, storm.chance(20).then_some("news")).await,
             91 if storm.strikes("stop cancelled by hand") => self.exchange().exits = None,
             92 if storm.strikes("closed by hand") => {
                 drop(self.exchange().reduce(Decimal::from(storm.roll(1..100)), Err(ExitReason::Manual)))

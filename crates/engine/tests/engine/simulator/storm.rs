@@ -140,7 +140,7 @@ impl Storm {
     /// The reply can be old by the time that the node sees it.
     pub async fn read<T>(&self, name: &str, read: impl FnOnce() -> T) -> Result<T, VenueError> {
         self.note(name);
-        let reply = if self.strikes("failed read") {
+        let reply = if self.chance(30) && self.strikes("failed read") {
             Err(self.pick(&[too_many_requests(), lost()]).clone())
         } else {
             Ok(read())
