@@ -97,7 +97,7 @@ async fn survive(script: &Script, mishap: Mishap, restart_database: impl FnOnce(
     let tighter = decimal(&stage.target_is("triggered", server, admin).await["result"]["stop_loss"]);
     until("the stop is tightened", async || stage.stops("main") == [tighter]).await;
     assert_eq!((stage.entries("main"), stage.reassessments().await), (1, 1));
-    assert_eq!(server.get(admin, "/v1/status").await["nodes"], nodes.len());
+    until("every node is back", async || server.get(admin, "/v1/status").await["nodes"] == nodes.len()).await;
     stage.sandbox.run("audit verify").ok();
 }
 

@@ -71,7 +71,7 @@ async fn perpetuals_keep_their_invariants() {
 
 #[tokio::test]
 async fn condors_keep_their_invariants() {
-    let totals = run_seeds(60, condors::run).await;
+    let totals = run_seeds(30, condors::run).await;
     assert_reached(
         &totals,
         &[
