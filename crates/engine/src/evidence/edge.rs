@@ -2,9 +2,7 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use rust_decimal::{
-    Decimal,
-    prelude::{FromPrimitive, ToPrimitive},
+use rust_decimal::{Decimal, dec, prelude::{FromPrimitive, ToPrimitive},
 };
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +12,8 @@ const RESAMPLES: usize = 4_000;
 const SEED: u64 = 0;
 /// With fewer, the bootstrap has not yet seen the rare large wins, and its interval is too narrow.
 const FEWEST_DIFFERENCES: usize = 30;
+/// Two plans that are both stopped out still differ by their fees, which says nothing of the rare wins.
+const LEAST_DIFFERENCE: Decimal = dec!(0.1);
 const PLACES: u32 = 4;
 
 /// The mean of a difference in R, with its 95% interval.
@@ -23,7 +23,7 @@ pub struct Edge {
     pub low: Decimal,
     pub high: Decimal,
     pub pairs: usize,
-    /// How many of the pairs ended differently.
+    /// How many of the pairs ended at least 0.1 R apart.
     pub differing: usize,
 }
 
@@ -64,7 +64,7 @@ impl Edge {
             low,
             high,
             pairs,
-            differing: differences.iter().filter(|difference| !difference.is_zero()).count(),
+            differing: differences.iter().filter(|difference| difference.abs() >= LEAST_DIFFERENCE).count(),
         })
     }
 
@@ -104,13 +104,8 @@ impl Judgement {
         let outlook = match (verdict, more_setups) {
             (Verdict::Better | Verdict::Worse, _) => String::new(),
             (_, None) => " There is no difference yet to go by.".into(),
-            (_, Some(more)) if *differing < FEWEST_DIFFERENCES => {
-                format!(" A verdict needs {FEWEST_DIFFERENCES} of those, and at this rate roughly {more} more setups.")
-            }
-            (_, Some(more)) => {
-                format!(" If that mean held, it would take roughly {more} more setups to tell it from luck.")
-            }
-        };
+            (_, Some(more)) => format!(" If that held, a verdict would take roughly {more} more setups."),
+};
         let explanation = format!(
             "Beside the RR floor alone, the planner made {mean_r:+} R a setup (95% interval {low:+} to {high:+}) over {pairs} setups, \
              of which {differing} ended differently.{outlook}"
