@@ -1,6 +1,7 @@
 //! Text for a terminal.
 
 mod accounts;
+mod condor_replay;
 mod condors;
 pub mod evidence;
 mod levels;
@@ -23,6 +24,7 @@ use serde::Serialize;
 
 pub use self::{
     accounts::{accounts, condor_position, findings, limit_text, limits, live_order, proposals, standing},
+    condor_replay::condor_replay,
     condors::{condors, told, trail},
     evidence::evidence,
     levels::levels,

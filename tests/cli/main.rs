@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod commands;
+mod condor_replay;
 mod mcp;
 mod mcp_client;
 mod reference;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use jiff::{
-    SignedDuration, Timestamp, ToSpan,
+    SignedDuration, Timestamp,
     civil::{Date, Weekday, time},
 };
 use lastword_gate::{
@@ -13,7 +13,7 @@ use lastword_gate::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Position, PositionStatus, Valuation};
+use crate::{Position, PositionStatus, Valuation, trading_days::trading_days_back_from};
 
 const MANAGE_AT_DTE: i32 = 21;
 const LAST_CALL: SignedDuration = SignedDuration::from_mins(90);
@@ -160,10 +160,7 @@ impl Position {
 
 /// When trading in an expiry ends. A morning-settled option stops the trading day before.
 fn last_close(root: &Root, expiry: Date) -> Timestamp {
-    // Juneteenth is the one holiday that can fall just before a monthly expiry.
-    let is_open = |day: &Date| day.weekday().to_monday_one_offset() <= 5 && (day.month(), day.day()) != (6, 19);
-    let earlier = expiry.series((-1).day()).skip(1).take(7).find(is_open);
-    let day = earlier.filter(|_| root.settles_in_the_morning()).unwrap_or(expiry);
+    let day = trading_days_back_from(expiry).nth(root.settles_in_the_morning().into()).unwrap_or(expiry);
     let after_thanksgiving = day.month() == 11 && day.weekday() == Weekday::Friday && (23..=29).contains(&day.day());
     let is_half_day = after_thanksgiving || matches!((day.month(), day.day()), (7, 3) | (12, 24));
     let close = day.to_datetime(time(if is_half_day { 13 } else { 16 }, 0, 0, 0));
@@ -180,6 +177,7 @@ mod tests {
             ("SPY", "2025-05-16", "2025-05-16T20:00:00Z"),
             ("SPX", "2025-05-16", "2025-05-15T20:00:00Z"),
             ("SPX", "2025-06-20", "2025-06-18T20:00:00Z"),
+            ("SPY", "2014-08-16", "2014-08-15T20:00:00Z"),
             ("SPY", "2025-11-28", "2025-11-28T18:00:00Z"),
             ("SPXW", "2025-07-03", "2025-07-03T17:00:00Z"),
         ] {

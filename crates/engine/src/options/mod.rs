@@ -7,8 +7,10 @@ mod monitor;
 mod portfolio;
 mod propose;
 mod reconcile;
+mod replay;
 mod reprice;
 mod risk;
+mod strategies;
 
 use std::{ops::RangeInclusive, sync::Arc};
 
@@ -28,6 +30,10 @@ pub use self::{
     discover::{RollChoices, Scan, SearchRequest},
     portfolio::Overview,
     propose::{EntryRequest, RollRequest, StatedCandidate},
+    replay::{
+        CondorReplay, CondorReport, DayEquity, Drawdown, FailedExit, NoEntry, Outcome, ReplayedCondor, Totals, Unquoted,
+    },
+    strategies::find_strategy,
 };
 use crate::{
     clock::{Clock, OffsetClock},

@@ -20,7 +20,7 @@ use flate2::bufread::MultiGzDecoder;
 use self::read_ahead::ReadAhead;
 
 pub use candles::{CandleOptions, Gap, Series, read_candles};
-pub use chains::{ChainOptions, quote_time, read_chain};
+pub use chains::{ChainHistory, ChainOptions, quote_time, read_chain, read_history};
 pub use times::{DateOrder, TimeOptions};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];

@@ -1,17 +1,25 @@
 //! Option chains from files: a Cboe quote table, Cboe's JSON, or one row per contract.
 
 mod cboe_json;
+mod days;
+mod history;
 mod rows;
 
-use std::{collections::HashMap, io::BufRead, path::Path};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    io::BufRead,
+    path::Path,
+};
 
 use jiff::{Timestamp, civil::time};
 use lastword_gate::{
     ids::Symbol,
-    options::{BidAsk, Contract, PerShare, Root, new_york},
+    options::{BidAsk, Contract, PerShare, Root, new_york, new_york_date},
 };
 use lastword_options::{Chain, Feed};
 
+use self::days::Wanted;
+pub use self::history::{ChainHistory, read_history};
 use super::{DateOrder, FileError, TimeOptions, table::Table};
 
 const MAX_CONTRACTS: usize = 200_000;
@@ -36,7 +44,7 @@ impl ChainOptions {
     }
 }
 
-/// What a file says.
+/// What a file says of one day.
 #[derive(Default)]
 struct Contents {
     spot: Option<PerShare>,
@@ -54,6 +62,12 @@ impl Contents {
             _ => Ok(()),
         }
     }
+
+    fn into_chain(self, ticker: Symbol, spot: PerShare, as_of: Timestamp) -> Chain {
+        let contracts =
+            self.quotes.into_iter().map(|(contract, (quote, open_interest))| (contract, quote, open_interest));
+        Chain::new(ticker, spot, as_of, Feed::File, contracts.collect())
+    }
 }
 
 /// A time with no zone is New York's, and a bare date means that day's close.
@@ -69,28 +83,10 @@ pub fn quote_time(text: &str, date_order: Option<DateOrder>) -> Result<Timestamp
 
 pub fn read_chain(path: &Path, options: &ChainOptions) -> Result<Chain, FileError> {
     let lacks = |what: &str| FileError::new(path, None, what);
-    let mut text = super::open_text(path)?;
-    let is_json = text
-        .fill_buf()
-        .map_err(|error| FileError::unreadable(path, Some(1), &error))?
-        .trim_ascii_start()
-        .starts_with(b"{");
-    let mut contents = if is_json {
-        cboe_json::read(path, text)?
-    } else {
-        rows::read(Table::new(path, text)?, root_for(path, options), options)?
-    };
-
-    contents.quotes.retain(|contract, _| options.admits(&contract.root));
-    let underlyings = || contents.quotes.keys().map(|contract| contract.root.underlying());
-    let ticker = match (underlyings().min().zip(underlyings().max()), &options.ticker) {
-        (None, Some(wanted)) => return Err(lacks(&format!("it has no {wanted} contracts"))),
-        (None, None) => return Err(lacks("it has no contracts")),
-        (Some((one, other)), _) if one != other => {
-            return Err(lacks(&format!("it has both {one} and {other}; pass --ticker")));
-        }
-        (Some((only, _)), _) => only.parse::<Symbol>().map_err(|error| lacks(&error.to_string()))?,
-    };
+    let wanted = options.as_of.map_or(Wanted::Only, |time| Wanted::Day(new_york_date(time)));
+    let mut days = read_days(path, options, wanted, |_| {})?;
+    let ticker = ticker_of(&days, options).map_err(|cause| lacks(&cause))?;
+    let contents = days.pop().unwrap_or_default();
     let (spot, as_of) = match (
         options.spot.or(contents.spot).filter(|spot| *spot > PerShare::ZERO),
         options.as_of.or(contents.as_of),
@@ -100,9 +96,36 @@ pub fn read_chain(path: &Path, options: &ChainOptions) -> Result<Chain, FileErro
         (None, _) => return Err(lacks("it has no spot price above zero; pass --spot")),
         (_, None) => return Err(lacks("it has no quote date that can be read; pass --as-of")),
     };
-    let contracts =
-        contents.quotes.into_iter().map(|(contract, (quote, open_interest))| (contract, quote, open_interest));
-    Ok(Chain::new(ticker, spot, as_of, Feed::File, contracts.collect()))
+    Ok(contents.into_chain(ticker, spot, as_of))
+}
+
+/// `on_progress` is told how many rows have been read.
+fn read_days(
+    path: &Path,
+    options: &ChainOptions,
+    wanted: Wanted,
+    on_progress: impl Fn(usize),
+) -> Result<Vec<Contents>, FileError> {
+    let mut text = super::open_text(path)?;
+    let start = text.fill_buf().map_err(|error| FileError::unreadable(path, Some(1), &error))?;
+    if !start.trim_ascii_start().starts_with(b"{") {
+        return rows::read(Table::new(path, text)?, root_for(path, options), options, wanted, on_progress);
+    }
+    let mut contents = cboe_json::read(path, text)?;
+    contents.quotes.retain(|contract, _| options.admits(&contract.root));
+    Ok(vec![contents])
+}
+
+fn ticker_of(days: &[Contents], options: &ChainOptions) -> Result<Symbol, String> {
+    let roots = days.iter().flat_map(|day| day.quotes.keys()).map(|contract| &contract.root);
+    let mut underlyings =
+        BTreeSet::from_iter(roots.collect::<HashSet<_>>().into_iter().map(Root::underlying)).into_iter();
+    match (underlyings.next(), underlyings.next(), &options.ticker) {
+        (None, _, Some(wanted)) => Err(format!("it has no {wanted} contracts")),
+        (None, _, None) => Err("it has no contracts".into()),
+        (Some(one), Some(other), _) => Err(format!("it has both {one} and {other}; pass --ticker")),
+        (Some(only), None, _) => only.parse::<Symbol>().map_err(|error| error.to_string()),
+    }
 }
 
 /// For a file that names no underlying: the option, else a word in capitals in the file's name, else a placeholder.

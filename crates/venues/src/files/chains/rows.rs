@@ -2,14 +2,17 @@
 
 use std::ops::Range;
 
-use jiff::Timestamp;
 use lastword_gate::{
-    options::{BidAsk, Contract, PerShare, Right, Root, new_york_date},
+    options::{BidAsk, Contract, PerShare, Right, Root},
     wrapper::clipped,
 };
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 
-use super::{ChainOptions, Contents, quote_time};
+use super::{
+    ChainOptions, Contents,
+    days::{Days, Wanted},
+    quote_time,
+};
 use crate::files::{
     DateOrder, FileError, TimeOptions,
     numbers::DecimalMark,
@@ -19,6 +22,7 @@ use crate::files::{
 const MAX_TITLE_ROWS: usize = 50;
 const ROWS_TO_SETTLE_NUMBERS: usize = 200;
 const ROWS_TO_SETTLE_DATES: usize = 20_000;
+const ROWS_PER_PROGRESS_REPORT: u32 = 1 << 14;
 
 /// Each list is in order of preference.
 const OCC: &[&str] =
@@ -60,7 +64,9 @@ pub(super) fn read(
     mut table: Table,
     root: Result<Root, String>,
     options: &ChainOptions,
-) -> Result<Contents, FileError> {
+    wanted: Wanted,
+    on_progress: impl Fn(usize),
+) -> Result<Vec<Contents>, FileError> {
     let rows = table.peek(MAX_TITLE_ROWS)?.to_vec();
     let is_header = |row: &Row| {
         [BID, ASK, STRIKE, EXPIRY].iter().filter(|wanted| find(&row.names(), 0..row.len(), wanted).is_some()).count()
@@ -102,33 +108,35 @@ pub(super) fn read(
         root,
     };
 
-    let mut contents = reader.titles(&rows[..at]);
-    let mut days = Days { wanted: options.as_of, ..Days::default() };
-    let mut row = Row::default();
+    let (mut undated, mut days) = (reader.titles(&rows[..at]), Days::new(wanted));
+    let (mut row, titled_spot) = (Row::default(), undated.spot);
     while table.next(&mut row)? {
         let mut read_row = || {
             if row.len() <= sides.iter().map(|side| side.bid.max(side.ask)).max().unwrap_or(0) {
                 return Err(format!("the row has {} of {width} cells; is the file cut off?", row.len()));
             }
-            if let Some(column) = time_column
-                && !days.admits(row.cell(column), reader.dates.date_order, &mut contents)?
-            {
-                return Ok(());
-            }
-            let contracts = sides.iter().map(|side| reader.add(&row, side, options, &mut contents));
+            let contents = match time_column {
+                Some(column) => days.of(row.cell(column), reader.dates.date_order)?,
+                None => Some(&mut undated),
+            };
+            let Some(contents) = contents else { return Ok(()) };
+            let contracts = sides.iter().map(|side| reader.add(&row, side, options, contents));
             if contracts.sum::<Result<usize, _>>()? > 0 && contents.spot.is_none() {
-                contents.spot = spot_column.map_or(Ok(None), |column| reader.price(&row, column, "spot"))?;
+                contents.spot = spot_column.map_or(Ok(titled_spot), |column| reader.price(&row, column, "spot"))?;
             }
             Ok(())
         };
-        read_row().map_err(|cause| table.error(row.line, cause))?;
-    }
-    match options.as_of.filter(|_| days.is_history && !days.has_wanted) {
-        Some(wanted) => {
-            Err(table.error(1, format_args!("the file has several days, and {} is not one", new_york_date(wanted))))
+        // Files that were joined end to end repeat their header.
+        if let Err(cause) = read_row()
+            && row.names() != names
+        {
+            return Err(table.error(row.line, cause));
         }
-        None => Ok(contents),
+        if row.line % ROWS_PER_PROGRESS_REPORT == 0 {
+            on_progress(row.line as usize);
+        }
     }
+    if time_column.is_none() { Ok(vec![undated]) } else { days.finish().map_err(|cause| table.error(1, cause)) }
 }
 
 fn find(names: &[String], within: Range<usize>, wanted: &[&str]) -> Option<usize> {
@@ -155,35 +163,6 @@ fn columns(names: &[String], half: Range<usize>, first: &Row) -> Result<Columns,
         open_interest: column(OPEN_INTEREST),
         size: column(SIZE),
     })
-}
-
-/// Keeps one day's rows out of a file that may hold several.
-#[derive(Default)]
-struct Days {
-    wanted: Option<Timestamp>,
-    latest_cell: Option<(String, bool)>,
-    is_history: bool,
-    has_wanted: bool,
-}
-
-impl Days {
-    fn admits(&mut self, cell: &str, order: Option<DateOrder>, contents: &mut Contents) -> Result<bool, String> {
-        if let Some((_, admitted)) = self.latest_cell.as_ref().filter(|(latest, _)| latest == cell) {
-            return Ok(*admitted);
-        }
-        let time = quote_time(cell, order)?;
-        let (day, kept) = (new_york_date(time), new_york_date(*contents.as_of.get_or_insert(time)));
-        let is_wanted = self.wanted.map(new_york_date) == Some(day);
-        if day != kept && self.wanted.is_none() {
-            return Err(format!("the file has quotes for both {kept} and {day}; pass --as-of to pick a day"));
-        }
-        if day != kept && is_wanted {
-            *contents = Contents { as_of: Some(time), ..Contents::default() };
-        }
-        (self.is_history, self.has_wanted) = (self.is_history || day != kept, self.has_wanted || is_wanted);
-        self.latest_cell = Some((cell.to_owned(), day == kept || is_wanted));
-        Ok(day == kept || is_wanted)
-    }
 }
 
 impl Reader {

@@ -1,0 +1,137 @@
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::{Result, anyhow};
+use lastword_engine::options::{CondorReplay, find_strategy};
+use lastword_gate::{
+    ids::{AccountId, Symbol},
+    number::Within,
+    options::{Contracts, RiskProfile},
+    units::{Percent, Ratio},
+};
+use lastword_options::monitor::ExitRules;
+use lastword_store::SavedStrategy;
+use lastword_venues::files::{DateOrder, read_history};
+
+use super::search::{SearchArgs, flag};
+use crate::{
+    commands::{chain_file::ticker, chosen_accounts},
+    home,
+    progress::Progress,
+    render,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Daily chains: one file with a date column, or a file for each day; plain or gzipped
+    #[arg(long, value_name = "FILE", required = true, num_args = 1..)]
+    history: Vec<PathBuf>,
+    /// The underlying, for a history that has several or names none [default: the strategy's]
+    #[arg(long, value_parser = ticker)]
+    ticker: Option<Symbol>,
+    /// dmy or mdy, for a file whose dates read both ways
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<DateOrder>,
+    /// A saved strategy's name or id, in place of the default filters
+    #[arg(long, value_name = "NAME")]
+    strategy: Option<String>,
+    /// Start from this account's limits and exit rules. The account itself is not touched [default: a new account's]
+    #[arg(long, value_name = "NAME")]
+    account: Option<AccountId>,
+    /// Condors in each position
+    #[arg(long, value_name = "N", default_value = "1", value_parser = whole::<1, 10_000>)]
+    qty: Contracts,
+    /// Open the day's best match whenever fewer positions than this are open
+    #[arg(long, value_name = "N", default_value = "1", value_parser = whole::<1, 100>)]
+    max_open: Within<1, 100>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    search: SearchArgs,
+    #[command(flatten)]
+    exits: ExitArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Standing exit rules")]
+struct ExitArgs {
+    /// Close once this much of the credit is earned, such as 50
+    #[arg(long, value_name = "PERCENT")]
+    exit_at_profit_percent: Option<Percent>,
+    /// Close at a loss of this many times the credit, such as 2
+    #[arg(long, value_name = "TIMES")]
+    exit_at_loss_multiple: Option<Ratio>,
+    /// Close with this many days to expiry, such as 21
+    #[arg(long, value_name = "DAYS", value_parser = whole::<0, 1000>)]
+    exit_at_dte: Option<Within<0, 1000>>,
+    /// Close when the price reaches a short strike
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    exit_when_tested: Option<bool>,
+    /// Close a condor that delivers shares on its last day. On by default; =false turns it off
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    exit_before_delivery: Option<bool>,
+}
+
+impl ExitArgs {
+    fn over(&self, base: ExitRules) -> ExitRules {
+        ExitRules {
+            exit_at_profit_percent: self.exit_at_profit_percent.or(base.exit_at_profit_percent),
+            exit_at_loss_multiple: self.exit_at_loss_multiple.or(base.exit_at_loss_multiple),
+            exit_at_dte: self.exit_at_dte.or(base.exit_at_dte),
+            exit_when_tested: self.exit_when_tested.unwrap_or(base.exit_when_tested),
+            exit_before_delivery: self.exit_before_delivery.unwrap_or(base.exit_before_delivery),
+        }
+    }
+}
+
+/// What is taken from the live database.
+#[derive(Default)]
+struct Stored {
+    strategy: Option<SavedStrategy>,
+    risk_profile: RiskProfile,
+    exit_rules: ExitRules,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let request = args.search.request(1)?;
+    let Stored { strategy, risk_profile, exit_rules } = stored(&args).await?;
+    let history = {
+        let ticker = args.ticker.as_ref().or(strategy.as_ref().map(|saved| &saved.ticker));
+        let progress = Progress::new("Reading quotes", None);
+        read_history(&args.history, ticker, args.date_order, |quotes| progress.set(quotes))?
+    };
+    let progress = Progress::new("Replaying days", Some(history.days.len()));
+    let replay = CondorReplay {
+        request: request(history.ticker.clone()),
+        history: Arc::new(history),
+        strategy,
+        qty: args.qty,
+        max_open: args.max_open.count(),
+        risk_profile,
+        exit_rules: args.exits.over(exit_rules),
+    };
+    let report = replay.run(move |days| progress.set(days)).await?;
+    Ok(render::report(args.json, &report, |out| render::condor_replay(out, &report, flag))?)
+}
+
+async fn stored(args: &Args) -> Result<Stored> {
+    if args.strategy.is_none() && args.account.is_none() {
+        return Ok(Stored::default());
+    }
+    home::with_live(async |store| {
+        let (accounts, mut stored) = (chosen_accounts(store, args.account.as_ref()).await?, Stored::default());
+        if let Some(account) = accounts.first().filter(|_| args.account.is_some()) {
+            (stored.risk_profile, stored.exit_rules) = (account.settings.risk_profile, account.settings.exit_rules);
+        }
+        if let Some(wanted) = &args.strategy {
+            let found = find_strategy(store, &accounts, wanted).await;
+            stored.strategy = Some(found.map_err(|refusal| anyhow!("{}. {}", refusal.cause, refusal.next_step))?);
+        }
+        Ok(stored)
+    })
+    .await
+}
+
+fn whole<const MIN: u32, const MAX: u32>(text: &str) -> Result<Within<MIN, MAX>, String> {
+    text.parse::<i64>().map_err(|_| format!("expected a whole number from {MIN} to {MAX}"))?.try_into()
+}

@@ -1,0 +1,86 @@
+use std::io::Write;
+
+use anyhow::{Context, Result, anyhow};
+use jiff::Timestamp;
+use lastword_engine::options::{Scan, SearchRequest};
+use lastword_gate::{
+    ids::{AccountId, SearchId, Symbol},
+    options::{Funds, RiskProfile},
+};
+use lastword_options::{Candidate, Chain, search::MAX_RESULTS};
+use lastword_venues::{paper::PaperOptions, simulated};
+use serde_json::json;
+
+use super::search::{SearchArgs, flag};
+use crate::{
+    commands::chain_file::{ChainFile, ticker},
+    home, mcp, render,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// With --account, its broker's chain. With --chain, the underlying to pick. On its own, a simulated chain
+    #[arg(value_parser = ticker, required_unless_present = "chain")]
+    ticker: Option<Symbol>,
+    #[command(flatten)]
+    file: ChainFile,
+    /// Search with this account's quotes, within its limits
+    #[arg(long, value_name = "NAME", conflicts_with = "chain")]
+    account: Option<AccountId>,
+    /// How many to show
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=MAX_RESULTS as i64))]
+    top: u16,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    search: SearchArgs,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let request = args.search.request(args.top.into())?;
+    let scan = match (args.file.read(args.ticker.as_ref())?, args.ticker.clone(), &args.account) {
+        (Some(chain), ..) => scan(&chain, &request(chain.ticker.clone()))?,
+        (None, Some(ticker), Some(account)) => scan_for_account(account, &request(ticker)).await?,
+        (None, ticker, _) => {
+            let chain = ticker
+                .and_then(|ticker| simulated::chain(&ticker, Timestamp::now()))
+                .context("that is not a ticker; for a file, pass --chain")?;
+            eprintln!("note: these quotes are SIMULATED; pass --chain FILE or --account NAME for real ones");
+            scan(&chain, &request(chain.ticker.clone()))?
+        }
+    };
+
+    let no_match = scan.no_match.as_ref().map(|why| (why.filter, mcp::no_match(why, flag)));
+    let mut out = render::stdout();
+    match (args.json, no_match) {
+        (true, None) => render::json_line(&mut out, &json!({"candidates": scan.results}))?,
+        (true, Some((filter, message))) => {
+            eprintln!("{message}");
+            render::json_line(
+                &mut out,
+                &json!({"candidates": [], "no_match": {"filter": filter, "message": message}}),
+            )?;
+        }
+        (false, None) => render::condors(&mut out, &scan)?,
+        (false, Some((_, message))) => writeln!(out, "{message}")?,
+    }
+    Ok(out.flush()?)
+}
+
+/// With no account, `max_qty` is for a new paper one, and no limit narrows the search.
+fn scan(chain: &Chain, request: &SearchRequest) -> Result<Scan<Candidate>> {
+    chain.require_quotes().map_err(|refusal| anyhow!("{}. {}", refusal.cause, refusal.next_step))?;
+    let headroom = RiskProfile::default().headroom(&Funds::paper(PaperOptions::STARTING_CASH), &[], None);
+    let query = request.query(None);
+    let id = SearchId::new(format!("{} {} {}", chain.ticker, chain.as_of, json!(query)));
+    Ok(Scan::run(id, chain, query, request.top, &headroom))
+}
+
+async fn scan_for_account(name: &AccountId, request: &SearchRequest) -> Result<Scan<Candidate>> {
+    home::with_live(async |store| {
+        let desk = home::service(store, Default::default()).options_desk(&store.account(name).await?)?;
+        Ok(desk.find(request, None).await?)
+    })
+    .await
+}
