@@ -73,14 +73,24 @@ pub fn note_gaps(name: &str, series: &Series) {
     }
 }
 
-/// The pair in a name such as `bybit-ethusdt-15m.csv`, or else its first word that is not an exchange.
+/// The pair in a name such as `bybit-ethusdt-15m.csv`, or else its first word in capitals, or else its
+/// first word. An exchange's name is none of these.
 pub fn symbol_in_name(path: &Path) -> Result<Symbol, Usage> {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_uppercase();
+    let as_written = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = as_written.to_uppercase();
     let words = name.split(|c: char| !c.is_ascii_alphanumeric());
     let words: Vec<_> = words.filter(|word| !word.is_empty() && !EXCHANGES.contains(word)).collect();
+    let in_capitals = |word: &&str| {
+        word.chars().all(|c| c.is_ascii_alphabetic())
+            && as_written.split(|c: char| !c.is_ascii_alphanumeric()).any(|own| own == *word)
+    };
     let symbol = match words.iter().position(|word| QUOTE_CURRENCIES.iter().any(|quote| word.ends_with(quote))) {
         Some(at) if at > 0 && QUOTE_CURRENCIES.contains(&words[at]) => words[at - 1..=at].concat(),
-        at => words.get(at.unwrap_or(0)).copied().unwrap_or_default().to_owned(),
+        at => words
+            .get(at.or_else(|| words.iter().position(in_capitals)).unwrap_or(0))
+            .copied()
+            .unwrap_or_default()
+            .to_owned(),
     };
     symbol.parse().map_err(|_| Usage(format!("the name of {} holds no symbol; pass --symbol", path.display())))
 }
@@ -95,6 +105,7 @@ mod tests {
             ("data/bybit-ethusdt-perp-15m.csv.gz", "ETHUSDT"),
             ("XRP_USDT_USDT-5m-futures.csv", "XRPUSDT"),
             ("BINANCE_BTCUSDT, 15.csv", "BTCUSDT"),
+            ("yfinance-history-SPY-5m.csv", "SPY"),
             ("alpaca-spy-5m.csv", "SPY"),
         ] {
             assert_eq!(symbol_in_name(Path::new(name)).unwrap().as_str(), symbol);

@@ -4,9 +4,11 @@
 
 mod commands;
 mod condor_replay;
+mod limits;
 mod mcp;
 mod mcp_client;
 mod reference;
+mod saved_files;
 mod service;
 mod venues;
 

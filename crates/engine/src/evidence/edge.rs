@@ -2,7 +2,9 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use rust_decimal::{Decimal, dec, prelude::{FromPrimitive, ToPrimitive},
+use rust_decimal::{
+    Decimal, dec,
+    prelude::{FromPrimitive, ToPrimitive},
 };
 use serde::{Deserialize, Serialize};
 
@@ -105,7 +107,7 @@ impl Judgement {
             (Verdict::Better | Verdict::Worse, _) => String::new(),
             (_, None) => " There is no difference yet to go by.".into(),
             (_, Some(more)) => format!(" If that held, a verdict would take roughly {more} more setups."),
-};
+        };
         let explanation = format!(
             "Beside the RR floor alone, the planner made {mean_r:+} R a setup (95% interval {low:+} to {high:+}) over {pairs} setups, \
              of which {differing} ended differently.{outlook}"

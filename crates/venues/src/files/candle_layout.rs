@@ -1,7 +1,5 @@
 //! Works out which columns of a file hold a candle, and how their values are spelled.
 
-use std::borrow::Cow;
-
 use lastword_gate::units::{Price, Qty};
 use lastword_market::Candle;
 
@@ -9,12 +7,26 @@ use super::{
     DateOrder, FileError, TimeOptions,
     numbers::DecimalMark,
     table::{Row, Table},
+    times::{is_clock, joined, lacks_clock},
 };
 
 const PRICES: [&str; 4] = ["open", "high", "low", "close"];
 /// In order of preference. A column with no name is a data frame's index.
-const TIME_NAMES: [&str; 12] =
-    ["timestamp", "opentime", "starttime", "datetime", "unix", "date", "time", "ts", "t", "gmttime", "localtime", ""];
+const TIME_NAMES: [&str; 13] = [
+    "timestamp",
+    "opentime",
+    "starttime",
+    "datetime",
+    "unix",
+    "date",
+    "time",
+    "ts",
+    "t",
+    "gmttime",
+    "localtime",
+    "day",
+    "",
+];
 const MAX_TITLE_ROWS: usize = 50;
 /// Enough one-minute candles to pass the 12th of any month.
 const ROWS_TO_SETTLE_DATES: usize = 20_000;
@@ -55,20 +67,16 @@ impl Layout {
         Ok(Layout { columns, mark, times })
     }
 
+    /// For values that have no names and are spelled as in JSON.
+    pub fn positional(first: &Row, times: &TimeOptions) -> Layout {
+        Layout { columns: positional_columns(first), mark: DecimalMark::Point, times: times.clone() }
+    }
+
     pub fn candle(&self, row: &Row) -> Result<Candle, String> {
         let Columns { time, clock, prices, volume, width } = self.columns;
         let needed = prices.into_iter().chain(volume).chain(clock).fold(time, usize::max) + 1;
-        if row.len() < needed {
-            return Err(format!("the row has {} cells where {needed} are needed; is the file cut off?", row.len()));
-        }
-        if (width..row.len()).any(|extra| !row.cell(extra).is_empty()) {
-            return Err(format!(
-                "the row has {} cells in a table of {width} columns; is a separator inside a value?",
-                row.len()
-            ));
-        }
-        let time_text =
-            clock.map_or(Cow::from(row.cell(time)), |clock| format!("{} {}", row.cell(time), row.cell(clock)).into());
+        row.check_fits(needed, width)?;
+        let time_text = joined(row.cell(time), clock.map(|clock| row.cell(clock)));
         let open_time = self.times.time(&time_text)?;
         if open_time.as_second() % 60 != 0 || open_time.subsec_nanosecond() != 0 {
             return Err(format!("{open_time} is not on a whole minute; give each candle's open time, not its close"));
@@ -126,8 +134,11 @@ fn named_columns(rows: &[Row]) -> Result<(Columns, usize), String> {
             && !prices.iter().any(|c| starts_with_digit(row.cell(*c).trim_start_matches('$')))
     };
     let header_rows = 1 + rows[1..].iter().take(2).take_while(is_more_header).count();
-    if let Some(name) =
-        rows[header_rows - 1].names().into_iter().next().filter(|name| TIME_NAMES.contains(&name.as_str()))
+    if let Some(name) = rows[header_rows - 1]
+        .names()
+        .into_iter()
+        .next()
+        .filter(|name| !name.is_empty() && TIME_NAMES.contains(&name.as_str()))
     {
         names[0] = name;
     }
@@ -146,7 +157,7 @@ fn named_columns(rows: &[Row]) -> Result<(Columns, usize), String> {
         .into_iter()
         .find_map(named)
         .or_else(|| names.iter().position(|name| name.starts_with("volume")));
-    let clock = clock.filter(|_| names[time] == "date");
+    let clock = clock.filter(|_| lacks_clock(in_first_row(time)));
     Ok((Columns { time, clock, prices, volume, width: names.len() }, header_rows))
 }
 
@@ -172,8 +183,4 @@ fn price_columns(names: &[String]) -> [Option<usize>; 4] {
 
 fn starts_with_digit(cell: &str) -> bool {
     cell.starts_with(|c: char| c.is_ascii_digit())
-}
-
-fn is_clock(cell: &str) -> bool {
-    cell.find(':').is_some_and(|colon| colon <= 2)
 }

@@ -1,6 +1,6 @@
 //! Reads candle files into one checked series.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::units::Tick;
@@ -8,7 +8,7 @@ use lastword_market::{Candle, Timeframe};
 use rust_decimal::Decimal;
 
 use super::{
-    FileError, TimeOptions,
+    FileError, TimeOptions, candle_json,
     candle_layout::Layout,
     table::{Row, Table},
 };
@@ -17,6 +17,7 @@ use super::{
 const CANDLES_TO_INFER_FROM: usize = 200;
 /// More digits than this are floating-point noise, not a tick.
 const SIGNIFICANT_DIGITS: u32 = 8;
+const MAX_CANDLES: usize = 10_000_000;
 const CANDLES_PER_PROGRESS_REPORT: usize = 1 << 14;
 
 #[derive(Debug, Clone, Default)]
@@ -46,7 +47,26 @@ pub struct Gap {
 struct Placed {
     candle: Candle,
     file: usize,
-    line: u32,
+    /// Its line in a table, and its number in JSON.
+    place: u32,
+}
+
+struct Source<'a> {
+    path: &'a Path,
+    is_json: bool,
+}
+
+impl Source<'_> {
+    fn name_of(&self, place: u32) -> String {
+        format!("{} {place}", if self.is_json { "candle" } else { "line" })
+    }
+
+    fn error(&self, place: u32, cause: String) -> FileError {
+        if self.is_json {
+            return FileError::new(self.path, None, format_args!("{}: {cause}", self.name_of(place)));
+        }
+        FileError::new(self.path, Some(place), cause)
+    }
 }
 
 /// Joins `paths`, which hold parts of one market in any order. `on_progress` is told how many candles have been read.
@@ -55,22 +75,28 @@ pub fn read_candles(
     options: &CandleOptions,
     on_progress: impl Fn(usize),
 ) -> Result<Series, FileError> {
-    let (mut rows, mut unterminated, mut first_step) = (Vec::new(), Vec::new(), None);
+    let (mut rows, mut sources, mut unterminated, mut first_step) = (Vec::new(), Vec::new(), Vec::new(), None);
     for (file, path) in paths.iter().enumerate() {
-        let mut table = Table::new(path, super::open_text(path)?)?;
-        let layout = Layout::detect(&mut table, &options.times)?;
-        let (mut row, before) = (Row::default(), rows.len());
-        while table.next(&mut row)? {
-            match layout.candle(&row) {
-                Ok(candle) => rows.push(Placed { candle, file, line: row.line }),
-                Err(_) if layout.is_header(&row) => {}
-                Err(cause) => return Err(table.error(row.line, cause)),
+        let (mut text, before) = (super::open_text(path)?, rows.len());
+        let is_json = candle_json::starts(super::start_of(path, &mut text)?);
+        sources.push(Source { path, is_json });
+        let keep = |candle, place| {
+            if rows.len() == MAX_CANDLES {
+                return Err("a market has at most 10 million candles; use a shorter period".to_owned());
             }
+            rows.push(Placed { candle, file, place });
             if rows.len() % CANDLES_PER_PROGRESS_REPORT == 0 {
                 on_progress(rows.len());
             }
+            Ok(())
+        };
+        if is_json {
+            candle_json::read(path, text, &options.times, keep)?;
+        } else {
+            let mut table = Table::new(path, text)?;
+            read_table(&mut table, &options.times, keep)?;
+            unterminated.extend(table.unterminated_line().map(|line| (path.clone(), line)));
         }
-        unterminated.extend(table.unterminated_line().map(|line| (path.clone(), line)));
         let step = shortest_step(&rows[before..]);
         if let Some((first, own)) = first_step.zip(step).filter(|(first, own)| first != own) {
             let cause =
@@ -79,10 +105,26 @@ pub fn read_candles(
         }
         first_step = first_step.or(step);
         if rows.len() == before {
-            return Err(table.error(1, "the file has a header but no candles"));
+            return Err(FileError::new(path, Some(1), "the file has no candles"));
         }
     }
-    Ok(Series { unterminated, ..into_series(rows, paths, options.timeframe)? })
+    Ok(Series { unterminated, ..into_series(rows, &sources, options.timeframe)? })
+}
+
+fn read_table(
+    table: &mut Table,
+    times: &TimeOptions,
+    mut keep: impl FnMut(Candle, u32) -> Result<(), String>,
+) -> Result<(), FileError> {
+    let (layout, mut row) = (Layout::detect(table, times)?, Row::default());
+    while table.next(&mut row)? {
+        if let Err(cause) = layout.candle(&row).and_then(|candle| keep(candle, row.line))
+            && !layout.is_header(&row)
+        {
+            return Err(table.error(row.line, cause));
+        }
+    }
+    Ok(())
 }
 
 fn shortest_step(rows: &[Placed]) -> Option<SignedDuration> {
@@ -90,20 +132,26 @@ fn shortest_step(rows: &[Placed]) -> Option<SignedDuration> {
     steps.filter(|step| !step.is_zero()).min()
 }
 
-fn into_series(mut rows: Vec<Placed>, paths: &[PathBuf], timeframe: Option<Timeframe>) -> Result<Series, FileError> {
-    let error = |row: &Placed, cause: String| FileError::new(&paths[row.file], Some(row.line), cause);
-    rows.sort_unstable_by_key(|row| (row.candle.open_time, row.file, row.line));
+fn into_series(mut rows: Vec<Placed>, sources: &[Source], timeframe: Option<Timeframe>) -> Result<Series, FileError> {
+    let error = |row: &Placed, cause: String| sources[row.file].error(row.place, cause);
+    rows.sort_unstable_by_key(|row| (row.candle.open_time, row.file, row.place));
     let read = rows.len();
     rows.dedup_by(|later, earlier| later.candle == earlier.candle);
 
     let step = |pair: &[Placed]| pair[1].candle.open_time.duration_since(pair[0].candle.open_time);
     if let Some([earlier, later]) = rows.windows(2).find(|pair| step(pair).is_zero()) {
-        let file =
-            if earlier.file == later.file { String::new() } else { format!("{}, ", paths[earlier.file].display()) };
+        let file = if earlier.file == later.file {
+            String::new()
+        } else {
+            format!("{}, ", sources[earlier.file].path.display())
+        };
         let time = later.candle.open_time;
         return Err(error(
             later,
-            format!("duplicate time {time}, with other values than at {file}line {}", earlier.line),
+            format!(
+                "duplicate time {time}, with other values than at {file}{}",
+                sources[earlier.file].name_of(earlier.place)
+            ),
         ));
     }
     let closest = rows.windows(2).take(CANDLES_TO_INFER_FROM).min_by_key(|pair| step(pair));
@@ -116,12 +164,8 @@ fn into_series(mut rows: Vec<Placed>, paths: &[PathBuf], timeframe: Option<Timef
             })?
         }
         (None, None, only) => {
-            let path = only.map(|row| paths[row.file].clone()).unwrap_or_default();
-            return Err(FileError::new(
-                &path,
-                only.map(|row| row.line),
-                "one candle does not show its timeframe; pass --timeframe",
-            ));
+            let cause = "one candle does not show its timeframe; pass --timeframe";
+            return Err(only.map_or_else(|| FileError::new(Path::new(""), None, cause), |row| error(row, cause.into())));
         }
     };
     if let Some(pair) = rows.windows(2).find(|pair| step(pair) < timeframe.duration()) {

@@ -1,5 +1,6 @@
 //! Market data files, as people save them.
 
+mod candle_json;
 mod candle_layout;
 mod candles;
 mod chains;
@@ -24,6 +25,13 @@ pub use chains::{ChainHistory, ChainOptions, quote_time, read_chain, read_histor
 pub use times::{DateOrder, TimeOptions};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+/// What market data also comes in, by its first bytes, and the way from there to a file that can be read.
+const OTHER_FORMATS: [(&[u8], &str); 4] = [
+    (b"PK\x03\x04", "it is a ZIP archive or an Excel workbook; unpack it, or save the sheet as CSV"),
+    (b"\xd0\xcf\x11\xe0", "it is an Excel workbook; save the sheet as CSV"),
+    (b"ARROW1", "it is a Feather file; convert it to CSV, or with `freqtrade convert-data` to JSON"),
+    (b"PAR1", "it is a Parquet file; convert it to CSV"),
+];
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub struct FileError {
@@ -63,12 +71,19 @@ pub fn open(path: &Path) -> Result<File, FileError> {
 /// A file's text, unpacked if it is gzipped.
 fn open_text(path: &Path) -> Result<ReadAhead, FileError> {
     let mut file = BufReader::with_capacity(1 << 16, open(path)?);
-    let text = match file.fill_buf().map(|start| start.starts_with(&GZIP_MAGIC)) {
-        Ok(true) => ReadAhead::new(as_text(MultiGzDecoder::new(file))),
-        Ok(false) => ReadAhead::new(as_text(file)),
-        Err(error) => Err(error),
-    };
-    text.map_err(|error| FileError::unreadable(path, None, &error))
+    let unreadable = |error| FileError::unreadable(path, None, &error);
+    let start = file.fill_buf().map_err(unreadable)?;
+    if let Some((_, advice)) = OTHER_FORMATS.iter().find(|(magic, _)| start.starts_with(magic)) {
+        return Err(FileError::new(path, None, advice));
+    }
+    let is_packed = start.starts_with(&GZIP_MAGIC);
+    if is_packed { ReadAhead::new(as_text(MultiGzDecoder::new(file))) } else { ReadAhead::new(as_text(file)) }
+        .map_err(unreadable)
+}
+
+/// The first part of the text, which stays unread.
+fn start_of<'a>(path: &Path, text: &'a mut ReadAhead) -> Result<&'a [u8], FileError> {
+    text.fill_buf().map_err(|error| FileError::unreadable(path, Some(1), &error))
 }
 
 /// The bytes as UTF-8, following a byte-order mark if there is one.

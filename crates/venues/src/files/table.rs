@@ -11,9 +11,9 @@ use std::{
 
 use super::{FileError, read_ahead::ReadAhead};
 
-const MAX_LINE_BYTES: u64 = 64 * 1024;
+pub(super) const MAX_LINE_BYTES: u64 = 64 * 1024;
 const MAX_LINES: u32 = 10_000_000;
-const MAX_UNPACKED_BYTES: u64 = 2 << 30;
+pub(super) const MAX_UNPACKED_BYTES: u64 = 2 << 30;
 const MAX_READ_AHEAD_BYTES: usize = 16 << 20;
 /// In rising order of preference: a file with semicolons may also be full of decimal commas.
 const DELIMITERS: [u8; 4] = *b",|;\t";
@@ -26,6 +26,15 @@ pub(super) struct Row {
 }
 
 impl Row {
+    pub fn of<'a>(cells: impl Iterator<Item = &'a str>) -> Row {
+        let mut row = Row::default();
+        for cell in cells {
+            row.spans.push(row.text.len()..row.text.len() + cell.len());
+            row.text.push_str(cell);
+        }
+        row
+    }
+
     pub fn len(&self) -> usize {
         self.spans.len()
     }
@@ -37,6 +46,20 @@ impl Row {
 
     pub fn cells(&self) -> impl Iterator<Item = &str> {
         (0..self.len()).map(|index| self.cell(index))
+    }
+
+    /// A row must have the `needed` cells, and nothing past the table's `width`.
+    pub fn check_fits(&self, needed: usize, width: usize) -> Result<(), String> {
+        let cells = self.len();
+        if cells < needed {
+            return Err(format!("the row has {cells} of {} cells; is the file cut off?", width.max(needed)));
+        }
+        if (width..cells).any(|extra| !self.cell(extra).is_empty()) {
+            return Err(format!(
+                "the row has {cells} cells in a table of {width} columns; is a separator inside a value?"
+            ));
+        }
+        Ok(())
     }
 
     /// Cells as column names: lower case, with only their letters and digits.
@@ -60,7 +83,7 @@ pub(super) struct Table {
 
 impl Table {
     pub fn new(path: &Path, mut source: ReadAhead) -> Result<Table, FileError> {
-        let start = source.fill_buf().map_err(|error| FileError::unreadable(path, Some(1), &error))?;
+        let start = super::start_of(path, &mut source)?;
         let line_end = if start.contains(&b'\n') { b'\n' } else { b'\r' };
         let lines_split_by = |delimiter: &u8| {
             let lines = start.split(|byte| *byte == line_end).take(100);

@@ -1,5 +1,7 @@
 //! Dates and times in the spellings that exchanges, charting tools and spreadsheets use.
 
+use std::borrow::Cow;
+
 use jiff::{
     Timestamp,
     civil::{Date, Time},
@@ -41,8 +43,18 @@ impl Default for TimeOptions {
 
 /// A date's three numbers, and whether their order is plain from the spelling.
 enum Spelled {
-    Plain { year: i16, month: i8, day: i8 },
-    YearLast { first: i8, second: i8, year: i16 },
+    Plain {
+        year: i16,
+        month: i8,
+        day: i8,
+    },
+    /// Those who write dots put the day first, unless the file or the user says otherwise.
+    YearLast {
+        first: i8,
+        second: i8,
+        year: i16,
+        is_dotted: bool,
+    },
 }
 
 impl DateOrder {
@@ -70,23 +82,41 @@ impl TimeOptions {
         let (clock, zone) =
             self.clock(clock).ok_or_else(|| format!("`{}` is not a time of day", clipped(clock, 40)))?;
         let local = zone.to_ambiguous_timestamp(date.to_datetime(clock));
-        local
-            .unambiguous()
-            .map_err(|_| format!("`{cell}` is skipped or repeated when the clocks change; save the file in UTC"))
+        local.unambiguous().map_err(|_| {
+            format!("`{}` is skipped or repeated when the clocks change; save the file in UTC", clipped(cell, 40))
+        })
     }
 
     pub(super) fn date(&self, cell: &str) -> Result<Date, String> {
-        let invalid = || format!("`{}` is not a date such as 2025-01-31", clipped(cell, 40));
+        let invalid = || match cell {
+            "" => "the date is empty".to_owned(),
+            _ => format!("`{}` is not a date such as 2025-01-31", clipped(cell, 40)),
+        };
         let (year, month, day) = match (spelled(split_clock(cell).0).ok_or_else(invalid)?, self.date_order) {
             (Spelled::Plain { year, month, day }, _) => (year, month, day),
-            (Spelled::YearLast { first, second, year }, Some(DateOrder::Dmy)) => (year, second, first),
-            (Spelled::YearLast { first, second, year }, Some(DateOrder::Mdy)) => (year, first, second),
-            (Spelled::YearLast { first, second, year }, None) if first == second => (year, first, second),
+            (Spelled::YearLast { first, second, year, .. }, Some(DateOrder::Dmy))
+            | (Spelled::YearLast { first, second, year, is_dotted: true }, None) => (year, second, first),
+            (Spelled::YearLast { first, second, year, .. }, Some(DateOrder::Mdy)) => (year, first, second),
+            (Spelled::YearLast { first, second, year, .. }, None) if first == second => (year, first, second),
             (Spelled::YearLast { .. }, None) => {
-                return Err(format!("`{cell}` could have the day or the month first; pass --date-order dmy or mdy"));
+                return Err(format!(
+                    "`{}` could have the day or the month first; pass --date-order dmy or mdy",
+                    clipped(cell, 40)
+                ));
             }
         };
         Date::new(year, month, day).map_err(|_| invalid())
+    }
+
+    /// The day, if that is all that `cell` gives. A data frame writes a day as its midnight, in whatever zone.
+    pub(super) fn day_alone(&self, cell: &str) -> Option<Date> {
+        match epoch(cell).map(|time| TimeZone::UTC.to_datetime(time)) {
+            Some(utc) => (utc.time() == Time::midnight()).then_some(utc.date()),
+            None => self
+                .date(cell)
+                .ok()
+                .filter(|_| self.clock(split_clock(cell).1).is_some_and(|(time, _)| time == Time::midnight())),
+        }
     }
 
     fn clock(&self, text: &str) -> Option<(Time, TimeZone)> {
@@ -103,6 +133,20 @@ impl TimeOptions {
         let time = CLOCK_FORMATS.iter().find_map(|format| Time::strptime(format, clock).ok());
         Some((if text.is_empty() { Time::midnight() } else { time? }, zone))
     }
+}
+
+/// Whether `cell` is a time of day with no date.
+pub(super) fn is_clock(cell: &str) -> bool {
+    cell.find(':').is_some_and(|colon| colon <= 2)
+}
+
+pub(super) fn lacks_clock(cell: &str) -> bool {
+    !cell.contains(':') && epoch(cell).is_none()
+}
+
+/// A date, with the time of day if that has a column of its own.
+pub(super) fn joined<'a>(date: &'a str, clock: Option<&str>) -> Cow<'a, str> {
+    clock.map_or(date.into(), |clock| format!("{date} {clock}").into())
 }
 
 /// Seconds to nanoseconds, told apart by their number of digits.
@@ -149,11 +193,12 @@ fn spelled(date: &str) -> Option<Spelled> {
         [y, m, d] if y.len() == 4 && month(y).is_none() => plain(y, month(m).or(m.parse().ok()), d),
         [m, d, y] if month(m).is_some() => plain(y, month(m), d),
         [d, m, y] if month(m).is_some() => plain(y, month(m), d),
-        // Nobody who writes dots puts the month first.
-        [d, m, y] if date.contains('.') => plain(y, m.parse().ok(), d),
-        [first, second, y] => {
-            Some(Spelled::YearLast { first: first.parse().ok()?, second: second.parse().ok()?, year: year(y)? })
-        }
+        [first, second, y] => Some(Spelled::YearLast {
+            first: first.parse().ok()?,
+            second: second.parse().ok()?,
+            year: year(y)?,
+            is_dotted: date.contains('.'),
+        }),
         _ => None,
     }
 }

@@ -11,6 +11,9 @@ const ROWS: &str = "\
 2024-03-13T00:00:00Z,1003,1004,1001,1002,30
 ";
 
+const JSON: &str = r#"[[1710286200000,1000.5,1002,999.25,1001,10.0],[1710287100000,"1001","1003.5","1000","1003","20.5"],
+[1710288000000,1.003e3,1004,1001,1002,30]]"#;
+
 fn read_all(files: &[&[u8]]) -> Result<Series, FileError> {
     let folder = tempfile::tempdir().unwrap();
     let write = |(index, bytes)| {
@@ -70,12 +73,22 @@ fn a_file_as_people_save_it_reads_like_the_clean_one() {
         respelled("2024.03.12,", "2024.03.13,").replace("timestamp", "<DATE>,<TIME>"),
         respelled("12/03/2024 ", "13/03/2024 "),
         respelled("3/12/24 ", "3/13/24 "),
+        respelled("12.03.2024 ", "13.03.2024 "),
+        respelled("03.12.2024 ", "03.13.2024 "),
+        respelled("2024-03-12,", "2024-03-13,").replace("timestamp", "Day,Time"),
+        respelled("20240312,", "20240313,")
+            .replace("timestamp", "Date,Time")
+            .replace("volume\n", "volume\n,,$,$,$,$,-\n"),
+        format!("[time],[open],[high],[low],[close],[volume]\n{ROWS}"),
+        JSON.to_owned(),
+        format!("\u{feff} {}\r\n", JSON.replace(',', ",\r\n  ").replace('[', "[\r\n  ")),
     ];
     let expected = read(clean()).unwrap();
     for variant in variants {
         assert_eq!(read(&variant), Ok(expected.clone()), "{variant}");
     }
     assert_eq!(read(gzip(&clean())), Ok(expected.clone()));
+    assert_eq!(read(gzip(JSON)), Ok(expected.clone()));
     assert_eq!(
         read(format!("\u{feff}{}", clean()).encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()),
         Ok(expected)
@@ -111,6 +124,35 @@ fn bad_input_names_the_line_and_the_cause() {
         assert!(error.line == Some(line) && error.cause.contains(cause), "expected `{cause}` at {line}, got {error}");
         assert!(error.to_string().contains("part0.csv, line "));
     }
+}
+
+#[test]
+fn bad_json_and_other_formats_name_their_cause() {
+    for (text, cause) in [
+        (JSON.replace("999.25", "null"), "candle 1: low: it is empty"),
+        (
+            JSON.replace("1710287100000", "1710286200000"),
+            "candle 2: duplicate time 2024-03-12T23:30:00Z, with other values than at candle 1",
+        ),
+        (JSON[..JSON.len() - 1].to_owned(), "cut off"),
+        (format!("{JSON}{JSON}"), "trailing characters"),
+        ("[]".into(), "no candles"),
+        (r#"[{"open": 1}]"#.into(), "a list of [time, open, high, low, close, volume]"),
+        ("[".repeat(100_000), "longer than 64 KiB"),
+        (format!("[[\"{}", "9".repeat(100_000)), "longer than 64 KiB"),
+        ("PK\x03\x04\x14".into(), "ZIP archive"),
+        ("ARROW1".into(), "Feather"),
+    ] {
+        let error = read(&text).unwrap_err();
+        assert!(error.cause.contains(cause), "expected `{cause}`, got {error}");
+    }
+}
+
+#[test]
+fn json_prices_keep_every_digit_and_volume_may_be_absent() {
+    let price = "0.123456789012345678";
+    let series = read(format!("[[1710286200,{price},1,0.1,1,null],[1710286260,1,1,1,1,null]]")).unwrap();
+    assert_eq!((series.candles[0].open.to_string().as_str(), series.candles[0].volume), (price, None));
 }
 
 #[test]

@@ -51,6 +51,13 @@ fn every_layout_gives_the_same_chain() {
         ROWS.replace("2025-06-02", "6/2/25").replace("2025-07-18", "7/18/25"),
         ROWS.replace("2025-06-02", "02/06/2025").replace("2025-07-18", "18/07/2025"),
         ROWS.replace("ticker,", "").replace("XYZ,", ""),
+        ROWS.replace("interest\n", "interest\n,,$,,,$,$,$,-\n"),
+        ROWS.replace("date", "quote_date,quote_time").replace("2025-06-02", "2025-06-02,16:00:00"),
+        ROWS.replace("2025-06-02", "2025-06-02 00:00:00+00:00"),
+        ROWS.replace("2025-06-02", "1748822400000"),
+        ROWS.replacen("100.5", "0", 1),
+        ROWS.repeat(2),
+        CBOE_TABLE.replace("Calls", "x").replace("Puts", "Calls").replace(",x,", ",Puts,"),
     ] {
         assert_eq!(
             read(&variant, &ChainOptions::default()).map(|chain| contents(&chain)),
@@ -87,6 +94,9 @@ fn bad_input_names_its_cause() {
         (ROWS.replace("put", "stock"), "line 2: type"),
         (ROWS.replace("spot", "other"), "pass --spot"),
         (ROWS.replace(",6.75,20\n", ""), "line 3: the row has 7 of 9 cells"),
+        (ROWS.replace("1.25", "1,25"), "line 2: the row has 10 cells in a table of 9 columns"),
+        (ROWS.replace("2025-06-02", ""), "line 2: the date is empty"),
+        (CBOE_TABLE.replace("Calls,Last Sale,Bid", "Bid,Last Sale,Calls"), "come before their own `Bid`"),
         (CBOE_JSON[..200].to_owned(), "cut off"),
     ] {
         let error = read(&text, &ChainOptions::default()).unwrap_err().to_string();

@@ -2,12 +2,12 @@
 
 mod cboe_json;
 mod days;
+mod header;
 mod history;
 mod rows;
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
-    io::BufRead,
     path::Path,
 };
 
@@ -70,14 +70,12 @@ impl Contents {
     }
 }
 
-/// A time with no zone is New York's, and a bare date means that day's close.
+/// A time with no zone is New York's, and a date on its own means that day's close.
 pub fn quote_time(text: &str, date_order: Option<DateOrder>) -> Result<Timestamp, String> {
     let times = TimeOptions { zone: new_york().clone(), date_order };
-    match times.date(text) {
-        Ok(date) if !text.contains(':') => {
-            new_york().to_timestamp(date.to_datetime(time(16, 0, 0, 0))).map_err(|error| error.to_string())
-        }
-        _ => times.time(text),
+    match times.day_alone(text) {
+        Some(date) => new_york().to_timestamp(date.to_datetime(time(16, 0, 0, 0))).map_err(|error| error.to_string()),
+        None => times.time(text),
     }
 }
 
@@ -107,8 +105,7 @@ fn read_days(
     on_progress: impl Fn(usize),
 ) -> Result<Vec<Contents>, FileError> {
     let mut text = super::open_text(path)?;
-    let start = text.fill_buf().map_err(|error| FileError::unreadable(path, Some(1), &error))?;
-    if !start.trim_ascii_start().starts_with(b"{") {
+    if !super::start_of(path, &mut text)?.trim_ascii_start().starts_with(b"{") {
         return rows::read(Table::new(path, text)?, root_for(path, options), options, wanted, on_progress);
     }
     let mut contents = cboe_json::read(path, text)?;

@@ -1,0 +1,103 @@
+//! Candles as a JSON list of lists, which is how freqtrade and ccxt save them. It is read as a stream.
+
+use std::{
+    cell::Cell,
+    fmt,
+    io::{self, BufReader, Read},
+    path::Path,
+};
+
+use lastword_gate::wrapper::clipped;
+use lastword_market::Candle;
+use serde::de::{Deserializer, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::{
+    FileError, TimeOptions,
+    candle_layout::Layout,
+    table::{MAX_LINE_BYTES, MAX_UNPACKED_BYTES, Row},
+};
+
+/// A table can also start with a bracket, around its first column's name.
+pub(super) fn starts(text: &[u8]) -> bool {
+    match text.trim_ascii_start() {
+        [b'[', rest @ ..] => rest.trim_ascii_start().first().is_none_or(|next| b"[]{".contains(next)),
+        other => other.starts_with(b"{"),
+    }
+}
+
+/// `on_candle` is given each one with its number, counted from 1.
+pub(super) fn read(
+    path: &Path,
+    text: impl Read,
+    times: &TimeOptions,
+    on_candle: impl FnMut(Candle, u32) -> Result<(), String>,
+) -> Result<(), FileError> {
+    let (room, mut refusal) = (Cell::new(MAX_LINE_BYTES), None);
+    let rationed = Rationed { text, room: &room, total: 0 };
+    let mut json = serde_json::Deserializer::from_reader(BufReader::new(rationed));
+    let read = json.deserialize_seq(Candles { times, on_candle, room: &room, refusal: &mut refusal });
+    let Err(error) = read.and_then(|()| json.end()) else { return Ok(()) };
+    Err(match refusal {
+        Some(cause) => FileError::new(path, None, cause),
+        None if error.is_io() || error.is_eof() => FileError::unreadable(path, None, &error.into()),
+        None => {
+            let expected = "JSON candles are a list of [time, open, high, low, close, volume]";
+            FileError::new(path, None, format_args!("{expected}: {}", clipped(&error.to_string(), 200)))
+        }
+    })
+}
+
+/// Fails once `room` is used up, so that one endless value cannot fill the memory.
+struct Rationed<'a, R> {
+    text: R,
+    room: &'a Cell<u64>,
+    total: u64,
+}
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.room.get() == 0 {
+            return Err(io::Error::other("one candle is longer than 64 KiB"));
+        }
+        if self.total > MAX_UNPACKED_BYTES {
+            return Err(io::Error::other("it is larger than 2 GiB unpacked"));
+        }
+        let read = self.text.read(buffer)?;
+        self.room.set(self.room.get().saturating_sub(read as u64));
+        self.total += read as u64;
+        Ok(read)
+    }
+}
+
+struct Candles<'a, F> {
+    times: &'a TimeOptions,
+    on_candle: F,
+    room: &'a Cell<u64>,
+    refusal: &'a mut Option<String>,
+}
+
+impl<'de, F: FnMut(Candle, u32) -> Result<(), String>> Visitor<'de> for Candles<'_, F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a list")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<(), A::Error> {
+        let mut layout = None;
+        for number in 1..=u32::MAX {
+            // Kept as text, so that no price passes through a float.
+            let Some(values) = list.next_element::<Vec<Option<Box<RawValue>>>>()? else { break };
+            self.room.set(MAX_LINE_BYTES);
+            let cells = values.iter().map(|value| value.as_ref().map_or("", |value| value.get().trim_matches('"')));
+            let row = Row::of(cells);
+            let candle = layout.get_or_insert_with(|| Layout::positional(&row, self.times)).candle(&row);
+            if let Err(cause) = candle.and_then(|candle| (self.on_candle)(candle, number)) {
+                *self.refusal = Some(format!("candle {number}: {cause}"));
+                return Err(serde::de::Error::custom("refused"));
+            }
+        }
+        Ok(())
+    }
+}
