@@ -62,7 +62,7 @@ pub fn verdict(Report { judgement, notes, .. }: &Report) -> Markup {
     html! {
         section class={ "notice verdict " (tone) } data-verdict=(judgement.verdict) {
             h2 { "Verdict: " (words(judgement.verdict)) }
-            p { (judgement.explanation) }
+            p { (prose(&judgement.explanation)) }
             @for note in notes { p.muted { (note) } }
         }
     }

@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 
 use super::{
     page::{Page, Shown},
-    parts::{encoded, sentence},
+    parts::{encoded, prose, sentence},
 };
 use crate::http::Problem;
 
@@ -130,8 +130,8 @@ pub fn problem_page(problem: &Problem, asked: &Asked) -> Response {
     }
     let content = html! {
         p.notice.bad role="alert" data-problem=(problem.code) {
-            @if is_signed_out { "You are signed out." } @else { (sentence(&problem.detail)) }
-            @if let Some(next_step) = &problem.next_step { " " (next_step) }
+            @if is_signed_out { "You are signed out." } @else { (prose(&sentence(&problem.detail))) }
+            @if let Some(next_step) = &problem.next_step { " " (prose(next_step)) }
         }
         p { a href="/" { "Go to the overview" } }
     };

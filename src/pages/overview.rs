@@ -63,7 +63,7 @@ pub async fn show(page: Page) -> Shown {
                 @if page.app.may_change { (live_card("halt", "Halt", halt_switch(&page, &status))) }
                 (live_card("health", "Workers and feeds", health(&page, &status)))
                 div #silence data-live hidden[status.why_nothing_traded.is_empty()] {
-                    (card("Why nothing traded today", html! { ul.plain { @for reason in &status.why_nothing_traded { li { (reason) } } } }))
+                    (card("Why nothing traded today", html! { ul.plain { @for reason in &status.why_nothing_traded { li { (prose(reason)) } } } }))
                 }
             }
         }
@@ -83,7 +83,7 @@ fn attention(page: &Page, status: &Status, is_all_answered: bool) -> Markup {
     html! {
         @if items.is_empty() && is_all_answered { p.notice.good { "Nothing needs attention." } }
         @if !items.is_empty() {
-            section.notice.warn { strong { "Needs attention" } ul { @for item in items { li { (item) } } } }
+            section.notice.warn { strong { "Needs attention" } ul { @for item in items { li { (prose(&item)) } } } }
         }
     }
 }

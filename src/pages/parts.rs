@@ -20,6 +20,11 @@ pub fn sentence(text: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
 }
 
+/// A message that was written for a terminal too, with its `commands` set as code.
+pub fn prose(text: &str) -> Markup {
+    html! { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
+}
+
 pub fn heading(title: impl Render, note: impl Render) -> Markup {
     html! { div.heading { h1 { (title) } div.muted { (note) } } }
 }
