@@ -62,7 +62,8 @@ fn parse(line: &str) -> Result<Case, String> {
     serde_json::from_str::<serde::de::IgnoredAny>(line)
         .map_err(|error| format!("not one whole JSON object; it breaks at column {}", error.column()))?;
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(line)).map_err(|error| {
-        let message = error.to_string();
-        clipped(message.rsplit_once(" at line ").map_or(&message, |(cause, _)| cause), 300)
+        let (path, message) = (error.path().to_string(), error.inner().to_string());
+        let cause = clipped(message.rsplit_once(" at line ").map_or(&message, |(cause, _)| cause), 300);
+        if path == "." { cause } else { format!("{}: {cause}", clipped(&path, 80)) }
     })
 }

@@ -52,7 +52,7 @@ fn settings_and_plans_that_are_too_large_or_deep_are_refused() {
         ("levels none.csv --config", "#".repeat(2 << 20), "at most 1 MiB"),
         ("levels none.csv --config", format!("markets = {}", "[".repeat(100_000)), "recurs"),
         ("plan check", " ".repeat(17 << 20), "longer than 16 MiB"),
-        ("plan check", format!("{{\"mode\":{}{}}}", "[".repeat(100_000), "]".repeat(100_000)), "line 1"),
+        ("plan check", format!("{{\"mode\":{}{}}}", "[".repeat(100_000), "]".repeat(100_000)), "recursion limit"),
     ] {
         sandbox.write("input", text);
         sandbox.run(&format!("{command} input")).fails(1, cause);

@@ -5,7 +5,7 @@ use lastword_market::Candle;
 
 use super::{
     DateOrder, FileError, TimeOptions,
-    numbers::DecimalMark,
+    numbers::{DecimalMark, has_digit},
     table::{Row, Table},
     times::{is_clock, joined, lacks_clock},
 };
@@ -110,7 +110,7 @@ fn find_columns(rows: &[Row]) -> Result<(Columns, usize), (u32, String)> {
             let (columns, header_rows) = named_columns(&rows[index..]).map_err(|cause| (row.line, cause))?;
             return Ok((columns, index + header_rows));
         }
-        if row.len() >= 5 && row.cells().take(5).all(starts_with_digit) {
+        if has_digit(row.cell(0)) && (1..5).all(|column| is_number(row.cell(column)) || is_clock(row.cell(column))) {
             // An unknown header, taken for a title, would have its columns read in the wrong order.
             if index > 0 && rows[index - 1].cells().filter(|cell| !cell.is_empty()).count() >= 5 {
                 return Err((rows[index - 1].line, "the header has no columns named open, high, low and close".into()));
@@ -129,10 +129,8 @@ fn named_columns(rows: &[Row]) -> Result<(Columns, usize), String> {
     let prices = [price(0)?, price(1)?, price(2)?, price(3)?];
 
     // A data frame can spread its header over three rows, with the time column named in the last.
-    let is_more_header = |row: &&Row| {
-        !starts_with_digit(row.cell(0))
-            && !prices.iter().any(|c| starts_with_digit(row.cell(*c).trim_start_matches('$')))
-    };
+    let is_more_header =
+        |row: &&Row| !has_digit(row.cell(0)) && !prices.iter().any(|column| is_number(row.cell(*column)));
     let header_rows = 1 + rows[1..].iter().take(2).take_while(is_more_header).count();
     if let Some(name) = rows[header_rows - 1]
         .names()
@@ -181,6 +179,6 @@ fn price_columns(names: &[String]) -> [Option<usize>; 4] {
     })
 }
 
-fn starts_with_digit(cell: &str) -> bool {
-    cell.starts_with(|c: char| c.is_ascii_digit())
+fn is_number(cell: &str) -> bool {
+    [DecimalMark::Point, DecimalMark::Comma].iter().any(|mark| mark.parse(cell).is_ok())
 }

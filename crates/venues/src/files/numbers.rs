@@ -91,6 +91,10 @@ fn simple(cell: &str, mark: char) -> Option<Decimal> {
     Some(Decimal::new(digits, scale))
 }
 
+pub(super) fn has_digit(cell: &str) -> bool {
+    cell.contains(|c: char| c.is_ascii_digit())
+}
+
 fn bare(cell: &str) -> &str {
     cell.trim_matches(|c: char| CURRENCY_SIGNS.contains(&c) || c.is_whitespace())
 }

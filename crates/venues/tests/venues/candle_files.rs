@@ -80,6 +80,8 @@ fn a_file_as_people_save_it_reads_like_the_clean_one() {
             .replace("timestamp", "Date,Time")
             .replace("volume\n", "volume\n,,$,$,$,$,-\n"),
         format!("[time],[open],[high],[low],[close],[volume]\n{ROWS}"),
+        respelled("Mar 12 2024 ", "Mar 13 2024 ").replace(HEADER, ""),
+        format!("Price,Open,High,Low,Close,Volume\nTicker,7203.T,7203.T,7203.T,7203.T,7203.T\nDate,,,,,\n{ROWS}"),
         JSON.to_owned(),
         format!("\u{feff} {}\r\n", JSON.replace(',', ",\r\n  ").replace('[', "[\r\n  ")),
     ];

@@ -97,6 +97,7 @@ fn bad_input_names_its_cause() {
         (ROWS.replace("1.25", "1,25"), "line 2: the row has 10 cells in a table of 9 columns"),
         (ROWS.replace("2025-06-02", ""), "line 2: the date is empty"),
         (CBOE_TABLE.replace("Calls,Last Sale,Bid", "Bid,Last Sale,Calls"), "come before their own `Bid`"),
+        (ROWS.replace("2025-07", "2125-07"), "line 2: expiry: 2125-07-18 is not in the years"),
         (CBOE_JSON[..200].to_owned(), "cut off"),
     ] {
         let error = read(&text, &ChainOptions::default()).unwrap_err().to_string();

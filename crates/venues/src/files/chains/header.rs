@@ -6,6 +6,7 @@ use lastword_gate::options::Contract;
 
 use crate::files::{
     FileError,
+    numbers::has_digit,
     table::{Row, Table},
     times::{is_clock, lacks_clock},
 };
@@ -68,8 +69,7 @@ impl Header {
             return Err(table.error(1, cause));
         };
         // A row of units under the header has no digit in it.
-        let has_digit = |row: &Row| row.cells().any(|cell| cell.contains(|c: char| c.is_ascii_digit()));
-        let first = (at + 1..rows.len()).find(|index| has_digit(&rows[*index]));
+        let first = (at + 1..rows.len()).find(|index| rows[*index].cells().any(has_digit));
         let first = first.ok_or_else(|| table.error(rows[at].line, "the file has a header but no contracts"))?;
         let header = Header::of(rows[at].names(), &rows[first]).map_err(|cause| table.error(rows[at].line, cause))?;
         table.skip(first);

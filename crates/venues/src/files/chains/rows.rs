@@ -1,5 +1,7 @@
 //! Chains as tables. Cboe's has a call and a put in each row, and its spot and date above the header.
 
+use std::ops::Range;
+
 use lastword_gate::{
     options::{BidAsk, Contract, PerShare, Right, Root},
     wrapper::clipped,
@@ -21,6 +23,8 @@ use crate::files::{
 
 const ROWS_TO_SETTLE_NUMBERS: usize = 200;
 const ROWS_TO_SETTLE_DATES: usize = 20_000;
+/// An OCC symbol has two digits for the year, and contracts are stored by their symbols.
+const YEARS_OF_A_SYMBOL: Range<i16> = 2000..2100;
 const ROWS_PER_PROGRESS_REPORT: u32 = 1 << 14;
 
 /// How a spreadsheet or a data frame says that there is no value.
@@ -148,7 +152,11 @@ impl Reader {
             |strike: &PerShare| (1..1_000_000_000).contains(&strike.units()) && strike.units() % 10 == 0;
         let strike =
             self.price(row, strike, "strike")?.filter(fits_a_symbol).ok_or("strike: expected 0.001 to 99,999.999")?;
-        Ok(Contract { root, expiry: self.dates.date(expiry)?, right, strike })
+        let expiry = self.dates.date(expiry)?;
+        if !YEARS_OF_A_SYMBOL.contains(&expiry.year()) {
+            return Err(format!("expiry: {expiry} is not in the years 2000 to 2099"));
+        }
+        Ok(Contract { root, expiry, right, strike })
     }
 
     fn price(&self, row: &Row, column: usize, name: &str) -> Result<Option<PerShare>, String> {
