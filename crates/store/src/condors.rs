@@ -33,7 +33,7 @@ impl LockedAccount {
         .bind(self.account.id.as_str())
         .bind(i64::from(position.status != PositionStatus::Closed))
         .bind(position.opened_at.as_millisecond())
-        .bind((position.held.cash - position.fees).units())
+        .bind(position.result().unwrap_or(-position.held.max_loss() - position.fees).units())
         .bind(to_json(position)?);
         upsert.execute(&mut *self.tx.sql).await?;
         Ok(())
@@ -85,7 +85,7 @@ impl Tx {
         records(select.bind(account.as_str()).bind(i64::from(ended)).fetch_all(&mut *self.sql).await?)
     }
 
-    /// What the closed positions made, after fees.
+    /// What the closed positions made, after fees. One whose result is unknown counts at its worst.
     pub async fn realised_on_condors(&mut self, account: &AccountId) -> Result<Usd, StoreError> {
         let select = sqlx::query(
             "SELECT CAST(COALESCE(SUM(net_cash), 0) AS BIGINT) FROM condor_positions WHERE account_id = $1 AND is_live = 0",

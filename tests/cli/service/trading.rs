@@ -172,10 +172,11 @@ async fn a_process_dies_while_it_holds_a_target(script: &Script) {
         server.get(&admin, "/v1/positions?account=practice").await["positions"][0]["confirmed_stop"].is_string()
     })
     .await;
-until("the same minute scores the planner", async || {
-let pair = server.get(&admin, "/v1/planner/report").await["pairs"][0].take();
-pair["open"] == true && decimal(&pair["planner_r"]) < Decimal::ZERO
-}).await;
+    until("the same minute scores the planner", async || {
+        let pair = server.get(&admin, "/v1/planner/report").await["pairs"][0].take();
+        pair["open"] == true && decimal(&pair["planner_r"]) < Decimal::ZERO
+    })
+    .await;
     assert_eq!(
         (stage.reassessments().await, stage.entries("main"), stage.stops("main")),
         (1, 1, vec![terms.baseline.stop_loss.get()])

@@ -34,7 +34,10 @@ impl StoredAnswers {
             if verdict.is_ok() {
                 return false;
             }
-            verdict = review(&context.terms, &run.evidence, &attempt.answer, answered_at);
+            // Hidden reasoning was cut out of the stored text, which can make a malformed answer look sound.
+            let malformed = attempt.failure.take().filter(|failure| failure.cause == Cause::Malformed);
+            verdict =
+                malformed.map_or_else(|| review(&context.terms, &run.evidence, &attempt.answer, answered_at), Err);
             attempt.failure = verdict.as_ref().err().cloned();
             true
         });

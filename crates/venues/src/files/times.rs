@@ -43,18 +43,8 @@ impl Default for TimeOptions {
 
 /// A date's three numbers, and whether their order is plain from the spelling.
 enum Spelled {
-    Plain {
-        year: i16,
-        month: i8,
-        day: i8,
-    },
-    /// Those who write dots put the day first, unless the file or the user says otherwise.
-    YearLast {
-        first: i8,
-        second: i8,
-        year: i16,
-        is_dotted: bool,
-    },
+    Plain { year: i16, month: i8, day: i8 },
+    YearLast { first: i8, second: i8, year: i16 },
 }
 
 impl DateOrder {
@@ -94,10 +84,9 @@ impl TimeOptions {
         };
         let (year, month, day) = match (spelled(split_clock(cell).0).ok_or_else(invalid)?, self.date_order) {
             (Spelled::Plain { year, month, day }, _) => (year, month, day),
-            (Spelled::YearLast { first, second, year, .. }, Some(DateOrder::Dmy))
-            | (Spelled::YearLast { first, second, year, is_dotted: true }, None) => (year, second, first),
-            (Spelled::YearLast { first, second, year, .. }, Some(DateOrder::Mdy)) => (year, first, second),
-            (Spelled::YearLast { first, second, year, .. }, None) if first == second => (year, first, second),
+            (Spelled::YearLast { first, second, year }, Some(DateOrder::Dmy)) => (year, second, first),
+            (Spelled::YearLast { first, second, year }, Some(DateOrder::Mdy)) => (year, first, second),
+            (Spelled::YearLast { first, second, year }, None) if first == second => (year, first, second),
             (Spelled::YearLast { .. }, None) => {
                 return Err(format!(
                     "`{}` could have the day or the month first; pass --date-order dmy or mdy",
@@ -193,12 +182,9 @@ fn spelled(date: &str) -> Option<Spelled> {
         [y, m, d] if y.len() == 4 && month(y).is_none() => plain(y, month(m).or(m.parse().ok()), d),
         [m, d, y] if month(m).is_some() => plain(y, month(m), d),
         [d, m, y] if month(m).is_some() => plain(y, month(m), d),
-        [first, second, y] => Some(Spelled::YearLast {
-            first: first.parse().ok()?,
-            second: second.parse().ok()?,
-            year: year(y)?,
-            is_dotted: date.contains('.'),
-        }),
+        [first, second, y] => {
+            Some(Spelled::YearLast { first: first.parse().ok()?, second: second.parse().ok()?, year: year(y)? })
+        }
         _ => None,
     }
 }
@@ -217,7 +203,7 @@ mod tests {
             "2024.06.05 14:30:00",
             "2024/06/05 10:30:00 -0400",
             "20240605 14:30:00.000 UTC",
-            "05.06.2024 14:30",
+            "06.05.2024 14:30",
             "6/5/24 2:30 PM",
             "Wed Jun 5 2024 14:30",
             "June 5, 2024, 2:30:00 pm",
@@ -243,6 +229,7 @@ mod tests {
         assert_eq!(new_york.time("2024-06-05 10:30").unwrap().to_string(), "2024-06-05T14:30:00Z");
         for (cell, cause) in [
             ("06/05/2024 10:30", "--date-order"),
+            ("06.05.2024 10:30", "--date-order"),
             ("2024-11-03 01:30", "clocks change"),
             ("2024-02-30", "not a date"),
             ("2024-06-05 10:30 CEST", "not a time of day"),

@@ -240,6 +240,11 @@ async fn a_leg_that_the_broker_closed_or_assigned_breaks_the_position_and_what_i
     assert!(rig.roll(&id, RollIntent::FullRoll).await.is_err());
     assert_eq!(rig.exit(&id).await.unwrap().legs.len(), 3);
     assert_eq!(rig.fake.exchange().options.positions, [(foreign.into(), -3)].into());
+    let (closed, mut tx) = (rig.position(&id).await, rig.store.begin().await.unwrap());
+    assert_eq!(
+        (closed.result(), tx.realised_on_condors(&rig.account.id).await.unwrap()),
+        (None, -closed.held.max_loss() - closed.fees)
+    );
 }
 
 #[tokio::test]
