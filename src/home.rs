@@ -39,6 +39,14 @@ pub fn live_database() -> Result<Location> {
     }
 }
 
+/// Where the live database would be made, if there is none yet.
+pub fn missing_database() -> Result<Option<PathBuf>> {
+    Ok(match live_database()? {
+        Location::File(path) if !path.exists() => Some(path),
+        _ => None,
+    })
+}
+
 /// Creates the home folder, which only this user can read, and names the settings file in it.
 pub fn prepare() -> Result<PathBuf> {
     let (folder, mut builder) =
@@ -51,11 +59,15 @@ pub fn prepare() -> Result<PathBuf> {
 
 /// Opens the live database for the length of `act`, and creates it if it is not there.
 pub async fn with_live<T>(act: impl AsyncFnOnce(&Store) -> Result<T>) -> Result<T> {
-    let location = live_database()?;
-    if matches!(location, Location::File(_)) {
+    if let Some(path) = missing_database()? {
         prepare()?;
+        // It holds password hashes, and the folder may be one that others can read.
+        let mut options = std::fs::File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        options.create(true).append(true).open(&path).with_context(|| format!("cannot create {}", path.display()))?;
     }
-    closing(Store::open(&location, Purpose::Live).await?, act).await
+    closing(Store::open(&live_database()?, Purpose::Live).await?, act).await
 }
 
 /// The same for a database that has to exist: a replay's at `path`, or else the live one.

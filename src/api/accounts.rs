@@ -77,7 +77,7 @@ pub async fn one(call: Call, _: Nothing) -> Result<AccountView, Problem> {
 }
 
 pub async fn add(Call { app, caller, .. }: Call, NewAccount { name }: NewAccount) -> Result<AccountView, Problem> {
-    Ok(AccountView::of(&accounts::add_paper(&app.service.store, &caller.user.name, &name).await?))
+    Ok(AccountView::of(&accounts::add_paper(&app.service.store, &caller.user.name, &name, app.service.now()).await?))
 }
 
 pub async fn change(call: Call, Change { autonomy, limits }: Change) -> Result<AccountView, Problem> {

@@ -97,13 +97,12 @@ async fn act(store: &Store, command: &Command, link: Option<VenueLink>) -> Resul
                 Some(owner) => Some(Users { store, now: Timestamp::now() }.find(owner).await?.name),
                 None => None,
             };
-            if !store.add_account(&Account { owner, ..accounts::new(name.clone(), link) }).await? {
-                bail!("there is already an account named {name}; choose another name, or remove it");
-            }
-            Ok(vec![store.account(name).await?])
+            Ok(vec![
+                accounts::add(store, &Account { owner, ..accounts::new(name.clone(), link) }, &home::owner()).await?,
+            ])
         }
         Command::Remove { name } => {
-            store.remove_account(name).await?;
+            accounts::remove(store, name, &home::owner()).await?;
             Ok(store.accounts().await?)
         }
         Command::List => Ok(store.accounts().await?),

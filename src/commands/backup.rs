@@ -28,8 +28,11 @@ pub async fn backup(Args { file }: Args) -> Result<()> {
             Store::open(&Location::File(partial.to_path_buf()), live.purpose()).await?,
             Progress::new("Copying rows", None),
         );
-        home::closing(copy, async |copy| Ok(live.copy_into(copy, |rows| progress.set(rows)).await?.commit().await?))
-            .await
+        home::closing(copy, async |copy| {
+            copy.keep_in_one_file().await?;
+            Ok(live.copy_into(copy, |rows| progress.set(rows)).await?.commit().await?)
+        })
+        .await
     })
     .await?;
     partial.persist_noclobber(&file).with_context(|| format!("cannot write {name}"))?;
@@ -52,6 +55,7 @@ pub async fn restore(Args { file }: Args) -> Result<()> {
         .await
     })
     .await?;
-    eprintln!("Restored, with trading halted. Next: `lastword reconcile`, `lastword status` and `lastword resume`.");
+    eprintln!("Restored, with trading halted. Passwords and tokens are as they were at the backup, revoked ones too.");
+    eprintln!("Next: `lastword reconcile`, `lastword status` and `lastword resume`.");
     Ok(())
 }

@@ -35,9 +35,15 @@ pub struct Accounts {
 }
 
 pub async fn halt(Args { accounts, reason }: Args) -> Result<()> {
+    if let Some(path) = home::missing_database()? {
+        eprintln!(
+            "note: there was no database at {}. This makes one, and halts NO service that uses another.",
+            path.display()
+        );
+    }
     accounts
         .change(async |service, chosen| {
-            service.halt(chosen.first().filter(|_| accounts.account.is_some()), &reason, &home::owner()).await?;
+            service.halt(accounts.named(chosen), &reason, &home::owner()).await?;
             service.stand_in(chosen).await?;
             for account in chosen {
                 if service.cancel_entries(account).await? > 0 {
@@ -74,8 +80,15 @@ pub async fn resume(accounts: Accounts) -> Result<()> {
 }
 
 pub async fn flatten(accounts: Accounts) -> Result<()> {
+    if let Some(path) = home::missing_database()? {
+        bail!(
+            "there is no database at {}; run this with the service's LASTWORD_HOME or LASTWORD_DATABASE_URL",
+            path.display()
+        );
+    }
     accounts
         .change(async |service, chosen| {
+            service.halt(accounts.named(chosen), "flattened", &home::owner()).await?;
             service.stand_in(chosen).await?;
             let standing_in = async {
                 loop {
@@ -123,6 +136,11 @@ async fn flatten_one(service: &Service, account: &Account) -> Result<Vec<String>
 }
 
 impl Accounts {
+    /// `None` stands for the whole service.
+    fn named<'a>(&self, chosen: &'a [Account]) -> Option<&'a Account> {
+        chosen.first().filter(|_| self.account.is_some())
+    }
+
     async fn change(&self, act: impl AsyncFnOnce(&Service, &[Account]) -> Result<()>) -> Result<()> {
         let changed = home::with_live(async |store: &Store| {
             let service = home::service(store, Default::default());

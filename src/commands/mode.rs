@@ -28,7 +28,12 @@ pub async fn run(args: Args) -> Result<()> {
     });
     let view = view.await?;
     if let Some(evidence) = &view.evidence {
-        eprintln!("Verdict on this planner: {}. {}", render::words(&evidence.verdict), evidence.explanation);
+        eprintln!(
+            "Verdict on {}, the planner in the settings: {}. {}",
+            evidence.planner,
+            render::words(&evidence.verdict),
+            evidence.explanation
+        );
     }
     Ok(render::report(args.json, &view, |out| writeln!(out, "{}", view.mode))?)
 }

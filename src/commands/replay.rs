@@ -8,7 +8,10 @@ use lastword_engine::{
     settings::{PaperAccount, Settings},
 };
 use lastword_gate::{costs::Costs, ids::Symbol, names::Mode, run::Role, units::Tick};
-use lastword_market::{Timeframe, setup::Market};
+use lastword_market::{
+    Timeframe,
+    setup::{EndReason, Market},
+};
 use lastword_store::{EvaluationFilter, Purpose};
 
 use super::{
@@ -95,6 +98,16 @@ async fn play(args: &Args, agents: Agents, settings: Settings) -> Result<()> {
     });
     let (report, mut out) = (played.await?, render::stdout());
     drop(progress);
+    if args.answers_from.is_some()
+        && report
+            .evaluations
+            .iter()
+            .all(|setup| matches!(setup.skipped, Some(EndReason::Missed | EndReason::BaselineUnsound)))
+    {
+        bail!(
+            "no stored answer is for any of these setups; they need the same candles, --venue, --symbol and [levels]"
+        );
+    }
     if args.json {
         render::json_line(&mut out, &report)?;
     } else {

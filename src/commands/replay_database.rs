@@ -50,5 +50,7 @@ impl ReplayDatabase {
 /// The file itself need not exist yet.
 fn resolved(path: &Path) -> Option<PathBuf> {
     let path = std::path::absolute(path).ok()?;
-    Some(path.parent()?.canonicalize().unwrap_or_else(|_| path.clone()).join(path.file_name()?))
+    path.canonicalize()
+        .ok()
+        .or_else(|| Some(path.parent()?.canonicalize().unwrap_or_else(|_| path.clone()).join(path.file_name()?)))
 }

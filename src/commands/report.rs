@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use lastword_engine::evidence::Report;
-use lastword_store::{Store, TrialFilter};
+use lastword_store::Store;
 
 use super::Usage;
 use crate::{home, render, views::ReportFilter};
@@ -26,8 +26,6 @@ pub async fn run(args: Args) -> Result<()> {
         Some(path) => home::with_existing(Some(path), read).await?,
         None => home::with_live(read).await?,
     };
-    if report.runs == 0 && filter != TrialFilter::default() {
-        eprintln!("note: no planner run passes these filters");
-    }
+
     Ok(render::report(args.json, &report, |out| render::evidence(out, &report))?)
 }

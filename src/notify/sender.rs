@@ -19,7 +19,7 @@ use lastword_gate::{
     proposal::{Autonomy, ProposalStatus},
 };
 use lastword_market::setup::EndReason;
-use lastword_store::{Account, Event, Happened, Logged, Record, Trailed, User};
+use lastword_store::{Account, Event, Happened, Logged, Record, StoreError, Trailed, User};
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
@@ -75,7 +75,10 @@ impl Sender {
     /// An account's news goes to its owner alone, and the rest to everyone.
     async fn queue_record(&mut self, logged: &Logged, linked: &[(i64, User)]) -> Result<(), Trouble> {
         let account = match &logged.account {
-            Some(id) => Some(self.app.service.store.account(id).await?),
+            Some(id) => match self.app.service.store.account(id).await {
+                Err(StoreError::NoAccount(_)) => return Ok(()),
+                account => Some(account?),
+            },
             None => None,
         };
         let is_reader = |user: &User| account.as_ref().is_none_or(|account| account.owner.as_ref() == Some(&user.name));

@@ -72,7 +72,7 @@ fn account(page: &Page, account: &Account) -> Markup {
 }
 
 pub async fn add(Posted(page, NewAccount { name }): Posted<NewAccount>) -> Shown {
-    accounts::add_paper(page.store(), &page.caller.user.name, &name).await?;
+    accounts::add_paper(page.store(), &page.caller.user.name, &name, page.service().now()).await?;
     go_to("/accounts")
 }
 

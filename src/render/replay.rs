@@ -74,12 +74,13 @@ fn funnel(out: &mut impl Write, funnel: &Funnel) -> io::Result<()> {
                 .map(|(reason, count)| (words(reason), *count)),
         )
     };
-    let offered = [BaselineUnsound, EntryRejected, PlanRejected].iter().filter_map(|reason| funnel.skipped.get(reason));
+    let offered =
+        [Missed, BaselineUnsound, EntryRejected, PlanRejected].iter().filter_map(|reason| funnel.skipped.get(reason));
     let stages = [
         (funnel.pois, "points of interest", skipped(&[NeverReached])),
         (funnel.activated, "activated", skipped(&[ClosedThrough, NoConfirmation, Superseded])),
         (funnel.confirmed, "confirmed by a break", skipped(&[NoStopLevel, NoTargetLevel])),
-        (funnel.setups, "setups", skipped(&[BaselineUnsound, EntryRejected, PlanRejected])),
+        (funnel.setups, "setups", skipped(&[Missed, BaselineUnsound, EntryRejected, PlanRejected])),
         (funnel.setups - offered.sum::<u64>(), "offered to accounts", counted(&funnel.denials)),
         (funnel.orders, "orders", listed(funnel.cancelled.iter().map(|(reason, count)| (words(reason), *count)))),
         (funnel.filled, "filled", listed([("still open", funnel.filled - funnel.closed)].into_iter())),

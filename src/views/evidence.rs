@@ -35,6 +35,7 @@ pub struct ReportView(#[schemars(with = "Map<String, Value>")] pub Report);
 
 #[derive(Serialize, JsonSchema)]
 pub struct VerdictView {
+    pub planner: String,
     /// `better`, `worse` or `not_enough_evidence`.
     pub verdict: String,
     pub explanation: String,
@@ -62,7 +63,11 @@ impl ReportFilter {
 }
 
 impl VerdictView {
-    pub fn of(report: &Report) -> VerdictView {
-        VerdictView { verdict: report.judgement.verdict.to_string(), explanation: report.judgement.explanation.clone() }
+    pub fn of(planner: String, report: &Report) -> VerdictView {
+        VerdictView {
+            planner,
+            verdict: report.judgement.verdict.to_string(),
+            explanation: report.judgement.explanation.clone(),
+        }
     }
 }

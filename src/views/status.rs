@@ -161,8 +161,11 @@ impl ModeView {
     }
 
     pub async fn after_setting(mode: Mode, service: &Service) -> Result<ModeView, StoreError> {
-        let evidence =
-            if mode == Mode::Active { Some(VerdictView::of(&service.planner_evidence().await?)) } else { None };
+        let evidence = if mode == Mode::Active {
+            Some(VerdictView::of(service.settings.planner.agent.to_string(), &service.planner_evidence().await?))
+        } else {
+            None
+        };
         Ok(ModeView { evidence, ..ModeView::of(service).await? })
     }
 }

@@ -236,7 +236,9 @@ fn the_report_scores_a_replay_by_its_filters_and_says_what_to_do_with_none() {
     );
     sandbox.run("report --db run.db --since 01/02/2025").fails(2, "--since");
 
-    sandbox.run("replay sim.csv --answers-from run.db --db run.db --overwrite").fails(2, "different files");
+    std::os::unix::fs::symlink("run.db", sandbox.path("latest.db")).unwrap();
+    sandbox.run("replay sim.csv --answers-from latest.db --db run.db --overwrite").fails(2, "different files");
+    sandbox.run("replay sim.csv --answers-from run.db --venue okx").fails(1, "no stored answer");
     sandbox.run("replay sim.csv --answers-from run.db --db again.db").ok();
     assert_eq!(pairs("--db again.db"), all);
 }

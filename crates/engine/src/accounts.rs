@@ -75,16 +75,30 @@ pub async fn on_chain(
 }
 
 /// A user's own paper account. Its name starts with theirs, so a clash tells them nothing about anyone else's.
-pub async fn add_paper(store: &Store, owner: &UserName, name: &str) -> Result<Account, AccountError> {
+pub async fn add_paper(store: &Store, owner: &UserName, name: &str, at: Timestamp) -> Result<Account, AccountError> {
     name.trim().parse::<AccountId>()?;
     let account = Account { owner: Some(owner.clone()), ..new(format!("{owner}.{}", name.trim()).parse()?, None) };
     if store.accounts_of(owner).await?.len() >= MAX_OWN_ACCOUNTS {
         return Err(AccountError::Invalid(format!("a user can add at most {MAX_OWN_ACCOUNTS} accounts")));
     }
-    if !store.add_account(&account).await? {
+    add(store, &account, &Actor { user: Some(owner.clone()), at }).await
+}
+
+pub async fn add(store: &Store, account: &Account, by: &Actor) -> Result<Account, AccountError> {
+    let mut tx = store.begin().await?;
+    if !tx.add_account(account).await? {
         return Err(AccountError::Invalid(format!("there is already an account named {}", account.id)));
     }
+    tx.control(by, Some(&account.id), Control::AccountAdded { settings: account.settings.clone().into() })?;
+    tx.commit().await?;
     Ok(store.account(&account.id).await?)
+}
+
+pub async fn remove(store: &Store, id: &AccountId, by: &Actor) -> Result<(), StoreError> {
+    let mut tx = store.begin().await?;
+    tx.remove_account(id).await?;
+    tx.control(by, Some(id), Control::AccountRemoved)?;
+    tx.commit().await
 }
 
 /// A paper account if there is no `link`. Real money needs its owner's approval until they say otherwise.

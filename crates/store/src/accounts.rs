@@ -119,9 +119,9 @@ pub struct LockedAccount {
     pub account: Account,
 }
 
-impl Store {
+impl Tx {
     /// False, and nothing changes, if the name is taken.
-    pub async fn add_account(&self, account: &Account) -> Result<bool, StoreError> {
+    pub async fn add_account(&mut self, account: &Account) -> Result<bool, StoreError> {
         let insert = sqlx::query(
             "INSERT INTO accounts (id, settings, clock_offset, owner) VALUES ($1, $2, $3,
                  COALESCE($4, (SELECT name FROM users WHERE is_admin = 1 AND is_disabled = 0 ORDER BY created_at LIMIT 1)))
@@ -131,18 +131,27 @@ impl Store {
         .bind(to_json(&account.settings)?)
         .bind(offset_ms(account))
         .bind(account.owner.as_ref().map(UserName::as_str));
-        Ok(insert.execute(&self.pool).await?.rows_affected() == 1)
+        Ok(insert.execute(&mut *self.sql).await?.rows_affected() == 1)
     }
 
     /// An account that has orders, proposals or searches is part of the audit trail, and stays.
-    pub async fn remove_account(&self, id: &AccountId) -> Result<(), StoreError> {
-        match sqlx::query("DELETE FROM accounts WHERE id = $1").bind(id.as_str()).execute(&self.pool).await {
+    pub async fn remove_account(&mut self, id: &AccountId) -> Result<(), StoreError> {
+        match sqlx::query("DELETE FROM accounts WHERE id = $1").bind(id.as_str()).execute(&mut *self.sql).await {
             Ok(done) if done.rows_affected() == 0 => Err(StoreError::NoAccount(id.to_string())),
             Err(sqlx::Error::Database(error)) if error.is_foreign_key_violation() => {
                 Err(StoreError::AccountInUse(id.to_string()))
             }
             done => Ok(done.map(drop)?),
         }
+    }
+}
+
+impl Store {
+    /// For an account that lastword makes by itself, which needs no audit record.
+    pub async fn add_account(&self, account: &Account) -> Result<bool, StoreError> {
+        let mut tx = self.begin().await?;
+        let is_new = tx.add_account(account).await?;
+        tx.commit().await.map(|()| is_new)
     }
 
     pub async fn account(&self, id: &AccountId) -> Result<Account, StoreError> {

@@ -33,6 +33,8 @@ pub enum Control {
     ModeSet { mode: Mode },
     Halted { reason: String },
     Resumed,
+    AccountAdded { settings: Box<AccountSettings> },
+    AccountRemoved,
     SettingsChanged { settings: Box<AccountSettings> },
     UserAdded { user: UserName, admin: bool },
     UserChanged { user: UserName, admin: bool, disabled: bool },

@@ -20,6 +20,8 @@ lastword_gate::named_by_serde!(Purpose);
 
 /// SQLite's FULL, IOERR_WRITE and IOERR_SHMSIZE, and PostgreSQL's disk_full.
 const CANNOT_WRITE: [&str; 4] = ["13", "778", "4874", "53100"];
+/// SQLite's ERROR and NOTADB, and PostgreSQL's undefined_table.
+const NOT_OUR_TABLES: [&str; 3] = ["1", "26", "42P01"];
 
 static MIGRATIONS: Migrator = sqlx::migrate!();
 
@@ -60,12 +62,7 @@ pub enum StoreError {
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
-        let code = error.as_database_error().and_then(|error| error.code());
-        if code.is_some_and(|code| CANNOT_WRITE.contains(&code.as_ref())) {
-            StoreError::DiskFull
-        } else {
-            StoreError::Sql(error)
-        }
+        if has_code(&error, &CANNOT_WRITE) { StoreError::DiskFull } else { StoreError::Sql(error) }
     }
 }
 
@@ -185,6 +182,11 @@ impl Store {
         Ok(Tx { sql: self.pool.begin().await?, unsealed: Vec::new(), head: self.head.clone() })
     }
 
+    /// For a SQLite file that will be moved: each commit is then whole in the one file, or fails.
+    pub async fn keep_in_one_file(&self) -> Result<(), StoreError> {
+        Ok(self.pool.execute("PRAGMA journal_mode = DELETE").await.map(drop)?)
+    }
+
     /// Folds SQLite's write-ahead log back in, which leaves a single file.
     pub async fn close(self) {
         self.pool.close().await;
@@ -231,8 +233,15 @@ async fn migrate(pool: &AnyPool) -> Result<(), StoreError> {
 }
 
 async fn stored_purpose(pool: &AnyPool, location: &Location) -> Result<Purpose, StoreError> {
-    let row = sqlx::query("SELECT value FROM meta WHERE key = 'purpose'").fetch_one(pool).await;
-    parsed(&row.map_err(|_| StoreError::NotOurs(location.clone()))?, "value")
+    match sqlx::query("SELECT value FROM meta WHERE key = 'purpose'").fetch_optional(pool).await {
+        Ok(Some(row)) => parsed(&row, "value"),
+        Err(error) if !has_code(&error, &NOT_OUR_TABLES) => Err(StoreError::Open(location.clone(), error)),
+        _ => Err(StoreError::NotOurs(location.clone())),
+    }
+}
+
+fn has_code(error: &sqlx::Error, codes: &[&str]) -> bool {
+    error.as_database_error().and_then(|error| error.code()).is_some_and(|code| codes.contains(&code.as_ref()))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::{
     fs,
     io::Read,
+    os::unix::fs::MetadataExt,
     path::Path,
     process::Command,
     sync::atomic::{AtomicBool, Ordering},
@@ -139,4 +140,20 @@ async fn a_full_disk_is_named_and_sends_no_order() {
     Ran::of(&mut limited).fails(1, "disk is full");
     assert!(alpaca.requests().iter().all(|request| request.method == "GET"));
     assert!(client.list("get_orders", "orders").is_empty() && sandbox.run("approve").ok().contains("Maximum loss"));
+}
+
+#[test]
+fn the_database_is_private_and_records_its_accounts_and_flatten_needs_one() {
+    let sandbox = Sandbox::new();
+    sandbox.write("home/lastword.toml", "");
+    sandbox.run("flatten").fails(1, "there is no database");
+    sandbox.run("account add a --venue paper").ok();
+    sandbox.run("account remove a").ok();
+    sandbox.run("backup copy.db").ok();
+    assert_eq!(sandbox.run("audit verify --json").json()["records"], 2);
+    for file in ["home/lastword.db", "copy.db"] {
+        assert_eq!(fs::metadata(sandbox.path(file)).unwrap().mode() & 0o777, 0o600);
+    }
+    // These two bytes of SQLite's header would be 2 if any of it could be in a second file.
+    assert_eq!(fs::read(sandbox.path("copy.db")).unwrap()[18..20], [1, 1]);
 }

@@ -22,6 +22,7 @@ fn a_setup_is_traded_and_managed_alike_whatever_becomes_of_the_messengers() {
     let script = &Script::soon();
     let decisions = std::thread::scope(|scope| {
         scope.spawn(|| block_on(a_process_dies_while_it_holds_a_target(script)));
+        scope.spawn(|| block_on(a_shadow_run_is_seen_through_on_stopping(script)));
         [Condition::Working, Condition::Hung, Condition::Failing]
             .map(|condition| scope.spawn(move || block_on(one_setup_on_many_accounts(script, condition))))
             .map(|run| run.join().unwrap())
@@ -181,4 +182,16 @@ async fn a_process_dies_while_it_holds_a_target(script: &Script) {
         (stage.reassessments().await, stage.entries("main"), stage.stops("main")),
         (1, 1, vec![terms.baseline.stop_loss.get()])
     );
+}
+
+async fn a_shadow_run_is_seen_through_on_stopping(script: &Script) {
+    let slow_planner = |asked: &Asked| {
+        if asked.is_planner() { Say::After(Duration::from_secs(3), all_roles(asked).into()) } else { all_roles(asked) }
+    };
+    let stage = Stage::new(Sandbox::new(), script, "", slow_planner).await;
+    stage.sandbox.run("mode shadow").ok();
+    let server = Server::start(&stage.sandbox, "");
+    until("the planner is asked", async || stage.model.requests().await.iter().any(Asked::is_planner)).await;
+    server.stop().await;
+    assert_eq!(stage.sandbox.run("report --json").json()["plans"], json!({"ADJUSTED": 1}));
 }

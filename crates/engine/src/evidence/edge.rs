@@ -93,8 +93,8 @@ impl Judgement {
     /// `own_edge` is against the floor alone, so that the planner gets no credit for the floor's work.
     pub fn of(own_edge: Option<&Edge>) -> Judgement {
         let Some(edge @ Edge { mean_r, low, high, pairs, differing }) = own_edge else {
-            let explanation = "There is no planner run to score yet. Leave the service in shadow mode, or replay history with \
-                 `--mode shadow --db run.db`.";
+            let explanation = "There is nothing to score. That takes planner runs on crypto setups that the Entry Agent took. \
+                 Leave the service in shadow mode, replay with `--mode shadow --db run.db`, or widen any filter.";
             return Judgement {
                 verdict: Verdict::NotEnoughEvidence,
                 more_setups: None,

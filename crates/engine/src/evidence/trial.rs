@@ -134,13 +134,6 @@ impl Trial {
         }
         tx.commit().await
     }
-
-    /// Brings a market's open trials up to its latest candle.
-    pub(crate) async fn follow_stored(store: &Store, scanner: &Scanner) -> Result<(), StoreError> {
-        let mut open: Vec<Trial> = store.open_trials(&scanner.market().id()).await?;
-        open.iter_mut().for_each(|trial| trial.follow(scanner));
-        Trial::save_all(&open, store).await
-    }
 }
 
 impl Contest {

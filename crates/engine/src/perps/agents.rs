@@ -76,7 +76,7 @@ impl Agents {
     async fn on_budget(&self, role: Role, store: &Store, now: Timestamp) -> Agent {
         let agent = self.of(role);
         if self.stored.is_some() && role != Role::Sentinel {
-            return agent.barred("no answer is stored for this setup".into());
+            return agent.barred("its stored answer cannot be read".into());
         }
         if !agent.uses_model() {
             return agent.clone();

@@ -34,7 +34,12 @@ impl Desk {
         costs: Costs,
     ) -> Result<Option<Evaluation>, StoreError> {
         let (context, terms) = (&setup.context, &setup.context.terms);
-        if let Some((reason, why)) = self.reason_not_to_ask(context) {
+        let is_covered = match &self.agents.stored {
+            Some(stored) => stored.cover(context).await?,
+            None => true,
+        };
+        let uncovered = (!is_covered).then_some((EndReason::Missed, "no answer to it is stored"));
+        if let Some((reason, why)) = self.reason_not_to_ask(context).or(uncovered) {
             let reasons = vec![format!("No agent was asked, because {why}.")];
             let entry = EntryRun {
                 decision: EntryDecision::Reject,

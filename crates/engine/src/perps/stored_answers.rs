@@ -6,12 +6,16 @@ use lastword_gate::{
     run::{EntryRun, PlannerRun},
 };
 use lastword_market::setup::FrozenContext;
-use lastword_store::{Happened, Store};
+use lastword_store::{Happened, Store, StoreError};
 
 #[derive(Clone)]
 pub struct StoredAnswers(pub Store);
 
 impl StoredAnswers {
+    pub(super) async fn cover(&self, context: &FrozenContext) -> Result<bool, StoreError> {
+        Ok(self.0.planner_run(&context.evaluation_id).await?.is_some())
+    }
+
     pub(super) async fn entry(&self, context: &FrozenContext) -> Option<EntryRun> {
         self.0.events(&context.evaluation_id).await.inspect_err(unreadable).ok()?.into_iter().find_map(|event| {
             match event.what {

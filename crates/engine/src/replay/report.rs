@@ -213,7 +213,7 @@ impl Tally {
             (
                 replay.agents.stored.is_some(),
                 "No model was asked. A stored answer was written for the settings of its day, \
-                 and one that is missing counts as unavailable.",
+                 and a setup with none counts as missed.",
             ),
             (is_overruled, "The planner never runs for stocks, so the mode was deterministic."),
             (is_idle, "The planner was not started, because the mode is deterministic."),

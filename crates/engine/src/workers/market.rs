@@ -105,6 +105,12 @@ impl Worker for MarketWorker {
         taken.and(paper)?;
         Ok(Pass::Done(state.cursor.wait(self.service.now()).min(self.service.poll())))
     }
+
+    async fn finish(&mut self) {
+        if let Some(state) = &self.state {
+            state.desk.finish_shadow_runs().await;
+        }
+    }
 }
 
 impl Watching {
@@ -135,10 +141,15 @@ impl Watching {
 
     /// Every candle reaches the scanner, even after one has failed, so that the levels stay whole.
     async fn take(&mut self, candles: &[Candle]) -> Result<(), Trouble> {
-        let mut taken = Ok(());
+        if candles.is_empty() {
+            return Ok(());
+        }
+        let (mut trials, mut taken) = (self.service.store.open_trials::<Trial>(&self.feed.market).await, Ok(()));
         for candle in candles {
             taken = taken.and(self.take_one(candle).await);
+            trials.iter_mut().flatten().for_each(|trial| trial.follow(&self.scanner));
         }
+        Trial::save_all(&trials?, &self.service.store).await?;
         taken
     }
 
@@ -175,7 +186,6 @@ impl Watching {
                 .and_then(|at| at.duration_since(closed_at).as_millis().try_into().ok())
                 .or(self.feed.first_order_ms);
             self.feed.update(&mut self.scanner);
-            Trial::follow_stored(&service.store, &self.scanner).await?;
         }
         Ok(())
     }

@@ -35,6 +35,9 @@ pub trait Worker: Send {
     /// It may be dropped at any await, so whatever it leaves half done must be in the store.
     async fn pass(&mut self) -> Result<Pass, Trouble>;
 
+    /// Called once it has been told to stop, for what its passes left running.
+    async fn finish(&mut self) {}
+
     fn retry_after(&self) -> Duration {
         Duration::from_secs(3)
     }

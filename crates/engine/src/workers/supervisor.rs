@@ -78,6 +78,7 @@ async fn work(
         note(job, report, state, error);
         stop.run_until_cancelled(timeout(rest, alarm.notified())).await;
     }
+    worker.finish().await;
     Ok(())
 }
 
