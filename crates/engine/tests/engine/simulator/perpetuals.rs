@@ -22,7 +22,7 @@ use lastword_gate::{
     units::Price,
 };
 use lastword_market::{Candle, setup::Scanner};
-use lastword_store::{Account, Happened, Record};
+use lastword_store::{Account, Happened, Record, Watched};
 use rust_decimal::Decimal;
 
 use super::{
@@ -46,6 +46,8 @@ struct Node {
 struct Market {
     scanner: Scanner,
     waiting: Vec<Candle>,
+    /// As some poller last read them. One that was paused then acts on them late.
+    targets: Vec<Watched>,
 }
 
 struct World<'a> {
@@ -88,7 +90,7 @@ impl<'a> World<'a> {
         storm.clock.set(context.terms.as_of - SignedDuration::from_secs(1));
         let mut world = World {
             exchange: Arc::new(Exchange::new(storm, candle.close).into()),
-            market: Rc::new(Market { scanner, waiting: vec![candle] }.into()),
+            market: Rc::new(Market { scanner, waiting: vec![candle], targets: Vec::new() }.into()),
             forming: Candle::new(context.terms.as_of, [candle.close; 4], None).unwrap(),
             shared,
             storm: storm.clone(),
@@ -208,8 +210,11 @@ impl<'a> World<'a> {
                 }
                 (_, 0..4) => drop(trader.reconcile().await),
                 (_, 4..8) => {
-                    let (targets, price) =
-                        (store.active_targets(&scanner.market().id()).await.unwrap(), exchange.lock().unwrap().price);
+                    if storm.chance(70) {
+                        let targets = store.active_targets(&scanner.market().id()).await.unwrap();
+                        market.borrow_mut().targets = targets;
+                    }
+                    let (targets, price) = (market.borrow().targets.clone(), exchange.lock().unwrap().price);
                     storm.pause().await;
                     drop(desk.manage(&scanner, &targets, &[], price).await);
                 }
