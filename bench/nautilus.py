@@ -20,7 +20,8 @@ def ema_cross(candles: pd.DataFrame) -> tuple[float, int]:
     instrument = TestInstrumentProvider.ethusdt_perp_binance()
     bars = BarType.from_str(f"{instrument.id}-15-MINUTE-LAST-EXTERNAL")
     engine = BacktestEngine(BacktestEngineConfig(logging=LoggingConfig(bypass_logging=True), run_analysis=False))
-    engine.add_venue(instrument.id.venue, OmsType.NETTING, AccountType.MARGIN, [Money(1_000_000, USDT)], USDT)
+    # It is faster with HEDGING than with NETTING.
+    engine.add_venue(instrument.id.venue, OmsType.HEDGING, AccountType.MARGIN, [Money(1_000_000, USDT)], USDT)
     engine.add_instrument(instrument)
     engine.add_data(BarDataWrangler(bars, instrument).process(candles))
     config = EMACrossConfig(

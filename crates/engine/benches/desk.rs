@@ -25,20 +25,12 @@ use lastword_market::{
     Candle, Timeframe,
     setup::{Market, Scanner, Setup},
 };
-use lastword_store::{Account, Happened, Location, Purpose, Reading, Store};
+use lastword_store::{Account, Happened, Location, Purpose, Store};
 use lastword_venues::{paper::Mark, simulated};
-use serde::{Deserialize, Serialize};
 
 const PLANS: u32 = 100_000;
 const ROUNDS: usize = 5;
 const COMMITS: u32 = 300;
-
-#[derive(Serialize, Deserialize)]
-struct Number(u32);
-
-impl Reading for Number {
-    const KIND: &'static str = "benchmark";
-}
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -110,7 +102,7 @@ async fn gate(setup: &Setup) {
     );
 }
 
-/// As a node does it, on a live database that waits for the disk. Returns the whole time, and that of one bare commit.
+/// As a node does it, on a live database. Returns the whole time, and that of a transaction that writes one row.
 async fn fan_out(mut scanner: Scanner, candle: &Candle, accounts: u32) -> (Duration, Duration) {
     let (folder, market, clock, tenure) = (
         tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(),
@@ -128,16 +120,15 @@ async fn fan_out(mut scanner: Scanner, candle: &Candle, accounts: u32) -> (Durat
     }
     let desk = Desk::new(store.clone(), clock.clone(), Agents::default(), traders).on_node(tenure.clone());
     clock.set(candle.close_time(market.timeframe));
-    let (now, mut tx) = (clock.now(), store.begin().await.unwrap());
-    tx.take_lease(
-        &Lease::Market(market.id()).to_string(),
-        tenure.node().unwrap(),
-        now,
-        now + SignedDuration::from_hours(1),
-    )
-    .await
-    .unwrap();
-    tx.commit().await.unwrap();
+    let (now, lease) = (clock.now(), Lease::Market(market.id()).to_string());
+    let commit_one_row = async |seconds: u32| {
+        let mut tx = store.begin().await.unwrap();
+        tx.take_lease(&lease, tenure.node().unwrap(), now, now + SignedDuration::from_secs(seconds.into()))
+            .await
+            .unwrap();
+        tx.commit().await.unwrap();
+    };
+    commit_one_row(COMMITS).await;
     prices
         .publish(
             &market.symbol,
@@ -156,7 +147,7 @@ async fn fan_out(mut scanner: Scanner, candle: &Candle, accounts: u32) -> (Durat
 
     let started = Instant::now();
     for number in 0..COMMITS {
-        store.put_reading("", &Number(number)).await.unwrap();
+        commit_one_row(number).await;
     }
     (total, started.elapsed() / COMMITS)
 }

@@ -110,6 +110,7 @@ pub struct Store {
     pub(crate) pool: AnyPool,
     purpose: Purpose,
     head: Arc<KnownHead>,
+    waits_for_disk: bool,
 }
 
 /// Rolls back if it is dropped before [`Tx::commit`].
@@ -151,7 +152,8 @@ impl Store {
         migrate(&pool).await?;
         let claim = sqlx::query("INSERT INTO meta (key, value) VALUES ('purpose', $1) ON CONFLICT DO NOTHING");
         claim.bind(purpose.to_string()).execute(&pool).await?;
-        let store = Store { purpose: stored_purpose(&pool, location).await?, pool, head: Arc::default() };
+        let store =
+            Store { purpose: stored_purpose(&pool, location).await?, pool, head: Arc::default(), waits_for_disk: true };
         match store.purpose {
             stored if stored == purpose => store.keep_append_only().await.map(|()| store),
             stored => Err(StoreError::WrongPurpose(location.clone(), stored, purpose)),
@@ -166,11 +168,17 @@ impl Store {
         let pool = connect(location, "rw").await?;
         let purpose = stored_purpose(&pool, location).await?;
         migrate(&pool).await?;
-        Ok(Store { pool, purpose, head: Arc::default() })
+        Ok(Store { pool, purpose, head: Arc::default(), waits_for_disk: true })
     }
 
     pub fn purpose(&self) -> Purpose {
         self.purpose
+    }
+
+    /// For work whose effects never leave this database. A power cut can lose its last commits, but only in order, and
+    /// the next commit that does wait makes them safe too.
+    pub fn without_waiting_for_disk(&self) -> Store {
+        Store { waits_for_disk: false, ..self.clone() }
     }
 
     pub(crate) fn is_postgres(&self) -> bool {
@@ -179,7 +187,12 @@ impl Store {
 
     /// To read and then write, start with [`Store::lock_account`] instead.
     pub async fn begin(&self) -> Result<Tx, StoreError> {
-        Ok(Tx { sql: self.pool.begin().await?, unsealed: Vec::new(), head: self.head.clone() })
+        let begin = match self.waits_for_disk {
+            _ if self.purpose != Purpose::Live || self.is_postgres() => "BEGIN",
+            true => "PRAGMA synchronous = FULL; BEGIN",
+            false => "PRAGMA synchronous = NORMAL; BEGIN",
+        };
+        Ok(Tx { sql: self.pool.begin_with(begin).await?, unsealed: Vec::new(), head: self.head.clone() })
     }
 
     /// For a SQLite file that will be moved: each commit is then whole in the one file, or fails.
@@ -259,6 +272,13 @@ mod tests {
             let pragma = async |sql| sqlx::query(sql).fetch_one(&store.pool).await.unwrap();
             assert_eq!(pragma("PRAGMA synchronous").await.get::<i64, _>(0), 2, "FULL");
             assert_eq!(pragma("PRAGMA journal_mode").await.get::<String, _>(0), "wal");
+            for (store, level) in [(store.without_waiting_for_disk(), 1), (store.clone(), 2)] {
+                let mut tx = store.begin().await.unwrap();
+                assert_eq!(
+                    sqlx::query("PRAGMA synchronous").fetch_one(&mut *tx.sql).await.unwrap().get::<i64, _>(0),
+                    level
+                );
+            }
         }
     }
 }

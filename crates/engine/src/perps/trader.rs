@@ -42,6 +42,7 @@ impl Trader {
         clock: Arc<dyn Clock>,
         tenure: Tenure,
     ) -> Trader {
+        let store = if broker.venue() == Venue::Paper { store.without_waiting_for_disk() } else { store };
         Trader {
             id,
             broker,
