@@ -1,6 +1,6 @@
 //! Entry orders and the positions that they open.
 
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range};
 
 use jiff::Timestamp;
 use lastword_gate::{
@@ -217,7 +217,7 @@ impl Store {
     }
 
     /// The accounts with a live order or a pending entry: in one market, or in any.
-    pub async fn busy_accounts(&self, market: Option<&MarketId>) -> Result<Vec<AccountId>, StoreError> {
+    pub async fn busy_accounts(&self, market: Option<&MarketId>) -> Result<BTreeSet<AccountId>, StoreError> {
         let select = sqlx::query(
             "SELECT account_id FROM orders WHERE is_live = 1 AND ($1 = '' OR market = $1)
              UNION SELECT account_id FROM proposals WHERE status = 'pending' AND setup_id IS NOT NULL",

@@ -143,8 +143,12 @@ impl Desk {
         events: &mut Vec<Event>,
     ) -> Result<Option<EndReason>, StoreError> {
         let traders = self.traders.iter().filter(|trader| trader.trades(context.terms.venue));
-        let results =
-            across(traders.map(|trader| (trader.venue(), trader.offer(plan, context, scanner))).collect()).await;
+        let busy = if self.tenure.is_shared() { self.store.busy_accounts(None).await.ok() } else { None };
+        let is_busy = |trader: &Trader| busy.as_ref().is_none_or(|busy| busy.contains(&trader.id));
+        let results = across(
+            traders.map(|trader| (trader.venue(), trader.offer(plan, context, scanner, is_busy(trader)))).collect(),
+        )
+        .await;
         let was_ordered =
             results.iter().any(|event| matches!(event.what, Happened::RiskApproved(_) | Happened::Proposed { .. }));
         events.extend(results);

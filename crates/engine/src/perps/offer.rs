@@ -5,6 +5,7 @@ use lastword_gate::{
     account::{Balance, Book, Exposure, Instrument, Quote},
     costs::Costs,
     ids::{OrderId, ProposalId, Symbol},
+    names::Venue,
     order::{CancelReason, OrderStatus},
     plan::{Finding, ResolvedPlan},
     proposal::{Autonomy, Refusal},
@@ -56,10 +57,16 @@ impl Check {
 }
 
 impl Trader {
-    /// Never fails: whatever goes wrong is this account's own denial.
-    pub(super) async fn offer(&self, plan: &ResolvedPlan, context: &FrozenContext, scanner: &Scanner) -> Vec<Event> {
+    /// Never fails: whatever goes wrong is this account's own denial. One that is not busy has no order to reconcile first.
+    pub(super) async fn offer(
+        &self,
+        plan: &ResolvedPlan,
+        context: &FrozenContext,
+        scanner: &Scanner,
+        is_busy: bool,
+    ) -> Vec<Event> {
         let (evaluation, mut events) = (&context.evaluation_id, Vec::new());
-        if let Err(Refusal { cause, .. }) = self.check_and_send(plan, context, scanner, &mut events).await {
+        if let Err(Refusal { cause, .. }) = self.check_and_send(plan, context, scanner, is_busy, &mut events).await {
             tracing::warn!("account {}: setup {evaluation} was not offered: {cause}", self.id);
             self.note(
                 evaluation,
@@ -76,13 +83,14 @@ impl Trader {
         plan: &ResolvedPlan,
         context: &FrozenContext,
         scanner: &Scanner,
+        is_busy: bool,
         events: &mut Vec<Event>,
     ) -> Result<(), Refusal> {
         let (evaluation, market, confirmed_at) = (&context.evaluation_id, scanner.market(), context.terms.as_of);
         let deadline = scanner.entry_deadline(confirmed_at);
         let cancel_by = if market.venue.trades_stocks() { deadline + LONG_WEEKEND } else { deadline };
         let origin = Origin { market: market.id(), poi: context.poi.id.clone(), confirmed_at, cancel_by };
-        let mut live = self.reconciled(events).await?;
+        let mut live = if is_busy { self.reconciled(events).await? } else { self.live.lock().await };
         let mut check = self.begin_check(plan.symbol(), &OrderId::of_entry(evaluation, &self.id), market.costs).await?;
         let (mut to_send, mut proposed, window) = (None, None, SendWindow::open());
         let what = match (approve(evaluation, plan, &check.facts()), check.locked.account.settings.autonomy) {
@@ -122,11 +130,11 @@ impl Trader {
         candidate: &OrderId,
         costs: Costs,
     ) -> Result<Check, Refusal> {
-        let (balance, holdings, market) = tokio::join!(
-            in_time(self.broker.balance()),
-            in_time(self.broker.holdings()),
-            in_time(self.broker.market(symbol))
-        );
+        // Nobody else can trade on a paper account.
+        let holdings =
+            async { if self.venue() == Venue::Paper { Ok(Vec::new()) } else { in_time(self.broker.holdings()).await } };
+        let (balance, holdings, market) =
+            tokio::join!(in_time(self.broker.balance()), holdings, in_time(self.broker.market(symbol)));
         let (balance, holdings, (instrument, quote)) = (balance?, holdings?, market?);
         let (mut locked, now) = (self.store.lock_account(&self.id).await?, self.clock.now());
         let mut book = locked.book(day_start(now), candidate).await?;

@@ -63,7 +63,7 @@ impl Planner {
     pub async fn jobs(&self) -> Result<(Vec<Job>, Vec<WorkerHealth>), StoreError> {
         let (service, mut jobs, mut faults) = (&self.service, self.standing.clone(), Vec::new());
         let (accounts, busy) = match &self.only {
-            Some(id) => (vec![service.store.account(id).await?], Vec::new()),
+            Some(id) => (vec![service.store.account(id).await?], Default::default()),
             None => (service.refresh_roster().await?, service.store.busy_accounts(None).await?),
         };
         let with_condors = service.store.accounts_with_condors().await?;
