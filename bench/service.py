@@ -18,15 +18,38 @@ import pandas as pd
 from perpetuals import BYBIT_ETH
 
 MARKETS = ["BTCUSDT"] + [f"M{number}USDT" for number in range(1, 50)]
-LONGEST_WAIT_SECONDS = 900
+LONGEST_WAIT_SECONDS = 300
+MINUTE_MS, DAY_MS = 60_000, 86_400_000
+
+# Open, high, low and close, by open time in milliseconds.
+Candles = dict[int, list[str]]
 
 
-def venue(candles: list[list[str]]) -> type[BaseHTTPRequestHandler]:
-    """Each market plays the same real candles, from a different point and at whatever timeframe is asked for."""
-    started = int(time.time() * 1_000)
+def traded_setups(lastword: Path, candles: Candles) -> list[int]:
+    """When each of them confirmed."""
+    with tempfile.TemporaryDirectory() as home:
+        rows = [",".join([str(at), *prices]) for at, prices in candles.items()]
+        Path(home, "sim.csv").write_text("\n".join(["timestamp,open,high,low,close", *rows, ""]))
+        command = [str(lastword), "replay", "sim.csv", "--mode", "active", "--tick", "0.01", "--json"]
+        ran = subprocess.run(command, cwd=home, env={"LASTWORD_HOME": home}, capture_output=True, check=True)
+    setups = json.loads(ran.stdout)["evaluations"]
+    return [pd.Timestamp(setup["at"]).value // 1_000_000 for setup in setups if not setup["skipped"]]
 
-    def candle(symbol: str, opened: int, length: int) -> list[str]:
-        return candles[(opened - started) // length + 12_000 + 400 * MARKETS.index(symbol)]
+
+def ending_in_a_setup(lastword: Path, prices: list[list[str]], close: int) -> Candles:
+    """Minute candles, moved by whole days, and with the one that confirms a setup moved to end at `close`."""
+    candles = {20_000 * DAY_MS + index * MINUTE_MS: row for index, row in enumerate(prices)}
+    for confirmed in traded_setups(lastword, candles):
+        last, shift = confirmed - MINUTE_MS, (close - confirmed) // DAY_MS * DAY_MS
+        moved = {at + shift: row for at, row in candles.items() if last - 4 * DAY_MS <= at < last}
+        moved[close - MINUTE_MS] = candles[last]
+        if close in traded_setups(lastword, moved):
+            return moved
+    raise SystemExit("no setup survives being moved")
+
+
+def venue(candles: Candles) -> type[BaseHTTPRequestHandler]:
+    """Every market has the same candles."""
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -39,7 +62,7 @@ def venue(candles: list[list[str]]) -> type[BaseHTTPRequestHandler]:
             rows: list[Any] = [
                 {
                     "symbol": symbol,
-                    "lastPrice": candle(symbol, now // 60_000 * 60_000, 60_000)[0],
+                    "lastPrice": candles[max(candles)][-1],
                     "contractType": "LinearPerpetual",
                     "settleCoin": "USDT",
                     "status": "Trading",
@@ -50,9 +73,8 @@ def venue(candles: list[list[str]]) -> type[BaseHTTPRequestHandler]:
                 }
             ]
             if url.path.endswith("kline"):
-                length = int(query["interval"]) * 60_000
-                times = range(min(int(query["end"]), now) // length * length, int(query["start"]) - 1, -length)
-                rows = [[str(at), *candle(symbol, at, length), "1", "1"] for at in times[: int(query["limit"])]]
+                span = range(int(query["start"]), min(int(query["end"]), now) + 1)
+                rows = [[str(at), *candles[at], "1", "1"] for at in reversed(candles) if at in span]
             body = json.dumps({"retCode": 0, "time": now, "result": {"symbol": symbol, "list": rows}}).encode()
             self.send_response(200)
             self.send_header("content-length", str(len(body)))
@@ -66,9 +88,8 @@ def venue(candles: list[list[str]]) -> type[BaseHTTPRequestHandler]:
 
 
 @contextmanager
-def serving(lastword: Path, data: Path, settings: str) -> Iterator[tuple[int, dict[str, str]]]:
+def serving(lastword: Path, candles: Candles, settings: str) -> Iterator[tuple[int, dict[str, str]]]:
     """The service's process id, and its environment."""
-    candles = pd.read_csv(data / BYBIT_ETH, dtype=str)[["open", "high", "low", "close"]].to_numpy().tolist()
     ThreadingHTTPServer.request_queue_size = 200
     with ThreadingHTTPServer(("127.0.0.1", 0), venue(candles)) as server, tempfile.TemporaryDirectory() as home:
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -95,11 +116,15 @@ def wait_for(lastword: Path, environment: dict[str, str], field: str, count: int
 
 
 def fifty_markets(lastword: Path, data: Path) -> None:
-    with serving(lastword, data, "") as (process, environment):
+    prices = pd.read_csv(data / BYBIT_ETH, dtype=str)[["open", "high", "low", "close"]].to_numpy().tolist()
+    quarter = int(time.time()) // 900 * 900_000
+    history = {quarter + (index - 9_000) * 900_000: row for index, row in enumerate(prices[:9_002])}
+    with serving(lastword, history, "") as (process, environment):
         wait_for(lastword, environment, "last_close", len(MARKETS))
         time.sleep(30)
         (kilobytes,) = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{process}/status").read_text())
         print(f"serve, 50 markets with 90 days of 15m candles each: {int(kilobytes) / 1024:.0f} MB at its peak")
-    with serving(lastword, data, "timeframe = '1m'\nwarm_up_days = 6") as (_, environment):
+    minutes = ending_in_a_setup(lastword, prices, (int(time.time()) // 60 + 2) * MINUTE_MS)
+    with serving(lastword, minutes, "timeframe = '1m'\nwarm_up_days = 6") as (_, environment):
         delays = wait_for(lastword, environment, "first_order_ms", 1)
-        print(f"  candle close to first order, as 50 markets close at once: {delays} ms, with the 1,000 ms wait")
+        print(f"  candle close to first order, with a setup in all 50 at once: {min(delays)} ms, the 1 s wait included")

@@ -83,7 +83,7 @@ pub fn setups_table(rows: &[EvaluationRow]) -> Markup {
             outcome_badge(row),
         ]
     };
-    let none = "No setup to show. Expect about one for every hundred candles of a watched market.";
+    let none = "No setup to show. Expect about one a day from a watched 15m market.";
     table(["Setup", "Confirmed", ">Score", ">RR", "Plan", "Outcome"], rows.iter().map(row), none)
 }
 
