@@ -1,5 +1,5 @@
 use anyhow::{Context, Result, bail};
-use lastword_engine::{proposals::summary, service::Service, users::Users};
+use lastword_engine::{clock::Clock, proposals::summary, service::Service, users::Users};
 use lastword_gate::{
     ids::ProposalId,
     names::Venue,
@@ -13,10 +13,12 @@ use crate::{
     views::{ProposalList, ProposalView},
 };
 
+const LISTED: u32 = 100;
+
 #[derive(clap::Args)]
 #[command(after_help = "Approving asks for the owner's password, or takes a personal token from LASTWORD_TOKEN.")]
 pub struct Args {
-    /// Leave it out to list the pending proposals
+    /// A proposal's id, or enough of its start. Leave it out to list the pending proposals
     id: Option<String>,
     /// Say no instead
     #[arg(long, requires = "id", conflicts_with = "reprice")]
@@ -33,9 +35,10 @@ pub async fn run(args: Args) -> Result<()> {
     let settings = home::settings(None)?;
     let proposals = home::with_live(async |store| {
         let (service, accounts) = (home::service(store, settings), store.accounts().await?);
-        let Some(id) = args.id.as_ref().map(|id| ProposalId::new(id.trim())) else {
-            return Ok(ProposalList::of(&service, &accounts, Some(ProposalStatus::Pending), 100).await?);
+        let Some(typed) = &args.id else {
+            return Ok(ProposalList::of(&service, &accounts, Some(ProposalStatus::Pending), LISTED).await?);
         };
+        let id = whole_id(&service, &accounts, typed.trim()).await?;
         let answered = match (args.reject, args.reprice) {
             (true, _) => service.reject(&accounts, &id).await?,
             (_, true) => service.reprice(&accounts, &id).await?,
@@ -48,9 +51,27 @@ pub async fn run(args: Args) -> Result<()> {
     Ok(render::report(args.json, &proposals, |out| render::proposals(out, &proposals.proposals))?)
 }
 
+async fn whole_id(service: &Service, accounts: &[Account], start: &str) -> Result<ProposalId> {
+    let mut latest = ProposalList::of(service, accounts, None, LISTED).await?.proposals;
+    latest.retain(|proposal| proposal.id.starts_with(start));
+    match &latest[..] {
+        [only] => Ok(ProposalId::new(&only.id)),
+        _ if service.store.any_proposal(&ProposalId::new(start)).await?.is_some() => Ok(ProposalId::new(start)),
+        [] => bail!("PROPOSAL_NOT_FOUND: no proposal has that id; `lastword approve` lists the pending ones"),
+        _ => bail!("several proposals have an id that starts so; give more of it"),
+    }
+}
+
 async fn approve(service: &Service, accounts: &[Account], id: &ProposalId) -> Result<lastword_store::Proposal> {
     let (proposal, account) = service.proposal(accounts, id).await?;
     eprintln!("{}", render::printable(&summary(&proposal, &account.settings.connection)));
+    if matches!(proposal.payload, Payload::Condor(_))
+        && proposal.standing.status_at(service.clock_of(account).now()) == ProposalStatus::Expired
+    {
+        bail!(
+            "PROPOSAL_EXPIRED: it is too late; `lastword approve {id} --reprice` proposes it again at the present price"
+        );
+    }
     require_owner(service, account).await?;
     service.stand_in(std::slice::from_ref(account)).await?;
     let confirmed = service.confirm(accounts, id, Approver::Owner).await;

@@ -17,7 +17,7 @@ const EXCHANGES: [&str; 4] = ["BYBIT", "OKX", "ALPACA", "BINANCE"];
 
 #[derive(clap::Args)]
 pub struct Reading {
-    /// bybit, okx, alpaca or paper. Alpaca means stocks: New York days, no funding and no planner
+    /// bybit, okx, alpaca, or paper for any other. Alpaca means stocks: New York days, no funding and no planner
     /// [default: the one that the file's name starts with, or bybit]
     #[arg(long, value_parser = any_case::<Venue>)]
     venue: Option<Venue>,
@@ -34,9 +34,12 @@ pub struct Reading {
 
 impl Reading {
     pub fn venue(&self, path: &Path) -> Venue {
+        self.named_venue(path).unwrap_or(Venue::Bybit)
+    }
+
+    pub fn named_venue(&self, path: &Path) -> Option<Venue> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let named = name.split(['-', '_']).next().and_then(|word| any_case(word).ok());
-        self.venue.or(named).unwrap_or(Venue::Bybit)
+        self.venue.or_else(|| any_case(name.split(['-', '_']).next()?).ok())
     }
 
     /// Reports gaps and repeats on stderr.

@@ -9,7 +9,7 @@ use crate::{home, render};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Check only this account [default: every account, and the models]
+    /// Check only this account [default: every account, the markets and the models]
     #[arg(long, value_name = "NAME")]
     account: Option<AccountId>,
     /// Settings to use in place of the home folder's lastword.toml
@@ -28,6 +28,7 @@ pub async fn run(args: Args) -> Result<()> {
             findings.push(doctor::account(store, &account, home::variable).await?);
         }
         if args.account.is_none() {
+            findings.extend(doctor::markets(&home::service(store, settings.clone())).await?);
             findings.extend(doctor::agents(&settings, home::variable).await);
         }
         Ok(findings)

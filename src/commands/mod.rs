@@ -74,7 +74,7 @@ pub enum Command {
     Mcp(mcp::Args),
     /// Add and list accounts, and set their limits and autonomy
     Account(account::Args),
-    /// Check each account and model, changing nothing
+    /// Check each account, market and model, changing nothing
     Doctor(doctor::Args),
     /// Bring our records into line with the venues, and make sure that each position has its stop
     Reconcile(reconcile::Args),

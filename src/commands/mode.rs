@@ -29,7 +29,7 @@ pub async fn run(args: Args) -> Result<()> {
     let view = view.await?;
     if let Some(evidence) = &view.evidence {
         eprintln!(
-            "Verdict on {}, the planner in the settings: {}. {}",
+            "The mode is now active, whatever the verdict.\nVerdict on {}, the planner in the settings: {}.\n{}",
             evidence.planner,
             render::words(&evidence.verdict),
             evidence.explanation

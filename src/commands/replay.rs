@@ -176,6 +176,9 @@ impl Args {
         if series.timeframe > Timeframe::H4 {
             bail!("{symbol} has {} candles, and a setup needs 4h or shorter", series.timeframe);
         }
+        if self.reading.named_venue(&paths[0]).is_none() {
+            eprintln!("note: taken to be the perpetual {symbol} on {venue}; --symbol and --venue say otherwise");
+        }
         let tick = tick.or(venue.standard_tick()).unwrap_or_else(|| series.inferred_tick());
         if let Some(lowest) = series.candles.iter().map(|candle| candle.low).min().filter(|low| low.get() < tick.get())
         {

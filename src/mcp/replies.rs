@@ -68,7 +68,9 @@ pub fn proposal(proposal: &Proposal) -> Value {
         reply["summary"] = json!(details.summary);
     }
     reply["next_step"] =
-        "Nothing is ordered yet. Show the summary to the user, then confirm before expires_at, or cancel.".into();
+        "Nothing is ordered yet. Show the summary to the user, then confirm before expires_at, or cancel. \
+        On an approval account, the owner submits it instead, with `lastword approve`."
+            .into();
     reply
 }
 

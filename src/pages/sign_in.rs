@@ -41,6 +41,7 @@ pub async fn form(State(app): State<App>, headers: HeaderMap, RawQuery(query): R
         "Sign in",
         html! {
             @if !has_users { p.notice { "There is no user yet. Open the one-time link that " code { "lastword serve" } " printed." } }
+            @if !app.service.is_live() { p.notice { "This data has no password. Start it again for a new one-time link." } }
             form.stack method="post" action="/sign-in" {
                 input type="hidden" name="next" value=(next);
                 (field("Name", html! { input name="name" autocomplete="username" autocapitalize="none" required autofocus; }))

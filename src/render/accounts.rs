@@ -16,7 +16,7 @@ pub fn accounts(out: &mut impl Write, accounts: &[Account]) -> io::Result<()> {
     }
     let row = |Account { id, owner, settings, halt, .. }: &Account| {
         let source = match &settings.connection {
-            Connection::Paper => "simulated quotes".into(),
+            Connection::Paper => "the watched markets; simulated options".into(),
             Connection::ChainFile { path, .. } => path.display().to_string(),
             Connection::Venue(link) => {
                 [Some(&link.key_env), Some(&link.secret_env), link.passphrase_env.as_ref(), link.base_url.as_ref()]
@@ -104,10 +104,10 @@ pub fn proposals(out: &mut impl Write, proposals: &[ProposalView]) -> io::Result
     if proposals.is_empty() {
         return writeln!(out, "No proposal is pending.");
     }
-    for ProposalView { id, status, summary, expires_at, order_id, .. } in proposals {
-        let detail = match (order_id, expires_at) {
+    for ProposalView { id, status, summary, seconds_left, order_id, .. } in proposals {
+        let detail = match (order_id, seconds_left) {
             (Some(order), _) => format!(", as order {order}"),
-            (None, Some(time)) if status == "pending" => format!(" until {time}"),
+            (None, Some(seconds)) => format!(" for {:#} more", jiff::SignedDuration::from_secs(*seconds)),
             _ => String::new(),
         };
         writeln!(out, "{id}  {status}{detail}")?;

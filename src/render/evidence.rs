@@ -27,7 +27,10 @@ pub fn evidence(out: &mut impl Write, report: &Report) -> io::Result<()> {
     writeln!(out, "Verdict: {}", words(judgement.verdict))?;
     [&judgement.explanation].into_iter().chain(&report.notes).try_for_each(|text| wrapped(out, "", text))?;
     if !pairs.is_empty() {
-        heading(out, "Each setup that the Entry Agent took, to its stop or target, after costs")?;
+        heading(
+            out,
+            "Each setup that the Entry Agent took, to its stop or target: after costs, with no limits or management",
+        )?;
         let row = |((name, r), edge): (Way, Option<Edge>)| {
             let total: Decimal = pairs.iter().map(r).sum();
             [

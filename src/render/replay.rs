@@ -65,20 +65,21 @@ pub fn next_step(out: &mut impl Write, database: Option<&Path>) -> io::Result<()
 
 fn funnel(out: &mut impl Write, funnel: &Funnel) -> io::Result<()> {
     use EndReason::*;
-    let skipped = |reasons: &[EndReason]| {
-        listed(
-            funnel
-                .skipped
-                .iter()
-                .filter(|(reason, _)| reasons.contains(reason))
-                .map(|(reason, count)| (words(reason), *count)),
-        )
+    let or_waiting = |reasons: &[EndReason], lost: u64| {
+        let ended = || funnel.skipped.iter().filter(|(reason, _)| reasons.contains(reason));
+        let waiting = lost.saturating_sub(ended().map(|(_, count)| count).sum());
+        listed(ended().map(|(reason, count)| (words(reason), *count)).chain([("still waiting".into(), waiting)]))
     };
+    let skipped = |reasons: &[EndReason]| or_waiting(reasons, 0);
     let offered =
         [Missed, BaselineUnsound, EntryRejected, PlanRejected].iter().filter_map(|reason| funnel.skipped.get(reason));
     let stages = [
-        (funnel.pois, "points of interest", skipped(&[NeverReached])),
-        (funnel.activated, "activated", skipped(&[ClosedThrough, NoConfirmation, Superseded])),
+        (funnel.pois, "points of interest", or_waiting(&[NeverReached], funnel.pois - funnel.activated)),
+        (
+            funnel.activated,
+            "activated",
+            or_waiting(&[ClosedThrough, NoConfirmation, Superseded], funnel.activated - funnel.confirmed),
+        ),
         (funnel.confirmed, "confirmed by a break", skipped(&[NoStopLevel, NoTargetLevel])),
         (funnel.setups, "setups", skipped(&[Missed, BaselineUnsound, EntryRejected, PlanRejected])),
         (funnel.setups - offered.sum::<u64>(), "offered to accounts", counted(&funnel.denials)),

@@ -23,6 +23,8 @@ pub struct ProposalView {
     pub created_at: String,
     /// By its account's clock. An adjustment has none: it lasts until it is superseded.
     pub expires_at: Option<String>,
+    /// While it is pending.
+    pub seconds_left: Option<i64>,
     pub setup_id: Option<String>,
     pub order_id: Option<String>,
     /// The order, the adjustment, or the `trade` tool's payload.
@@ -37,15 +39,21 @@ impl ProposalView {
             Payload::Perpetual(details) => ("entry", json!(details.order)),
             Payload::Advice(details) => ("adjustment", json!(details.adjustment)),
         };
+        let (now, expires_at) =
+            (service.clock_of(account).now(), Some(standing.expires_at).filter(|at| *at != NO_EXPIRY));
+        let status = standing.status_at(now);
         ProposalView {
             id: standing.id.to_string(),
             account: account.id.to_string(),
             live: connection.is_live(),
             kind,
-            status: standing.status_at(service.clock_of(account).now()).to_string(),
+            status: status.to_string(),
             summary: summary(proposal, connection),
             created_at: proposal.created_at.to_string(),
-            expires_at: text(Some(standing.expires_at).filter(|at| *at != NO_EXPIRY)),
+            expires_at: text(expires_at),
+            seconds_left: expires_at
+                .filter(|_| status == ProposalStatus::Pending)
+                .map(|at| at.duration_since(now).as_secs()),
             setup_id: text(proposal.payload.setup()),
             order_id: text(standing.order.as_ref()),
             terms,

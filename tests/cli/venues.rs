@@ -218,3 +218,14 @@ fn mcp_opens_one_condor_at_alpaca_once_a_halt_is_lifted() {
     sandbox.run("account remove alpaca").fails(1, "has a history");
     assert_eq!(fake.exchange().options.positions.values().collect::<Vec<_>>(), [&-2, &2, &2, &-2]);
 }
+
+#[test]
+fn doctor_asks_each_market_for_its_price() {
+    let (sandbox, fake) = (Sandbox::new(), Fake::start(Venue::Bybit));
+    for (symbol, code) in [("SIMUSDT", 0), ("OTHERUSDT", 1)] {
+        sandbox
+            .write("home/lastword.toml", format!("markets = ['bybit:{symbol}']\n[data_urls]\nbybit = '{}'", fake.url));
+        let ran = sandbox.run("doctor");
+        assert!(ran.code == Some(code) && ran.stdout.contains(symbol), "{}", ran.stdout);
+    }
+}

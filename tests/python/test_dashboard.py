@@ -70,7 +70,7 @@ def test_the_demo_shows_three_plans_and_takes_an_approval_a_mode_and_a_halt(page
     press(page, "Shadow")
     expect(page.locator("[aria-pressed=true]")).to_have_text("Shadow")
     go(page, "Active")
-    expect(page.locator("[data-verdict]")).to_contain_text("Beside the RR floor alone")
+    expect(page.locator("[data-verdict]")).to_contain_text("the planner made")
     press(page, "Switch to active")
     expect(page.locator("[aria-pressed=true]")).to_have_text("Active")
     press(page, "Halt my accounts")

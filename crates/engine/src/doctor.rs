@@ -1,4 +1,4 @@
-//! Read-only checks of the accounts and the models.
+//! Read-only checks of the accounts, the markets and the models.
 
 use lastword_agents::{Agent, AgentSettings};
 use lastword_gate::run::Role;
@@ -8,7 +8,9 @@ use serde::Serialize;
 
 use crate::{
     connect::{Adapter, ConnectError, options_broker},
+    service::Service,
     settings::Settings,
+    venue_call::in_time,
 };
 
 #[derive(Debug, Serialize)]
@@ -33,7 +35,9 @@ pub async fn account(
             }
             Err(error) => vec![Check::fault("connection", error, "Add the account again.")],
         },
-        Connection::Paper => vec![Check::ok("data feed", "simulated quotes, which need no key")],
+        Connection::Paper => {
+            vec![Check::ok("key", "none is needed: it trades the watched markets, and simulated options")]
+        }
         Connection::ChainFile { .. } => vec![match options_broker(account, read_env) {
             Ok(_) => Check::ok("data feed", "its saved chain can be read"),
             Err(error) => {
@@ -59,12 +63,33 @@ async fn foreign_positions(store: &Store, account: &Account, adapter: &Adapter) 
         .collect())
 }
 
+/// Asks each market of the settings for its price.
+pub async fn markets(service: &Service) -> Result<Vec<Findings>, StoreError> {
+    service.refresh_roster().await?;
+    let mut findings = Vec::new();
+    for market in &service.settings.markets {
+        let price = async {
+            let source = service.market_data(market.venue)?;
+            in_time(source.tick(&market.symbol)).await?;
+            Ok::<_, ConnectError>(in_time(source.price(&market.symbol)).await?.price)
+        };
+        let check = match price.await {
+            Ok(price) => Check::ok("data feed", format!("its last price is {price}")),
+            Err(error) => {
+                Check::fault("data feed", error, "Check the symbol, the network, and any `data_urls` in the settings.")
+            }
+        };
+        findings.push(Findings { subject: format!("market {market}"), checks: vec![check] });
+    }
+    Ok(findings)
+}
+
 pub async fn agents(settings: &Settings, read_env: impl Fn(&str) -> Option<String>) -> Vec<Findings> {
     let check = async |settings: &AgentSettings| match Agent::new(settings.clone(), &read_env) {
         Err(error) => Check::fault("key", error, "Correct it in the environment or the settings."),
         Ok(agent) if !agent.uses_model() => Check::ok("model", "none: this is a built-in heuristic"),
         Ok(agent) => match agent.check().await {
-            Ok(()) => Check::ok("model", "it answered a short request with a tool in it"),
+            Ok(()) => Check::ok("model", "it answered a short request that offered it a tool"),
             Err(fault) => Check::fault("model", fault.message, "Check the model's name, its key and its URL."),
         },
     };

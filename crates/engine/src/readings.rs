@@ -2,9 +2,11 @@
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
-    ids::{AccountId, MarketId, NodeId},
+    ids::{AccountId, EvaluationId, MarketId, NodeId},
     names::Side,
     options::{PerShare, Usd},
+    plan::Cause,
+    run::Role,
     units::Money,
 };
 use lastword_market::{
@@ -27,7 +29,7 @@ macro_rules! readings {
     )+};
 }
 
-readings!(Feed => "feed", LastPrice => "price", AccountCheck => "account", CondorMark => "condor", NodeReport => "node", Address => "address");
+readings!(Feed => "feed", LastPrice => "price", AccountCheck => "account", CondorMark => "condor", NodeReport => "node", Address => "address", LastModelRun => "model");
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Feed {
@@ -129,6 +131,15 @@ pub enum WorkerState {
     Failing,
     /// It crashed, and is waiting to start afresh.
     Restarting,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LastModelRun {
+    pub role: Role,
+    pub agent: String,
+    pub evaluation_id: EvaluationId,
+    /// Set if it gave no answer that could be read. One that the gate refused is no fault of the service's.
+    pub failure: Option<Cause>,
 }
 
 /// Where the dashboard can be reached, for links in messages.

@@ -90,7 +90,7 @@ fn approving_takes_the_owners_credential_and_never_an_agents() {
     sandbox.run("account add paper --venue paper").ok();
     sandbox.run("account autonomy paper approval").ok();
     let mut client = Client::start(&sandbox, "--proposal-ttl 1h");
-    let approve = format!("approve {}", text(&client.propose_entry()["proposal_id"]));
+    let approve = format!("approve {:.8}", text(&client.propose_entry()["proposal_id"]));
     sandbox.run(&approve).fails(1, "lastword user add");
     sandbox.run_with_input("user add ann", "short").fails(1, "10 to 256");
     for name in ["ann", "bob"] {

@@ -22,7 +22,7 @@ fn a_setup_is_traded_and_managed_alike_whatever_becomes_of_the_messengers() {
     let script = &Script::soon();
     let decisions = std::thread::scope(|scope| {
         scope.spawn(|| block_on(a_process_dies_while_it_holds_a_target(script)));
-        scope.spawn(|| block_on(a_shadow_run_is_seen_through_on_stopping(script)));
+        scope.spawn(|| block_on(a_shadow_run_is_seen_through_on_stopping_and_its_failure_shows(script)));
         [Condition::Working, Condition::Hung, Condition::Failing]
             .map(|condition| scope.spawn(move || block_on(one_setup_on_many_accounts(script, condition))))
             .map(|run| run.join().unwrap())
@@ -184,14 +184,19 @@ async fn a_process_dies_while_it_holds_a_target(script: &Script) {
     );
 }
 
-async fn a_shadow_run_is_seen_through_on_stopping(script: &Script) {
+async fn a_shadow_run_is_seen_through_on_stopping_and_its_failure_shows(script: &Script) {
     let slow_planner = |asked: &Asked| {
-        if asked.is_planner() { Say::After(Duration::from_secs(3), all_roles(asked).into()) } else { all_roles(asked) }
+        if asked.is_planner() {
+            Say::After(Duration::from_secs(3), Say::Text("No idea.".into()).into())
+        } else {
+            all_roles(asked)
+        }
     };
     let stage = Stage::new(Sandbox::new(), script, "", slow_planner).await;
     stage.sandbox.run("mode shadow").ok();
     let server = Server::start(&stage.sandbox, "");
     until("the planner is asked", async || stage.model.requests().await.iter().any(Asked::is_planner)).await;
     server.stop().await;
-    assert_eq!(stage.sandbox.run("report --json").json()["plans"], json!({"ADJUSTED": 1}));
+    assert_eq!(stage.sandbox.run("report --json").json()["failures"], json!({"malformed": 1}));
+    assert!(stage.sandbox.run("status").ok().contains("Trade Planner's last run failed: malformed"));
 }

@@ -109,7 +109,7 @@ impl Judgement {
             (_, Some(more)) => format!(" If that held, a verdict would take roughly {more} more setups."),
         };
         let explanation = format!(
-            "Beside the RR floor alone, the planner made {mean_r:+} R a setup (95% interval {low:+} to {high:+}) over {pairs} setups, \
+            "Against trading just the baselines that clear the RR floor, the planner made {mean_r:+} R a setup (95% interval {low:+} to {high:+}) over {pairs} setups, \
              of which {differing} ended differently.{outlook}"
         );
         Judgement { verdict, more_setups, explanation }

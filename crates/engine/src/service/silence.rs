@@ -17,7 +17,7 @@ impl Service {
     ) -> Result<Vec<String>, StoreError> {
         let (today, mut reasons) = (day_start(status.now), Vec::new());
         if status.nodes == 0 {
-            reasons.push("The service is not running.".to_owned());
+            reasons.push("The service is not running, so no market is watched.".to_owned());
         } else if watched.is_empty() {
             reasons.push(
                 "No market is watched. Start it with `--market bybit:ETHUSDT`, or list `markets` in the settings."

@@ -15,7 +15,7 @@ use lastword_store::{Account, LiveOrder, Proposal, Purpose, Spend, StoreError};
 use super::{CurrentMode, ModeSource, Service};
 use crate::{
     clock::{Clock, day_start},
-    readings::{AccountCheck, CondorMark, Feed, NodeReport, WorkerHealth, WorkerState},
+    readings::{AccountCheck, CondorMark, Feed, LastModelRun, NodeReport, WorkerHealth, WorkerState},
     tenure::Lease,
 };
 
@@ -106,7 +106,8 @@ impl Service {
             status.accounts.push(self.account_status(account).await?);
         }
         if self.is_live() {
-            status.faults = self.faults(&status);
+            status.faults = self.faults(&status, nodes.len() > status.nodes);
+            status.faults.extend(self.model_faults().await?);
             status.notes =
                 status.accounts.iter().flat_map(|account| account_notes(account, &status, &watched)).collect();
             status.why_nothing_traded = self.why_nothing_traded(&status, &watched).await?;
@@ -140,13 +141,20 @@ impl Service {
         Ok(AccountStatus { check, realised_today, orders, condors, pending, account })
     }
 
-    fn faults(&self, status: &Status) -> Vec<String> {
+    async fn model_faults(&self) -> Result<Vec<String>, StoreError> {
+        let mut runs = self.store.readings::<LastModelRun>().await?;
+        runs.retain(|run| run.agent == self.settings.agent(run.role).agent.to_string());
+        let told = |LastModelRun { role, evaluation_id, failure, .. }| {
+            Some(format!("The {}'s last run failed: {}, on setup {evaluation_id}.", role.title(), failure?))
+        };
+        Ok(runs.into_iter().filter_map(told).collect())
+    }
+
+    fn faults(&self, status: &Status, has_mcp: bool) -> Vec<String> {
         let mut items = Vec::new();
         if status.nodes == 0 {
-            items.push(
-                "The service is not running, so nothing looks after entries and positions. Start `lastword serve`."
-                    .into(),
-            );
+            let besides = if has_mcp { ", except that `lastword mcp` watches its own account's condors" } else { "" };
+            items.push(format!("The service is not running, so nothing looks after entries and positions{besides}. Start `lastword serve`."));
         }
         if status.mode.source == ModeSource::Fallback {
             items.push("The stored planner mode cannot be read, so it counts as deterministic. Set it again.".into());
