@@ -74,7 +74,7 @@ pub async fn with_live<T>(act: impl AsyncFnOnce(&Store) -> Result<T>) -> Result<
 pub async fn with_existing<T>(path: Option<&Path>, act: impl AsyncFnOnce(&Store) -> Result<T>) -> Result<T> {
     match Store::open_existing(&path.map_or_else(live_database, |path| Ok(Location::File(path.into())))?).await {
         Err(missing @ StoreError::Missing(_)) => {
-            bail!("{missing}; `lastword serve` makes the live one, and `lastword replay --db` one for --db")
+            bail!("{missing}; start `lastword serve`, or pass --db with a file that `lastword replay --db` made")
         }
         opened => closing(opened?, act).await,
     }

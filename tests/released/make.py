@@ -62,7 +62,10 @@ def use_the_service(url: str) -> dict[str, Any]:
     paths = ["setups", "planner/report", "planner/mode", "orders", "proposals", "accounts", "users"]
     paths += [f"trails/{position}", f"positions/{position}"]
     paths += [f"setups/{setup['id']}/timeline" for setup in call("/v1/setups")["setups"]]
-    return {f"/v1/{path}": call(f"/v1/{path}") for path in paths}
+    routes = {f"/v1/{path}": call(f"/v1/{path}") for path in paths}
+    # These are worded afresh each time, and are not stored.
+    del routes["/v1/planner/report"]["explanation"], routes["/v1/planner/report"]["notes"]
+    return routes
 
 
 def main(lastword: Path, name: str, home: Path) -> None:
