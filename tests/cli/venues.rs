@@ -222,10 +222,14 @@ fn mcp_opens_one_condor_at_alpaca_once_a_halt_is_lifted() {
 #[test]
 fn doctor_asks_each_market_for_its_price() {
     let (sandbox, fake) = (Sandbox::new(), Fake::start(Venue::Bybit));
-    for (symbol, code) in [("SIMUSDT", 0), ("OTHERUSDT", 1)] {
+    for (symbol, code, finding) in [("SIMUSDT", 0, "its last price is 100"), ("TYPOUSDT", 1, "Check the symbol")] {
         sandbox
             .write("home/lastword.toml", format!("markets = ['bybit:{symbol}']\n[data_urls]\nbybit = '{}'", fake.url));
         let ran = sandbox.run("doctor");
-        assert!(ran.code == Some(code) && ran.stdout.contains(symbol), "{}", ran.stdout);
+        assert!(
+            ran.code == Some(code) && ran.stdout.contains(symbol) && ran.stdout.contains(finding),
+            "{}",
+            ran.stdout
+        );
     }
 }
