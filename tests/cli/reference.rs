@@ -80,8 +80,9 @@ fn five_minute_candles_rolled_up_equal_the_exchanges_own_fifteen() {
 #[test]
 #[ignore = "needs the reference data"]
 fn the_eth_file_replays_to_closed_trades_that_follow_their_plans() {
-    let mut command = Sandbox::new().command("replay --symbol ETHUSDT --tick 0.01 --mode active --json");
-    let report = Ran::of(command.current_dir(reference("data/candles")).arg("bybit-ethusdt-perp-15m.csv.gz")).json();
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command("replay --symbol ETHUSDT --tick 0.01 --mode active --db run.db --json");
+    let report = Ran::of(command.arg(reference("data/candles/bybit-ethusdt-perp-15m.csv.gz"))).json();
     let (evaluations, trades) = (report["evaluations"].as_array().unwrap(), report["trades"].as_array().unwrap());
     assert!((5..=15).contains(&(evaluations.len() * 1_000 / 71_953)) && trades.len() > 100);
     let number = |value: &Value| value.as_str().unwrap().parse::<Decimal>().unwrap();
@@ -93,7 +94,18 @@ fn the_eth_file_replays_to_closed_trades_that_follow_their_plans() {
             Some("take_profit") => assert!(
                 trade["exit_price"] == evaluation["plan"]["take_profit"] && trade["closed_at"] != trade["opened_at"]
             ),
-            _ => assert!(number(&trade["r"]) <= -Decimal::ONE),
+            _ if number(&trade["r"]) <= -Decimal::ONE => assert_eq!(trade["exit_reason"], "stop_loss"),
+            // A smaller loss needs a tighter stop on record, and a fill no better than that stop.
+            _ => {
+                let story = sandbox.run(&format!("timeline {} --db run.db --json", evaluation["id"].as_str().unwrap()));
+                let events = story.json()["events"].take();
+                let last = events.as_array().unwrap().iter().rfind(|step| step["event"] == "stop_confirmed").unwrap();
+                let ahead = if trade["side"] == "LONG" { Decimal::ONE } else { -Decimal::ONE };
+                let [planned, moved, exit] =
+                    [&evaluation["plan"]["stop_loss"], &last["detail"]["stop_loss"], &trade["exit_price"]]
+                        .map(|price| number(price) * ahead);
+                assert!(planned < moved && exit <= moved, "{trade}");
+            }
         }
     }
 }

@@ -17,6 +17,7 @@ use lastword_gate::{
     run::{ToolResult, Usage},
 };
 use lastword_market::setup::Market;
+use lastword_store::{Location, Purpose, Store};
 use serde_json::{Value, json};
 use wiremock::ResponseTemplate;
 
@@ -66,7 +67,10 @@ fn invented(mut answer: Value) -> Value {
     answer
 }
 
-fn everything_stored(harness: &Harness) -> String {
+/// A copy brings PostgreSQL's rows into the folder, where they can be read as bytes.
+async fn everything_stored(harness: &Harness) -> String {
+    let copy = Store::open(&Location::File(harness.folder.path().join("copy.db")), Purpose::Simulated).await.unwrap();
+    harness.store.copy_into(&copy, drop).await.unwrap().commit().await.unwrap();
     let files = std::fs::read_dir(harness.folder.path()).unwrap();
     files.map(|file| String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap()).into_owned()).collect()
 }
@@ -92,7 +96,7 @@ async fn an_answer_can_come_as_fenced_text() {
             Provider::start(wire, |asked| look_then(asked, |plan| Say::Text(format!("```json\n{plan}\n```")))).await;
         let (harness, _) = run(provider.agent(PATIENT), UnderFloor, Active).await;
         assert_eq!(harness.plan().await.applied.status, Status::Adjusted);
-        assert!(!everything_stored(&harness).contains(REASONING));
+        assert!(!everything_stored(&harness).await.contains(REASONING));
     }
 }
 
@@ -276,7 +280,7 @@ async fn reasoning_goes_back_to_the_provider_and_nowhere_else() {
             returned,
             [wire.message(Some(("get_swings", &first_call)), ""), wire.message(None, "I would keep it.")]
         );
-        let stored = everything_stored(&harness);
+        let stored = everything_stored(&harness).await;
         assert!(stored.contains("I would keep it.") && stored.contains("HTTP 400") && !stored.contains(REASONING));
     }
 }
@@ -287,7 +291,7 @@ async fn a_key_that_the_provider_quotes_is_not_stored() {
         Say::Http(ResponseTemplate::new(401).set_body_json(json!([{"error": {"message": format!("Bad key {KEY}")}}])))
     };
     let provider = Provider::start(Wire::OpenAi, refusal).await;
-    let stored = everything_stored(&run(provider.agent(PATIENT), ClearsFloor, Active).await.0);
+    let stored = everything_stored(&run(provider.agent(PATIENT), ClearsFloor, Active).await.0).await;
     assert!(stored.contains("Bad key [key]") && !stored.contains(KEY));
 }
 
