@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from urllib.request import HTTPCookieProcessor, build_opener
@@ -45,6 +46,7 @@ def multiply(path: Path) -> None:
 
 
 def time_pages(lastword: Path, path: Path, pages: list[str]) -> list[float]:
+    """Each page's time, and last how long loading Evidence holds up anything else."""
     command = [str(lastword), "serve", "--db", str(path), "--listen", "127.0.0.1:0"]
     environment = {"LASTWORD_HOME": str(path.parent)}
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
@@ -57,10 +59,19 @@ def time_pages(lastword: Path, path: Path, pages: list[str]) -> list[float]:
             browser.open(url).read()
             return time.perf_counter() - started
 
+        def longest_wait_beside(slow: str, quick: str) -> float:
+            with ThreadPoolExecutor(1) as pool:
+                loading, longest = pool.submit(fetch, slow), 0.0
+                while not loading.done():
+                    longest = max(longest, fetch(quick))
+                return longest
+
         try:
             fetch(link)
             url = link.partition("/sign-in")[0]
-            return [statistics.median(fetch(url + page) for _ in range(REQUESTS)) for page in pages]
+            times = [statistics.median(fetch(url + page) for _ in range(REQUESTS)) for page in pages]
+            waits = (longest_wait_beside(url + "/evidence", url + "/healthz") for _ in range(REQUESTS))
+            return [*times, statistics.median(waits)]
         finally:
             server.terminate()
 
@@ -78,5 +89,5 @@ def growth(lastword: Path, data: Path) -> None:
         pages += ["/condors", "/proposals", "/accounts"]
         print(f"pages, with {count:,} evaluations and with {count * COPIES:,}")
         times = [time_pages(lastword, path, pages) for path in [small, large]]
-        for page, few, many in zip(pages, *times, strict=True):
+        for page, few, many in zip([*pages, "the longest /healthz while /evidence loads"], *times, strict=True):
             print(f"  {page}: {few * 1e3:.1f} ms and {many * 1e3:.1f} ms, {many / few:.1f} times as long")

@@ -4,12 +4,19 @@ use jiff::Timestamp;
 use lastword_gate::ids::{EvaluationId, MarketId, Symbol};
 use lastword_market::Timeframe;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use sqlx::Row;
+use tokio::sync::Semaphore;
 
 use crate::{
     Store, StoreError, Target, Tx,
     columns::{records, to_json},
     targets::target,
 };
+
+const PAGE: u32 = 250;
+
+/// Each report takes a core and holds all its trials in memory, so many at once have to queue.
+static SUMMING_UP: Semaphore = Semaphore::const_new(1);
 
 /// What trials are found by.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,17 +39,20 @@ pub struct TrialFilter {
     pub planner: Option<String>,
 }
 
-/// A statement about the latest `$limit` trials that pass a filter.
-macro_rules! on_filtered {
-    ($before:literal, $after:literal, $filter:expr, $limit:expr) => {
+/// A statement about the latest `$limit` trials that pass a filter, in a range of times and ids.
+macro_rules! on_page {
+    ($start:literal, $end:literal, $filter:expr, $from:expr, $before:expr, $limit:expr) => {
         sqlx::query(concat!(
-            $before,
-            " FROM trials WHERE at >= $1 AND at < $2 AND $3 IN ('', symbol) AND $4 IN ('', timeframe) AND $5 IN ('', planner)
-             ORDER BY at DESC, evaluation_id DESC LIMIT $6",
-            $after
+            $start,
+            " FROM trials WHERE (at, evaluation_id) >= ($1, $2) AND (at, evaluation_id) < ($3, $4)
+               AND $5 IN ('', symbol) AND $6 IN ('', timeframe) AND $7 IN ('', planner)
+             ORDER BY at DESC, evaluation_id DESC LIMIT $8",
+            $end
         ))
-        .bind($filter.since.map_or(i64::MIN, Timestamp::as_millisecond))
-        .bind($filter.until.map_or(i64::MAX, Timestamp::as_millisecond))
+        .bind($from.0)
+        .bind(&$from.1)
+        .bind($before.0)
+        .bind(&$before.1)
         .bind($filter.symbol.as_ref().map(Symbol::canonical).unwrap_or_default())
         .bind($filter.timeframe.map(|timeframe| timeframe.to_string()).unwrap_or_default())
         .bind($filter.planner.clone().unwrap_or_default())
@@ -86,19 +96,41 @@ impl Store {
         records(select.bind(market.to_string()).fetch_all(&self.pool).await?)
     }
 
-    /// Newest first.
-    pub async fn trials<T: DeserializeOwned>(&self, filter: &TrialFilter, limit: u32) -> Result<Vec<T>, StoreError> {
-        records(on_filtered!("SELECT record", "", filter, limit).fetch_all(&self.pool).await?)
-    }
-
-    /// Those of the same trials' runs, bias flips included, oldest first.
-    pub async fn armed_targets(&self, filter: &TrialFilter, limit: u32) -> Result<Vec<Target>, StoreError> {
-        let select = on_filtered!(
-            "SELECT * FROM targets WHERE status <> 'inactive' AND evaluation_id IN (SELECT evaluation_id",
-            ") ORDER BY created_at, id",
-            filter,
-            limit
-        );
-        select.fetch_all(&self.pool).await?.iter().map(target).collect()
+    /// Hands `sum_up` the latest trials and their runs' targets, bias flips included, both oldest first. So as not to
+    /// hold up an order, it reads a page at a time, and parses and sums up on another thread.
+    pub async fn sum_up_trials<T: DeserializeOwned, S: Send + 'static>(
+        &self,
+        filter: &TrialFilter,
+        limit: u32,
+        sum_up: impl FnOnce(&[T], Vec<Target>) -> S + Send + 'static,
+    ) -> Result<S, StoreError> {
+        let (turn, mut trials, mut targets) = (SUMMING_UP.acquire().await, Vec::new(), Vec::new());
+        let since = (filter.since.map_or(i64::MIN, Timestamp::as_millisecond), String::new());
+        let mut before = (filter.until.map_or(i64::MAX, Timestamp::as_millisecond), String::new());
+        for size in (0..limit).step_by(PAGE as usize).map(|read| PAGE.min(limit - read)) {
+            let page = on_page!("SELECT record, at, evaluation_id", "", filter, since, before, size)
+                .fetch_all(&self.pool)
+                .await?;
+            let Some(last) = page.last() else { break };
+            let oldest: (i64, String) = (last.try_get("at")?, last.try_get("evaluation_id")?);
+            let armed = on_page!(
+                "SELECT * FROM targets WHERE status <> 'inactive' AND evaluation_id IN (SELECT evaluation_id",
+                ")",
+                filter,
+                oldest,
+                before,
+                limit
+            );
+            targets.extend(armed.fetch_all(&self.pool).await?);
+            before = oldest;
+            trials.extend(page);
+        }
+        let summed = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            let mut targets = targets.iter().map(target).collect::<Result<Vec<_>, _>>()?;
+            targets.sort_by(|a, b| (a.created_at, &a.id).cmp(&(b.created_at, &b.id)));
+            Ok(sum_up(&records(trials.into_iter().rev())?, targets))
+        });
+        summed.await.map_err(|error| StoreError::Corrupt(error.to_string()))?
     }
 }

@@ -62,9 +62,8 @@ pub struct TargetFates {
 
 impl Report {
     pub async fn read(store: &Store, filter: &TrialFilter) -> Result<Report, StoreError> {
-        let mut trials: Vec<Trial> = store.trials(filter, MOST_RUNS).await?;
-        trials.reverse();
-        Ok(Report::of(store.purpose(), &trials, store.armed_targets(filter, MOST_RUNS).await?))
+        let data = store.purpose();
+        store.sum_up_trials(filter, MOST_RUNS, move |trials, armed| Report::of(data, trials, armed)).await
     }
 
     /// `trials` are oldest first.

@@ -5,6 +5,7 @@ mod audit;
 mod files;
 mod leases;
 mod perpetuals;
+mod trials;
 
 use lastword_fakes::database::{Backdoor, new_postgres};
 use lastword_store::{Location, Purpose, Store};
