@@ -9,6 +9,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use csv_core::{ReadRecordResult, Terminator};
+
 use super::{FileError, read_ahead::ReadAhead};
 
 pub(super) const MAX_LINE_BYTES: u64 = 64 * 1024;
@@ -95,7 +97,7 @@ impl Table {
             path: path.to_owned(),
             source,
             delimiter,
-            unquoter: csv_core::ReaderBuilder::new().delimiter(delimiter).build(),
+            unquoter: csv_core::ReaderBuilder::new().delimiter(delimiter).terminator(Terminator::Any(b'\n')).build(),
             line_end,
             line: Vec::new(),
             lines_read: 0,
@@ -141,7 +143,7 @@ impl Table {
 
     fn read(&mut self, row: &mut Row) -> Result<bool, FileError> {
         while self.read_line()? {
-            self.split(row);
+            self.split(row)?;
             if row.cells().any(|cell| !cell.is_empty()) {
                 return Ok(true);
             }
@@ -168,29 +170,58 @@ impl Table {
         Err(self.error(self.lines_read, limit))
     }
 
-    /// One line is one row, so a stray quote cannot swallow the rest of the file.
-    fn split(&mut self, row: &mut Row) {
-        let mut text = mem::take(&mut row.text).into_bytes();
+    fn content(&self) -> &[u8] {
         let content = self.line.strip_suffix(&[self.line_end]).unwrap_or(&self.line);
-        let content = content.strip_suffix(b"\r").unwrap_or(content);
+        content.strip_suffix(b"\r").unwrap_or(content)
+    }
+
+    fn split(&mut self, row: &mut Row) -> Result<(), FileError> {
+        let (mut text, content, mut start) = (mem::take(&mut row.text).into_bytes(), self.content(), 0);
         text.clear();
         row.spans.clear();
-        let mut start = 0;
+        row.line = self.lines_read;
         if memchr::memchr(b'"', content).is_none() {
             text.extend_from_slice(content);
             for end in memchr::memchr_iter(self.delimiter, content).chain([content.len()]) {
                 row.spans.push(mem::replace(&mut start, end + 1)..end);
             }
         } else {
-            let mut ends = vec![0; content.len() + 2];
-            text.resize(content.len(), 0);
-            self.unquoter.reset();
-            let (_, _, written, cells) = self.unquoter.read_record(content, &mut text, &mut ends);
-            let (_, _, _, last_cell) = self.unquoter.read_record(&[], &mut text[written..], &mut ends[cells..]);
-            text.truncate(written);
-            row.spans.extend(ends[..cells + last_cell].iter().map(|end| mem::replace(&mut start, *end)..*end));
+            row.spans.extend(self.unquote(&mut text)?.into_iter().map(|end| mem::replace(&mut start, end)..end));
         }
         row.text = String::from_utf8(text).unwrap_or_default();
-        row.line = self.lines_read;
+        Ok(())
+    }
+
+    /// Reads on while a quoted cell has line breaks. Returns where each cell ends in `text`.
+    fn unquote(&mut self, text: &mut Vec<u8>) -> Result<Vec<usize>, FileError> {
+        let (first_line, last_byte, mut ends) = (self.lines_read, self.bytes_read + MAX_LINE_BYTES, Vec::new());
+        self.unquoter.reset();
+        loop {
+            let (line, written, cells) = ([self.content(), b"\n"].concat(), text.len(), ends.len());
+            text.resize(written + line.len(), 0);
+            ends.resize(cells + line.len(), 0);
+            let (result, _, bytes, ended) = self.unquoter.read_record(&line, &mut text[written..], &mut ends[cells..]);
+            text.truncate(written + bytes);
+            ends.truncate(cells + ended);
+            if result == ReadRecordResult::Record {
+                return Ok(ends);
+            }
+            if !self.read_line()? || self.bytes_read > last_byte || !self.continues_quoted_cell() {
+                return Err(self.error(first_line, "a quote is not closed; is it a stray one, or is the file cut off?"));
+            }
+        }
+    }
+
+    /// A closing quote must end its cell. Otherwise two stray quotes would swallow the rows between them.
+    fn continues_quoted_cell(&self) -> bool {
+        let content = self.content();
+        let mut quotes = memchr::memchr_iter(b'"', content);
+        while let Some(at) = quotes.next() {
+            match content.get(at + 1) {
+                Some(b'"') => _ = quotes.next(),
+                next => return next.is_none_or(|byte| *byte == self.delimiter),
+            }
+        }
+        true
     }
 }
