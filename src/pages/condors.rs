@@ -1,6 +1,6 @@
 use axum::extract::Path;
 use lastword_engine::{
-    options::{EntryRequest, SearchRequest},
+    options::{EntryRequest, SearchRequest, last_pnl, needs_attention},
     readings::CondorMark,
 };
 use lastword_gate::{
@@ -87,7 +87,7 @@ pub fn positions_table<'a>(
             status(position),
             text(position.rolls),
             dollars(position.at_risk()),
-            pnl(position, mark),
+            result(last_pnl(position, mark)),
         ]
     };
     table(
@@ -164,10 +164,7 @@ pub async fn show_position(page: Page, Path(id): Path<String>) -> Shown {
         .position(&account.id, &PositionId::new(&id))
         .await?
         .ok_or_else(|| Problem::not_found("position"))?;
-    let (mark, trail) = (
-        store.reading::<CondorMark>(&id).await?.filter(|_| position.has_legs),
-        store.trail(&account.id, &id, TRAIL_SHOWN).await?,
-    );
+    let (mark, trail) = (store.reading::<CondorMark>(&id).await?, store.trail(&account.id, &id, TRAIL_SHOWN).await?);
     let held_as = |entry: &TrailEntry| match &entry.what {
         Trailed::PositionOpened { condor, credit, .. } => {
             Some([text(condor), text("opened"), when(entry.at), text(credit)])
@@ -177,19 +174,17 @@ pub async fn show_position(page: Page, Path(id): Path<String>) -> Shown {
         }
         _ => None,
     };
-    let notes =
-        mark.as_ref().map_or_else(|| Vec::from_iter(position.note.clone()), |mark| mark.needs_attention.clone());
     page.show("Condor", html! {
         (heading(html! { (position.held.qty) " × " (position.held.condor) }, account_name(&account)))
         section.card.live[account.settings.connection.is_live()] #position data-live {
             (figures([
                 ("Status", status(&position)),
-                ("P&L, USD", pnl(&position, mark.as_ref())),
+                ("P&L, USD", result(last_pnl(&position, mark.as_ref()))),
                 ("Credit so far, a share", text(position.cumulative_credit())),
                 ("At risk, USD", dollars(position.at_risk())),
                 ("Fees, USD", dollars(position.fees)),
             ]))
-            @for note in notes { p.notice.warn { (note) } }
+            @for note in needs_attention(&position, mark.as_ref()) { p.notice.warn { (note) } }
             @if position.has_legs { (payoff(&position.held, mark.as_ref().and_then(|mark| mark.spot))) }
             @if matches!(position.status, PositionStatus::Open | PositionStatus::Broken) { (page.form(&page.path, "", html! { button { "Propose an exit" } })) }
         }
@@ -254,10 +249,6 @@ fn status(position: &Position) -> Markup {
         PositionStatus::Closed => "",
     };
     badge(tone, position.status)
-}
-
-fn pnl(position: &Position, mark: Option<&CondorMark>) -> Markup {
-    result(if position.has_legs { mark.and_then(|mark| mark.pnl) } else { position.result() })
 }
 
 fn percent(fraction: f64) -> String {

@@ -1,4 +1,8 @@
-use lastword_engine::{accounts::limits_of, readings::CondorMark};
+use lastword_engine::{
+    accounts::limits_of,
+    options::{last_pnl, needs_attention},
+    readings::CondorMark,
+};
 use lastword_gate::units::Price;
 use lastword_options::Position;
 use lastword_store::{Account, Connection, LiveOrder};
@@ -134,7 +138,6 @@ pub struct CondorView {
 
 impl CondorView {
     pub fn of(account: &Account, position: &Position, mark: Option<&CondorMark>) -> CondorView {
-        let mark = mark.filter(|_| position.has_legs);
         CondorView {
             id: position.id.to_string(),
             account: account.id.to_string(),
@@ -145,11 +148,9 @@ impl CondorView {
             cumulative_credit: position.cumulative_credit().to_f64(),
             max_loss: position.at_risk().to_f64(),
             rolls: position.rolls,
-            pnl: if position.has_legs { mark.and_then(|mark| mark.pnl) } else { position.result() }
-                .map(|pnl| pnl.to_f64()),
-            marked_at: text(mark.map(|mark| mark.at)),
-            needs_attention: mark
-                .map_or_else(|| Vec::from_iter(position.note.clone()), |mark| mark.needs_attention.clone()),
+            pnl: last_pnl(position, mark).map(|pnl| pnl.to_f64()),
+            marked_at: text(mark.filter(|_| position.has_legs).map(|mark| mark.at)),
+            needs_attention: needs_attention(position, mark),
         }
     }
 }

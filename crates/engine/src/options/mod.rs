@@ -3,6 +3,7 @@
 mod confirm;
 mod discover;
 mod execute;
+mod marks;
 mod monitor;
 mod portfolio;
 mod propose;
@@ -28,6 +29,7 @@ use uuid::Uuid;
 
 pub use self::{
     discover::{RollChoices, Scan, SearchRequest},
+    marks::{last_pnl, needs_attention},
     portfolio::Overview,
     propose::{EntryRequest, RollRequest, StatedCandidate},
     replay::{

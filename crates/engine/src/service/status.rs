@@ -15,6 +15,7 @@ use lastword_store::{Account, LiveOrder, Proposal, Purpose, Spend, StoreError};
 use super::{CurrentMode, ModeSource, Service};
 use crate::{
     clock::{Clock, day_start},
+    options::needs_attention,
     readings::{AccountCheck, CondorMark, Feed, LastModelRun, NodeReport, WorkerHealth, WorkerState},
     tenure::Lease,
 };
@@ -201,9 +202,8 @@ fn account_notes(standing: &AccountStatus, status: &Status, watched: &[MarketId]
         );
     }
     for (position, mark) in &standing.condors {
-        let notes =
-            mark.iter().flat_map(|mark| &mark.needs_attention).filter(|note| Some(*note) != position.note.as_ref());
-        items.extend(position.note.iter().chain(notes).map(|note| format!("{}: {note}", position.held.condor)));
+        let notes = needs_attention(position, mark.as_ref());
+        items.extend(notes.iter().map(|note| format!("{}: {note}", position.held.condor)));
     }
     if let Some(check) = standing.check.as_ref().filter(|_| account.settings.connection.venue() != Venue::Paper) {
         items.extend(

@@ -6,7 +6,8 @@ use futures::{StreamExt, stream};
 use jiff::SignedDuration;
 use lastword_engine::{
     clock::{Clock, ManualClock},
-    options::{OptionsDesk, PROPOSAL_TTL},
+    options::{OptionsDesk, PROPOSAL_TTL, last_pnl, needs_attention},
+    readings::CondorMark,
 };
 use lastword_fakes::{Fake, Fault};
 use lastword_gate::{
@@ -245,6 +246,23 @@ async fn a_leg_that_the_broker_closed_or_assigned_breaks_the_position_and_what_i
         (closed.result(), tx.realised_on_condors(&rig.account.id).await.unwrap()),
         (None, -closed.held.max_loss() - closed.fees)
     );
+}
+
+#[tokio::test]
+async fn a_leg_lost_since_the_last_mark_shows_at_once_and_voids_the_marked_result() {
+    let rig = OptionsRig::new().await;
+    rig.fake.exchange().options.fills_beat_cancels = true;
+    let id = rig.open().await.unwrap().position;
+    rig.desk().monitor().await.unwrap();
+    let (whole, mark) = (rig.position(&id).await, rig.store.reading::<CondorMark>(id.as_str()).await.unwrap());
+    assert!(last_pnl(&whole, mark.as_ref()).is_some());
+
+    let [short_put, _] = whole.held.condor.contracts(Right::Put).map(|contract| contract.to_string());
+    rig.fake.exchange().options.positions.remove(&short_put);
+    rig.desk().reconcile().await.unwrap();
+    let broken = rig.position(&id).await;
+    assert_eq!(last_pnl(&broken, mark.as_ref()), None);
+    assert!(needs_attention(&broken, mark.as_ref())[0].contains(&short_put));
 }
 
 #[tokio::test]
