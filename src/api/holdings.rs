@@ -87,12 +87,7 @@ pub async fn order(call: Call, _: Nothing) -> Result<OfEitherDesk<CondorOrder>, 
     if let Some(live) = own_order(&call).await? {
         return Ok(OfEitherDesk::Perpetual(OrderView::of(&live, None).into()));
     }
-    let account = call
-        .app
-        .service
-        .account_of_link(call.accounts(None).await?, call.id())
-        .await?
-        .ok_or_else(|| Problem::not_found("order"))?;
+    let account = owner(&call, "order").await?;
     let order = call.app.service.store.begin().await?.spread_order(&account.id, &OrderId::new(call.id())).await?;
     Ok(OfEitherDesk::Condor(CondorOrder::of(&account, &order.ok_or_else(|| Problem::not_found("order"))?)))
 }
@@ -112,19 +107,20 @@ pub async fn position(call: Call, _: Nothing) -> Result<OfEitherDesk<CondorView>
         return Ok(OfEitherDesk::Perpetual(OrderView::of(&live, None).into()));
     }
     let (service, none) = (&call.app.service, || Problem::not_found("position"));
-    let account = service.account_of_link(call.accounts(None).await?, call.id()).await?.ok_or_else(none)?;
+    let account = owner(&call, "position").await?;
     let position =
         service.store.begin().await?.position(&account.id, &PositionId::new(call.id())).await?.ok_or_else(none)?;
     Ok(OfEitherDesk::Condor(CondorView::of(&account, &position, service.store.reading(call.id()).await?.as_ref())))
 }
 
 pub async fn trail(call: Call, _: Nothing) -> Result<Trail, Problem> {
-    let service = &call.app.service;
-    let account = service
-        .account_of_link(call.accounts(None).await?, call.id())
-        .await?
-        .ok_or_else(|| Problem::not_found("record"))?;
-    Ok(Trail { trail: service.store.trail(&account.id, call.id(), TRAIL_SHOWN).await? })
+    let account = owner(&call, "record").await?;
+    Ok(Trail { trail: call.app.service.store.trail(&account.id, call.id(), TRAIL_SHOWN).await? })
+}
+
+async fn owner(call: &Call, of: &str) -> Result<Account, Problem> {
+    let found = call.app.service.account_of_link(call.accounts(None).await?, call.id()).await?;
+    found.ok_or_else(|| Problem::not_found(of))
 }
 
 async fn own_order(call: &Call) -> Result<Option<LiveOrder>, Problem> {

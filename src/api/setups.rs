@@ -54,7 +54,7 @@ pub async fn list(call: Call, filter: Filter) -> Result<SetupList, Problem> {
 }
 
 pub async fn one(call: Call, _: Nothing) -> Result<SetupView, Problem> {
-    Ok(SetupView::of(&timeline::timeline(&call.app.service.store, call.id()).await?.evaluation))
+    Ok(SetupView::of(&timeline::evaluation(&call.app.service.store, call.id()).await?))
 }
 
 pub async fn timeline(call: Call, _: Nothing) -> Result<TimelineView, Problem> {

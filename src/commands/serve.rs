@@ -6,11 +6,10 @@ use lastword_engine::{
     readings::Address,
     service::Service,
     settings::Settings,
-    users::Users,
     workers::{Duties, keep},
 };
 use lastword_gate::{ids::MarketId, names::Venue};
-use lastword_store::{CredentialKind, Purpose, Store};
+use lastword_store::{CredentialKind, Purpose};
 use secrecy::ExposeSecret;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -75,11 +74,11 @@ async fn serve(service: Service) -> Result<()> {
     if store.users().await?.is_empty() {
         let link = app.users().issue_link(CredentialKind::SetUpLink, None).await?;
         println!("Make the first user, who is an admin, at this one-time link:");
-        println!("{}/set-up?token={}", app.address, link.secret.expose_secret());
+        println!("{}", app.set_up_link(&link));
     }
     let workers = keep(service.clone(), Duties::Serve(messengers), stop.clone());
     let (served, ()) = tokio::join!(http::serve(app.clone(), listener, stop.clone()), workers);
-    see_orders_out(service, store).await?;
+    see_orders_out(service).await?;
     tracing::info!("stopped; stops and targets stay at the venues");
     served
 }
@@ -88,7 +87,7 @@ async fn serve(service: Service) -> Result<()> {
 pub async fn browse(service: Service, may_change: bool) -> Result<()> {
     let (stop, listener) = (stop_on_signal()?, listen(&service).await?);
     let app = App::new(Arc::new(service), listener.local_addr()?, may_change);
-    let users = Users { store: &app.service.store, now: app.service.now() };
+    let users = app.users();
     let viewer = match users.find(VIEWER).await {
         Ok(viewer) => viewer,
         Err(_) => users.add(VIEWER, true, None, None).await?,
@@ -113,8 +112,8 @@ async fn listen(service: &Service) -> Result<TcpListener> {
 }
 
 /// A real order is not left resting with nobody to cancel it.
-async fn see_orders_out(service: &Service, store: &Store) -> Result<()> {
-    let (busy, accounts) = (store.accounts_with_condors().await?, store.accounts().await?);
+async fn see_orders_out(service: &Service) -> Result<()> {
+    let (busy, accounts) = (service.store.accounts_with_condors().await?, service.store.accounts().await?);
     let real = accounts
         .iter()
         .filter(|account| busy.contains(&account.id) && account.settings.connection.venue() != Venue::Paper);

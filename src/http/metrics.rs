@@ -21,9 +21,7 @@ fn exposition(status: &Status) -> String {
     let Status { workers, feeds, accounts, spend_today, now, .. } = status;
     let of_workers = || {
         workers.iter().map(|health| {
-            let subject =
-                health.market.as_ref().map(ToString::to_string).or(health.account.as_ref().map(ToString::to_string));
-            (format!("worker=\"{}\",subject=\"{}\"", health.worker, subject.unwrap_or_default()), health)
+            (format!("worker=\"{}\",subject=\"{}\"", health.worker, health.subject().unwrap_or_default()), health)
         })
     };
     let of_feeds = || feeds.iter().map(|feed| (format!("market=\"{}\"", feed.market), feed));

@@ -61,7 +61,11 @@ impl App {
     /// The user, and their set-up link.
     pub async fn invite(&self, name: &str, is_admin: bool, by: &Caller) -> Result<(User, String), Problem> {
         let (user, link) = self.users().invite(name, is_admin, &by.user.name).await?;
-        Ok((user, format!("{}/set-up?token={}", self.address, link.secret.expose_secret())))
+        Ok((user, self.set_up_link(&link)))
+    }
+
+    pub fn set_up_link(&self, link: &Issued) -> String {
+        format!("{}/set-up?token={}", self.address, link.secret.expose_secret())
     }
 
     pub async fn set_up(

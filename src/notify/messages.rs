@@ -1,7 +1,7 @@
 //! What is said on Telegram, as its HTML. Text that is not ours goes in `code`, where nothing becomes a link or a command.
 
 use lastword_engine::{service::Status, timeline::Timeline};
-use lastword_gate::{bracket::Bracket, names::Mode, plan::Decision, run::EntryDecision, wrapper::clipped};
+use lastword_gate::{bracket::Bracket, names::Mode, wrapper::clipped};
 use lastword_store::{Account, Control, Happened, Trailed};
 use maud::{Markup, html};
 
@@ -17,22 +17,21 @@ pub fn quoted(text: &str) -> Markup {
 }
 
 pub fn trade_plan(timeline: &Timeline, address: &str) -> Option<Markup> {
-    let (row, terms, plan) = (&timeline.evaluation, &timeline.context()?.terms, timeline.plan()?);
+    let (row, terms, plan, plans) =
+        (&timeline.evaluation, &timeline.context()?.terms, timeline.plan()?, timeline.plans()?);
     let levels = |it: Bracket| {
         format!("stop {}, target {}, RR {}", it.stop_loss, it.take_profit, places(it.rr().get().trunc_with_scale(2), 2))
     };
-    let applied =
-        plan.applied.stop_loss.zip(plan.applied.take_profit).filter(|_| row.entry_decision == EntryDecision::Take);
     Some(html! {
         b { "Trade Plan: " (row.symbol) " " (row.side) " at " (row.entry) } " (" (row.venue) ")\n"
-        "Baseline: " (levels(terms.baseline_bracket())) "\n"
+        "Baseline: " (levels(plans.baseline)) "\n"
         @if let Some((answer, run)) = plan.proposal.as_ref().zip(plan.run.as_ref()) {
-            "Proposed: " (if answer.decision == Decision::NoValidPlan { "no valid plan".into() } else { levels(answer.bracket(terms)) }) "\n"
+            "Proposed: " (plans.proposed.map_or("no valid plan".into(), levels)) "\n"
             (quoted(&format!("{}: {}", agent_name(&run.trace.agent), answer.summary))) "\n"
         }
         "Required RR: " (terms.planner_min_rr) @if plan.mode != Mode::Active { ", not enforced in " (plan.mode) " mode" } "\n"
-        @if let Some((stop, target)) = applied {
-            "Applied: " (levels(terms.bracket(stop, target))) "\n" b { "ALLOWED" } " (" (plan.applied.status) ")"
+        @if let Some(applied) = plans.applied {
+            "Applied: " (levels(applied)) "\n" b { "ALLOWED" } " (" (plan.applied.status) ")"
         } @else {
             b { "REJECTED" } @if let Some(reason) = row.skipped { " (" (words(reason)) ")" }
             @if let Some(error) = plan.applied.errors.first() { "\n" (quoted(&error.to_string())) }

@@ -1,5 +1,5 @@
 use lastword_engine::{
-    readings::{Feed, WorkerState},
+    readings::{Feed, WorkerHealth, WorkerState},
     service::{AccountStatus, Status},
 };
 use lastword_gate::units::Price;
@@ -14,7 +14,7 @@ use super::{
     proposals::pending_row,
     setups::setups_table,
 };
-use crate::render::{age, by_kind};
+use crate::render::age;
 
 const LATEST_SETUPS: u32 = 5;
 
@@ -136,7 +136,7 @@ fn health(page: &Page, status: &Status) -> Markup {
     html! {
         ul.pairs {
             @for feed in &status.feeds { li { span { (feed.market) " " span.muted { (feed.timeframe) } } (last(feed)) } }
-            @for (name, (state, count, restarts)) in by_kind(status) {
+            @for (name, (state, count, restarts)) in WorkerHealth::by_kind(&status.workers) {
                 li {
                     span { (name.replace('_', " ")) @if count > 1 { span.muted { " × " (count) } } }
                     span { @if restarts > 0 { span.muted { "restarts: " (restarts) " " } } (badge(tone(state), state)) }

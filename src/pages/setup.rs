@@ -1,12 +1,10 @@
 //! One setup: what code would have done, what the agent proposed, and what was applied.
 
 use axum::extract::Path;
-use lastword_engine::timeline::{PlanStory, Step, Timeline, timeline};
+use lastword_engine::timeline::{PlanStory, Plans, Step, Timeline, timeline};
 use lastword_gate::{
     bracket::Bracket,
     manage::{Landmark, TargetStatus},
-    plan::{Decision, PlanContext},
-    run::EntryDecision,
     units::Price,
 };
 use lastword_market::setup::FrozenContext;
@@ -24,30 +22,12 @@ use crate::{
     render::{agent_name, places, story, words},
 };
 
-/// Each is `None` if there is no such plan.
-pub struct Plans {
-    pub baseline: Bracket,
-    pub proposed: Option<Bracket>,
-    pub applied: Option<Bracket>,
-}
-
-impl Plans {
-    fn of(terms: &PlanContext, plan: &PlanStory, was_taken: bool) -> Plans {
-        let proposal = plan.proposal.as_ref().filter(|answer| answer.decision != Decision::NoValidPlan);
-        let applied = plan.applied.stop_loss.zip(plan.applied.take_profit).filter(|_| was_taken);
-        Plans {
-            baseline: terms.baseline_bracket(),
-            proposed: proposal.map(|answer| answer.bracket(terms)),
-            applied: applied.map(|(stop, target)| terms.bracket(stop, target)),
-        }
-    }
-}
-
 pub async fn show(page: Page, Path(id): Path<String>) -> Shown {
     let timeline = timeline(page.store(), &id).await?.seen_by(&page.accounts);
-    let (row, (context, plan)) =
-        (&timeline.evaluation, timeline.context().zip(timeline.plan()).ok_or_else(|| Problem::not_found("setup"))?);
-    let plans = Plans::of(&context.terms, plan, row.entry_decision == EntryDecision::Take);
+    let (Some(context), Some(plan), Some(plans)) = (timeline.context(), timeline.plan(), timeline.plans()) else {
+        return Err(Problem::not_found("setup"));
+    };
+    let row = &timeline.evaluation;
     let title = html! { (row.symbol) " " (side(row.side)) " at " (row.entry) };
     let note = html! { (plan_badge(row.plan_status)) " " (outcome_badge(row)) " " (row.venue) " · " (row.timeframe) " · " (when(row.at)) " UTC · score " (row.score) };
     let content = html! {

@@ -1,6 +1,6 @@
 //! What the setup's chart draws. The script in `assets/chart.js` only lays it out.
 
-use lastword_engine::timeline::{Detail, Timeline};
+use lastword_engine::timeline::{Detail, Plans, Timeline};
 use lastword_gate::{bracket::Bracket, manage::TargetStatus, units::Price};
 use lastword_market::setup::{FrozenContext, PoiState};
 use lastword_store::{Happened, Store, StoreError};
@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use rust_decimal::prelude::ToPrimitive;
 use serde_json::{Value, json};
 
-use super::{parts::empty, setup::Plans};
+use super::parts::empty;
 use crate::render::words;
 
 const CANDLES_BEFORE: i32 = 300;

@@ -30,7 +30,7 @@ pub use self::{
     levels::levels,
     people::{tokens, users},
     replay::{next_step, places, replay},
-    status::{age, by_kind, status},
+    status::{age, status},
     timeline::{evaluations, timeline},
 };
 

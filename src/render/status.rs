@@ -1,11 +1,8 @@
-use std::{
-    collections::BTreeMap,
-    io::{self, Write},
-};
+use std::io::{self, Write};
 
 use jiff::Timestamp;
 use lastword_engine::{
-    readings::{Feed, WorkerState},
+    readings::{Feed, WorkerHealth, WorkerState},
     service::{AccountStatus, Status},
 };
 
@@ -25,7 +22,11 @@ pub fn status(out: &mut impl Write, status: &Status) -> io::Result<()> {
         let row = |(name, (state, count, restarts)): (&str, (WorkerState, usize, u32))| {
             [name.into(), count.to_string(), state.to_string(), restarts.to_string()]
         };
-        table(out, ["worker", ">count", "worst state", ">restarts"], by_kind(status).into_iter().map(row))?;
+        table(
+            out,
+            ["worker", ">count", "worst state", ">restarts"],
+            WorkerHealth::by_kind(&status.workers).into_iter().map(row),
+        )?;
     }
     if !status.feeds.is_empty() {
         heading(out, "Feeds")?;
@@ -46,16 +47,6 @@ pub fn status(out: &mut impl Write, status: &Status) -> io::Result<()> {
         status.accounts.iter().try_for_each(|standing| account(out, standing))?;
     }
     list(out, "Why nothing traded today", &status.why_nothing_traded)
-}
-
-/// Each kind of worker's worst state, number and restarts.
-pub fn by_kind(status: &Status) -> BTreeMap<&str, (WorkerState, usize, u32)> {
-    let mut kinds = BTreeMap::new();
-    for health in &status.workers {
-        let (state, count, restarts) = kinds.entry(health.worker.as_str()).or_insert((health.state, 0, 0_u32));
-        (*state, *count, *restarts) = (health.state.max(*state), *count + 1, restarts.saturating_add(health.restarts));
-    }
-    kinds
 }
 
 pub fn age(then: Timestamp, now: Timestamp) -> String {

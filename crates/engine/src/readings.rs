@@ -1,5 +1,7 @@
 //! What workers leave in the database for `status`, the dashboard and each other.
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
     ids::{AccountId, EvaluationId, MarketId, NodeId},
@@ -119,6 +121,23 @@ pub struct WorkerHealth {
     pub state: WorkerState,
     pub restarts: u32,
     pub error: Option<String>,
+}
+
+impl WorkerHealth {
+    pub fn subject(&self) -> Option<String> {
+        self.market.as_ref().map(MarketId::to_string).or(self.account.as_ref().map(AccountId::to_string))
+    }
+
+    /// Each kind of worker's worst state, number and restarts.
+    pub fn by_kind(workers: &[WorkerHealth]) -> BTreeMap<&str, (WorkerState, usize, u32)> {
+        let mut kinds = BTreeMap::new();
+        for health in workers {
+            let (state, count, restarts) = kinds.entry(health.worker.as_str()).or_insert((health.state, 0, 0_u32));
+            (*state, *count, *restarts) =
+                (health.state.max(*state), *count + 1, restarts.saturating_add(health.restarts));
+        }
+        kinds
+    }
 }
 
 /// From best to worst.

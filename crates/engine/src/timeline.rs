@@ -2,10 +2,11 @@
 
 use jiff::Timestamp;
 use lastword_gate::{
+    bracket::Bracket,
     ids::AccountId,
     names::Mode,
-    plan::{Answer, Resolution},
-    run::PlannerRun,
+    plan::{Answer, Decision, Resolution},
+    run::{EntryDecision, PlannerRun},
 };
 use lastword_market::setup::FrozenContext;
 use lastword_store::{Account, EvaluationRow, Event, Happened, Purpose, Stage, Store, StoreError, Target};
@@ -55,6 +56,25 @@ impl Timeline {
         self.happened()
             .find_map(|what| if let Happened::SetupConfirmed(context) = what { Some(context.as_ref()) } else { None })
     }
+
+    pub fn plans(&self) -> Option<Plans> {
+        let (terms, plan) = (&self.context()?.terms, self.plan()?);
+        let proposal = plan.proposal.as_ref().filter(|answer| answer.decision != Decision::NoValidPlan);
+        let was_taken = self.evaluation.entry_decision == EntryDecision::Take;
+        let applied = plan.applied.stop_loss.zip(plan.applied.take_profit).filter(|_| was_taken);
+        Some(Plans {
+            baseline: terms.baseline_bracket(),
+            proposed: proposal.map(|answer| answer.bracket(terms)),
+            applied: applied.map(|(stop, target)| terms.bracket(stop, target)),
+        })
+    }
+}
+
+/// Each is `None` if there is no such plan.
+pub struct Plans {
+    pub baseline: Bracket,
+    pub proposed: Option<Bracket>,
+    pub applied: Option<Bracket>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -85,13 +105,17 @@ pub struct PlanStory {
 }
 
 /// `id` can be any unambiguous start of an evaluation's id.
-pub async fn timeline(store: &Store, id: &str) -> Result<Timeline, TimelineError> {
+pub async fn evaluation(store: &Store, id: &str) -> Result<EvaluationRow, TimelineError> {
     let id = id.trim().to_lowercase();
-    let evaluation = match &store.evaluations_starting(&id).await?[..] {
-        [] => return Err(TimelineError::NotFound(id)),
-        [only] => only.clone(),
-        _ => return Err(TimelineError::Ambiguous(id)),
-    };
+    match &store.evaluations_starting(&id).await?[..] {
+        [] => Err(TimelineError::NotFound(id)),
+        [only] => Ok(only.clone()),
+        _ => Err(TimelineError::Ambiguous(id)),
+    }
+}
+
+pub async fn timeline(store: &Store, id: &str) -> Result<Timeline, TimelineError> {
+    let evaluation = evaluation(store, id).await?;
     let mut run = store.planner_run(&evaluation.id).await?;
     let (mut baseline, mut steps) = (None, Vec::<Step>::new());
     for Event { at, account, what, .. } in store.events(&evaluation.id).await? {

@@ -90,6 +90,11 @@ impl Venue {
     pub fn trades_stocks(self) -> bool {
         self == Venue::Alpaca
     }
+
+    /// Stocks and perpetuals never reach each other's accounts.
+    pub fn can_trade_on_prices_of(self, market: Venue) -> bool {
+        self == Venue::Paper || self.trades_stocks() == market.trades_stocks()
+    }
 }
 
 /// How much say the Trade Planner has.

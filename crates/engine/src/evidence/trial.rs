@@ -128,6 +128,9 @@ impl Trial {
     }
 
     pub(crate) async fn save_all(trials: &[Trial], store: &Store) -> Result<(), StoreError> {
+        if trials.is_empty() {
+            return Ok(());
+        }
         let mut tx = store.begin().await?;
         for trial in trials {
             trial.save(&mut tx).await?;

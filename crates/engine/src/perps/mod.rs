@@ -142,7 +142,7 @@ impl Desk {
         has_run: bool,
         events: &mut Vec<Event>,
     ) -> Result<Option<EndReason>, StoreError> {
-        let traders = self.traders.iter().filter(|trader| trader.trades(context.terms.venue));
+        let traders = self.traders.iter().filter(|trader| trader.venue().can_trade_on_prices_of(context.terms.venue));
         let busy = if self.tenure.is_shared() { self.store.busy_accounts(None).await.ok() } else { None };
         let is_busy = |trader: &Trader| busy.as_ref().is_none_or(|busy| busy.contains(&trader.id));
         let results = across(

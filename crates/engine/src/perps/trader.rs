@@ -72,11 +72,6 @@ impl Trader {
         self.broker.venue()
     }
 
-    /// Stocks and perpetuals never reach each other's accounts.
-    pub fn trades(&self, market: Venue) -> bool {
-        self.venue() == Venue::Paper || self.venue().trades_stocks() == market.trades_stocks()
-    }
-
     /// Two processes could each place a stop at a real venue. The paper one takes a change only on its latest ledger.
     pub(super) fn lease(&self) -> Option<Lease> {
         (self.venue() != Venue::Paper).then(|| Lease::Account(self.id.clone()))

@@ -82,7 +82,9 @@ impl Service {
             self.market_data(market.venue)
                 .map_err(|error| AccountError::Invalid(format!("{market} needs a key for its data: {error}")))?;
         }
-        let untraded = markets.iter().find(|market| !members.iter().any(|member| member.trader.trades(market.venue)));
+        let untraded = markets
+            .iter()
+            .find(|market| !members.iter().any(|member| member.trader.venue().can_trade_on_prices_of(market.venue)));
         if untraded.is_some() {
             accounts::default_paper(&self.store).await?;
         }
@@ -117,8 +119,8 @@ impl Service {
             other.symbol == market.symbol && other.venue.trades_stocks() == market.venue.trades_stocks()
         };
         let same = || self.settings.markets.iter().filter(is_same);
-        let is_its_kind = account == Venue::Paper || account.trades_stocks() == market.venue.trades_stocks();
-        is_its_kind && same().find(|other| other.venue == account).or_else(|| same().next()) == Some(market)
+        account.can_trade_on_prices_of(market.venue)
+            && same().find(|other| other.venue == account).or_else(|| same().next()) == Some(market)
     }
 
     /// An account at that venue lends its regional host, and at Alpaca its key.

@@ -160,9 +160,8 @@ impl Service {
         if status.mode.source == ModeSource::Fallback {
             items.push("The stored planner mode cannot be read, so it counts as deterministic. Set it again.".into());
         }
-        for WorkerHealth { worker, market, account, state, error, .. } in &status.workers {
-            let subject = market.as_ref().map(MarketId::to_string).or(account.as_ref().map(ToString::to_string));
-            let subject = subject.map(|subject| format!(" for {subject}")).unwrap_or_default();
+        for health @ WorkerHealth { worker, state, error, .. } in &status.workers {
+            let subject = health.subject().map(|subject| format!(" for {subject}")).unwrap_or_default();
             let error = error.as_ref().filter(|_| *state >= WorkerState::Failing);
             items.extend(error.map(|error| format!("The {worker} worker{subject} is {state}: {error}.")));
         }
