@@ -1,5 +1,5 @@
 use anyhow::{Context, Result, bail};
-use lastword_engine::{clock::Clock, proposals::summary, service::Service, users::Users};
+use lastword_engine::{proposals::summary, service::Service, users::Users};
 use lastword_gate::{
     ids::ProposalId,
     names::Venue,
@@ -66,7 +66,7 @@ async fn approve(service: &Service, accounts: &[Account], id: &ProposalId) -> Re
     let (proposal, account) = service.proposal(accounts, id).await?;
     eprintln!("{}", render::printable(&summary(&proposal, &account.settings.connection)));
     if matches!(proposal.payload, Payload::Condor(_))
-        && proposal.standing.status_at(service.clock_of(account).now()) == ProposalStatus::Expired
+        && service.status_of(&proposal, account) == ProposalStatus::Expired
     {
         bail!(
             "PROPOSAL_EXPIRED: it is too late; `lastword approve {id} --reprice` proposes it again at the present price"

@@ -8,7 +8,6 @@ use std::{
 
 use async_trait::async_trait;
 use lastword_engine::{
-    clock::Clock,
     proposals::summary,
     service::Status,
     timeline::timeline,
@@ -139,8 +138,8 @@ impl Sender {
 
     async fn ask(&self, account: &Account, id: ProposalId) -> Result<Option<(Markup, Option<ProposalId>)>, Trouble> {
         let service = &self.app.service;
-        let (found, now) = (service.store.proposal(&account.id, &id).await?, service.clock_of(account).now());
-        Ok(found.filter(|proposal| proposal.standing.status_at(now) == ProposalStatus::Pending).map(|proposal| {
+        let found = service.store.proposal(&account.id, &id).await?;
+        Ok(found.filter(|proposal| service.status_of(proposal, account) == ProposalStatus::Pending).map(|proposal| {
             let asked = messages::about(account, "Approve?", &summary(&proposal, &account.settings.connection));
             (html! { (asked) "\n" (self.app.address) "/proposals/" (id) }, Some(id))
         }))

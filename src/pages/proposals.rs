@@ -1,7 +1,7 @@
 //! Approval. Everything shown is the server's own, apart from the proposer's reason, which is marked as theirs.
 
 use axum::extract::Path;
-use lastword_engine::{clock::Clock, perps::NO_EXPIRY, proposals::summary};
+use lastword_engine::proposals::summary;
 use lastword_gate::{
     ids::ProposalId,
     options::{NetCredit, OptionLeg, Terms},
@@ -36,7 +36,7 @@ enum Choice {
 pub async fn list(page: Page) -> Shown {
     let (mut pending, mut answered) = (Vec::new(), Vec::new());
     for account in &page.accounts {
-        let is_pending = |proposal: &Proposal| status(&page, account, proposal) == ProposalStatus::Pending;
+        let is_pending = |proposal: &Proposal| page.service().status_of(proposal, account) == ProposalStatus::Pending;
         let waiting = page.store().proposals(&account.id, Some(ProposalStatus::Pending), 100).await?;
         pending.extend(waiting.into_iter().filter(is_pending).map(|proposal| (account, proposal)));
         let latest = page.store().proposals(&account.id, None, SHOWN_FOR_EACH_ACCOUNT).await?;
@@ -46,7 +46,7 @@ pub async fn list(page: Page) -> Shown {
     answered.sort_by_key(|(_, proposal)| std::cmp::Reverse(proposal.created_at));
     let row = |(account, proposal): &(&Account, Proposal)| {
         let link = html! { a.long href={ "/proposals/" (proposal.standing.id) } { (summary(proposal, &account.settings.connection)) } };
-        [link, when(proposal.created_at), status_badge(status(&page, account, proposal))]
+        [link, when(proposal.created_at), status_badge(page.service().status_of(proposal, account))]
     };
     page.show("Approvals", html! {
         (heading("Approvals", "Price and risk are checked again at the moment that you approve."))
@@ -112,7 +112,7 @@ pub async fn answer(Path(id): Path<String>, Posted(page, Answer { answer }): Pos
 }
 
 fn buttons(page: &Page, account: &Account, proposal: &Proposal) -> Markup {
-    let (status, is_live) = (status(page, account, proposal), account.settings.connection.is_live());
+    let (status, is_live) = (page.service().status_of(proposal, account), account.settings.connection.is_live());
     let can_reprice = matches!(proposal.payload, Payload::Condor(_))
         && matches!(status, ProposalStatus::Pending | ProposalStatus::Expired);
     let choices = html! {
@@ -165,19 +165,14 @@ fn condor(CondorProposal { terms, candidate, reason, .. }: &CondorProposal) -> M
     }
 }
 
-fn status(page: &Page, account: &Account, proposal: &Proposal) -> ProposalStatus {
-    proposal.standing.status_at(page.service().clock_of(account).now())
-}
-
 fn status_badge(status: ProposalStatus) -> Markup {
     badge(if status == ProposalStatus::Confirmed { "good" } else { "warn" }, status)
 }
 
 /// The script counts down from the server's figure, so a phone's own clock does not matter.
 fn countdown(page: &Page, account: &Account, proposal: &Proposal) -> Markup {
-    let left = proposal.standing.expires_at.duration_since(page.service().clock_of(account).now()).as_secs();
-    html! {
-        @if proposal.standing.expires_at == NO_EXPIRY { span.countdown.muted { "until superseded" } }
-        @else { span.countdown role="timer" data-left=(left) { (left) " s left" } }
+    match page.service().seconds_left(proposal, account) {
+        Some(left) => html! { span.countdown role="timer" data-left=(left) { (left) " s left" } },
+        None => html! { span.countdown.muted { "until superseded" } },
     }
 }

@@ -1,4 +1,4 @@
-use lastword_engine::{clock::Clock, perps::NO_EXPIRY, proposals::summary, service::Service};
+use lastword_engine::{perps::NO_EXPIRY, proposals::summary, service::Service};
 use lastword_gate::proposal::ProposalStatus;
 use lastword_store::{Account, Payload, Proposal, StoreError};
 use schemars::JsonSchema;
@@ -39,9 +39,7 @@ impl ProposalView {
             Payload::Perpetual(details) => ("entry", json!(details.order)),
             Payload::Advice(details) => ("adjustment", json!(details.adjustment)),
         };
-        let (now, expires_at) =
-            (service.clock_of(account).now(), Some(standing.expires_at).filter(|at| *at != NO_EXPIRY));
-        let status = standing.status_at(now);
+        let status = service.status_of(proposal, account);
         ProposalView {
             id: standing.id.to_string(),
             account: account.id.to_string(),
@@ -50,10 +48,8 @@ impl ProposalView {
             status: status.to_string(),
             summary: summary(proposal, connection),
             created_at: proposal.created_at.to_string(),
-            expires_at: text(expires_at),
-            seconds_left: expires_at
-                .filter(|_| status == ProposalStatus::Pending)
-                .map(|at| at.duration_since(now).as_secs()),
+            expires_at: text(Some(standing.expires_at).filter(|at| *at != NO_EXPIRY)),
+            seconds_left: service.seconds_left(proposal, account).filter(|_| status == ProposalStatus::Pending),
             setup_id: text(proposal.payload.setup()),
             order_id: text(standing.order.as_ref()),
             terms,

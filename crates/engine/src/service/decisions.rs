@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use lastword_gate::{
     ids::ProposalId,
-    proposal::{Approver, Refusal, RefusalCode},
+    proposal::{Approver, ProposalStatus, Refusal, RefusalCode},
 };
 use lastword_store::{Account, Happened, Payload, Proposal, StoreError};
 
 use super::Service;
 use crate::{
-    clock::OffsetClock,
-    perps::Trader,
+    clock::{Clock, OffsetClock},
+    perps::{NO_EXPIRY, Trader},
     proposals::{self, approval_required, not_found},
 };
 
@@ -67,6 +67,17 @@ impl Service {
                 "Approve or reject it; approval checks the price and the size again.",
             )),
         }
+    }
+
+    /// By its account's clock, which for a saved chain is not the real time.
+    pub fn status_of(&self, proposal: &Proposal, account: &Account) -> ProposalStatus {
+        proposal.standing.status_at(self.clock_of(account).now())
+    }
+
+    /// `None` if it lasts until it is superseded.
+    pub fn seconds_left(&self, proposal: &Proposal, account: &Account) -> Option<i64> {
+        let expires_at = proposal.standing.expires_at;
+        (expires_at != NO_EXPIRY).then(|| expires_at.duration_since(self.clock_of(account).now()).as_secs())
     }
 
     pub fn clock_of(&self, account: &Account) -> OffsetClock {

@@ -129,7 +129,7 @@ impl Service {
             condors.push((position, mark));
         }
         let mut pending = store.proposals(id, Some(ProposalStatus::Pending), PENDING_SHOWN).await?;
-        pending.retain(|proposal| proposal.standing.expires_at > now);
+        pending.retain(|proposal| self.status_of(proposal, &account) == ProposalStatus::Pending);
         let check = match self.member(&account).filter(|member| member.paper.is_some()) {
             Some(paper) => paper.trader.broker.balance().await.ok().map(|balance| AccountCheck {
                 at: now,
