@@ -16,7 +16,7 @@ use sqlx::{Row, any::AnyRow};
 
 use crate::{
     Store, StoreError, Tx,
-    columns::{json, nullable, parsed, text, to_json},
+    columns::{json, nullable, parsed, text, time, to_json},
 };
 
 /// A statement that gives accounts as [`account`] reads them.
@@ -41,6 +41,8 @@ pub struct Account {
     /// Its own halt, or else the whole service's.
     pub halt: Option<String>,
     pub has_own_halt: bool,
+    /// Set while the owner wants everything of ours closed. The account is then halted too.
+    pub flatten_since: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,7 +111,15 @@ impl Account {
             risk_profile: RiskProfile::default(),
             exit_rules: ExitRules::default(),
         };
-        Account { id, owner: None, settings, clock_offset: SignedDuration::ZERO, halt: None, has_own_halt: false }
+        Account {
+            id,
+            owner: None,
+            settings,
+            clock_offset: SignedDuration::ZERO,
+            halt: None,
+            has_own_halt: false,
+            flatten_since: None,
+        }
     }
 }
 
@@ -208,6 +218,7 @@ fn account(row: &AnyRow) -> Result<Account, StoreError> {
         clock_offset: SignedDuration::from_millis(row.try_get("clock_offset")?),
         halt: nullable(row, "halt", text)?,
         has_own_halt: nullable(row, "halt_reason", text)?.is_some(),
+        flatten_since: nullable(row, "flatten_since", time)?,
     })
 }
 

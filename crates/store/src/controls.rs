@@ -13,6 +13,9 @@ use crate::{
     columns::text,
 };
 
+/// The reason for a halt that comes with a flatten. It says what was asked, since that may not be done yet.
+pub const FLATTEN_ORDERED: &str = "a flatten was ordered";
+
 /// Who did something, and when. With no user it was a command on the machine itself.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Actor {
@@ -65,14 +68,25 @@ impl Tx {
         match account {
             None => self.set_meta("halt", reason).await?,
             Some(id) => {
-                let update =
-                    sqlx::query("UPDATE accounts SET halt_reason = $2 WHERE id = $1").bind(id.as_str()).bind(reason);
+                let update = match reason {
+                    Some(reason) => sqlx::query("UPDATE accounts SET halt_reason = $1 WHERE id = $2").bind(reason),
+                    None => sqlx::query("UPDATE accounts SET halt_reason = NULL, flatten_since = NULL WHERE id = $1"),
+                };
+                let update = update.bind(id.as_str());
                 if update.execute(&mut *self.sql).await?.rows_affected() == 0 {
                     return Err(StoreError::NoAccount(id.to_string()));
                 }
             }
         }
         self.control(by, account, reason.map_or(Control::Resumed, |reason| Control::Halted { reason: reason.into() }))?;
+        Ok(())
+    }
+
+    /// Halts the account, and stores that everything of ours in it is to be closed. Lifting the halt withdraws that.
+    pub async fn order_flatten(&mut self, account: &AccountId, by: &Actor) -> Result<(), StoreError> {
+        self.set_halt(Some(account), Some(FLATTEN_ORDERED), by).await?;
+        let update = sqlx::query("UPDATE accounts SET flatten_since = COALESCE(flatten_since, $2) WHERE id = $1");
+        update.bind(account.as_str()).bind(by.at.as_millisecond()).execute(&mut *self.sql).await?;
         Ok(())
     }
 

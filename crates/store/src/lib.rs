@@ -28,7 +28,7 @@ mod verify;
 
 pub use accounts::{Account, AccountSettings, Connection, LockedAccount, VenueLink};
 pub use audit::{Logged, Record};
-pub use controls::{Actor, Control, Controlled};
+pub use controls::{Actor, Control, Controlled, FLATTEN_ORDERED};
 pub use credentials::{Credential, CredentialKind};
 pub use database::{Location, Purpose, Store, StoreError, Tx};
 pub use evaluations::{EvaluationFilter, EvaluationRow};

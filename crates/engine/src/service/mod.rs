@@ -4,6 +4,7 @@ mod controls;
 mod decisions;
 mod roster;
 mod silence;
+mod stand_in;
 mod status;
 
 use std::sync::{Arc, Mutex};
