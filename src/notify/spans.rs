@@ -46,7 +46,10 @@ impl<'a> Run<'a> {
     pub fn ended_by(what: &'a Happened, timeline: &'a Timeline) -> Option<Run<'a>> {
         let (role, trace, attempts, evidence, output, failure) = match what {
             Happened::EntryDecided(run) => {
-                let output = json!({"decision": run.decision, "reasons": run.reasons});
+                let output = match run.failure {
+                    Some(cause) => json!({"failure": cause}),
+                    None => json!({"decision": run.decision, "reasons": run.reasons}),
+                };
                 (Role::EntryAgent, run.trace.as_ref()?, &run.attempts, &run.evidence, output, run.failure)
             }
             Happened::PlanResolved { resolution, .. } | Happened::ShadowFinished(resolution) => {
@@ -54,7 +57,10 @@ impl<'a> Run<'a> {
                 (Role::Planner, &run.trace, &run.attempts, &run.evidence, json!(resolution), resolution.cause)
             }
             Happened::Reassessed(run) => {
-                let output = json!({"advice": run.advice, "reason": run.reason});
+                let output = match &run.failure {
+                    Some(failure) => json!({"failure": failure.cause}),
+                    None => json!({"advice": run.advice, "reason": run.reason}),
+                };
                 (
                     Role::Sentinel,
                     &run.trace,

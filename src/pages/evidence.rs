@@ -144,7 +144,10 @@ fn targets(Report { targets, .. }: &Report) -> Markup {
     html! {
         div.tiles {
             (card("Armed targets", bars(&targets.statuses, "None.")))
-            (card("The Sentinel's advice", bars(&targets.advice, "None has fired.")))
+            (card("The Sentinel's advice", html! {
+                (bars(&targets.advice, "It has given none."))
+                @if targets.failures > 0 { p { (badge("bad", "failed")) " Runs with no usable answer: " (targets.failures) } }
+            }))
         }
         (card("The latest armed targets", latest))
     }

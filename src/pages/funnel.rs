@@ -30,7 +30,12 @@ pub fn funnel<'a>(feeds: impl Iterator<Item = &'a Feed>) -> Markup {
             false,
         ),
         ("Confirmed by a break", confirmed, ended(&[NoStopLevel, NoTargetLevel]), false),
-        ("Setups", setups, ended(&[Missed, BaselineUnsound, EntryRejected, PlanRejected, NoAccountTookIt]), true),
+        (
+            "Setups",
+            setups,
+            ended(&[Missed, BaselineUnsound, EntryFailed, EntryRejected, PlanRejected, NoAccountTookIt]),
+            true,
+        ),
         ("Offered to accounts", counts.reaching(PoiState::Executed), Vec::new(), false),
     ];
     let most = stages.iter().map(|(_, count, ..)| *count).max().unwrap_or_default();

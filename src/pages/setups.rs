@@ -50,8 +50,8 @@ pub async fn list(Asking(page, filter): Asking<Filter>) -> Shown {
             .chain(values.into_iter().map(|value| (value.clone(), words(value).replace("executed", "offered"))))
     };
     let symbols = BTreeSet::from_iter(feeds.iter().map(|feed| feed.market.symbol.to_string()));
-    let outcomes =
-        [Missed, BaselineUnsound, EntryRejected, PlanRejected, NoAccountTookIt].map(|reason| reason.to_string());
+    let outcomes = [Missed, BaselineUnsound, EntryFailed, EntryRejected, PlanRejected, NoAccountTookIt]
+        .map(|reason| reason.to_string());
     let chosen = feeds.iter().filter(|feed| filter.symbol.as_ref().is_none_or(|symbol| *symbol == feed.market.symbol));
     page.show("Setups", html! {
         (heading("Setups", "What code found, and what became of it."))

@@ -62,6 +62,7 @@ pub fn evidence(out: &mut impl Write, report: &Report) -> io::Result<()> {
         ("Cost, USD", spread(&conduct.cost_usd)),
         ("Armed targets", ranked_text(&targets.statuses)),
         ("Sentinel's advice", ranked_text(&targets.advice)),
+        ("Sentinel failures", targets.failures.to_string()),
     ]
     .iter()
     .try_for_each(|(label, text)| wrapped(out, &format!("{label:<19}"), text))

@@ -15,12 +15,21 @@ pub(super) fn entry(entry: &EntryRun) -> Block {
     let mut lines: Lines = entry.reasons.iter().map(|reason| ("reason", reason.clone())).collect();
     lines.extend(refusals(&entry.attempts));
     lines.extend(entry.trace.iter().flat_map(trace));
-    Block { headline: entry.decision.to_string(), lines }
+    let headline = match entry.failure {
+        Some(cause) => format!("the Entry Agent FAILED ({cause}), so the setup is not taken"),
+        None if entry.trace.is_none() => "not asked".into(),
+        None => entry.decision.to_string(),
+    };
+    Block { headline, lines }
 }
 
 pub(super) fn sentinel(run: &SentinelRun) -> Block {
     let lines = [("reason", run.reason.clone())].into_iter().chain(refusals(&run.attempts)).chain(trace(&run.trace));
-    Block { headline: format!("the Sentinel says {}", run.advice), lines: lines.collect() }
+    let headline = match &run.failure {
+        Some(failure) => format!("the Sentinel FAILED ({}), so nothing changes", failure.cause),
+        None => format!("the Sentinel says {}", run.advice),
+    };
+    Block { headline, lines: lines.collect() }
 }
 
 pub(super) fn plan(story: &PlanStory, entry: EntryDecision) -> Block {
@@ -37,7 +46,7 @@ pub(super) fn plan(story: &PlanStory, entry: EntryDecision) -> Block {
         Some((stop, target)) if entry == EntryDecision::Take => ("applied", levels(stop, target, or_dash(applied.rr))),
         Some((stop, target)) => (
             "applied",
-            format!("nothing, as the entry was rejected; otherwise {}", levels(stop, target, or_dash(applied.rr))),
+            format!("nothing, as the setup was not taken; otherwise {}", levels(stop, target, or_dash(applied.rr))),
         ),
         None => ("applied", "nothing: no order may be placed".into()),
     });

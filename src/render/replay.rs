@@ -71,8 +71,9 @@ fn funnel(out: &mut impl Write, funnel: &Funnel) -> io::Result<()> {
         listed(ended().map(|(reason, count)| (words(reason), *count)).chain([("still waiting".into(), waiting)]))
     };
     let skipped = |reasons: &[EndReason]| or_waiting(reasons, 0);
-    let offered =
-        [Missed, BaselineUnsound, EntryRejected, PlanRejected].iter().filter_map(|reason| funnel.skipped.get(reason));
+    let offered = [Missed, BaselineUnsound, EntryFailed, EntryRejected, PlanRejected]
+        .iter()
+        .filter_map(|reason| funnel.skipped.get(reason));
     let stages = [
         (funnel.pois, "points of interest", or_waiting(&[NeverReached], funnel.pois - funnel.activated)),
         (
@@ -81,7 +82,7 @@ fn funnel(out: &mut impl Write, funnel: &Funnel) -> io::Result<()> {
             or_waiting(&[ClosedThrough, NoConfirmation, Superseded], funnel.activated - funnel.confirmed),
         ),
         (funnel.confirmed, "confirmed by a break", skipped(&[NoStopLevel, NoTargetLevel])),
-        (funnel.setups, "setups", skipped(&[Missed, BaselineUnsound, EntryRejected, PlanRejected])),
+        (funnel.setups, "setups", skipped(&[Missed, BaselineUnsound, EntryFailed, EntryRejected, PlanRejected])),
         (funnel.setups - offered.sum::<u64>(), "offered to accounts", counted(&funnel.denials)),
         (funnel.orders, "orders", listed(funnel.cancelled.iter().map(|(reason, count)| (words(reason), *count)))),
         (funnel.filled, "filled", listed([("still open", funnel.filled - funnel.closed)].into_iter())),
@@ -101,6 +102,7 @@ fn funnel(out: &mut impl Write, funnel: &Funnel) -> io::Result<()> {
             listed([("target touches", funnel.targets_fired), ("bias flips", funnel.bias_flips)].into_iter()),
         ),
         ("The Sentinel said", counted(&funnel.reassessments)),
+        ("Sentinel failures", counted(&funnel.sentinel_failures)),
     ] {
         if !counts.is_empty() {
             writeln!(out, "{label}: {counts}")?;

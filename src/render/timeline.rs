@@ -1,6 +1,7 @@
 use std::io::{self, Write};
 
 use lastword_engine::timeline::{Step, Timeline};
+use lastword_market::setup::EndReason;
 use lastword_store::{EvaluationRow, Purpose};
 
 use super::{
@@ -32,12 +33,17 @@ pub fn evaluations(out: &mut impl Write, data: Purpose, rows: &[EvaluationRow]) 
     writeln!(out, "The latest {} setups ({})\n", rows.len(), data_label(data))?;
     let row = |row: &EvaluationRow| {
         let EvaluationRow { id, at, symbol, side, entry_decision, plan_status, skipped, .. } = row;
+        let entry = match skipped {
+            Some(EndReason::EntryFailed) => "FAILED".into(),
+            Some(EndReason::Missed | EndReason::BaselineUnsound) => "not asked".into(),
+            _ => entry_decision.to_string(),
+        };
         [
             id.to_string(),
             time(*at),
             symbol.to_string(),
             side.to_string(),
-            entry_decision.to_string(),
+            entry,
             plan_status.to_string(),
             or_dash(skipped.map(words)),
         ]

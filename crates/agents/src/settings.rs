@@ -1,6 +1,6 @@
 //! Which agent plays a role, and within what bounds.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, str::FromStr, time::Duration};
 
 use lastword_gate::{
     number::Within,
@@ -38,7 +38,7 @@ impl Default for AgentSettings {
             agent: AgentSpec::Rules,
             model_url: None,
             key_env: None,
-            deadline_seconds: Within::of::<30>(),
+            deadline_seconds: Within::of::<120>(),
             max_turns: Within::of::<6>(),
             extra_body: serde_json::Map::new(),
             input_usd_per_million: None,
@@ -63,6 +63,10 @@ impl AgentSettings {
             daily_budget_tokens,
             ..AgentSettings::default()
         }
+    }
+
+    pub fn deadline(&self) -> Duration {
+        Duration::from_secs(self.deadline_seconds.get().into())
     }
 
     /// Says so, if this much use in a day has spent a budget.

@@ -1,15 +1,15 @@
 //! Read-only checks of the accounts, the markets and the models.
 
-use lastword_agents::{Agent, AgentSettings};
-use lastword_gate::run::Role;
+mod models;
+
 use lastword_store::{Account, Connection, Store, StoreError};
 use lastword_venues::Check;
 use serde::Serialize;
 
+pub use self::models::agents;
 use crate::{
     connect::{Adapter, ConnectError, options_broker},
     service::Service,
-    settings::Settings,
     venue_call::in_time,
 };
 
@@ -82,21 +82,4 @@ pub async fn markets(service: &Service) -> Result<Vec<Findings>, StoreError> {
         findings.push(Findings { subject: format!("market {market}"), checks: vec![check] });
     }
     Ok(findings)
-}
-
-pub async fn agents(settings: &Settings, read_env: impl Fn(&str) -> Option<String>) -> Vec<Findings> {
-    let check = async |settings: &AgentSettings| match Agent::new(settings.clone(), &read_env) {
-        Err(error) => Check::fault("key", error, "Correct it in the environment or the settings."),
-        Ok(agent) if !agent.uses_model() => Check::ok("model", "none: this is a built-in heuristic"),
-        Ok(agent) => match agent.check().await {
-            Ok(()) => Check::ok("model", "it answered a short request that offered it a tool"),
-            Err(fault) => Check::fault("model", fault.message, "Check the model's name, its key and its URL."),
-        },
-    };
-    let mut findings = Vec::new();
-    for (role, settings) in Role::ALL.map(|role| (role.title(), settings.agent(role))) {
-        findings
-            .push(Findings { subject: format!("{role} ({})", settings.agent), checks: vec![check(settings).await] });
-    }
-    findings
 }

@@ -80,7 +80,8 @@ impl Feed {
 
     /// A stock market is shut for most of the day, so its silence is no fault.
     pub fn is_stale(&self, now: Timestamp) -> bool {
-        let allowed = self.timeframe.duration() + SignedDuration::from_mins(2);
+        // A candle is recorded once its setup has been decided, and a model may take two minutes over that.
+        let allowed = self.timeframe.duration() + SignedDuration::from_mins(4);
         !self.market.venue.trades_stocks() && self.last_close.is_none_or(|last| now.duration_since(last) > allowed)
     }
 }
@@ -159,6 +160,18 @@ pub struct LastModelRun {
     pub evaluation_id: EvaluationId,
     /// Set if it gave no answer that could be read. One that the gate refused is no fault of the service's.
     pub failure: Option<Cause>,
+    /// What went wrong, in the provider's own words where it gave any.
+    pub detail: Option<String>,
+}
+
+impl LastModelRun {
+    /// A sentence for `status`, if the run failed.
+    pub fn fault(&self) -> Option<String> {
+        let cause = self.failure?;
+        let role = self.role.title();
+        let detail = self.detail.as_ref().map(|detail| format!(" ({detail})")).unwrap_or_default();
+        Some(format!("The {role}'s last run failed: {cause}{detail}, on setup {}.", self.evaluation_id))
+    }
 }
 
 /// Where the dashboard can be reached, for links in messages.

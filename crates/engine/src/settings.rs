@@ -1,8 +1,11 @@
 //! Everything that `lastword.toml` can set. Each key is optional, and an unknown one is an error.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    time::Duration,
+};
 
-use lastword_agents::AgentSettings;
+use lastword_agents::{AgentSettings, AgentSpec};
 use lastword_gate::{
     account::Limits,
     costs::Costs,
@@ -49,6 +52,13 @@ impl Settings {
             Role::Planner => &self.planner,
             Role::Sentinel => &self.sentinel,
         }
+    }
+
+    /// The longest deadline of any role that a model plays. `rules` answers at once.
+    pub fn longest_model_run(&self) -> Duration {
+        let roles = Role::ALL.map(|role| self.agent(role));
+        let models = roles.into_iter().filter(|settings| settings.agent != AgentSpec::Rules);
+        models.map(AgentSettings::deadline).max().unwrap_or_default()
     }
 }
 

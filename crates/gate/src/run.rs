@@ -50,6 +50,17 @@ pub struct Trace {
     pub fault: Option<Fault>,
 }
 
+impl Trace {
+    /// Why the run gave no answer that could be read. An answer that only broke the gate's rules is no breakdown.
+    pub fn breakdown(&self, attempts: &[Attempt]) -> Option<Fault> {
+        if self.fault.is_some() {
+            return self.fault.clone();
+        }
+        let failure = attempts.last()?.failure.as_ref().filter(|failure| failure.cause == Cause::Malformed)?;
+        Some(Fault { cause: failure.cause, message: failure.errors.first()?.message.clone() })
+    }
+}
+
 /// One request to the model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Turn {

@@ -23,6 +23,7 @@ fn a_setup_is_traded_and_managed_alike_whatever_becomes_of_the_messengers() {
     let decisions = std::thread::scope(|scope| {
         scope.spawn(|| block_on(a_process_dies_while_it_holds_a_target(script)));
         scope.spawn(|| block_on(a_shadow_run_is_seen_through_on_stopping_and_its_failure_shows(script)));
+        scope.spawn(|| block_on(a_paper_price_stays_fresh_while_a_model_thinks(script)));
         [Condition::Working, Condition::Hung, Condition::Failing]
             .map(|condition| scope.spawn(move || block_on(one_setup_on_many_accounts(script, condition))))
             .map(|run| run.join().unwrap())
@@ -199,4 +200,19 @@ async fn a_shadow_run_is_seen_through_on_stopping_and_its_failure_shows(script: 
     server.stop().await;
     assert_eq!(stage.sandbox.run("report --json").json()["failures"], json!({"malformed": 1}));
     assert!(stage.sandbox.run("status").ok().contains("Trade Planner's last run failed: malformed"));
+}
+
+async fn a_paper_price_stays_fresh_while_a_model_thinks(script: &Script) {
+    let slow_planner = |asked: &Asked| {
+        let seconds = if asked.is_planner() && asked.turn() == 1 { 12 } else { 0 };
+        Say::After(Duration::from_secs(seconds), all_roles(asked).into())
+    };
+    let stage = Stage::new(Sandbox::new(), script, "", slow_planner).await;
+    let server = Server::start(&stage.sandbox, "");
+    let admin = server.first_user().await;
+    stage.sandbox.run("account limits paper max_quote_age_seconds=10").ok();
+    until("the paper account has its order", async || {
+        server.get(&admin, "/v1/orders?account=paper").await["orders"] != json!([])
+    })
+    .await;
 }

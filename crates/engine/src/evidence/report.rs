@@ -57,6 +57,8 @@ pub struct TargetFates {
     pub statuses: BTreeMap<TargetStatus, usize>,
     /// What the Sentinel said of those that fired.
     pub advice: BTreeMap<Action, usize>,
+    /// How many fired, and got no usable answer.
+    pub failures: usize,
     pub armed: Vec<Target>,
 }
 
@@ -111,6 +113,7 @@ impl Report {
             targets: TargetFates {
                 statuses: tally(armed.iter().map(|target| target.status)),
                 advice: tally(triggered.filter_map(|target| Some(target.result?.action()))),
+                failures: armed.iter().filter(|target| target.status == TargetStatus::Error).count(),
                 armed,
             },
             pairs,

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use lastword_agents::{Agent, ModelSetupError};
 use lastword_gate::{
     ids::EvaluationId,
-    plan::{Cause, Verdict},
-    run::{EntryRun, Fault, PlannerRun, Role, SentinelRun, Trace},
+    plan::Verdict,
+    run::{Attempt, EntryRun, Fault, PlannerRun, Role, SentinelRun, Trace},
 };
 use lastword_market::setup::{Review, Setup};
 use lastword_store::{ModelRun, Store};
@@ -44,7 +44,7 @@ impl Agents {
         }
         let entry = self.on_budget(Role::EntryAgent, store, now).await.decide_entry(setup, now).await;
         if let Some(trace) = &entry.trace {
-            account_for(store, &setup.context.evaluation_id, Role::EntryAgent, trace, entry.failure).await;
+            account_for(store, &setup.context.evaluation_id, Role::EntryAgent, trace, &entry.attempts).await;
         }
         entry
     }
@@ -56,14 +56,7 @@ impl Agents {
             return planned;
         }
         let (verdict, run) = self.on_budget(Role::Planner, store, now).await.plan(setup, now).await;
-        account_for(
-            store,
-            &setup.context.evaluation_id,
-            Role::Planner,
-            &run.trace,
-            verdict.as_ref().err().map(|failure| failure.cause),
-        )
-        .await;
+        account_for(store, &setup.context.evaluation_id, Role::Planner, &run.trace, &run.attempts).await;
         (verdict, run)
     }
 
@@ -75,8 +68,7 @@ impl Agents {
         now: Timestamp,
     ) -> SentinelRun {
         let run = self.on_budget(Role::Sentinel, store, now).await.reassess(review, now).await;
-        account_for(store, evaluation, Role::Sentinel, &run.trace, run.failure.as_ref().map(|failure| failure.cause))
-            .await;
+        account_for(store, evaluation, Role::Sentinel, &run.trace, &run.attempts).await;
         run
     }
 
@@ -97,18 +89,34 @@ impl Agents {
 }
 
 /// Books what a run cost, and reports its fault: an agent that cannot answer must not pass for one that says no.
-async fn account_for(store: &Store, evaluation: &EvaluationId, role: Role, trace: &Trace, cause: Option<Cause>) {
+async fn account_for(store: &Store, evaluation: &EvaluationId, role: Role, trace: &Trace, attempts: &[Attempt]) {
     if let Some(Fault { cause, message }) = &trace.fault {
         tracing::warn!("setup {evaluation}: the {} failed ({cause}): {message:?}", role.title());
     }
     if trace.turns.is_empty() {
         return;
     }
-    let Trace { agent, started_at: at, latency_ms, usage, cost_usd, .. } = trace.clone();
-    let failure = cause.filter(|cause| matches!(cause, Cause::Timeout | Cause::ModelError | Cause::Malformed));
-    let last = LastModelRun { role, agent: agent.clone(), evaluation_id: evaluation.clone(), failure };
-    let run = ModelRun { evaluation_id: evaluation.clone(), role, agent, at, latency_ms, usage, cost_usd };
-    if let Err(error) = store.add_model_run(&run).await.and(store.put_reading(&role.to_string(), &last).await) {
+    let run = ModelRun {
+        evaluation_id: evaluation.clone(),
+        role,
+        agent: trace.agent.clone(),
+        at: trace.started_at,
+        latency_ms: trace.latency_ms,
+        usage: trace.usage,
+        cost_usd: trace.cost_usd,
+    };
+    if let Err(error) = store.add_model_run(&run).await {
         tracing::warn!("setup {evaluation}: cannot book the model's cost: {error}");
+    }
+    let breakdown = trace.breakdown(attempts);
+    let last = LastModelRun {
+        role,
+        agent: trace.agent.clone(),
+        evaluation_id: evaluation.clone(),
+        failure: breakdown.as_ref().map(|fault| fault.cause),
+        detail: breakdown.map(|fault| fault.message),
+    };
+    if let Err(error) = store.put_reading(&role.to_string(), &last).await {
+        tracing::warn!("setup {evaluation}: cannot record how the model's run ended: {error}");
     }
 }

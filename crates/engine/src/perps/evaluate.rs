@@ -58,7 +58,12 @@ impl Desk {
         let planning = OptionFuture::from((mode == Mode::Active).then(|| agents.plan(setup, store, now)));
         let (decided, planned) = tokio::join!(agents.decide_entry(setup, store, now), planning);
         let run = planned.as_ref().map(|(verdict, run)| (run, Trial::new(context, costs, &decided, (verdict, run))));
-        let entry = (&decided, (decided.decision == EntryDecision::Reject).then_some(EndReason::EntryRejected));
+        let refused = match decided.decision {
+            EntryDecision::Take => None,
+            EntryDecision::Reject if decided.failure.is_some() => Some(EndReason::EntryFailed),
+            EntryDecision::Reject => Some(EndReason::EntryRejected),
+        };
+        let entry = (&decided, refused);
         let ruling = resolve(terms, mode, planned.as_ref().map(|(verdict, _)| verdict));
         let mut recorded = self.record(context, mode, entry, ruling, run).await;
         if let (Err(error), Some(_)) = (&recorded, &planned) {

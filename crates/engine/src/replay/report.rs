@@ -77,7 +77,9 @@ pub struct Funnel {
     /// Once for each run, whatever the number of accounts.
     pub targets_fired: u64,
     pub bias_flips: u64,
+    /// The Sentinel's answers that passed the gate. The rest are its failures, after each of which nothing changed.
     pub reassessments: BTreeMap<Action, u64>,
+    pub sentinel_failures: BTreeMap<Cause, u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -142,7 +144,10 @@ impl Tally {
                 (Happened::TargetFired(_), _) => self.funnel.bias_flips += 1,
                 (Happened::Reassessed(run), _) => {
                     self.agent_runs += usize::from(!run.trace.turns.is_empty());
-                    count(&mut self.funnel.reassessments, run.advice.action(), 1);
+                    match run.failure {
+                        Some(failure) => count(&mut self.funnel.sentinel_failures, failure.cause, 1),
+                        None => count(&mut self.funnel.reassessments, run.advice.action(), 1),
+                    }
                 }
                 (Happened::Closed(trade), _) => self.trades.push(*trade),
                 _ => {}

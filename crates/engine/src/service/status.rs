@@ -145,10 +145,7 @@ impl Service {
     async fn model_faults(&self) -> Result<Vec<String>, StoreError> {
         let mut runs = self.store.readings::<LastModelRun>().await?;
         runs.retain(|run| run.agent == self.settings.agent(run.role).agent.to_string());
-        let told = |LastModelRun { role, evaluation_id, failure, .. }| {
-            Some(format!("The {}'s last run failed: {}, on setup {evaluation_id}.", role.title(), failure?))
-        };
-        Ok(runs.into_iter().filter_map(told).collect())
+        Ok(runs.iter().filter_map(LastModelRun::fault).collect())
     }
 
     fn faults(&self, status: &Status, has_mcp: bool) -> Vec<String> {

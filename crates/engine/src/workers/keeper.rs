@@ -25,7 +25,7 @@ use crate::{
 };
 
 const TICKS_PER_LEASE: u32 = 5;
-/// A venue call and a model run each end within 30 seconds by default.
+/// For the venue calls that follow a model's run, each of which ends within 30 seconds.
 const TIME_TO_STOP: Duration = Duration::from_secs(45);
 
 struct Keeper {
@@ -141,7 +141,8 @@ impl Keeper {
     /// A worker keeps its lease until it has finished, so that it can still send what it has decided.
     async fn wind_down(mut self, tick: Duration) {
         self.running.values().for_each(|running| running.stop.cancel());
-        let (alive, deadline) = (Lease::Node(self.node.clone()), Instant::now() + TIME_TO_STOP);
+        let alive = Lease::Node(self.node.clone());
+        let deadline = Instant::now() + self.service.settings.longest_model_run() + TIME_TO_STOP;
         while !self.running.is_empty() && Instant::now() < deadline {
             drop(timeout(tick, join_all(self.running.values_mut().map(|running| &mut running.task))).await);
             self.running.retain(|_, running| !running.task.is_finished());

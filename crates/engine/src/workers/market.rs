@@ -9,9 +9,10 @@ use lastword_market::{
     Candle,
     setup::{Market, Scanner},
 };
-use lastword_store::Happened;
+use lastword_store::{Event, Happened};
 use lastword_venues::{CandleSource, paper::Mark};
-use tokio::sync::watch;
+use tokio::{sync::watch, time::sleep};
+use tokio_util::sync::CancellationToken;
 
 use super::{Pass, Trouble, Worker, cursor::Cursor, paper_fills::PaperFills};
 use crate::{evidence::Trial, perps::Desk, readings::Feed, service::Service, venue_call::in_time};
@@ -122,8 +123,7 @@ impl Watching {
         let is_closing =
             self.scanner.last_close() >= Some(now - market.timeframe.duration() * 2) && self.cursor.is_due(now);
         if self.paper.is_active() || is_closing || now.duration_since(self.priced_at) >= IDLE_PRICE_EVERY {
-            let quote = in_time(self.source.price(&market.symbol)).await?;
-            service.prices.publish(&market.symbol, Mark { tick: market.tick, quote, costs: market.costs }).await?;
+            publish_price(service, &self.source, market).await?;
             self.priced_at = now;
         }
         self.paper.advance(service, market, &self.source).await
@@ -153,6 +153,30 @@ impl Watching {
         taken
     }
 
+    /// A model can think for minutes. Paper accounts keep their prices and fills meanwhile, as a real venue's do.
+    async fn decide(&mut self, candle: &Candle) -> Result<Vec<Event>, Trouble> {
+        let Watching { service, source, scanner, desk, paper, .. } = self;
+        let market = scanner.market().clone();
+        let mode = service.mode().await.mode;
+        let decided = CancellationToken::new();
+        let deciding = async {
+            let events = desk.on_candle(scanner, candle, mode).await;
+            decided.cancel();
+            events
+        };
+        let serving_paper = async {
+            while decided.run_until_cancelled(sleep(service.poll())).await.is_some() {
+                // Trouble here must not undo a decision. If it lasts, the next pass meets it and reports it.
+                if service.follows(Venue::Paper, &market.id()) && publish_price(service, source, &market).await.is_ok()
+                {
+                    let _ = paper.advance(service, &market, source).await;
+                }
+            }
+        };
+        let (events, ()) = tokio::join!(deciding, serving_paper);
+        Ok(events?)
+    }
+
     async fn take_one(&mut self, candle: &Candle) -> Result<(), Trouble> {
         let (service, market) = (&self.service, self.scanner.market().id());
         let closed_at = candle.close_time(self.feed.timeframe);
@@ -170,7 +194,7 @@ impl Watching {
             let members =
                 service.members().into_iter().filter(|member| service.follows(member.trader.venue(), &market));
             self.desk.traders = members.map(|member| member.trader.clone()).collect();
-            let events = self.desk.on_candle(&mut self.scanner, candle, service.mode().await.mode).await?;
+            let events = self.decide(candle).await?;
             for event in &events {
                 if let Happened::PoiEnded { reason, .. } = event.what {
                     let outcome = reason.map_or("taken".into(), |reason| format!("skipped: {reason}"));
@@ -189,4 +213,11 @@ impl Watching {
         }
         Ok(())
     }
+}
+
+/// Gives the paper accounts the market's latest price.
+async fn publish_price(service: &Service, source: &Arc<dyn CandleSource>, market: &Market) -> Result<(), Trouble> {
+    let quote = in_time(source.price(&market.symbol)).await?;
+    let mark = Mark { tick: market.tick, quote, costs: market.costs };
+    Ok(service.prices.publish(&market.symbol, mark).await?)
 }

@@ -3,12 +3,16 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use jiff::SignedDuration;
 use lastword_market::Timeframe;
 use lastword_venues::CandleSource;
 use tokio::sync::watch;
 
 use super::{Pass, Trouble, Worker, cursor::Cursor, market::Published};
 use crate::{perps::Desk, service::Service, venue_call::in_time};
+
+/// No target fires on an older price.
+const PRICE_LASTS: SignedDuration = SignedDuration::from_mins(2);
 
 pub(super) struct TargetPoller {
     service: Arc<Service>,
@@ -46,7 +50,7 @@ impl Worker for TargetPoller {
         let mut cursor =
             cursor.unwrap_or_else(|| Cursor::new(source.clone(), market.symbol.clone(), Timeframe::M1, since));
         let (minutes, quote) = (cursor.read(service.now()).await?, in_time(source.price(&market.symbol)).await?);
-        if service.now().duration_since(quote.at).as_secs() > service.settings.setups.max_age_seconds.get().into() {
+        if service.now().duration_since(quote.at) > PRICE_LASTS {
             return Err(format!("the last price is from {}, so no target can fire", quote.at).into());
         }
         desk.manage(&scanner, &targets, &minutes, quote.price).await?;

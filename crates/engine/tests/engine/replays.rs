@@ -9,7 +9,7 @@ use lastword_gate::{
     plan::{Cause, Status},
     units::Money,
 };
-use lastword_market::Timeframe;
+use lastword_market::{Timeframe, setup::EndReason};
 use lastword_store::{Location, Purpose, Stage, Store};
 use lastword_venues::simulated;
 
@@ -74,7 +74,7 @@ async fn the_rules_planner_passes_the_gate_and_the_figures_add_up() {
 }
 
 fn was_stopped_early(evaluation: &lastword_engine::replay::Evaluated) -> bool {
-    evaluation.skipped.is_some_and(|reason| reason != lastword_market::setup::EndReason::NoAccountTookIt)
+    evaluation.skipped.is_some_and(|reason| reason != EndReason::NoAccountTookIt)
 }
 
 #[tokio::test]
@@ -111,4 +111,17 @@ async fn an_entry_agent_that_cannot_answer_is_counted_as_a_failure() {
     let agents = Agents { entry: provider.agent(60), ..Agents::default() };
     let (report, _) = run(Replay { agents, ..replay(Mode::Deterministic, 3_000) }).await;
     assert_eq!(report.summary.funnel.entry_failures[&Cause::ModelError], 3);
+    let skipped = Vec::from_iter(report.evaluations.iter().map(|setup| setup.skipped));
+    assert!(skipped.contains(&Some(EndReason::EntryFailed)) && !skipped.contains(&Some(EndReason::EntryRejected)));
+}
+
+#[tokio::test]
+async fn a_sentinel_that_cannot_answer_is_counted_as_a_failure_and_not_as_hold() {
+    let provider = Provider::start(Wire::OpenAi, |_| Say::Text("Hold on.".into())).await;
+    let agents = Agents { sentinel: provider.agent(60), ..Agents::default() };
+    let (report, _) = run(Replay { agents, max_model_runs: 1_000, ..replay(Mode::Active, 4_000) }).await;
+    let funnel = report.summary.funnel;
+    assert!(funnel.targets_fired > 0);
+    assert_eq!(funnel.sentinel_failures, [(Cause::Malformed, funnel.targets_fired)].into());
+    assert_eq!(funnel.reassessments, [].into());
 }

@@ -49,7 +49,7 @@ impl Default for SetupSettings {
             min_stop_atr: Ratio::clamped(dec!(0.25)),
             min_stop_fee_multiple: Ratio::clamped(dec!(2)),
             planner_min_rr: Ratio::clamped(dec!(1.5)),
-            max_age_seconds: Within::of::<120>(),
+            max_age_seconds: Within::of::<240>(),
         }
     }
 }

@@ -39,6 +39,8 @@ pub enum EndReason {
     /// It confirmed while the service was down, or its candle came too late.
     Missed,
     BaselineUnsound,
+    /// The Entry Agent gave no usable answer.
+    EntryFailed,
     EntryRejected,
     PlanRejected,
     NoAccountTookIt,
