@@ -160,6 +160,14 @@ impl Broker for StoredPaper {
         PaperBroker::from(ledger).market(symbol).await
     }
 
+    async fn instrument(&self, symbol: &Symbol) -> Result<Option<Instrument>, VenueError> {
+        Ok(Some(self.market(symbol).await?.0))
+    }
+
+    async fn resting_entries(&self) -> Result<Vec<(Symbol, OrderId)>, VenueError> {
+        Ok(Vec::new())
+    }
+
     async fn holdings(&self) -> Result<Vec<Holding>, VenueError> {
         self.read().await?.holdings().await
     }
@@ -176,9 +184,9 @@ impl Broker for StoredPaper {
         self.read().await?.look_up(symbol, id).await
     }
 
-    async fn cancel(&self, order: &EntryOrder) -> Result<(), VenueError> {
-        self.change(&order.symbol, |ledger| {
-            ledger.cancel(order);
+    async fn cancel(&self, symbol: &Symbol, id: &OrderId) -> Result<(), VenueError> {
+        self.change(symbol, |ledger| {
+            ledger.cancel(id);
             Ok(())
         })
         .await

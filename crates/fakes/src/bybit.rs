@@ -5,13 +5,17 @@ use serde_json::{Value, json};
 
 use crate::{
     Cause, Exchange, KEY, Request, Status, candles,
-    exchange::{EQUITY, fee},
+    exchange::{EQUITY, Levels, fee},
     request::{number, or_empty, signature, text},
 };
 
-type Answer = Result<Value, (u32, &'static str)>;
+type Refusal = (u32, &'static str);
+type Answer = Result<Value, Refusal>;
 
 const SYMBOL: &str = "SIMUSDT";
+const OFF_TICK: Refusal = (10001, "Price invalid");
+const ABOVE_THE_BAND: Refusal = (30208, "The order price is higher than the maximum buying price");
+const BELOW_THE_BAND: Refusal = (30209, "The order price is lower than the minimum selling price");
 const WEEK_MS: i64 = 7 * 24 * 3_600_000;
 
 pub(crate) fn answer(exchange: &mut Exchange, request: &Request) -> (u16, Value) {
@@ -43,9 +47,16 @@ fn authenticate(exchange: &Exchange, request: &Request) -> Result<(), (u32, &'st
 
 fn route(exchange: &mut Exchange, request: &Request) -> Answer {
     let body = request.json();
+    let is_about_symbol = request.param("symbol") == SYMBOL || body["symbol"] == SYMBOL;
     match request.path.trim_start_matches("/v5/") {
+        _ if is_about_symbol && exchange.quirks.is_delisted && request.is_write() => {
+            Err((110074, "This contract is not live"))
+        }
+        _ if is_about_symbol && exchange.quirks.is_delisted => Err((10001, "params error: symbol invalid")),
         "market/time" => Ok(json!({"timeSecond": exchange.now().as_second().to_string()})),
-        "market/instruments-info" => Ok(paged(request, vec![instrument("OTHERUSDT"), instrument(SYMBOL)])),
+        "market/instruments-info" => {
+            Ok(paged(request, vec![instrument(exchange, "OTHERUSDT"), instrument(exchange, SYMBOL)]))
+        }
         "market/tickers" => Ok(json!({"list": [{"symbol": request.param("symbol"), "lastPrice": exchange.price}]})),
         "market/kline" => klines(exchange, request),
         "account/wallet-balance" => Ok(wallet(exchange)),
@@ -67,6 +78,9 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
             Some(index) if exchange.cancel(index) => Ok(json!({"orderId": index.to_string()})),
             _ => Err((110001, "order not exists or too late to cancel")),
         },
+        "order/realtime" if request.param("orderLinkId").is_empty() => {
+            Ok(paged(request, exchange.working().map(|index| order(exchange, index)).collect()))
+        }
         list @ ("order/realtime" | "order/history") => {
             let is_wiped = |index: &usize| {
                 list == "order/realtime"
@@ -88,11 +102,14 @@ fn paged(request: &Request, rows: Vec<Value>) -> Value {
     json!({"list": Vec::from_iter(rows.get(at)), "nextPageCursor": cursor})
 }
 
-fn instrument(symbol: &str) -> Value {
+fn instrument(exchange: &Exchange, symbol: &str) -> Value {
     json!({
         "symbol": symbol, "contractType": "LinearPerpetual", "status": "Trading", "settleCoin": "USDT",
-        "deliveryTime": "0", "priceFilter": {"tickSize": "0.01"}, "leverageFilter": {"maxLeverage": "100.00"},
-        "lotSizeFilter": {"qtyStep": "0.1", "minOrderQty": "0.1", "minNotionalValue": "5", "maxOrderQty": "90000", "maxMktOrderQty": "50000"},
+        "deliveryTime": "0", "priceFilter": {"tickSize": exchange.tick}, "leverageFilter": {"maxLeverage": "100.00"},
+        "lotSizeFilter": {
+            "qtyStep": exchange.lot, "minOrderQty": exchange.lot, "minNotionalValue": "5", "maxOrderQty": "90000",
+            "maxMktOrderQty": exchange.max_market_qty,
+        },
     })
 }
 
@@ -135,6 +152,7 @@ fn positions(exchange: &Exchange) -> Vec<Value> {
             "symbol": SYMBOL, "positionIdx": index, "size": qty.abs(), "side": if is_held { side(qty) } else { "" },
             "avgPrice": or_empty(is_held.then_some(exchange.entry_price)),
             "stopLoss": or_empty(exchange.live_stops().first().filter(|_| is_held).map(|(stop, _)| *stop)),
+            "takeProfit": or_empty(exchange.live_targets().first().filter(|_| is_held).map(|(target, _)| *target)),
         })
     };
     if exchange.quirks.hedge_mode {
@@ -144,16 +162,22 @@ fn positions(exchange: &Exchange) -> Vec<Value> {
     }
 }
 
-fn levels(body: &Value) -> Option<[Decimal; 2]> {
-    Some([number(body, "stopLoss")?, number(body, "takeProfit")?])
+fn levels(body: &Value) -> Levels {
+    [number(body, "stopLoss"), number(body, "takeProfit")]
 }
 
+/// A level that is left out is kept.
 fn set_stop(exchange: &mut Exchange, body: &Value) -> Answer {
-    let levels = levels(body).unwrap();
-    if !exchange.accepts_stop(levels[0]) {
+    let [stop, target] = levels(body);
+    if !exchange.are_on_tick([stop, target]) {
+        return Err(OFF_TICK);
+    }
+    if stop.is_some_and(|stop| !exchange.accepts_stop(stop)) {
         return Err((10001, "StopLoss set for the position is invalid"));
     }
-    if exchange.live_stops().first().is_some_and(|(stop, _)| *stop == levels[0]) {
+    let present = [exchange.live_stops(), exchange.live_targets()].map(|live| live.first().map(|(price, _)| *price));
+    let levels = [stop.or(present[0]), target.or(present[1])];
+    if levels == present {
         return Err((34040, "not modified"));
     }
     exchange.cancel_stops();
@@ -172,15 +196,22 @@ fn create(exchange: &mut Exchange, body: &Value) -> Answer {
         () if body["symbol"] != SYMBOL || body["category"] != "linear" || id.len() > 36 => {
             return Err((10001, "params error"));
         }
-        () if !(size % dec!(0.1)).is_zero() || limit.is_some_and(|price| price.normalize().scale() > 2) => {
-            return Err((10001, "Qty invalid"));
+        () if !exchange.is_on_lot(size) => return Err((10001, "Qty invalid")),
+        () if !exchange.are_on_tick(levels(body).into_iter().chain([limit])) => return Err(OFF_TICK),
+        () if limit.is_none() && size > exchange.max_market_qty => {
+            return Err((10001, "The number of contracts exceeds maximum limit allowed: too large"));
+        }
+        () if limit.is_none() && exchange.quirks.refuses_closes => {
+            return Err(if qty > Decimal::ZERO { ABOVE_THE_BAND } else { BELOW_THE_BAND });
         }
         () if exchange.find(id).is_some_and(is_remembered) => return Err((110072, "OrderLinkedID is duplicate")),
         () if body["reduceOnly"] == true && !exchange.reduces(qty) => return Err((110017, "current position is zero")),
         () => {}
     }
     let index = exchange.submit(id, qty, limit);
-    levels(body).into_iter().for_each(|levels| exchange.add_exits("", Some(index), -qty, levels));
+    if levels(body) != [None, None] {
+        exchange.add_exits("", Some(index), -qty, levels(body));
+    }
     Ok(json!({"orderId": index.to_string(), "orderLinkId": id}))
 }
 

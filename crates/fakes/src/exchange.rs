@@ -14,6 +14,12 @@ pub struct Quirks {
     /// It appears when a part-filled entry is cancelled. OKX does not say whether it does.
     pub attaches_stop_on_cancel: bool,
     pub refuses_stops: bool,
+    /// A market order is accepted, and ends cancelled with nothing filled.
+    pub no_liquidity: bool,
+    /// A market order is refused. Stops can still be placed and cancelled.
+    pub refuses_closes: bool,
+    /// Every request about the symbol is refused.
+    pub is_delisted: bool,
     /// Bybit does not say how long a finished order's id is remembered.
     pub forgets_finished_ids: bool,
     /// Bybit's list of recent orders has been wiped by a restart.
@@ -61,15 +67,18 @@ pub(crate) struct Exits {
     pub client_id: String,
     pub entry: Option<usize>,
     pub qty: Decimal,
-    pub stop: Decimal,
-    pub target: Decimal,
+    pub stop: Option<Decimal>,
+    pub target: Option<Decimal>,
     pub status: Status,
     pub ends_with_position: bool,
     /// The order that it became.
     pub fired: Option<usize>,
-    /// The client ids that Alpaca's replacements of the stop were given.
-    pub replacements: Vec<String>,
+    /// Each time that Alpaca replaced the stop or the target: which, and the new order's client id.
+    pub replacements: Vec<(Cause, String)>,
 }
+
+/// A stop and a target.
+pub(crate) type Levels = [Option<Decimal>; 2];
 
 pub(crate) struct Fill {
     pub order: usize,
@@ -80,6 +89,11 @@ pub(crate) struct Fill {
 pub struct Exchange {
     pub quirks: Quirks,
     pub price: Decimal,
+    /// Alpaca enforces these two and has nowhere to publish them.
+    pub tick: Decimal,
+    pub lot: Decimal,
+    /// Alpaca has no such limit.
+    pub max_market_qty: Decimal,
     pub position: Decimal,
     pub entry_price: Decimal,
     pub leverage: String,
@@ -91,6 +105,7 @@ pub struct Exchange {
     pub(crate) fills: Vec<Fill>,
     /// Positive when paid.
     pub(crate) funding: Vec<(Timestamp, Decimal)>,
+    history_starts: Timestamp,
     venue: Venue,
     clock_offset: SignedDuration,
 }
@@ -107,6 +122,9 @@ impl Exchange {
         Exchange {
             quirks: Quirks::default(),
             price: dec!(100),
+            tick: dec!(0.01),
+            lot: if venue == Venue::Alpaca { dec!(1) } else { dec!(0.1) },
+            max_market_qty: dec!(50000),
             position: Decimal::ZERO,
             entry_price: Decimal::ZERO,
             leverage: "10".into(),
@@ -116,6 +134,7 @@ impl Exchange {
             exits: Vec::new(),
             fills: Vec::new(),
             funding: Vec::new(),
+            history_starts: Timestamp::MIN,
             venue,
             clock_offset: SignedDuration::ZERO,
         }
@@ -132,7 +151,36 @@ impl Exchange {
 
     /// The price and signed quantity of each stop that would fire.
     pub fn live_stops(&self) -> Vec<(Decimal, Decimal)> {
-        self.exits.iter().filter(|exits| exits.status == Status::Open).map(|exits| (exits.stop, exits.qty)).collect()
+        self.live_exits().filter_map(|exits| Some((exits.stop?, exits.qty))).collect()
+    }
+
+    /// The price and signed quantity of each target that would fire.
+    pub fn live_targets(&self) -> Vec<(Decimal, Decimal)> {
+        self.live_exits().filter_map(|exits| Some((exits.target?, exits.qty))).collect()
+    }
+
+    /// As the owner would by hand. At Alpaca the stop goes too, since cancelling one of a pair cancels both.
+    pub fn cancel_target(&mut self) {
+        let takes_the_stop = self.venue == Venue::Alpaca;
+        self.cancel_exits(|exits| takes_the_stop || exits.stop.is_none());
+        for exits in self.exits.iter_mut().filter(|exits| exits.status == Status::Open) {
+            exits.target = None;
+        }
+    }
+
+    /// As the owner would by hand.
+    pub fn move_target(&mut self, price: Decimal) {
+        for exits in self.exits.iter_mut().filter(|exits| exits.status == Status::Open && exits.target.is_some()) {
+            exits.target = Some(price);
+            exits.replacements.push((Cause::Target, String::new()));
+        }
+    }
+
+    /// Fills, funding and finished orders from before `time` are no longer shown.
+    pub fn forget_history_before(&mut self, time: Timestamp) {
+        self.history_starts = time;
+        self.fills.retain(|fill| fill.at >= time);
+        self.funding.retain(|(at, _)| *at >= time);
     }
 
     /// Fills whatever the new price reaches. A stop that has outlived its position opens a new one.
@@ -147,8 +195,8 @@ impl Exchange {
         for index in 0..self.exits.len() {
             let Exits { qty, stop, target, status, .. } = self.exits[index];
             let cause = match status {
-                Status::Open if (price - stop) * qty >= Decimal::ZERO => Cause::Stop,
-                Status::Open if (target - price) * qty >= Decimal::ZERO => Cause::Target,
+                Status::Open if stop.is_some_and(|stop| (price - stop) * qty >= Decimal::ZERO) => Cause::Stop,
+                Status::Open if target.is_some_and(|target| (target - price) * qty >= Decimal::ZERO) => Cause::Target,
                 _ => continue,
             };
             self.exits[index].status = Status::Filled;
@@ -158,13 +206,14 @@ impl Exchange {
 
     /// A market order that lastword did not send: the owner's, or the venue's own.
     pub fn trade(&mut self, qty: Decimal, cause: Cause) -> usize {
-        let index = self.submit("", qty, None);
+        let index = self.accept("", qty, None);
         self.orders[index].cause = cause;
+        self.fill(index, qty);
         index
     }
 
     pub fn charge_funding(&mut self, amount: Decimal) {
-        let at = self.tick();
+        let at = self.next_moment();
         self.funding.push((at, amount));
     }
 
@@ -173,7 +222,7 @@ impl Exchange {
     }
 
     pub fn fill(&mut self, index: usize, qty: Decimal) {
-        let at = self.tick();
+        let at = self.next_moment();
         let order = &mut self.orders[index];
         let price = order.limit.unwrap_or(self.price);
         (order.filled, order.price, order.at) = (order.filled + qty, Some(price), at);
@@ -197,22 +246,23 @@ impl Exchange {
     }
 
     pub(crate) fn submit(&mut self, client_id: &str, qty: Decimal, limit: Option<Decimal>) -> usize {
+        let index = self.accept(client_id, qty, limit);
+        match limit {
+            Some(_) => {}
+            None if self.quirks.no_liquidity => self.orders[index].status = Status::Cancelled,
+            None => self.fill(index, qty),
+        }
+        index
+    }
+
+    fn accept(&mut self, client_id: &str, qty: Decimal, limit: Option<Decimal>) -> usize {
         let (filled, status, cause, at) = (Decimal::ZERO, Status::Open, Cause::Request, self.now());
         self.orders.push(Order { client_id: client_id.into(), qty, filled, limit, price: None, status, cause, at });
-        if limit.is_none() {
-            self.fill(self.orders.len() - 1, qty);
-        }
         self.orders.len() - 1
     }
 
     /// With an entry they wait for it. Without one they are live at once.
-    pub(crate) fn add_exits(
-        &mut self,
-        client_id: &str,
-        entry: Option<usize>,
-        qty: Decimal,
-        [stop, target]: [Decimal; 2],
-    ) {
+    pub(crate) fn add_exits(&mut self, client_id: &str, entry: Option<usize>, qty: Decimal, [stop, target]: Levels) {
         self.exits.push(Exits {
             client_id: client_id.into(),
             entry,
@@ -242,7 +292,29 @@ impl Exchange {
 
     /// The newest, if the id has been used again.
     pub(crate) fn find(&self, client_id: &str) -> Option<usize> {
-        self.orders.iter().rposition(|order| !client_id.is_empty() && order.client_id == client_id)
+        let newest = self.orders.iter().rposition(|order| !client_id.is_empty() && order.client_id == client_id);
+        newest.filter(|index| self.remembers(*index))
+    }
+
+    pub(crate) fn remembers(&self, index: usize) -> bool {
+        self.orders[index].status == Status::Open || self.orders[index].at >= self.history_starts
+    }
+
+    /// The indexes of the orders that are still working.
+    pub(crate) fn working(&self) -> impl Iterator<Item = usize> {
+        (0..self.orders.len()).rev().filter(|index| self.orders[*index].status == Status::Open)
+    }
+
+    pub(crate) fn is_on_lot(&self, qty: Decimal) -> bool {
+        !qty.is_zero() && (qty % self.lot).is_zero()
+    }
+
+    pub(crate) fn are_on_tick(&self, prices: impl IntoIterator<Item = Option<Decimal>>) -> bool {
+        prices.into_iter().flatten().all(|price| (price % self.tick).is_zero())
+    }
+
+    fn live_exits(&self) -> impl Iterator<Item = &Exits> {
+        self.exits.iter().filter(|exits| exits.status == Status::Open)
     }
 
     pub(crate) fn reduces(&self, qty: Decimal) -> bool {
@@ -266,7 +338,7 @@ impl Exchange {
     }
 
     /// No two events share a millisecond.
-    fn tick(&mut self) -> Timestamp {
+    fn next_moment(&mut self) -> Timestamp {
         self.clock_offset += SignedDuration::from_millis(1);
         self.now()
     }

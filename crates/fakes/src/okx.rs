@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Cause, Exchange, KEY, PASSPHRASE, Request, Status, candles,
-    exchange::{EQUITY, Exits, fee},
+    exchange::{EQUITY, Exits, Levels, fee},
     request::{number, or_empty, signature, text},
 };
 
@@ -16,6 +16,7 @@ type Answer = Result<Vec<Value>, Refusal>;
 
 const INSTRUMENT: &str = "SIM-USDT-SWAP";
 const COINS_PER_CONTRACT: Decimal = dec!(10);
+const BAD_STOP: Refusal = (51280, "SL trigger price is invalid");
 const HONG_KONG_MIDNIGHT_MS: i64 = 16 * 3_600_000;
 
 pub(crate) fn answer(exchange: &mut Exchange, request: &Request) -> (u16, Value) {
@@ -56,12 +57,15 @@ fn authenticate(exchange: &Exchange, request: &Request) -> Result<(), Refusal> {
 fn route(exchange: &mut Exchange, request: &Request) -> Answer {
     let (body, now) = (request.json(), exchange.now().as_millisecond().to_string());
     let done = || Ok(vec![json!({"sCode": "0", "sMsg": ""})]);
+    let named = [&request.param("instId"), text(&body, "instId"), text(&body[0], "instId")].contains(&INSTRUMENT);
     match request.path.trim_start_matches("/api/v5/") {
+        _ if named && exchange.quirks.is_delisted => Err((51001, "Instrument ID does not exist")),
         "public/time" => Ok(vec![json!({"ts": now})]),
         "public/instruments" => Ok(vec![json!({
             "instId": INSTRUMENT, "ctType": "linear", "settleCcy": "USDT", "state": "live", "ruleType": "normal",
-            "expTime": "", "ctVal": COINS_PER_CONTRACT, "ctMult": "1", "tickSz": "0.01", "lotSz": "0.01",
-            "minSz": "0.01", "lever": "100", "maxMktSz": "5000",
+            "expTime": "", "ctVal": COINS_PER_CONTRACT, "ctMult": "1", "tickSz": exchange.tick,
+            "lotSz": contracts(exchange.lot), "minSz": contracts(exchange.lot), "lever": "100",
+            "maxMktSz": contracts(exchange.max_market_qty),
         })]),
         "market/ticker" => Ok(vec![json!({"instId": request.param("instId"), "last": exchange.price, "ts": now})]),
         "market/history-candles" => candle_rows(exchange, request),
@@ -92,23 +96,25 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
         }
         "trade/order" if request.is_write() => place(exchange, &body),
         "trade/order" => {
-            let index = request.param("ordId").parse().ok().or(exchange.find(&request.param("clOrdId")));
+            let index = request
+                .param("ordId")
+                .parse()
+                .ok()
+                .filter(|index| exchange.remembers(*index))
+                .or(exchange.find(&request.param("clOrdId")));
             Ok(vec![order(exchange, index.ok_or((51603, "Order does not exist"))?)])
         }
         "trade/cancel-order" => match exchange.find(text(&body, "clOrdId")) {
             Some(index) if exchange.cancel(index) => done(),
             _ => Err((51400, "Order cancellation failed as the order has been filled, canceled or does not exist")),
         },
+        "trade/orders-pending" => Ok(exchange.working().map(|index| order(exchange, index)).collect()),
         "trade/fills-history" => Ok(fills(exchange)),
         "trade/orders-algo-pending" => {
             Ok(exchange.exits.iter().enumerate().filter(|(_, exits)| exits.status == Status::Open).map(algo).collect())
         }
         "trade/order-algo" => place_algo(exchange, &body).and(done()),
-        "trade/amend-algos" => {
-            let stop = number(&body, "newSlTriggerPx").filter(|stop| exchange.accepts_stop(*stop));
-            live_algo(exchange, &body)?.stop = stop.ok_or((51280, "SL trigger price is invalid"))?;
-            done()
-        }
+        "trade/amend-algos" => amend_algo(exchange, &body).and(done()),
         "trade/cancel-algos" => {
             for item in body.as_array().ok_or((50002, "JSON syntax error"))? {
                 live_algo(exchange, item)?.status = Status::Cancelled;
@@ -131,9 +137,9 @@ fn side(qty: Decimal) -> &'static str {
     if qty > Decimal::ZERO { "buy" } else { "sell" }
 }
 
-fn signed_coins(body: &Value) -> Result<Decimal, Refusal> {
+fn signed_coins(exchange: &Exchange, body: &Value) -> Result<Decimal, Refusal> {
     let size = number(body, "sz")
-        .filter(|size| size.normalize().scale() <= 2)
+        .filter(|size| exchange.is_on_lot(size * COINS_PER_CONTRACT))
         .ok_or((51121, "Order quantity must be a multiple of the lot size"))?;
     Ok(COINS_PER_CONTRACT * if body["side"] == "buy" { size } else { -size })
 }
@@ -144,9 +150,21 @@ fn client_id<'a>(body: &'a Value, name: &str) -> Result<&'a str, Refusal> {
         .ok_or((51000, "Parameter clOrdId error"))
 }
 
-fn levels(body: &Value) -> Result<[Decimal; 2], Refusal> {
-    let level = |leg: &str| number(body, &format!("{leg}OrdPx")).and(number(body, &format!("{leg}TriggerPx")));
-    level("sl").zip(level("tp")).map(Into::into).ok_or((51000, "Parameter slOrdPx error"))
+fn levels(exchange: &Exchange, body: &Value) -> Result<Levels, Refusal> {
+    levels_named(exchange, body, ["sl", "tp"])
+}
+
+/// Each trigger price needs its order price.
+fn levels_named(exchange: &Exchange, body: &Value, prefixes: [&str; 2]) -> Result<Levels, Refusal> {
+    let triggers = prefixes.map(|leg| number(body, &format!("{leg}TriggerPx")));
+    let has_order_price = prefixes.map(|leg| number(body, &format!("{leg}OrdPx")).is_some());
+    if triggers == [None, None] || triggers.map(|price| price.is_some()) != has_order_price {
+        return Err((51000, "Parameter slOrdPx error"));
+    }
+    if !exchange.are_on_tick(triggers) {
+        return Err((51000, "Parameter slTriggerPx error"));
+    }
+    Ok(triggers)
 }
 
 fn candle_rows(exchange: &Exchange, request: &Request) -> Answer {
@@ -172,7 +190,7 @@ fn candle_rows(exchange: &Exchange, request: &Request) -> Answer {
 }
 
 fn place(exchange: &mut Exchange, body: &Value) -> Answer {
-    let (id, qty) = (client_id(body, "clOrdId")?, signed_coins(body)?);
+    let (id, qty) = (client_id(body, "clOrdId")?, signed_coins(exchange, body)?);
     match () {
         () if body["instId"] != INSTRUMENT => return Err((51001, "Instrument ID does not exist")),
         () if exchange.quirks.hedge_mode => return Err((51000, "Parameter posSide error")),
@@ -181,11 +199,18 @@ fn place(exchange: &mut Exchange, body: &Value) -> Answer {
             return Err((51016, "Duplicated clOrdId"));
         }
         () if body["reduceOnly"] == true && !exchange.reduces(qty) => return Err((51169, "No position to reduce")),
+        () if !exchange.are_on_tick([number(body, "px")]) => return Err((51000, "Parameter px error")),
+        () if body["ordType"] == "market" && qty.abs() > exchange.max_market_qty => {
+            return Err((51202, "Market order amount exceeds the maximum amount"));
+        }
+        () if body["ordType"] == "market" && exchange.quirks.refuses_closes => {
+            return Err((51006, "Order price is not within the price limit"));
+        }
         () => {}
     }
     let attached = body["attachAlgoOrds"]
         .get(0)
-        .map(|attached| Ok((client_id(attached, "attachAlgoClOrdId")?, levels(attached)?)))
+        .map(|attached| Ok((client_id(attached, "attachAlgoClOrdId")?, levels(exchange, attached)?)))
         .transpose()?;
     let index = exchange.submit(id, qty, number(body, "px"));
     attached.into_iter().for_each(|(id, levels)| exchange.add_exits(id, Some(index), -qty, levels));
@@ -193,15 +218,32 @@ fn place(exchange: &mut Exchange, body: &Value) -> Answer {
 }
 
 fn place_algo(exchange: &mut Exchange, body: &Value) -> Result<(), Refusal> {
-    let (id, levels) = (client_id(body, "algoClOrdId")?, levels(body)?);
+    let id = client_id(body, "algoClOrdId")?;
+    let [stop, target] = levels(exchange, body)?;
     if exchange.exits.iter().any(|exits| exits.status == Status::Open && exits.client_id == id) {
         return Err((51065, "algoClOrdId already exists"));
     }
-    if !exchange.accepts_stop(levels[0]) || body["ordType"] != "oco" {
-        return Err((51280, "SL trigger price is invalid"));
+    if stop.is_some_and(|stop| !exchange.accepts_stop(stop)) {
+        return Err(BAD_STOP);
     }
-    exchange.add_exits(id, None, signed_coins(body)?, levels);
+    // A conditional order that is given both legs silently drops its target.
+    let target = target.filter(|_| body["ordType"] == "oco" || stop.is_none());
+    exchange.add_exits(id, None, signed_coins(exchange, body)?, [stop, target]);
     exchange.exits.last_mut().unwrap().ends_with_position = body["cxlOnClosePos"] == true;
+    Ok(())
+}
+
+fn amend_algo(exchange: &mut Exchange, body: &Value) -> Result<(), Refusal> {
+    let [stop, target] = levels_named(exchange, body, ["newSl", "newTp"])?;
+    if stop.is_some_and(|stop| !exchange.accepts_stop(stop)) {
+        return Err(BAD_STOP);
+    }
+    let exits = live_algo(exchange, body)?;
+    if (stop.is_some() && exits.stop.is_none()) || (target.is_some() && exits.target.is_none()) {
+        return Err((51526, "Unable to add or remove a take-profit or stop-loss"));
+    }
+    exits.stop = stop.or(exits.stop);
+    exits.target = target.or(exits.target);
     Ok(())
 }
 
@@ -212,9 +254,10 @@ fn live_algo<'a>(exchange: &'a mut Exchange, body: &Value) -> Result<&'a mut Exi
 
 fn algo((index, exits): (usize, &Exits)) -> Value {
     json!({
-        "algoId": index.to_string(), "algoClOrdId": exits.client_id, "instId": INSTRUMENT, "ordType": "oco",
+        "algoId": index.to_string(), "algoClOrdId": exits.client_id, "instId": INSTRUMENT,
+        "ordType": if exits.stop.and(exits.target).is_some() { "oco" } else { "conditional" },
         "state": "live", "side": side(exits.qty), "sz": contracts(exits.qty.abs()), "closeFraction": "",
-        "slTriggerPx": exits.stop, "slTriggerPxType": "mark", "tpTriggerPx": exits.target,
+        "slTriggerPx": or_empty(exits.stop), "slTriggerPxType": "mark", "tpTriggerPx": or_empty(exits.target),
     })
 }
 

@@ -233,6 +233,14 @@ impl OrderId {
     pub fn of_entry(evaluation: &EvaluationId, account: &AccountId) -> Self {
         Self::new(derived(&["entry", evaluation.as_str(), account.as_str()], 32))
     }
+
+    /// A client id seen at a venue, if it has the form of [`OrderId::of_entry`]: a name-based UUID with no hyphens.
+    /// The ids that venues and their SDKs make up are random ones, which differ in the version digit.
+    pub fn recognised_as_entry(client_id: &str) -> Option<Self> {
+        let uuid = Uuid::try_parse(client_id).ok()?;
+        let is_name_based = uuid.get_version_num() == 5 && uuid.get_variant() == uuid::Variant::RFC4122;
+        (is_name_based && uuid.simple().to_string() == client_id).then(|| Self::new(client_id))
+    }
 }
 
 impl PositionId {

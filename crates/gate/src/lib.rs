@@ -20,4 +20,5 @@ pub mod proposal;
 pub mod risk;
 pub mod run;
 pub mod units;
+pub mod venue;
 pub mod wrapper;

@@ -9,80 +9,37 @@ use lastword_gate::{
     account::{Balance, Instrument, Quote},
     fills::History,
     ids::{OrderId, Symbol},
-    names::{Side, Venue},
-    order::{EntryOrder, Fill},
-    proposal::{Refusal, RefusalCode},
+    names::Venue,
+    order::EntryOrder,
     risk::ApprovedOrder,
-    units::{Price, Qty, Tick},
+    units::{Qty, Tick},
+    venue::{Guarded, Holding, OrderReport, VenueError},
 };
 use lastword_market::{Candle, Timeframe};
 
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum VenueError {
-    /// The venue said no, so nothing happened.
-    #[error("the venue refused: {0}")]
-    Refused(String),
-    /// The request may or may not have taken effect.
-    #[error("no usable reply from the venue: {0}")]
-    Unknown(String),
-}
-
-impl From<VenueError> for Refusal {
-    fn from(error: VenueError) -> Self {
-        let next_step = match error {
-            VenueError::Refused(_) => "Run `lastword doctor` for the fix.",
-            VenueError::Unknown(_) => "Try again shortly; if it lasts, run `lastword doctor`.",
-        };
-        RefusalCode::Unavailable.because(error.to_string(), next_step)
-    }
-}
-
-/// An order that is cancelled or rejected can still have a fill.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct OrderReport {
-    /// A status that we do not know counts as working, so that the order is watched.
-    pub is_working: bool,
-    /// Everything filled so far, at its average price.
-    pub fill: Option<Fill>,
-}
-
-/// A position as the venue holds it, whoever opened it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Holding {
-    pub symbol: Symbol,
-    pub side: Side,
-    pub qty: Qty,
-    pub entry: Price,
-}
-
-impl Holding {
-    /// Whether it is in none of the markets that we have an order or a position in.
-    pub fn is_none_of<'a>(&self, ours: impl IntoIterator<Item = &'a Symbol>) -> bool {
-        !ours.into_iter().any(|symbol| symbol.is_same_market(&self.symbol))
-    }
-}
-
-impl std::fmt::Display for Holding {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {} {} at {}", self.side, self.qty, self.symbol, self.entry)
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Guarded {
-    pub holding: Holding,
-    /// Set only if a live stop covers our part of it. A position whose stops cannot be read can still be closed.
-    pub stop: Result<Option<Price>, VenueError>,
-}
+use crate::Pause;
 
 /// Where a method takes an [`EntryOrder`] that has filled, its quantity is what filled and its stop is the current one.
 #[async_trait]
 pub trait Broker: Send + Sync {
     fn venue(&self) -> Venue;
 
+    /// Set while the venue has told us to be quiet. It asks the venue nothing.
+    fn pause(&self) -> Option<Pause> {
+        None
+    }
+
     async fn balance(&self) -> Result<Balance, VenueError>;
 
+    /// The terms and the price for a new entry. Refused if the symbol cannot be entered now.
     async fn market(&self, symbol: &Symbol) -> Result<(Instrument, Quote), VenueError>;
+
+    /// The symbol's terms, read afresh, even while it cannot be entered. `None` if the venue no longer lists it.
+    /// `max_qty` is at most the largest market order.
+    async fn instrument(&self, symbol: &Symbol) -> Result<Option<Instrument>, VenueError>;
+
+    /// The working entries whose client ids have the form of ours, in every symbol, whether or not we have a record.
+    async fn resting_entries(&self) -> Result<Vec<(Symbol, OrderId)>, VenueError>;
 
     async fn holdings(&self) -> Result<Vec<Holding>, VenueError>;
 
@@ -96,11 +53,12 @@ pub trait Broker: Send + Sync {
     async fn look_up(&self, symbol: &Symbol, id: &OrderId) -> Result<Option<OrderReport>, VenueError>;
 
     /// Cancels what is unfilled of an entry. Only a look-up says whether it was in time.
-    async fn cancel(&self, order: &EntryOrder) -> Result<(), VenueError>;
+    async fn cancel(&self, symbol: &Symbol, id: &OrderId) -> Result<(), VenueError>;
 
     async fn position(&self, order: &EntryOrder) -> Result<Option<Guarded>, VenueError>;
 
-    /// Moves the stop, or places the stop and target if there are none. Repeating it never adds a second stop.
+    /// Makes the venue's stop and target those of the order, and puts back whichever is missing. It never cancels a
+    /// live stop for the sake of a target, and repeating it never adds a second stop.
     async fn protect(&self, order: &EntryOrder) -> Result<(), VenueError>;
 
     /// A market order that can only reduce the position.

@@ -31,7 +31,7 @@ impl Trader {
         if !report.is_working || (live.progress.withdrawn.is_none() && live.fill.is_none()) {
             return Ok(());
         }
-        let cancelled = in_time(self.broker.cancel(&live.order)).await;
+        let cancelled = in_time(self.broker.cancel(&live.order.symbol, &live.order.id)).await;
         if let Some(report) = self.look_up(live, &live.order.id).await? {
             self.record_entry(live, report, events).await?;
         }
@@ -72,11 +72,12 @@ impl Trader {
         let position = in_time(self.broker.position(&live.order)).await;
         if live.progress.withdrawn.is_some() || matches!(position, Ok(Some(_))) {
             // The next look-up says whether it worked.
-            drop(in_time(self.broker.cancel(&live.order)).await);
+            drop(in_time(self.broker.cancel(&live.order.symbol, &live.order.id)).await);
         }
-        let Some(Guarded { holding, stop }) = position?.filter(|_| live.fill.is_none()) else { return Ok(false) };
+        let Some(Guarded { holding, exits }) = position?.filter(|_| live.fill.is_none()) else { return Ok(false) };
         let order = EntryOrder { qty: live.order.qty.min(holding.qty), ..live.order.clone() };
-        let has_stop = stop.is_ok_and(|stop| stop.is_some()) || in_time(self.broker.protect(&order)).await.is_ok();
+        let has_stop =
+            exits.is_ok_and(|exits| exits.stop.is_some()) || in_time(self.broker.protect(&order)).await.is_ok();
         if !has_stop || self.has_been_missing(live, self.clock.now(), events).await? {
             let message = "This entry cannot be looked up, but the venue holds a position that may be its fill. \
                            Check that it has a stop.";
@@ -95,7 +96,9 @@ impl Trader {
         if !self.has_been_missing(live, asked_at, events).await? {
             return Ok(());
         }
-        if let Err(error @ VenueError::Unknown(_)) = in_time(self.broker.cancel(&live.order)).await {
+        if let Err(error @ VenueError::Unknown(_)) =
+            in_time(self.broker.cancel(&live.order.symbol, &live.order.id)).await
+        {
             return Err(error.into());
         }
         let order = live.order.id.clone();

@@ -131,9 +131,9 @@ impl Trader {
         if remaining != entry.qty {
             position = in_time(self.broker.position(&order)).await?;
         }
-        Ok(position.map_or(Seen::Nothing, |Guarded { holding, stop }| Seen::Held {
+        Ok(position.map_or(Seen::Nothing, |Guarded { holding, exits }| Seen::Held {
             order: EntryOrder { qty: remaining.min(holding.qty), ..order },
-            stop,
+            stop: exits.map(|exits| exits.stop),
         }))
     }
 

@@ -136,12 +136,20 @@ impl Broker for TestBroker {
         }
     }
 
-    async fn cancel(&self, order: &EntryOrder) -> Result<(), VenueError> {
-        if self.fault() == Fault::CannotCancel { lost() } else { self.paper.cancel(order).await }
+    async fn cancel(&self, symbol: &Symbol, id: &OrderId) -> Result<(), VenueError> {
+        if self.fault() == Fault::CannotCancel { lost() } else { self.paper.cancel(symbol, id).await }
     }
 
     fn venue(&self) -> Venue {
         Venue::Paper
+    }
+
+    async fn instrument(&self, symbol: &Symbol) -> Result<Option<Instrument>, VenueError> {
+        self.paper.instrument(symbol).await
+    }
+
+    async fn resting_entries(&self) -> Result<Vec<(Symbol, OrderId)>, VenueError> {
+        self.paper.resting_entries().await
     }
 
     async fn holdings(&self) -> Result<Vec<Holding>, VenueError> {

@@ -40,6 +40,13 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
     };
     let segments: Vec<_> = request.path.split('/').skip(2).collect();
     match (request.method.as_str(), &segments[..]) {
+        ("GET", ["assets", SYMBOL]) if !exchange.quirks.is_delisted => {
+            Ok(json!({"symbol": SYMBOL, "class": "us_equity", "status": "active", "tradable": true}))
+        }
+        ("GET", ["assets", _]) => Err((404, "asset not found")),
+        _ if exchange.quirks.is_delisted && (request.param("symbols") == SYMBOL || body["symbol"] == SYMBOL) => {
+            Err((422, "asset SIM is not active"))
+        }
         ("GET", ["account"]) => Ok(json!({
             "status": "ACTIVE", "equity": EQUITY, "buying_power": EQUITY * Decimal::TWO, "multiplier": "2",
             "options_buying_power": EQUITY, "options_trading_level": exchange.options.level, "trading_blocked": false,
@@ -88,7 +95,7 @@ enum Kind {
     Plain,
     Target,
     Stop,
-    ReplacedStop,
+    Replaced,
     Options,
 }
 
@@ -98,7 +105,7 @@ fn id_of(kind: Kind, index: usize) -> String {
 }
 
 fn parts(id: &str) -> (Kind, usize) {
-    let kinds = [Kind::Plain, Kind::Target, Kind::Stop, Kind::ReplacedStop, Kind::Options];
+    let kinds = [Kind::Plain, Kind::Target, Kind::Stop, Kind::Replaced, Kind::Options];
     (kinds[id[..8].parse::<usize>().unwrap()], id[24..].parse().unwrap())
 }
 

@@ -9,16 +9,22 @@ use crate::{
     request::{number, text},
 };
 
+const OFF_TICK: (u16, &str) = (422, "sub-penny increment does not fulfill minimum pricing criteria");
 const BAD_STOP: (u16, &str) = (422, "stop_loss.stop_price is invalid");
 
 pub(super) fn place(exchange: &mut Exchange, body: &Value) -> Answer {
-    let (id, shares) = (
-        text(body, "client_order_id"),
-        number(body, "qty").filter(Decimal::is_integer).ok_or((422, "qty must be whole"))?,
-    );
+    let id = text(body, "client_order_id");
+    let shares = number(body, "qty").filter(|qty| exchange.is_on_lot(*qty)).ok_or((422, "qty must be whole"))?;
     let qty = if body["side"] == "buy" { shares } else { -shares };
-    let levels =
-        || [number(&body["stop_loss"], "stop_price").unwrap(), number(&body["take_profit"], "limit_price").unwrap()];
+    let stop = number(&body["stop_loss"], "stop_price");
+    let target = number(&body["take_profit"], "limit_price");
+    if !exchange.are_on_tick([stop, target, number(body, "limit_price")]) {
+        return Err(OFF_TICK);
+    }
+    if body["type"] == "market" && exchange.quirks.refuses_closes {
+        return Err((422, "market order rejected due to trading halt on symbol"));
+    }
+    let levels = || [Some(stop.unwrap()), Some(target.unwrap())];
     if qty * exchange.position < Decimal::ZERO && !exchange.live_stops().is_empty() {
         return Err((403, "insufficient qty available for order"));
     }
@@ -27,7 +33,7 @@ pub(super) fn place(exchange: &mut Exchange, body: &Value) -> Answer {
             let entry = exchange.submit(id, qty, number(body, "limit_price"));
             exchange.add_exits("", Some(entry), -qty, levels());
         }
-        "oco" if !exchange.reduces(qty) || !exchange.accepts_stop(levels()[0]) => return Err(BAD_STOP),
+        "oco" if !exchange.reduces(qty) || !exchange.accepts_stop(stop.unwrap()) => return Err(BAD_STOP),
         "oco" => exchange.add_exits(id, None, qty, levels()),
         _ if text(body, "position_intent").ends_with("close") && !exchange.reduces(qty) => return Err(INTENT_MISMATCH),
         _ => drop(exchange.submit(id, qty, None)),
@@ -36,13 +42,24 @@ pub(super) fn place(exchange: &mut Exchange, body: &Value) -> Answer {
 }
 
 pub(super) fn replace(exchange: &mut Exchange, id: &str, body: &Value) -> Answer {
-    let ((kind, index), stop) = (parts(id), number(body, "stop_price").unwrap());
-    if kind != Kind::Stop || exchange.exits[index].status != Status::Open || !exchange.accepts_stop(stop) {
+    let (kind, index) = parts(id);
+    let (cause, field) = match kind {
+        Kind::Stop => (Cause::Stop, "stop_price"),
+        Kind::Target => (Cause::Target, "limit_price"),
+        _ => return Err((422, "order is not open")),
+    };
+    let price = number(body, field).unwrap();
+    if !exchange.are_on_tick([Some(price)]) {
+        return Err(OFF_TICK);
+    }
+    if exchange.exits[index].status != Status::Open || (kind == Kind::Stop && !exchange.accepts_stop(price)) {
         return Err(BAD_STOP);
     }
-    exchange.exits[index].stop = stop;
-    exchange.exits[index].replacements.push(text(body, "client_order_id").into());
-    Ok(exit(exchange, index, Kind::Stop))
+    let exits = &mut exchange.exits[index];
+    let level = if kind == Kind::Stop { &mut exits.stop } else { &mut exits.target };
+    *level = Some(price);
+    exits.replacements.push((cause, text(body, "client_order_id").into()));
+    Ok(exit(exchange, index, kind))
 }
 
 pub(super) fn cancel(exchange: &mut Exchange, kind: Kind, index: usize) -> Answer {
@@ -60,11 +77,11 @@ pub(super) fn cancel(exchange: &mut Exchange, kind: Kind, index: usize) -> Answe
 pub(super) fn orders(exchange: &Exchange) -> Vec<Value> {
     let mut heads: Vec<_> = (0..exchange.orders.len()).map(|index| plain(exchange, index)).collect();
     for (index, exits) in exchange.exits.iter().enumerate() {
-        let (mut target, mut stop) = (exit(exchange, index, Kind::Target), exit(exchange, index, Kind::Stop));
-        if let Some(client_id) = exits.replacements.last() {
-            stop["client_order_id"] = client_id.as_str().into();
-            heads.push(std::mem::replace(&mut stop, exit(exchange, index, Kind::ReplacedStop)));
-        }
+        let [mut target, stop] = [Kind::Target, Kind::Stop].map(|kind| {
+            let mut versions = versions(exchange, index, kind);
+            heads.extend(versions.drain(1..));
+            versions.remove(0)
+        });
         if let Some(entry) = exits.entry {
             (heads[entry]["order_class"], heads[entry]["legs"]) = ("bracket".into(), json!([target, stop]));
         } else {
@@ -72,8 +89,37 @@ pub(super) fn orders(exchange: &Exchange) -> Vec<Value> {
             heads.push(target);
         }
     }
-    let fired: Vec<_> = exchange.exits.iter().filter_map(|exits| Some(id_of(Kind::Plain, exits.fired?))).collect();
-    heads.into_iter().filter(|head| !fired.iter().any(|id| head["id"] == *id)).rev().collect()
+    let fired = exchange.exits.iter().filter_map(|exits| exits.fired);
+    let forgotten =
+        (0..exchange.orders.len()).filter(|index| !exchange.remembers(*index) && !has_live_legs(exchange, *index));
+    let hidden: Vec<_> = fired.chain(forgotten).map(|index| id_of(Kind::Plain, index)).collect();
+    heads.into_iter().filter(|head| !hidden.iter().any(|id| head["id"] == *id)).rev().collect()
+}
+
+fn has_live_legs(exchange: &Exchange, entry: usize) -> bool {
+    exchange.exits.iter().any(|exits| exits.entry == Some(entry) && exits.status == Status::Open)
+}
+
+/// A stop or a target as it was first placed, and then each order that replaced it.
+fn versions(exchange: &Exchange, index: usize, kind: Kind) -> Vec<Value> {
+    let cause = if kind == Kind::Target { Cause::Target } else { Cause::Stop };
+    let mut versions = vec![exit(exchange, index, kind)];
+    let replacements = exchange.exits[index].replacements.iter().enumerate();
+    for (nth, (_, client_id)) in replacements.filter(|(_, (replaced, _))| *replaced == cause) {
+        let mut newest = exit(exchange, index, kind);
+        if !client_id.is_empty() {
+            newest["client_order_id"] = client_id.as_str().into();
+        }
+        let old = versions.last_mut().unwrap();
+        old["id"] = id_of(Kind::Replaced, index * 1_000 + nth).into();
+        old["status"] = "replaced".into();
+        old["filled_qty"] = "0".into();
+        versions.push(newest);
+    }
+    for newer in 1..versions.len() {
+        versions[newer - 1]["replaced_by"] = versions[newer]["id"].clone();
+    }
+    versions
 }
 
 fn side(qty: Decimal) -> &'static str {
@@ -101,12 +147,8 @@ fn plain(exchange: &Exchange, index: usize) -> Value {
 fn exit(exchange: &Exchange, index: usize, kind: Kind) -> Value {
     let exits = &exchange.exits[index];
     let cause = if kind == Kind::Target { Cause::Target } else { Cause::Stop };
-    let fill = exits
-        .fired
-        .map(|fired| &exchange.orders[fired])
-        .filter(|fired| fired.cause == cause && kind != Kind::ReplacedStop);
+    let fill = exits.fired.map(|fired| &exchange.orders[fired]).filter(|fired| fired.cause == cause);
     let status = match exits.status {
-        _ if kind == Kind::ReplacedStop => "replaced",
         _ if fill.is_some() => "filled",
         Status::Open if kind == Kind::Target => "new",
         // A stop says this both before its entry fills and while it is live.

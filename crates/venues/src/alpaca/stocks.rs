@@ -19,40 +19,32 @@ use serde_json::{Value, json};
 
 use super::{Alpaca, account::standing, data::tick_at, is_final, order_path};
 use crate::{
-    Broker, Guarded, Holding, OrderReport, VenueError,
-    http::{Fields, unreadable},
+    Broker, Exits, Guarded, Holding, OrderReport, VenueError,
+    http::{Fields, MAX_PAGES, encoded, too_many_pages, unreadable},
 };
 
 /// A buy stop becomes a limit order this far above it, so a gap past that leaves a short unprotected.
 const BUY_STOP_REACH: Decimal = dec!(1.025);
+const ORDERS_PER_PAGE: usize = 500;
 const CANCEL_WAITS: [Duration; 4] =
     [Duration::ZERO, Duration::from_millis(200), Duration::from_millis(800), Duration::from_secs(2)];
 
 /// One order out of a nested list, with the top-level order that it belongs to.
+#[derive(Clone, Copy)]
 struct Member<'a> {
     order: &'a Value,
     head: &'a Value,
 }
 
 impl Member<'_> {
-    /// Whether it is a stop or target that this entry carried, or that we placed or moved for it later.
-    fn is_exit_of(&self, entry: &EntryOrder) -> bool {
-        self.head.text("client_order_id").starts_with(entry.id.as_str())
-            && self.order.text("client_order_id") != entry.id.as_str()
-    }
-
     fn is_stop(&self) -> bool {
         matches!(self.order.text("type"), "stop" | "stop_limit")
     }
 
-    fn protects(&self, entry: &EntryOrder, qty: Qty) -> bool {
+    fn covers(&self, entry: &EntryOrder, qty: Qty) -> bool {
         let is_awake = self.head.text("client_order_id") != entry.id.as_str() || self.head.text("status") == "filled";
         let is_going = is_final(self.order) || self.order.text("status") == "pending_cancel";
-        self.is_exit_of(entry)
-            && self.is_stop()
-            && is_awake
-            && !is_going
-            && self.order.maybe("qty").ok().flatten() >= Some(qty)
+        is_awake && !is_going && self.order.maybe("qty").ok().flatten() >= Some(qty)
     }
 }
 
@@ -60,6 +52,39 @@ fn members(heads: &[Value]) -> impl Iterator<Item = Member<'_>> {
     heads.iter().flat_map(|head| {
         [head].into_iter().chain(head["legs"].as_array().into_iter().flatten()).map(move |order| Member { order, head })
     })
+}
+
+/// The stops and targets, live or not, that an entry carried or that we placed for it later.
+struct ExitOrders<'a>(Vec<Member<'a>>);
+
+impl<'a> ExitOrders<'a> {
+    fn of(entry: &EntryOrder, heads: &'a [Value]) -> ExitOrders<'a> {
+        let is_ours = |member: &Member| {
+            member.head.text("client_order_id").starts_with(entry.id.as_str())
+                && member.order.text("client_order_id") != entry.id.as_str()
+        };
+        let (mut exits, mut others): (Vec<_>, Vec<_>) = members(heads).partition(is_ours);
+        // One that the owner moves by hand lives on under an id that is not ours.
+        let mut followed = 0;
+        while let Some(exit) = exits.get(followed) {
+            let successor = exit.order.text("replaced_by");
+            exits.extend(others.extract_if(.., |other| !successor.is_empty() && other.order.text("id") == successor));
+            followed += 1;
+        }
+        ExitOrders(exits)
+    }
+
+    fn includes(&self, order: &Value) -> bool {
+        self.0.iter().any(|exit| exit.order["id"] == order["id"])
+    }
+
+    fn live_stop(&self, entry: &EntryOrder, qty: Qty) -> Option<&'a Value> {
+        self.0.iter().find(|exit| exit.is_stop() && exit.covers(entry, qty)).map(|exit| exit.order)
+    }
+
+    fn live_target(&self, entry: &EntryOrder, qty: Qty) -> Option<&'a Value> {
+        self.0.iter().find(|exit| !exit.is_stop() && exit.covers(entry, qty)).map(|exit| exit.order)
+    }
 }
 
 impl Alpaca {
@@ -78,6 +103,44 @@ impl Alpaca {
             .filter(|row| row.text("asset_class") == "us_equity")
             .map(held)
             .collect()
+    }
+
+    async fn terms_at(&self, price: Price) -> Result<Instrument, VenueError> {
+        let share = Qty::clamped(Decimal::ONE);
+        Ok(Instrument {
+            tick: tick_at(price),
+            lot: share,
+            min_qty: share,
+            max_qty: None,
+            min_notional: Money::ZERO,
+            // Positions are held overnight, when margin is at most double.
+            max_leverage: self.account().await?.required::<u32>("multiplier")?.min(2),
+            maintenance_margin: Percent::clamped(dec!(30)),
+        })
+    }
+
+    async fn reprice(&self, exit: &Value, field: &str, price: Price, client_id: &str) -> Result<(), VenueError> {
+        if exit.required::<Price>(field)? == price {
+            return Ok(());
+        }
+        let body = json!({field: price, "client_order_id": client_id});
+        self.write(Method::PATCH, &order_path(exit, "id")?, Some(body)).await
+    }
+
+    async fn open_orders(&self) -> Result<Vec<Value>, VenueError> {
+        let limit = ORDERS_PER_PAGE.to_string();
+        let mut orders: Vec<Value> = Vec::new();
+        for _ in 0..MAX_PAGES {
+            let mut pairs = vec![("status", "open"), ("limit", &limit)];
+            pairs.extend(orders.last().map(|oldest| ("before_order_id", oldest.text("id"))));
+            let page = self.get_list("/v2/orders", &pairs).await?;
+            let is_last = page.len() < ORDERS_PER_PAGE;
+            orders.extend(page);
+            if is_last {
+                return Ok(orders);
+            }
+        }
+        Err(too_many_pages("/v2/orders"))
     }
 
     /// The symbol's latest orders, whoever placed them. One position's whole life is far fewer than this.
@@ -109,18 +172,29 @@ impl Broker for Alpaca {
         if !self.clock().await?.1 {
             return Err(VenueError::Refused("the stock market is closed".into()));
         }
-        let (quote, share) = (self.stock_quote(symbol.as_str()).await?, Qty::clamped(Decimal::ONE));
-        let instrument = Instrument {
-            tick: tick_at(quote.price),
-            lot: share,
-            min_qty: share,
-            max_qty: None,
-            min_notional: Money::ZERO,
-            // Positions are held overnight, when margin is at most double.
-            max_leverage: self.account().await?.required::<u32>("multiplier")?.min(2),
-            maintenance_margin: Percent::clamped(dec!(30)),
+        let quote = self.stock_quote(symbol.as_str()).await?;
+        Ok((self.terms_at(quote.price).await?, quote))
+    }
+
+    async fn instrument(&self, symbol: &Symbol) -> Result<Option<Instrument>, VenueError> {
+        let Some(asset) = self.find(&format!("/v2/assets/{}", encoded(symbol.as_str())), &[]).await? else {
+            return Ok(None);
         };
-        Ok((instrument, quote))
+        if asset.required::<String>("status")? == "inactive" {
+            return Ok(None);
+        }
+        let quote = self.stock_quote(symbol.as_str()).await?;
+        self.terms_at(quote.price).await.map(Some)
+    }
+
+    async fn resting_entries(&self) -> Result<Vec<(Symbol, OrderId)>, VenueError> {
+        let mut entries = Vec::new();
+        for order in self.open_orders().await?.iter().filter(|order| !is_final(order)) {
+            if let Some(id) = OrderId::recognised_as_entry(order.text("client_order_id")) {
+                entries.push((order.required("symbol")?, id));
+            }
+        }
+        Ok(entries)
     }
 
     async fn holdings(&self) -> Result<Vec<Holding>, VenueError> {
@@ -143,8 +217,8 @@ impl Broker for Alpaca {
         Ok(Some(OrderReport { is_working: !is_final(&order), fill: fill(&order)? }))
     }
 
-    async fn cancel(&self, order: &EntryOrder) -> Result<(), VenueError> {
-        match self.order_by_client_id(order.id.as_str()).await?.filter(|found| !is_final(found)) {
+    async fn cancel(&self, _: &Symbol, id: &OrderId) -> Result<(), VenueError> {
+        match self.order_by_client_id(id.as_str()).await?.filter(|found| !is_final(found)) {
             Some(found) => self.cancel_order(&found).await,
             None => Ok(()),
         }
@@ -157,20 +231,26 @@ impl Broker for Alpaca {
         let is_in_reach = |stop: &Price| {
             holding.side == Side::Long || price.is_none_or(|price| price.get() <= stop.get() * BUY_STOP_REACH)
         };
-        let stop = self.orders_in(&order.symbol).await.and_then(|heads| {
-            let stop = members(&heads).find(|member| member.protects(order, order.qty.min(holding.qty)));
-            Ok(stop.map(|stop| stop.order.required("stop_price")).transpose()?.filter(is_in_reach))
+        let qty = order.qty.min(holding.qty);
+        let exits = self.orders_in(&order.symbol).await.and_then(|heads| {
+            let orders = ExitOrders::of(order, &heads);
+            let stop = orders.live_stop(order, qty).map(|stop| stop.required("stop_price")).transpose()?;
+            let target = orders.live_target(order, qty).map(|target| target.required("limit_price")).transpose()?;
+            Ok(Exits { stop: stop.filter(is_in_reach), target })
         });
-        Ok(Some(Guarded { stop, holding }))
+        Ok(Some(Guarded { holding, exits }))
     }
 
     async fn protect(&self, order: &EntryOrder) -> Result<(), VenueError> {
         let heads = self.orders_in(&order.symbol).await?;
+        let exits = ExitOrders::of(order, &heads);
         // Numbered by what is already there, so a repeat of a request still on its way is refused as a duplicate.
-        let client_id = format!("{}-{}", order.id, members(&heads).filter(|member| member.is_exit_of(order)).count());
-        if let Some(stop) = members(&heads).find(|member| member.protects(order, order.qty)) {
-            let body = json!({"stop_price": order.bracket.stop_loss, "client_order_id": client_id});
-            return self.write(Method::PATCH, &order_path(stop.order, "id")?, Some(body)).await;
+        let client_id = format!("{}-{}", order.id, exits.0.len());
+        if let Some(stop) = exits.live_stop(order, order.qty) {
+            self.reprice(stop, "stop_price", order.bracket.stop_loss, &client_id).await?;
+            let held = || VenueError::Refused("the stop holds the shares, so no target can be added beside it".into());
+            let target = exits.live_target(order, order.qty).ok_or_else(held)?;
+            return self.reprice(target, "limit_price", order.bracket.take_profit, &format!("{client_id}t")).await;
         }
         self.clear_exits(order).await?;
         let mut body = with_exits(order, order.bracket.side.opposite(), "oco", &client_id);
@@ -196,11 +276,12 @@ impl Broker for Alpaca {
 
     async fn history(&self, order: &EntryOrder, _: Timestamp) -> Result<History, VenueError> {
         let (heads, mut history) = (self.orders_in(&order.symbol).await?, History::default());
+        let exits = ExitOrders::of(order, &heads);
         let mut seen = std::collections::HashSet::new();
         for member in members(&heads).filter(|member| {
             member.order.text("symbol") == order.symbol.as_str() && seen.insert(member.order.text("id"))
         }) {
-            let origin = match member.is_exit_of(order) {
+            let origin = match exits.includes(member.order) {
                 true if member.is_stop() => Origin::Other(ExitReason::StopLoss),
                 true => Origin::Other(ExitReason::TakeProfit),
                 false => order.origin_of(member.order.text("client_order_id")),
@@ -217,7 +298,7 @@ impl Broker for Alpaca {
             tokio::time::sleep(wait).await;
             let heads = self.orders_in(&order.symbol).await?;
             let open: Vec<_> =
-                members(&heads).filter(|member| member.is_exit_of(order) && !is_final(member.order)).collect();
+                ExitOrders::of(order, &heads).0.into_iter().filter(|member| !is_final(member.order)).collect();
             if open.is_empty() {
                 return Ok(());
             }

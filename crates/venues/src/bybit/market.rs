@@ -7,10 +7,11 @@ use jiff::Timestamp;
 use lastword_gate::{
     account::{Instrument, Quote},
     ids::Symbol,
-    units::{Percent, Tick},
+    units::{Percent, Qty, Tick},
 };
 use lastword_market::{Candle, Timeframe};
 use rust_decimal::Decimal;
+use serde_json::Value;
 
 use super::Bybit;
 use crate::{
@@ -21,29 +22,32 @@ use crate::{
 pub(super) const LINEAR: (&str, &str) = ("category", "linear");
 
 impl Bybit {
-    pub(super) async fn instrument(&self, symbol: &Symbol) -> Result<Instrument, VenueError> {
+    /// The symbol's row in the list of instruments, unless it has been delisted.
+    pub(super) async fn listing(&self, symbol: &Symbol) -> Result<Option<Value>, VenueError> {
         let name = symbol.canonical();
-        let rows = self.get_all("/v5/market/instruments-info", &[LINEAR, ("symbol", &name)]).await?;
-        let wanted =
-            [("symbol", &*name), ("contractType", "LinearPerpetual"), ("settleCoin", "USDT"), ("status", "Trading")];
-        let row = rows.iter().find(|row| {
+        let rows = match self.get_all("/v5/market/instruments-info", &[LINEAR, ("symbol", &name)]).await {
+            // An unknown symbol has no code of its own.
+            Err(VenueError::Refused(said)) if said.starts_with("bybit 10001:") && said.contains("symbol") => Vec::new(),
+            rows => rows?,
+        };
+        for row in rows {
+            if row.required::<String>("symbol")? == name && row.text("status") != "Closed" {
+                return Ok(Some(row));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The terms of a symbol that can be entered.
+    pub(super) async fn open_instrument(&self, symbol: &Symbol) -> Result<Instrument, VenueError> {
+        let wanted = [("contractType", "LinearPerpetual"), ("settleCoin", "USDT"), ("status", "Trading")];
+        let is_trading = |row: &Value| {
             wanted.iter().all(|(field, value)| row.text(field) == *value)
                 && matches!(row.text("deliveryTime"), "" | "0")
-        });
-        let row =
-            row.ok_or_else(|| VenueError::Refused(format!("{name} is not a USDT perpetual that is trading on bybit")))?;
-        let (lots, max_leverage) = (&row["lotSizeFilter"], row["leverageFilter"].required::<Decimal>("maxLeverage")?);
-        // A position has to be closable by one market order.
-        let max_qty = lots.required::<lastword_gate::units::Qty>("maxOrderQty")?.min(lots.required("maxMktOrderQty")?);
-        Ok(Instrument {
-            tick: row["priceFilter"].required("tickSize")?,
-            lot: lots.required("qtyStep")?,
-            min_qty: lots.required("minOrderQty")?,
-            max_qty: Some(max_qty),
-            min_notional: lots.required("minNotionalValue")?,
-            max_leverage: max_leverage.try_into().map_err(|_| unreadable("maxLeverage"))?,
-            maintenance_margin: Percent::maintenance_margin_at(max_leverage),
-        })
+        };
+        let name = symbol.canonical();
+        let refusal = || VenueError::Refused(format!("{name} is not a USDT perpetual that is trading on bybit"));
+        terms(&self.listing(symbol).await?.filter(is_trading).ok_or_else(refusal)?)
     }
 
     pub(super) async fn quote(&self, symbol: &Symbol) -> Result<Quote, VenueError> {
@@ -58,10 +62,26 @@ impl Bybit {
     }
 }
 
+pub(super) fn terms(row: &Value) -> Result<Instrument, VenueError> {
+    let lots = &row["lotSizeFilter"];
+    let max_leverage = row["leverageFilter"].required::<Decimal>("maxLeverage")?;
+    // A position has to be closable by one market order.
+    let max_qty = lots.required::<Qty>("maxOrderQty")?.min(lots.required("maxMktOrderQty")?);
+    Ok(Instrument {
+        tick: row["priceFilter"].required("tickSize")?,
+        lot: lots.required("qtyStep")?,
+        min_qty: lots.required("minOrderQty")?,
+        max_qty: Some(max_qty),
+        min_notional: lots.required("minNotionalValue")?,
+        max_leverage: max_leverage.try_into().map_err(|_| unreadable("maxLeverage"))?,
+        maintenance_margin: Percent::maintenance_margin_at(max_leverage),
+    })
+}
+
 #[async_trait]
 impl CandleSource for Bybit {
     async fn tick(&self, symbol: &Symbol) -> Result<Tick, VenueError> {
-        Ok(self.instrument(symbol).await?.tick)
+        Ok(self.open_instrument(symbol).await?.tick)
     }
 
     async fn price(&self, symbol: &Symbol) -> Result<Quote, VenueError> {
@@ -87,7 +107,7 @@ impl CandleSource for Bybit {
             let envelope = self.get("/v5/market/kline", &pairs).await?;
             // The forming candle comes too, and nothing marks it but the time.
             let now = envelope.millis("time")?;
-            let row = |row: &serde_json::Value| {
+            let row = |row: &Value| {
                 let candle = candle_pages::candle(row, row.millis("0")?, ["1", "2", "3", "4", "5"])?;
                 Ok((candle, candle.close_time(timeframe) <= now))
             };

@@ -132,7 +132,9 @@ impl Bybit {
             _ if status.is_server_error() => Err(VenueError::Unknown(message())),
             // A duplicate id means that the first one arrived, and the other is still being processed.
             110072 | 110079 => Err(VenueError::Unknown(message())),
-            10001..=10005 | 10010 | 10032 | 33004 | 110000..=110999 => Err(VenueError::Refused(message())),
+            10001..=10005 | 10010 | 10032 | 30208 | 30209 | 33004 | 110000..=110999 => {
+                Err(VenueError::Refused(message()))
+            }
             _ => Err(VenueError::Unknown(message())),
         }
     }

@@ -15,9 +15,12 @@ use lastword_gate::{
 };
 use serde_json::{Value, json};
 
-use super::{Bybit, market::LINEAR};
+use super::{
+    Bybit,
+    market::{LINEAR, terms},
+};
 use crate::{
-    Broker, Guarded, Holding, OrderReport, VenueError,
+    Broker, Exits, Guarded, Holding, OrderReport, VenueError,
     http::{Fields, MAX_PAGES, unreadable},
 };
 
@@ -34,7 +37,22 @@ impl Broker for Bybit {
     }
 
     async fn market(&self, symbol: &Symbol) -> Result<(Instrument, Quote), VenueError> {
-        Ok((self.instrument(symbol).await?, self.quote(symbol).await?))
+        Ok((self.open_instrument(symbol).await?, self.quote(symbol).await?))
+    }
+
+    async fn instrument(&self, symbol: &Symbol) -> Result<Option<Instrument>, VenueError> {
+        self.listing(symbol).await?.as_ref().map(terms).transpose()
+    }
+
+    async fn resting_entries(&self) -> Result<Vec<(Symbol, OrderId)>, VenueError> {
+        let pairs = [LINEAR, ("settleCoin", "USDT"), ("orderFilter", "Order"), ("limit", "50")];
+        let mut entries = Vec::new();
+        for row in self.get_all("/v5/order/realtime", &pairs).await? {
+            if let Some(id) = OrderId::recognised_as_entry(row.text("orderLinkId")) {
+                entries.push((row.required("symbol")?, id));
+            }
+        }
+        Ok(entries)
     }
 
     async fn holdings(&self) -> Result<Vec<Holding>, VenueError> {
@@ -80,12 +98,9 @@ impl Broker for Bybit {
         Ok(None)
     }
 
-    async fn cancel(&self, order: &EntryOrder) -> Result<(), VenueError> {
-        self.post(
-            "/v5/order/cancel",
-            json!({"category": "linear", "symbol": order.symbol.canonical(), "orderLinkId": order.id}),
-        )
-        .await
+    async fn cancel(&self, symbol: &Symbol, id: &OrderId) -> Result<(), VenueError> {
+        self.post("/v5/order/cancel", json!({"category": "linear", "symbol": symbol.canonical(), "orderLinkId": id}))
+            .await
     }
 
     async fn position(&self, order: &EntryOrder) -> Result<Option<Guarded>, VenueError> {
@@ -93,7 +108,7 @@ impl Broker for Bybit {
         // Flat rows are listed too, and in hedge mode one of them can come first.
         for row in envelope["result"].list("list")? {
             if let Some(holding) = holding(row)?.filter(|holding| holding.side == order.bracket.side) {
-                return Ok(Some(Guarded { holding, stop: row.unless_zero("stopLoss") }));
+                return Ok(Some(Guarded { holding, exits: exits_held(row) }));
             }
         }
         Ok(None)
@@ -144,6 +159,10 @@ fn exits(order: &EntryOrder) -> Value {
         "takeProfit": order.bracket.take_profit,
         "tpTriggerBy": "LastPrice",
     })
+}
+
+fn exits_held(row: &Value) -> Result<Exits, VenueError> {
+    Ok(Exits { stop: row.unless_zero("stopLoss")?, target: row.unless_zero("takeProfit")? })
 }
 
 fn side_name(side: Side) -> &'static str {

@@ -1,6 +1,7 @@
 //! What the adapters share: keys, pacing, bounded replies, and errors that are safe to show.
 
 mod fields;
+mod lane;
 mod pacer;
 
 use std::{
@@ -22,6 +23,7 @@ use reqwest::{
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
+pub use self::lane::{Lane, Pause, in_lane};
 use self::pacer::Pacer;
 pub(crate) use self::{
     fields::{Fields, unreadable},

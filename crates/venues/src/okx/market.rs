@@ -19,8 +19,9 @@ use crate::{
     http::{Fields, unreadable},
 };
 
+pub(super) const INSTRUMENTS: &str = "/api/v5/public/instruments";
 pub(super) const SWAP: (&str, &str) = ("instType", "SWAP");
-pub(super) const USDT_SWAP: &str = "-USDT-SWAP";
+const USDT_SWAP: &str = "-USDT-SWAP";
 
 /// OKX counts contracts where everything else counts coins. Every size crosses through this.
 #[derive(Debug, Clone, Copy)]
@@ -41,18 +42,32 @@ pub(super) fn instrument_id(symbol: &Symbol) -> String {
     format!("{}{USDT_SWAP}", name.strip_suffix("USDT").unwrap_or(&name))
 }
 
+/// `None` for an instrument that is not a USDT swap.
+pub(super) fn symbol_of(id: &str) -> Result<Option<Symbol>, VenueError> {
+    let symbol = |coin| format!("{coin}USDT").parse().map_err(|_| unreadable("instId"));
+    id.strip_suffix(USDT_SWAP).map(symbol).transpose()
+}
+
 impl Okx {
-    async fn specification(&self, id: &str) -> Result<(Value, ContractSize), VenueError> {
-        let rows = self.get("/api/v5/public/instruments", &[SWAP, ("instId", id)]).await?;
+    /// The instrument's row in the venue's list, unless it has been delisted.
+    pub(super) async fn listing(&self, id: &str) -> Result<Option<(Value, ContractSize)>, VenueError> {
+        let rows = self.get(INSTRUMENTS, &[SWAP, ("instId", id)]).await?;
+        if rows.is_empty() {
+            return Ok(None);
+        }
         let row = rows
             .into_iter()
             .find(|row| [row.text("instId"), row.text("ctType"), row.text("settleCcy")] == [id, "linear", "USDT"]);
-        let row = row.ok_or_else(|| VenueError::Refused(format!("{id} is not a USDT swap on okx")))?;
+        let row = row.ok_or_else(|| not_a_swap(id))?;
         let coins = row.required::<Qty>("ctVal")?.get().saturating_mul(row.maybe("ctMult")?.unwrap_or(Decimal::ONE));
         let size =
             (coins > Decimal::ZERO).then(|| ContractSize(Qty::clamped(coins))).ok_or_else(|| unreadable("ctVal"))?;
         self.contract_sizes.lock().unwrap_or_else(PoisonError::into_inner).insert(id.to_owned(), size);
-        Ok((row, size))
+        Ok(Some((row, size)))
+    }
+
+    async fn specification(&self, id: &str) -> Result<(Value, ContractSize), VenueError> {
+        self.listing(id).await?.ok_or_else(|| not_a_swap(id))
     }
 
     /// Read afresh before each entry, and remembered for the life of its position.
@@ -64,7 +79,8 @@ impl Okx {
         }
     }
 
-    pub(super) async fn instrument(&self, id: &str) -> Result<Instrument, VenueError> {
+    /// The terms of an instrument that can be entered.
+    pub(super) async fn open_instrument(&self, id: &str) -> Result<Instrument, VenueError> {
         let (row, size) = self.specification(id).await?;
         if row.text("state") != "live"
             || !matches!(row.text("ruleType"), "normal" | "")
@@ -72,17 +88,7 @@ impl Okx {
         {
             return Err(VenueError::Refused(format!("{id} is not trading normally on okx, or is to be delisted")));
         }
-        let max_leverage = row.required::<Decimal>("lever")?;
-        let caps = [row.maybe("maxLmtSz")?, row.maybe("maxMktSz")?, row.maybe("maxStopSz")?];
-        Ok(Instrument {
-            tick: row.required("tickSz")?,
-            lot: size.coins(row.required("lotSz")?),
-            min_qty: size.coins(row.required("minSz")?),
-            max_qty: caps.into_iter().flatten().min().map(|contracts| size.coins(contracts)),
-            min_notional: Money::ZERO,
-            max_leverage: max_leverage.try_into().map_err(|_| unreadable("lever"))?,
-            maintenance_margin: Percent::maintenance_margin_at(max_leverage),
-        })
+        terms(&row, size)
     }
 
     pub(super) async fn quote(&self, id: &str) -> Result<Quote, VenueError> {
@@ -91,10 +97,28 @@ impl Okx {
     }
 }
 
+fn not_a_swap(id: &str) -> VenueError {
+    VenueError::Refused(format!("{id} is not a USDT swap on okx"))
+}
+
+pub(super) fn terms(row: &Value, size: ContractSize) -> Result<Instrument, VenueError> {
+    let max_leverage = row.required::<Decimal>("lever")?;
+    let caps = [row.maybe("maxLmtSz")?, row.maybe("maxMktSz")?, row.maybe("maxStopSz")?];
+    Ok(Instrument {
+        tick: row.required("tickSz")?,
+        lot: size.coins(row.required("lotSz")?),
+        min_qty: size.coins(row.required("minSz")?),
+        max_qty: caps.into_iter().flatten().min().map(|contracts| size.coins(contracts)),
+        min_notional: Money::ZERO,
+        max_leverage: max_leverage.try_into().map_err(|_| unreadable("lever"))?,
+        maintenance_margin: Percent::maintenance_margin_at(max_leverage),
+    })
+}
+
 #[async_trait]
 impl CandleSource for Okx {
     async fn tick(&self, symbol: &Symbol) -> Result<Tick, VenueError> {
-        Ok(self.instrument(&instrument_id(symbol)).await?.tick)
+        Ok(self.open_instrument(&instrument_id(symbol)).await?.tick)
     }
 
     async fn price(&self, symbol: &Symbol) -> Result<Quote, VenueError> {

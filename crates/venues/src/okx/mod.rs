@@ -27,6 +27,7 @@ const ORDER_VALID_FOR: SignedDuration = SignedDuration::from_secs(10);
 const CLOCK_IS_OFF: [u32; 3] = [50102, 50112, 50036];
 const RATE_LIMITED: [u32; 3] = [50011, 50040, 50061];
 const ORDER_NOT_FOUND: u32 = 51603;
+const INSTRUMENT_NOT_FOUND: u32 = 51001;
 const PAGE_ROWS: usize = 100;
 
 pub struct Okx {
@@ -125,6 +126,7 @@ impl Okx {
             0 => Ok(body.list("data")?.to_vec()),
             _ if status.is_server_error() => Err(VenueError::Unknown(message())),
             ORDER_NOT_FOUND if request.method == Method::GET => Ok(Vec::new()),
+            INSTRUMENT_NOT_FOUND if request.path == market::INSTRUMENTS => Ok(Vec::new()),
             // Duplicate ids, and time-outs.
             51016 | 51065 | 51054 | 51149 | 51412 => Err(VenueError::Unknown(message())),
             50036 | 50037 | 50072 | 50100..=50199 | 51000..=51999 | 59000..=59999 => {

@@ -18,8 +18,8 @@ use serde_json::{Value, json};
 
 use super::{
     Okx,
-    market::{SWAP, USDT_SWAP, instrument_id},
-    stops::{Stop, levels, stop_id},
+    market::{SWAP, instrument_id, symbol_of, terms},
+    stops::{levels, stop_id},
 };
 use crate::{
     Broker, Check, Guarded, Holding, OrderReport, VenueError,
@@ -41,7 +41,21 @@ impl Broker for Okx {
 
     async fn market(&self, symbol: &Symbol) -> Result<(Instrument, Quote), VenueError> {
         let id = instrument_id(symbol);
-        Ok((self.instrument(&id).await?, self.quote(&id).await?))
+        Ok((self.open_instrument(&id).await?, self.quote(&id).await?))
+    }
+
+    async fn instrument(&self, symbol: &Symbol) -> Result<Option<Instrument>, VenueError> {
+        self.listing(&instrument_id(symbol)).await?.map(|(row, size)| terms(&row, size)).transpose()
+    }
+
+    async fn resting_entries(&self) -> Result<Vec<(Symbol, OrderId)>, VenueError> {
+        let mut entries = Vec::new();
+        for row in self.get_all("/api/v5/trade/orders-pending", &[SWAP], "ordId").await? {
+            if let Some(id) = OrderId::recognised_as_entry(row.text("clOrdId")) {
+                entries.extend(symbol_of(row.text("instId"))?.map(|symbol| (symbol, id)));
+            }
+        }
+        Ok(entries)
     }
 
     async fn holdings(&self) -> Result<Vec<Holding>, VenueError> {
@@ -89,9 +103,8 @@ impl Broker for Okx {
         Ok(Some(OrderReport { is_working: !["filled", "canceled", "mmp_canceled"].contains(&row.text("state")), fill }))
     }
 
-    async fn cancel(&self, order: &EntryOrder) -> Result<(), VenueError> {
-        self.post("/api/v5/trade/cancel-order", json!({"instId": instrument_id(&order.symbol), "clOrdId": order.id}))
-            .await
+    async fn cancel(&self, symbol: &Symbol, id: &OrderId) -> Result<(), VenueError> {
+        self.post("/api/v5/trade/cancel-order", json!({"instId": instrument_id(symbol), "clOrdId": id})).await
     }
 
     async fn position(&self, order: &EntryOrder) -> Result<Option<Guarded>, VenueError> {
@@ -101,17 +114,12 @@ impl Broker for Okx {
         let Some(holding) = held.into_iter().find(|holding| holding.side == order.bracket.side) else {
             return Ok(None);
         };
-        let stops = self.stops(order, order.qty.min(holding.qty)).await;
-        // If the attached stop came late, beside one that we placed, the two would close too much. A cancel that fails
-        // is repeated by the next read.
-        if let Ok([Stop { price: Some(_), .. }, spare @ ..]) = stops.as_deref() {
-            drop(self.cancel_stops(order, spare).await);
-        }
-        Ok(Some(Guarded { holding, stop: stops.map(|stops| stops.first().and_then(|stop| stop.price)) }))
+        let exits = self.exits(order, order.qty.min(holding.qty)).await;
+        Ok(Some(Guarded { holding, exits }))
     }
 
     async fn protect(&self, order: &EntryOrder) -> Result<(), VenueError> {
-        self.set_stop(order).await
+        self.set_exits(order).await
     }
 
     async fn close(&self, order: &EntryOrder, qty: Qty, id: &OrderId) -> Result<(), VenueError> {
@@ -168,7 +176,7 @@ impl Broker for Okx {
     }
 
     async fn clear_exits(&self, order: &EntryOrder) -> Result<(), VenueError> {
-        self.cancel_stops(order, &self.stops(order, order.qty).await?).await
+        self.cancel_algos(order, &self.algos(order, order.qty).await?).await
     }
 }
 
@@ -181,11 +189,10 @@ impl Okx {
         let mut holdings = Vec::new();
         for row in self.get("/api/v5/account/positions", pairs).await?.into_iter().filter(is_wanted) {
             let (id, contracts) = (row.required::<String>("instId")?, row.required::<Decimal>("pos")?);
-            let Some(coin) = id.strip_suffix(USDT_SWAP).filter(|_| !contracts.is_zero()) else { continue };
+            let Some(symbol) = symbol_of(&id)?.filter(|_| !contracts.is_zero()) else { continue };
             // Net mode signs the size, and hedge mode names the side.
             let side =
                 if contracts.is_sign_negative() || row.text("posSide") == "short" { Side::Short } else { Side::Long };
-            let symbol = format!("{coin}USDT").parse().map_err(|_| unreadable("instId"))?;
             holdings.push(Holding {
                 symbol,
                 side,

@@ -22,7 +22,7 @@ use rust_decimal::dec;
 use serde::{Deserialize, Serialize};
 
 use super::fills::{PaperOrder, State};
-use crate::{Broker, Guarded, Holding, OrderReport, VenueError};
+use crate::{Broker, Exits, Guarded, Holding, OrderReport, VenueError};
 
 /// How many finished orders can still be looked up.
 const HISTORY: usize = 256;
@@ -105,8 +105,8 @@ impl Ledger {
         Ok(())
     }
 
-    pub fn cancel(&mut self, order: &EntryOrder) {
-        self.live.iter_mut().filter(|paper| paper.order.id == order.id).for_each(PaperOrder::cancel);
+    pub fn cancel(&mut self, id: &OrderId) {
+        self.live.iter_mut().filter(|paper| paper.order.id == *id).for_each(PaperOrder::cancel);
         self.settle();
     }
 
@@ -115,7 +115,9 @@ impl Ledger {
         if order.bracket.stop_reached_by(quote.price) {
             return Err(VenueError::Refused("the price is already past that stop".into()));
         }
-        self.open_position(order, quote.at)?.order.bracket.stop_loss = order.bracket.stop_loss;
+        let bracket = &mut self.open_position(order, quote.at)?.order.bracket;
+        bracket.stop_loss = order.bracket.stop_loss;
+        bracket.take_profit = order.bracket.take_profit;
         Ok(())
     }
 
@@ -173,16 +175,16 @@ impl Broker for PaperBroker {
 
     async fn market(&self, symbol: &Symbol) -> Result<(Instrument, Quote), VenueError> {
         let Mark { tick, quote, .. } = self.ledger().market(symbol)?;
-        let instrument = Instrument {
-            tick,
-            lot: Qty::FINEST_LOT,
-            min_qty: Qty::ZERO,
-            max_qty: None,
-            min_notional: Money::ZERO,
-            max_leverage: 100,
-            maintenance_margin: Percent::clamped(dec!(0.5)),
-        };
-        Ok((instrument, quote))
+        Ok((terms(tick), quote))
+    }
+
+    async fn instrument(&self, symbol: &Symbol) -> Result<Option<Instrument>, VenueError> {
+        Ok(Some(terms(self.ledger().market(symbol)?.tick)))
+    }
+
+    /// The ledger is stored with our own records, so it holds no entry that they lack.
+    async fn resting_entries(&self) -> Result<Vec<(Symbol, OrderId)>, VenueError> {
+        Ok(Vec::new())
     }
 
     async fn place(&self, order: ApprovedOrder) -> Result<(), VenueError> {
@@ -205,14 +207,16 @@ impl Broker for PaperBroker {
         }))
     }
 
-    async fn cancel(&self, order: &EntryOrder) -> Result<(), VenueError> {
-        self.ledger().cancel(order);
+    async fn cancel(&self, _: &Symbol, id: &OrderId) -> Result<(), VenueError> {
+        self.ledger().cancel(id);
         Ok(())
     }
 
     async fn position(&self, order: &EntryOrder) -> Result<Option<Guarded>, VenueError> {
         let guarded = |paper: &PaperOrder| {
-            Some(Guarded { holding: holding(paper)?, stop: Ok(Some(paper.order.bracket.stop_loss)) })
+            let bracket = paper.order.bracket;
+            let exits = Exits { stop: Some(bracket.stop_loss), target: Some(bracket.take_profit) };
+            Some(Guarded { holding: holding(paper)?, exits: Ok(exits) })
         };
         Ok(self.ledger().find(&order.id).and_then(guarded))
     }
@@ -244,6 +248,18 @@ impl Broker for PaperBroker {
 
     async fn clear_exits(&self, _: &EntryOrder) -> Result<(), VenueError> {
         Ok(())
+    }
+}
+
+fn terms(tick: Tick) -> Instrument {
+    Instrument {
+        tick,
+        lot: Qty::FINEST_LOT,
+        min_qty: Qty::ZERO,
+        max_qty: None,
+        min_notional: Money::ZERO,
+        max_leverage: 100,
+        maintenance_margin: Percent::clamped(dec!(0.5)),
     }
 }
 

@@ -14,7 +14,7 @@ use lastword_gate::{
     risk::ApprovedOrder,
     units::{Money, Price, Qty},
 };
-use lastword_venues::{Broker, Guarded, Holding, OrderReport, VenueError};
+use lastword_venues::{Broker, Exits, Guarded, Holding, OrderReport, VenueError};
 use rust_decimal::{Decimal, dec};
 
 use super::{Storm, storm::SEND_WINDOW};
@@ -227,6 +227,14 @@ impl Broker for Line {
         self.storm.read("market", || (instrument, Quote { price: self.exchange().price, at: self.storm.now() })).await
     }
 
+    async fn instrument(&self, symbol: &Symbol) -> Result<Option<Instrument>, VenueError> {
+        Ok(Some(self.market(symbol).await?.0))
+    }
+
+    async fn resting_entries(&self) -> Result<Vec<(Symbol, OrderId)>, VenueError> {
+        Ok(Vec::new())
+    }
+
     async fn holdings(&self) -> Result<Vec<Holding>, VenueError> {
         self.storm.read("holdings", || Vec::from_iter(self.exchange().position.clone())).await
     }
@@ -254,19 +262,18 @@ impl Broker for Line {
         self.storm.read("look up", || self.exchange().look_up(id)).await
     }
 
-    async fn cancel(&self, order: &EntryOrder) -> Result<(), VenueError> {
-        let id = order.id.clone();
+    async fn cancel(&self, _: &Symbol, id: &OrderId) -> Result<(), VenueError> {
+        let id = id.clone();
         self.write("cancel".into(), Timestamp::MAX, move |exchange| exchange.cancel(&id)).await
     }
 
     async fn position(&self, order: &EntryOrder) -> Result<Option<Guarded>, VenueError> {
         let read = || {
             let exchange = self.exchange();
-            exchange
-                .position
-                .clone()
-                .filter(|held| held.side == order.bracket.side)
-                .map(|holding| Guarded { holding, stop: Ok(exchange.stop()) })
+            exchange.position.clone().filter(|held| held.side == order.bracket.side).map(|holding| Guarded {
+                holding,
+                exits: Ok(Exits { stop: exchange.stop(), target: Some(order.bracket.take_profit) }),
+            })
         };
         self.storm.read("position", read).await
     }

@@ -14,7 +14,7 @@ async fn a_filled_entry_is_held_with_its_stop_until_the_stop_fills() {
         let order = rig.open().await;
         let position = rig.broker().position(&order).await.unwrap().unwrap();
         assert_eq!(
-            (position.holding.side, position.holding.qty, position.stop),
+            (position.holding.side, position.holding.qty, position.exits.map(|exits| exits.stop)),
             (rig.side, order.qty, Ok(Some(order.bracket.stop_loss)))
         );
         rig.expect(rig.reconcile().await, "");
@@ -217,7 +217,7 @@ async fn a_reduced_position_keeps_its_stop_and_is_booked_as_one_trade() {
         let position =
             rig.broker().position(&rig.store.order(&order.id).await.unwrap().unwrap().held()).await.unwrap().unwrap();
         assert_eq!(
-            (position.holding.qty.get(), position.stop),
+            (position.holding.qty.get(), position.exits.map(|exits| exits.stop)),
             (order.qty.get() - dec!(1), Ok(Some(order.bracket.stop_loss)))
         );
         rig.trade_through(order.bracket.stop_loss);

@@ -78,9 +78,12 @@ async fn bybit_samples_parse() {
     assert_eq!(format!("{} {} {}", instrument.tick, instrument.lot, quote.price), "0.10 0.001 22379.70");
     assert_eq!(broker.balance().await.unwrap().available.to_string(), "17887.72614237");
     let position = broker.position(&order).await.unwrap().unwrap();
-    assert_eq!((position.holding.to_string(), position.stop), ("LONG 0.01 BTCUSDT at 177489.6".into(), Ok(None)));
+    assert_eq!(
+        (position.holding.to_string(), position.exits.map(|exits| exits.stop)),
+        ("LONG 0.01 BTCUSDT at 177489.6".into(), Ok(None))
+    );
     let resting = broker.look_up(&order.symbol, &OrderId::new("test-000005")).await.unwrap().unwrap();
-    assert!(resting.is_working && resting.fill.is_none() && broker.cancel(&order).await.is_ok());
+    assert!(resting.is_working && resting.fill.is_none() && broker.cancel(&order.symbol, &order.id).await.is_ok());
     let fills = broker.history(&order, Timestamp::now() - jiff::SignedDuration::from_hours(1)).await.unwrap().fills;
     assert_eq!(format!("{} {} {}", fills[0].side, fills[0].fill.price, fills[0].fill.fee), "SHORT 26816.8 0.1609008");
     let candles = bybit
@@ -152,7 +155,7 @@ async fn okx_samples_parse() {
         .await
         .unwrap();
     assert_eq!(candles.len(), 2, "the third is still forming");
-    assert_eq!([broker.protect(&order).await, broker.cancel(&order).await], [Ok(()), Ok(())]);
+    assert_eq!([broker.protect(&order).await, broker.cancel(&order.symbol, &order.id).await], [Ok(()), Ok(())]);
 
     // The sample's stop is a short's, and has to bear our id to be taken for ours.
     let mut short = okx("positions_open_hedge_long");
@@ -160,7 +163,10 @@ async fn okx_samples_parse() {
     stop["data"][0]["algoClOrdId"] = format!("lws{}", order.id)[..32].into();
     let (adapter, _fake) =
         with(&[("positions", short), ("orders-algo-pending", stop), ("trade/order", okx("error_51000_posside"))]);
-    assert_eq!(adapter.broker.position(&order).await.unwrap().unwrap().stop, Ok(Some("100".parse().unwrap())));
+    assert_eq!(
+        adapter.broker.position(&order).await.unwrap().unwrap().exits.map(|exits| exits.stop),
+        Ok(Some("100".parse().unwrap()))
+    );
     assert!(
         adapter
             .broker
