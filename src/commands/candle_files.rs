@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use jiff::tz::TimeZone;
 use lastword_gate::{ids::Symbol, names::Venue};
 use lastword_market::Timeframe;
@@ -42,11 +42,11 @@ impl Reading {
         self.venue.or_else(|| any_case(name.split(['-', '_']).next()?).ok())
     }
 
-    /// Reports gaps and repeats on stderr.
+    /// Leaves out a stock's extended hours. Reports those, gaps and repeats on stderr.
     pub fn read(&self, paths: &[PathBuf]) -> Result<Series> {
         let times = TimeOptions { zone: self.timezone.clone(), date_order: self.date_order };
         let progress = Progress::new("Reading candles", None);
-        let series =
+        let mut series =
             read_candles(paths, &CandleOptions { times, timeframe: self.timeframe }, |read| progress.set(read))?;
         drop(progress);
 
@@ -59,6 +59,16 @@ impl Reading {
             eprintln!(
                 "note: {name}, line {line}: there is no line break at the end; check that the file is not cut off"
             );
+        }
+        let venue = paths.first().map_or(Venue::Paper, |path| self.venue(path));
+        let read = series.candles.len();
+        series.candles.retain(|candle| venue.is_open_during(candle.open_time..candle.close_time(series.timeframe)));
+        let left_out = read - series.candles.len();
+        if left_out == read {
+            bail!("{name}: no candle is in New York's regular hours; check --timezone and --venue");
+        }
+        if left_out > 0 {
+            eprintln!("note: {name}: candles outside regular hours, which are left out: {left_out}");
         }
         note_gaps(&name, &series);
         Ok(series)

@@ -60,7 +60,7 @@ pub async fn run(args: Args) -> Result<()> {
         usize::try_from(time.duration_since(span.start).as_secs() / timeframe.duration().as_secs()).unwrap_or(0)
     };
     let progress = Progress::new("Fetching candles", Some(candles_to(span.end)));
-    let fetched = Fetch { symbol, timeframe, span: span.clone(), path: &path }
+    let fetched = Fetch { venue: args.market.venue, symbol, timeframe, span: span.clone(), path: &path }
         .run(adapter.candles.as_ref(), |time| progress.set(candles_to(time)))
         .await;
     drop(progress);

@@ -108,8 +108,8 @@ fn position(account: &Account, live: &LiveOrder, last: Option<Price>) -> [Markup
 
 fn account(standing: &AccountStatus) -> [Markup; 5] {
     let account = &standing.account;
-    let budget = standing.check.as_ref().zip(standing.loss_budget_left()).map(|(check, left)| {
-        let whole = account.settings.limits.daily_loss_allowed(check.equity, standing.realised_today);
+    let budget = standing.day.zip(standing.loss_budget_left()).map(|(day, left)| {
+        let whole = account.settings.limits.daily_loss_allowed(day);
         html! { span.together { progress max=(whole) value=(left) aria-label="Loss budget left" {} " " (money(left)) } }
     });
     [

@@ -41,10 +41,11 @@ pub fn replay(out: &mut impl Write, report: &Report) -> io::Result<()> {
     }
     heading(out, "Results, after costs")?;
     results(out, &report.summary.accounts)?;
-    let Some(MarketSpan { costs, .. }) = report.markets.first() else { return Ok(()) };
+    let Some(MarketSpan { costs, market, .. }) = report.markets.first() else { return Ok(()) };
+    let exits = if market.venue.rests_targets() { "stops" } else { "stops and targets" };
     writeln!(
         out,
-        "Costs: maker {}%, taker {}%, slippage {}% on stops, funding {}% per 8 hours. Fills are pessimistic.",
+        "Costs: maker {}%, taker {}%, slippage {}% on {exits}, funding {}% per 8 hours. Fills are pessimistic.",
         costs.maker_percent, costs.taker_percent, costs.stop_slippage_percent, costs.funding_percent_per_8h
     )
 }

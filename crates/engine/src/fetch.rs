@@ -8,7 +8,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use lastword_gate::ids::Symbol;
+use lastword_gate::{ids::Symbol, names::Venue};
 use lastword_market::{Candle, Timeframe};
 use lastword_venues::{
     CandleSource, VenueError,
@@ -30,6 +30,7 @@ pub enum FetchError {
 }
 
 pub struct Fetch<'a> {
+    pub venue: Venue,
     pub symbol: &'a Symbol,
     pub timeframe: Timeframe,
     pub span: Range<Timestamp>,
@@ -48,7 +49,10 @@ impl Fetch<'_> {
         let (mut from, mut added) = (self.span.start, 0);
         let saved = self.saved()?.map(|series| series.candles).unwrap_or_default();
         if let Some((first, last)) = saved.first().zip(saved.last()) {
-            self.require_same_market(source, last).await?;
+            // A stock's file may end in extended hours, which the venue's adapter does not serve.
+            let is_served =
+                |candle: &&Candle| self.venue.is_open_during(candle.open_time..candle.close_time(self.timeframe));
+            self.require_same_market(source, saved.iter().rfind(is_served).unwrap_or(last)).await?;
             if first.open_time > self.span.start {
                 self.require_nothing_before(source, first.open_time).await?;
             }

@@ -9,7 +9,6 @@ use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
     account::{Balance, Instrument, Quote},
-    costs::Costs,
     fills::History,
     ids::{AccountId, OrderId, Symbol},
     names::Venue,
@@ -17,7 +16,7 @@ use lastword_gate::{
     risk::ApprovedOrder,
     units::{Money, Qty},
 };
-use lastword_market::{Candle, Timeframe};
+use lastword_market::{Candle, Timeframe, setup::Market};
 use lastword_store::{Store, StoreError};
 use lastword_venues::{
     Broker, Guarded, Holding, OrderReport, VenueError,
@@ -75,12 +74,12 @@ impl StoredPaper {
         Ok(awaited(&self.open(None).await?.0, symbol))
     }
 
-    pub async fn show(&self, symbol: &Symbol, minutes: &[Candle], costs: &Costs) -> Result<(), VenueError> {
+    pub async fn show(&self, market: &Market, minutes: &[Candle]) -> Result<(), VenueError> {
         let _turn = self.turn.lock().await;
         let (mut ledger, revision) = self.open(None).await?;
         // Read after the ledger, so that every order in it is one that this list has had the chance to hold.
         let live = self.prices.store.live_orders(&self.account).await.map_err(unknown)?;
-        minutes.iter().for_each(|minute| ledger.on_candle(symbol, minute, minute.close_time(Timeframe::M1), costs));
+        minutes.iter().for_each(|minute| ledger.on_candle(market, minute, minute.close_time(Timeframe::M1)));
         ledger.keep_finished(|id| live.iter().any(|live| live.order.id == *id));
         self.save(&ledger, revision).await?.then_some(()).ok_or_else(contended)
     }
@@ -98,6 +97,15 @@ impl StoredPaper {
 
     async fn read(&self) -> Result<PaperBroker, VenueError> {
         Ok(self.open(None).await?.0.into())
+    }
+
+    /// A venue that knows `symbol`'s price and terms, and nothing of the account.
+    async fn quoting(&self, symbol: &Symbol) -> Result<PaperBroker, VenueError> {
+        let mut ledger = Ledger::new(Money::ZERO);
+        if let Some(mark) = self.prices.of(symbol).await.map_err(unknown)? {
+            ledger.mark(symbol, mark);
+        }
+        Ok(ledger.into())
     }
 
     async fn save(&self, ledger: &Ledger, revision: i64) -> Result<bool, VenueError> {
@@ -119,6 +127,12 @@ impl StoredPaper {
             }
         }
         Err(contended())
+    }
+
+    /// The last price from before the closing bell is still the latest for a while after it.
+    async fn require_open(&self, symbol: &Symbol) -> Result<(), VenueError> {
+        let mark = self.prices.of(symbol).await.map_err(unknown)?;
+        mark.map_or(Ok(()), |mark| mark.require_open_at(self.prices.clock.now()))
     }
 
     /// Acting now would skip the minutes not yet played, in which the stop or the target may have been reached.
@@ -155,13 +169,12 @@ impl Broker for StoredPaper {
     }
 
     async fn market(&self, symbol: &Symbol) -> Result<(Instrument, Quote), VenueError> {
-        let mut ledger = Ledger::new(Money::ZERO);
-        self.prices.of(symbol).await.map_err(unknown)?.into_iter().for_each(|mark| ledger.mark(symbol, mark));
-        PaperBroker::from(ledger).market(symbol).await
+        self.require_open(symbol).await?;
+        self.quoting(symbol).await?.market(symbol).await
     }
 
     async fn instrument(&self, symbol: &Symbol) -> Result<Option<Instrument>, VenueError> {
-        Ok(Some(self.market(symbol).await?.0))
+        self.quoting(symbol).await?.instrument(symbol).await
     }
 
     async fn resting_entries(&self) -> Result<Vec<(Symbol, OrderId)>, VenueError> {
@@ -205,6 +218,7 @@ impl Broker for StoredPaper {
     }
 
     async fn close(&self, order: &EntryOrder, qty: Qty, _: &OrderId) -> Result<(), VenueError> {
+        self.require_open(&order.symbol).await?;
         self.change(&order.symbol, |ledger| {
             self.require_caught_up(ledger, &order.symbol)?;
             ledger.close(order, qty)

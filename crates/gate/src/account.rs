@@ -44,12 +44,26 @@ impl Default for Limits {
 }
 
 impl Limits {
-    pub fn daily_loss_allowed(&self, equity: Money, realised_today: Money) -> Money {
-        (equity - realised_today).percent(self.max_daily_loss_percent)
+    pub fn daily_loss_allowed(&self, day: DayStart) -> Money {
+        day.equity.percent(self.max_daily_loss_percent)
     }
 
-    pub fn daily_loss_is_reached(&self, equity: Money, realised_today: Money) -> bool {
-        realised_today < Money::ZERO && -realised_today >= self.daily_loss_allowed(equity, realised_today)
+    pub fn daily_loss_is_reached(&self, day: DayStart, realised_today: Money) -> bool {
+        realised_today < Money::ZERO && -realised_today >= self.daily_loss_allowed(day)
+    }
+}
+
+/// The equity that a UTC day began with. It is taken once, so open profit and transfers do not move the day's limit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct DayStart {
+    pub midnight: Timestamp,
+    pub equity: Money,
+}
+
+impl DayStart {
+    /// From the day's first look at the account, which may come after trades have closed.
+    pub fn first_seen(midnight: Timestamp, equity: Money, realised_today: Money) -> DayStart {
+        DayStart { midnight, equity: equity - realised_today }
     }
 }
 

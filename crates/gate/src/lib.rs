@@ -19,6 +19,7 @@ pub mod plan;
 pub mod proposal;
 pub mod risk;
 pub mod run;
+pub mod trading_days;
 pub mod units;
 pub mod venue;
 pub mod wrapper;

@@ -1,9 +1,16 @@
 //! The small vocabularies that every crate shares.
 
+use std::ops::Range;
+
+use jiff::{SignedDuration, Timestamp};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use crate::units::{Price, Tick, Toward};
+use crate::{
+    options::new_york_date,
+    trading_days::regular_hours,
+    units::{Price, Tick, Toward},
+};
 
 /// Gives enums `Display` and `FromStr` from their serde names, so that each name is written once.
 #[macro_export]
@@ -89,6 +96,25 @@ impl Venue {
 
     pub fn trades_stocks(self) -> bool {
         self == Venue::Alpaca
+    }
+
+    /// Whether a target rests in the book as a limit order. Otherwise it is a trigger, and exits at market.
+    pub fn rests_targets(self) -> bool {
+        self == Venue::Alpaca
+    }
+
+    /// Whether our orders work at `time`. A stock's do only in regular hours.
+    pub fn is_open_at(self, time: Timestamp) -> bool {
+        self.is_open_during(time..time + SignedDuration::from_nanos(1))
+    }
+
+    /// Whether our orders work for any part of `span`, which is at most a day long.
+    pub fn is_open_during(self, span: Range<Timestamp>) -> bool {
+        if !self.trades_stocks() {
+            return true;
+        }
+        let days = [span.start, span.end].map(new_york_date);
+        days.into_iter().filter_map(regular_hours).any(|hours| hours.start < span.end && span.start < hours.end)
     }
 
     /// Stocks and perpetuals never reach each other's accounts.

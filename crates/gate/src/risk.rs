@@ -5,7 +5,7 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    account::{Balance, Book, Exposure, Instrument, Limits, Quote},
+    account::{Balance, Book, DayStart, Exposure, Instrument, Limits, Quote},
     bracket::Bracket,
     costs::Costs,
     freshness::staleness,
@@ -69,6 +69,7 @@ pub struct Facts<'a> {
     pub limits: &'a Limits,
     pub costs: Costs,
     pub balance: Balance,
+    pub day: DayStart,
     pub instrument: Instrument,
     pub quote: Quote,
     pub book: &'a Book,
@@ -209,7 +210,7 @@ fn liquidation_before_stop(facts: &Facts, order: &EntryOrder) -> Option<String> 
 
 fn daily_loss(facts: &Facts, _: &EntryOrder) -> Option<String> {
     let (today, limit) = (facts.book.realised_today, facts.limits.max_daily_loss_percent);
-    let reached = facts.limits.daily_loss_is_reached(facts.balance.equity, today);
+    let reached = facts.limits.daily_loss_is_reached(facts.day, today);
     reached.then(|| format!("today's loss of {} has reached the limit of {limit}%", (-today).to_cents()))
 }
 

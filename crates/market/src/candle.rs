@@ -58,6 +58,15 @@ impl Candle {
         self.open_time + timeframe.duration()
     }
 
+    /// Takes in a later candle of the same period.
+    #[inline]
+    pub fn extend(&mut self, later: &Candle) {
+        self.high = self.high.max(later.high);
+        self.low = self.low.min(later.low);
+        self.close = later.close;
+        self.volume = self.volume.zip(later.volume).map(|(a, b)| Qty::clamped(a.get() + b.get()));
+    }
+
     pub fn only_its_close(&self) -> Candle {
         Candle { open: self.close, high: self.close, low: self.close, ..*self }
     }

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use jiff::Timestamp;
-use lastword_gate::units::Qty;
 
 use crate::{Bar, Calendar, Candle, Session, Timeframe};
 
@@ -64,13 +63,9 @@ impl Rollup {
                     Some(Bar { candle: Candle { open_time: self.period.start, ..*candle }, close_time, partial });
             }
             Some(bar) => {
-                let so_far = &mut bar.candle;
-                so_far.high = so_far.high.max(candle.high);
-                so_far.low = so_far.low.min(candle.low);
-                so_far.close = candle.close;
                 // A session is only wanted for its range.
                 let volume = candle.volume.filter(|_| matches!(self.schedule, Schedule::Every(..)));
-                so_far.volume = so_far.volume.zip(volume).map(|(a, b)| Qty::clamped(a.get() + b.get()));
+                bar.candle.extend(&Candle { volume, ..*candle });
                 bar.partial |= bar.close_time != candle.open_time;
                 bar.close_time = close_time;
             }

@@ -10,7 +10,6 @@ pub mod rolls;
 pub mod search;
 mod smile;
 pub mod strategy;
-pub mod trading_days;
 
 pub use candidate::{Assumptions, Candidate};
 pub use chain::{Chain, Expiry, Feed, Listed};

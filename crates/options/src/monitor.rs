@@ -2,18 +2,16 @@
 
 use std::fmt;
 
-use jiff::{
-    SignedDuration, Timestamp,
-    civil::{Date, Weekday, time},
-};
+use jiff::{SignedDuration, Timestamp, civil::Date};
 use lastword_gate::{
     number::Within,
-    options::{PerShare, Right, Root, Usd, new_york},
+    options::{PerShare, Right, Root, Usd},
+    trading_days::{regular_hours, trading_days_back_from},
     units::{Percent, Ratio},
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Position, PositionStatus, Valuation, trading_days::trading_days_back_from};
+use crate::{Position, PositionStatus, Valuation};
 
 const MANAGE_AT_DTE: i32 = 21;
 const LAST_CALL: SignedDuration = SignedDuration::from_mins(90);
@@ -161,10 +159,7 @@ impl Position {
 /// When trading in an expiry ends. A morning-settled option stops the trading day before.
 fn last_close(root: &Root, expiry: Date) -> Timestamp {
     let day = trading_days_back_from(expiry).nth(root.settles_in_the_morning().into()).unwrap_or(expiry);
-    let after_thanksgiving = day.month() == 11 && day.weekday() == Weekday::Friday && (23..=29).contains(&day.day());
-    let is_half_day = after_thanksgiving || matches!((day.month(), day.day()), (7, 3) | (12, 24));
-    let close = day.to_datetime(time(if is_half_day { 13 } else { 16 }, 0, 0, 0));
-    new_york().to_timestamp(close).unwrap_or(Timestamp::MAX)
+    regular_hours(day).map_or(Timestamp::MAX, |hours| hours.end)
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
-    account::Limits,
+    account::{DayStart, Limits},
     ids::{AccountId, Symbol, UserName},
     names::Venue,
     options::{PerShare, RiskProfile},
@@ -12,7 +12,7 @@ use lastword_gate::{
 };
 use lastword_options::monitor::ExitRules;
 use serde::{Deserialize, Serialize};
-use sqlx::{Row, any::AnyRow};
+use sqlx::{Any, Executor, Row, any::AnyRow};
 
 use crate::{
     Store, StoreError, Tx,
@@ -43,6 +43,8 @@ pub struct Account {
     pub has_own_halt: bool,
     /// Set while the owner wants everything of ours closed. The account is then halted too.
     pub flatten_since: Option<Timestamp>,
+    /// Of the latest day on which its equity was read.
+    pub day_start: Option<DayStart>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -119,7 +121,13 @@ impl Account {
             halt: None,
             has_own_halt: false,
             flatten_since: None,
+            day_start: None,
         }
+    }
+
+    /// What was stored for the day that began at `midnight`, if anything.
+    pub fn start_of(&self, midnight: Timestamp) -> Option<DayStart> {
+        self.day_start.filter(|day| day.midnight == midnight)
     }
 }
 
@@ -187,6 +195,11 @@ impl Store {
         Ok(LockedAccount { tx, account: account(&row.ok_or_else(|| StoreError::NoAccount(id.to_string()))?)? })
     }
 
+    /// Stores it, unless that day has its equity already.
+    pub async fn begin_day(&self, id: &AccountId, day: DayStart) -> Result<(), StoreError> {
+        begin_day(&self.pool, id, day).await
+    }
+
     /// For a change that needs no audit record.
     pub async fn change_account(
         &self,
@@ -200,6 +213,16 @@ impl Store {
 }
 
 impl LockedAccount {
+    /// What the day began with: as stored, or else `first_seen`, which is then stored.
+    pub async fn begin_day(&mut self, first_seen: DayStart) -> Result<DayStart, StoreError> {
+        if let Some(stored) = self.account.start_of(first_seen.midnight) {
+            return Ok(stored);
+        }
+        begin_day(&mut *self.tx.sql, &self.account.id, first_seen).await?;
+        self.account.day_start = Some(first_seen);
+        Ok(first_seen)
+    }
+
     pub async fn commit_account(self) -> Result<Account, StoreError> {
         let LockedAccount { mut tx, account } = self;
         let update = sqlx::query("UPDATE accounts SET settings = $2, clock_offset = $3 WHERE id = $1");
@@ -210,7 +233,21 @@ impl LockedAccount {
     }
 }
 
+async fn begin_day(sql: impl Executor<'_, Database = Any>, id: &AccountId, day: DayStart) -> Result<(), StoreError> {
+    // Any other day is replaced, even a later one, so that a clock that once ran ahead leaves nothing behind.
+    let update = sqlx::query(
+        "UPDATE accounts SET day_began_at = $2, day_start_equity = $3
+         WHERE id = $1 AND (day_began_at IS NULL OR day_began_at <> $2)",
+    );
+    update.bind(id.as_str()).bind(day.midnight.as_millisecond()).bind(day.equity.to_string()).execute(sql).await?;
+    Ok(())
+}
+
 fn account(row: &AnyRow) -> Result<Account, StoreError> {
+    let day_start = match nullable(row, "day_began_at", time)? {
+        Some(midnight) => Some(DayStart { midnight, equity: parsed(row, "day_start_equity")? }),
+        None => None,
+    };
     Ok(Account {
         id: parsed(row, "id")?,
         owner: nullable(row, "owner", parsed)?,
@@ -219,6 +256,7 @@ fn account(row: &AnyRow) -> Result<Account, StoreError> {
         halt: nullable(row, "halt", text)?,
         has_own_halt: nullable(row, "halt_reason", text)?.is_some(),
         flatten_since: nullable(row, "flatten_since", time)?,
+        day_start,
     })
 }
 

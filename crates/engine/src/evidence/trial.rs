@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use lastword_gate::{
+    account::Quote,
     bracket::Bracket,
     costs::Costs,
     ids::{MarketId, OrderId, PoiId},
@@ -68,7 +69,7 @@ impl Trial {
                 leverage: Within::of::<1>(),
                 risk: qty.times(loss),
             };
-            Some(PaperOrder::new(order, terms.as_of))
+            Some(PaperOrder::new(order, Quote { price: terms.last_price, at: terms.as_of }))
         };
         let contest =
             on_paper(terms.baseline_bracket()).filter(|_| entry.decision == EntryDecision::Take).map(|baseline| {
@@ -147,7 +148,7 @@ impl Contest {
             if paper.is_working() && scanner.entry_has_timed_out(placed_at, candle.open_time) {
                 paper.cancel();
             }
-            paper.on_candle(candle, *close_time, &self.costs);
+            paper.on_candle(candle, *close_time, scanner.market().venue, &self.costs);
             let bracket = paper.order.bracket;
             if paper.is_working()
                 && (bracket.target_reached_by(candle.best(bracket.side))

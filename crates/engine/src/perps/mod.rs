@@ -3,6 +3,7 @@
 mod adjust;
 mod agents;
 mod approval;
+mod daily_loss;
 mod entry;
 mod evaluate;
 mod exit;

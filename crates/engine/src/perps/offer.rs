@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
-    account::{Balance, Book, Exposure, Instrument, Quote},
+    account::{Balance, Book, DayStart, Exposure, Instrument, Quote},
     costs::Costs,
     ids::{OrderId, ProposalId, Symbol},
     names::Venue,
@@ -35,6 +35,7 @@ pub(super) struct Check {
     book: Book,
     costs: Costs,
     balance: Balance,
+    day: DayStart,
     instrument: Instrument,
     quote: Quote,
 }
@@ -48,6 +49,7 @@ impl Check {
             limits: &account.settings.limits,
             costs,
             balance,
+            day: self.day,
             instrument,
             quote,
             book: &self.book,
@@ -143,7 +145,8 @@ impl Trader {
         book.foreign = foreign
             .map(|held| Exposure { notional: held.qty.at(held.entry), side: held.side, symbol: held.symbol })
             .collect();
-        Ok(Check { locked, now, book, costs, balance, instrument, quote })
+        let day = locked.begin_day(DayStart::first_seen(day_start(now), balance.equity, book.realised_today)).await?;
+        Ok(Check { locked, now, book, costs, balance, day, instrument, quote })
     }
 
     /// Sends a stored order, once, and returns it if it needs watching. Whatever is not certain is left for a look-up.

@@ -1,16 +1,14 @@
 //! Brings the store into line with the venue, and withdraws entries that should no longer fill.
 
 use jiff::Timestamp;
-use lastword_gate::{
-    bracket::Bracket, ids::OrderId, names::Venue, order::CancelReason, proposal::Refusal, units::Money,
-};
+use lastword_gate::{bracket::Bracket, ids::OrderId, names::Venue, order::CancelReason, proposal::Refusal};
 use lastword_market::{Candle, setup::Scanner};
 use lastword_store::{Event, Happened, LiveOrder, Origin, StoreError};
 use lastword_venues::Holding;
 use tokio::sync::MutexGuard;
 
 use super::Trader;
-use crate::{clock::day_start, venue_call::in_time};
+use crate::venue_call::in_time;
 
 /// Whether an order needs watching any longer.
 pub(super) enum Watch {
@@ -42,6 +40,7 @@ impl Trader {
         unchecked += self.stop_entering_after_losses(&mut live, &mut events).await;
         let mut foreign = in_time(self.broker.holdings()).await?;
         foreign.retain(|holding| holding.is_none_of(live.iter().map(|ours| &ours.order.symbol)));
+        self.try_to_begin_day().await;
         Ok(Reconciled { events, live: live.clone(), foreign, unchecked })
     }
 
@@ -76,6 +75,7 @@ impl Trader {
             let (market, now) = (scanner.market().id(), self.clock.now());
             let reason = |live: &LiveOrder| reason_to_cancel(&live.order.bracket, &live.origin, scanner, candle, now);
             Box::pin(self.sync_all(&mut live, |live| live.origin.market == market, reason, events)).await;
+            self.try_to_begin_day().await;
         }
         self.withdraw_proposals(&mut *self.waiting.lock().await, (scanner, candle), events).await;
         if events[before..]
@@ -163,24 +163,14 @@ impl Trader {
         if !live.iter().any(LiveOrder::is_entering) {
             return 0;
         }
-        match self.reason_to_stop_entering().await {
-            Ok(None) => 0,
-            Ok(reason) => self.sync_all(live, LiveOrder::is_entering, |_| reason, events).await,
+        match self.daily_loss_is_reached().await {
+            Ok(false) => 0,
+            Ok(true) => self.sync_all(live, LiveOrder::is_entering, |_| Some(CancelReason::DailyLoss), events).await,
             Err(Refusal { cause, .. }) => {
                 tracing::warn!("account {}: cannot check the daily loss: {cause:?}", self.id);
                 1
             }
         }
-    }
-
-    async fn reason_to_stop_entering(&self) -> Result<Option<CancelReason>, Refusal> {
-        let realised = self.store.realised_since(&self.id, day_start(self.clock.now())).await?;
-        if realised >= Money::ZERO {
-            return Ok(None);
-        }
-        let equity = in_time(self.broker.balance()).await?.equity;
-        let limits = self.store.account(&self.id).await?.settings.limits;
-        Ok(limits.daily_loss_is_reached(equity, realised).then_some(CancelReason::DailyLoss))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use lastword_gate::{
     ids::{AccountId, EvaluationId, MarketId, OrderId},
     names::Venue,
@@ -32,6 +33,8 @@ pub struct Trader {
     /// reads them afresh each time, and risk checks never read them.
     pub(super) live: Mutex<Vec<LiveOrder>>,
     pub(super) waiting: Mutex<Vec<Proposal>>,
+    /// The midnight of the latest day whose starting equity is known to be stored.
+    pub(super) day_begun: Mutex<Option<Timestamp>>,
 }
 
 impl Trader {
@@ -52,6 +55,7 @@ impl Trader {
             tenure,
             live: Mutex::default(),
             waiting: Mutex::default(),
+            day_begun: Mutex::default(),
         }
     }
 

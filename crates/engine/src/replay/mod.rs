@@ -143,12 +143,12 @@ impl Replay {
 
 /// What a market's worker would have left, for `serve --db` to show.
 async fn leave_readings(store: &Store, scanner: &mut Scanner) -> Result<Feed, DeskError> {
-    let Market { symbol, timeframe, tick, costs, .. } = scanner.market().clone();
-    let mut feed = Feed::new(scanner.market().id(), timeframe);
+    let market = scanner.market().clone();
+    let mut feed = Feed::new(market.id(), market.timeframe);
     feed.update(scanner);
     store.put_reading(&feed.market.to_string(), &feed).await?;
     if let Some(quote) = scanner.bars().next_back().map(|bar| Quote { price: bar.candle.close, at: bar.close_time }) {
-        store.put_reading(symbol.as_str(), &LastPrice(Mark { tick, quote, costs })).await?;
+        store.put_reading(market.symbol.as_str(), &LastPrice(Mark::new(&market, quote))).await?;
     }
     Ok(feed)
 }

@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use lastword_agents::AgentSpec;
 use lastword_gate::{
+    account::DayStart,
     ids::MarketId,
     names::Venue,
     proposal::ProposalStatus,
@@ -44,6 +45,8 @@ pub struct Status {
 pub struct AccountStatus {
     pub account: Account,
     pub check: Option<AccountCheck>,
+    /// `None` until its equity has been read today.
+    pub day: Option<DayStart>,
     pub realised_today: Money,
     /// Each with its market's last price.
     pub orders: Vec<(LiveOrder, Option<Price>)>,
@@ -60,7 +63,7 @@ impl Status {
 impl AccountStatus {
     /// How much more can be lost today before entries stop.
     pub fn loss_budget_left(&self) -> Option<Money> {
-        let allowed = self.account.settings.limits.daily_loss_allowed(self.check.as_ref()?.equity, self.realised_today);
+        let allowed = self.account.settings.limits.daily_loss_allowed(self.day?);
         Some((allowed + self.realised_today).max(Money::ZERO))
     }
 }
@@ -138,8 +141,12 @@ impl Service {
             }),
             None => store.reading(id.as_str()).await?,
         };
-        let realised_today = store.realised_since(id, day_start(now)).await?;
-        Ok(AccountStatus { check, realised_today, orders, condors, pending, account })
+        let midnight = day_start(now);
+        let realised_today = store.realised_since(id, midnight).await?;
+        let checked_today = check.as_ref().filter(|check| check.at >= midnight);
+        let first_seen = checked_today.map(|check| DayStart::first_seen(midnight, check.equity, realised_today));
+        let day = account.start_of(midnight).or(first_seen);
+        Ok(AccountStatus { check, day, realised_today, orders, condors, pending, account })
     }
 
     async fn model_faults(&self) -> Result<Vec<String>, StoreError> {

@@ -62,12 +62,15 @@ impl MarketWorker {
             is_traded: settings.markets.contains(&self.market),
             ..stored.unwrap_or_else(|| Feed::new(self.market.clone(), timeframe))
         };
-        let from = now - SignedDuration::from_hours(24 * i64::from(settings.service.warm_up_days.get()));
+        let warm_up = SignedDuration::from_hours(24 * i64::from(settings.service.warm_up_days.get()));
+        // Candles that were missed while the service was down are acted on, so they need a whole warm-up behind them too.
+        let history_until = feed.last_close.unwrap_or(now).max(now - warm_up);
+        let from = history_until.min(now) - warm_up;
         let market = Market { venue, symbol: symbol.clone(), timeframe, tick, costs: settings.costs.on(venue) };
         Ok(Watching {
             scanner: Scanner::new(market, settings.levels, settings.setups),
             cursor: Cursor::new(source.clone(), symbol, timeframe, from),
-            history_until: feed.last_close.unwrap_or(now),
+            history_until,
             charted_until: feed.last_close,
             paper: PaperFills::default(),
             priced_at: Timestamp::UNIX_EPOCH,
@@ -218,6 +221,6 @@ impl Watching {
 /// Gives the paper accounts the market's latest price.
 async fn publish_price(service: &Service, source: &Arc<dyn CandleSource>, market: &Market) -> Result<(), Trouble> {
     let quote = in_time(source.price(&market.symbol)).await?;
-    let mark = Mark { tick: market.tick, quote, costs: market.costs };
+    let mark = Mark::new(market, quote);
     Ok(service.prices.publish(&market.symbol, mark).await?)
 }

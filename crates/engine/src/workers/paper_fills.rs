@@ -42,7 +42,7 @@ impl PaperFills {
         let minutes = cursor.read(service.now()).await?;
         if !minutes.is_empty() {
             for paper in ledgers() {
-                paper.show(&market.symbol, &minutes, &market.costs).await?;
+                paper.show(market, &minutes).await?;
             }
             for member in &members {
                 member.trader.reconcile().await.map_err(cause)?;

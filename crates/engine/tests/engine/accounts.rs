@@ -2,14 +2,20 @@
 
 use std::time::Duration;
 
-use lastword_engine::perps::Agents;
+use jiff::SignedDuration;
+use lastword_engine::{clock::Clock, perps::Agents};
 use lastword_gate::{
-    account::Limits,
+    account::{DayStart, Limits},
     bracket::Bracket,
-    names::Mode::{Active, Deterministic},
+    names::{
+        Mode::{Active, Deterministic},
+        Venue,
+    },
     number::Within,
     units::Price,
 };
+use lastword_market::{Candle, setup::Market};
+use lastword_venues::{Broker, VenueError};
 use rust_decimal::dec;
 
 use crate::harness::{Baseline::ClearsFloor, *};
@@ -192,4 +198,52 @@ async fn reaching_the_daily_loss_cancels_working_entries_in_every_symbol() {
     harness.show(&mut other, &candles[0], Deterministic).await;
     let events = harness.step_to(bracket.entry, bracket.stop_loss).await;
     assert_eq!(account_events(&events), ["a0 filled", "a0 closed stop_loss", "a0 order_cancelled daily_loss"]);
+}
+
+#[tokio::test]
+async fn the_daily_limit_rests_on_the_equity_at_midnight_whatever_open_profit_does() {
+    let (mut harness, bracket) = working(any_rr()).await;
+    let account = harness.desk.traders[0].id.clone();
+    let day = async |harness: &Harness| harness.store.account(&account).await.unwrap().day_start.unwrap();
+    let equity = async |harness: &Harness| harness.brokers[0].balance().await.unwrap().equity;
+    let first = day(&harness).await;
+    assert_eq!(first.equity.get(), dec!(10_000));
+
+    harness.step_to(bracket.entry, ticks_ahead(&bracket, bracket.entry, -1)).await;
+    let in_profit = bracket.entry.midpoint(bracket.take_profit);
+    let midnight = first.midnight + SignedDuration::from_hours(24);
+    while harness.clock.now() < midnight {
+        assert_eq!(day(&harness).await, first);
+        harness.step_to(in_profit, in_profit).await;
+    }
+    let second = DayStart { midnight, equity: equity(&harness).await };
+    assert!(second.equity > first.equity);
+    assert_eq!(day(&harness).await, second);
+
+    // Neither the profit melting away nor a restart takes it again.
+    harness.step_to(bracket.entry, bracket.entry).await;
+    harness.restart().await;
+    harness.desk.traders[0].reconcile().await.unwrap();
+    assert!(equity(&harness).await < first.equity);
+    assert_eq!(day(&harness).await, second);
+}
+
+#[tokio::test]
+async fn paper_takes_no_order_and_closes_nothing_while_the_stock_market_is_closed() {
+    let mut harness = with_accounts(&[any_rr()]).await;
+    let order = orders(&harness.step(Deterministic).await).remove(0);
+    let through_entry = ticks_ahead(&order.bracket, order.bracket.entry, -1);
+    harness.step_to(through_entry, through_entry).await;
+    let stock = Market { venue: Venue::Alpaca, ..market("SIM") };
+    let paper = &harness.brokers[0].paper;
+    let show =
+        |time: &str| paper.on_candle(&stock, &Candle::new(time.parse().unwrap(), [through_entry; 4], None).unwrap());
+    let closed = VenueError::Refused("the stock market is closed".into());
+
+    // This candle ends on a half day's closing bell.
+    show("2025-11-28T17:45Z");
+    assert_eq!(paper.market(&order.symbol).await.unwrap_err(), closed);
+    assert_eq!(paper.close(&order, order.qty, &order.id).await.unwrap_err(), closed);
+    show("2025-12-01T14:30Z");
+    paper.close(&order, order.qty, &order.id).await.unwrap();
 }

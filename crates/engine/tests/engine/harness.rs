@@ -61,6 +61,7 @@ pub fn before_setup(market: Market, baseline: Baseline) -> (Scanner, FrozenConte
                 && is_beyond(context.nearest_target_for_floor)
         };
         context.score.total >= 50
+            && market.venue.is_open_at(context.terms.as_of)
             && context.baseline_clears_floor == (baseline == Baseline::ClearsFloor)
             && snapshot.levels.iter().any(is_a_better_target)
     };

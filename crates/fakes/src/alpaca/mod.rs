@@ -1,5 +1,6 @@
-//! Alpaca's trading and data hosts, as one. This file has the routes, the account and the stock data.
+//! Alpaca's trading and data hosts, as one. This file has the routes, the account and the quotes.
 
+mod bars;
 pub(crate) mod options;
 mod stocks;
 
@@ -7,7 +8,7 @@ use jiff::Timestamp;
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 use serde_json::{Value, json};
 
-use crate::{Exchange, KEY, Request, SECRET, candles, exchange::EQUITY, request::text};
+use crate::{Exchange, KEY, Request, SECRET, exchange::EQUITY, request::text};
 
 type Refusal = (u16, &'static str);
 type Answer = Result<Value, Refusal>;
@@ -70,7 +71,7 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
             let price = exchange.price.to_f64();
             Ok(json!({"quotes": {request.param("symbols"): {"bp": price, "ap": price, "t": now}}}))
         }
-        ("GET", ["stocks", "bars"]) => Ok(bars(request, now)),
+        ("GET", ["stocks", "bars"]) => bars::bars(request, now),
         ("GET", ["options", "contracts"]) => Ok(exchange.options.contracts(request)),
         ("GET", ["options", "snapshots", _]) if exchange.quirks.lacks_opra && request.param("feed") == "opra" => {
             Err((403, "OPRA agreement is not signed"))
@@ -128,17 +129,4 @@ fn page<T>(request: &Request, rows: impl Iterator<Item = T>) -> (Vec<T>, Option<
     let rows: Vec<_> = rows.skip(at).take(PAGE_ROWS).collect();
     let token = (rows.len() == PAGE_ROWS).then(|| format!("{}+/=", at + PAGE_ROWS));
     (rows, token)
-}
-
-fn bars(request: &Request, now: Timestamp) -> Value {
-    let [start, end] = ["start", "end"].map(|name| request.param(name).parse::<Timestamp>().unwrap());
-    let length = request.param("timeframe").trim_end_matches("Min").parse::<i64>().unwrap() * 60_000;
-    let times: Vec<_> =
-        candles::newest_first(length, 0, start.as_millisecond(), end.min(now).as_millisecond()).collect();
-    let bar = |time| {
-        let [o, h, l, c] = candles::prices(time);
-        json!({"t": Timestamp::from_millisecond(time).unwrap(), "o": o, "h": h, "l": l, "c": c, "v": 5})
-    };
-    let (bars, token) = page(request, times.into_iter().rev().map(bar));
-    json!({"bars": if bars.is_empty() { json!({}) } else { json!({SYMBOL: bars}) }, "next_page_token": token})
 }

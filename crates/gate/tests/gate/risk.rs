@@ -1,6 +1,6 @@
 use jiff::SignedDuration;
 use lastword_gate::{
-    account::{Balance, Book, Exposure, Instrument, Limits, Quote},
+    account::{Balance, Book, DayStart, Exposure, Instrument, Limits, Quote},
     costs::Costs,
     ids::EvaluationId,
     names::{Mode, Side},
@@ -43,7 +43,9 @@ fn check(change: impl FnOnce(&mut Account)) -> Result<EntryOrder, Vec<Denial>> {
     change(&mut account);
     let Account { limits, balance, instrument, quote, book } = account;
     let (costs, now) = (Costs::default(), context().as_of);
-    let facts = Facts { account: &n("main"), limits: &limits, costs, balance, instrument, quote, book: &book, now };
+    let day = DayStart { midnight: now, equity: n("10000") };
+    let facts =
+        Facts { account: &n("main"), limits: &limits, costs, balance, day, instrument, quote, book: &book, now };
     let plan = resolve(&context(), Mode::Deterministic, None).plan.unwrap();
     approve(&EvaluationId::new("e"), &plan, &facts)
         .map(|approved| approved.order().clone())
@@ -64,7 +66,7 @@ fn size_is_risk_over_stop_distance_and_fees_rounded_down() {
 #[test]
 fn each_limit_has_its_own_denial() {
     type Change = fn(&mut Account);
-    let cases: [(Change, Denial); 18] = [
+    let cases: [(Change, Denial); 19] = [
         (|a| a.book.halt = Some("news".into()), Halted),
         (|a| a.book.already_ordered = true, DuplicateOrder),
         (|a| a.limits.min_rr_ratio = n("2.01"), RrBelowAccountMinimum),
@@ -78,6 +80,8 @@ fn each_limit_has_its_own_denial() {
         (|a| a.balance.available = n("483"), InsufficientMargin),
         (|a| a.limits.leverage = Within::of::<40>(), LiquidationBeforeStop),
         (|a| (a.balance.equity, a.book.realised_today) = (n("9700"), n("-300")), DailyLoss),
+        // Open profit does not widen the limit.
+        (|a| (a.balance.equity, a.book.realised_today) = (n("10500"), n("-300")), DailyLoss),
         (|a| a.instrument.min_qty = n("25"), BelowVenueMinimum),
         (|a| a.instrument.min_notional = n("2411"), BelowVenueMinimum),
         (|a| a.quote.price = n("104"), PriceCrossed),

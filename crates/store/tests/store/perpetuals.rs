@@ -1,6 +1,6 @@
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
-    account::{Balance, Book, Instrument, Limits, Quote},
+    account::{Balance, Book, DayStart, Instrument, Limits, Quote},
     costs::Costs,
     ids::{AccountId, EvaluationId, MarketId, OrderId, PoiId},
     names::Mode,
@@ -63,6 +63,7 @@ async fn order(store: &Store, id: &str) -> Option<LiveOrder> {
         limits: &locked.account.settings.limits,
         costs: Costs::default(),
         balance: Balance { equity: n("1000"), available: n("1000") },
+        day: DayStart { midnight: NOW, equity: n("1000") },
         instrument: Instrument {
             tick: n("1"),
             lot: n("1"),

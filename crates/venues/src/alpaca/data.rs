@@ -10,10 +10,11 @@ use jiff::{SignedDuration, Timestamp, civil::Date};
 use lastword_gate::{
     account::Quote,
     ids::Symbol,
+    names::Venue,
     options::{BidAsk, Contract, PerShare},
     units::{Price, Tick},
 };
-use lastword_market::{Candle, Timeframe};
+use lastword_market::{Calendar, Candle, Timeframe};
 use lastword_options::{Chain, Feed};
 use rust_decimal::{Decimal, dec};
 use serde_json::Value;
@@ -37,6 +38,39 @@ impl Alpaca {
     /// Always named in the request, because the reply does not say which it was. The indicative feed alters its quotes.
     pub(super) fn options_feed(&self) -> Feed {
         if self.transport.access.is_live { Feed::Opra } else { Feed::Indicative }
+    }
+
+    /// As Alpaca has them, extended hours included: those that open within `span`, oldest first.
+    async fn bars(
+        &self,
+        symbol: &Symbol,
+        timeframe: Timeframe,
+        span: Range<Timestamp>,
+    ) -> Result<Vec<Candle>, VenueError> {
+        let length = timeframe.to_string().replace('m', "Min").replace('d', "Day");
+        let start = span.start.to_string();
+        let end = span.end.to_string();
+        let pairs = [
+            ("symbols", symbol.as_str()),
+            ("timeframe", &length),
+            ("start", &start),
+            ("end", &end),
+            ("limit", "10000"),
+            ("adjustment", "split"),
+            STOCK_FEED,
+        ];
+        let mut bars = Vec::new();
+        for page in self.get_pages("/v2/stocks/bars", &pairs).await? {
+            let rows = &page.get("bars").ok_or_else(|| unreadable("bars"))?[symbol.as_str()];
+            for row in rows.as_array().into_iter().flatten() {
+                bars.push(candle_pages::candle(row, row.required("t")?, ["o", "h", "l", "c", "v"])?);
+            }
+        }
+        // Alpaca's end is inclusive.
+        bars.retain(|bar| span.contains(&bar.open_time));
+        bars.sort_by_key(|bar| bar.open_time);
+        bars.dedup_by_key(|bar| bar.open_time);
+        Ok(bars)
     }
 
     /// The mid, or the last trade when one side is not quoted.
@@ -111,35 +145,43 @@ impl CandleSource for Alpaca {
         self.stock_quote(symbol.as_str()).await
     }
 
+    /// Regular hours only, since a bracket order works in no others.
     async fn candles(
         &self,
         symbol: &Symbol,
         timeframe: Timeframe,
         span: Range<Timestamp>,
     ) -> Result<Vec<Candle>, VenueError> {
-        let length = timeframe.to_string().replace('m', "Min").replace('h', "Hour").replace('d', "Day");
-        let (start, end, (now, _)) = (span.start.to_string(), span.end.to_string(), self.clock().await?);
-        let pairs = [
-            ("symbols", symbol.as_str()),
-            ("timeframe", &length),
-            ("start", &start),
-            ("end", &end),
-            ("limit", "10000"),
-            ("adjustment", "split"),
-            STOCK_FEED,
-        ];
-        let mut candles = Vec::new();
-        for page in self.get_pages("/v2/stocks/bars", &pairs).await? {
-            for row in
-                page.get("bars").ok_or_else(|| unreadable("bars"))?[symbol.as_str()].as_array().into_iter().flatten()
-            {
-                candles.push(candle_pages::candle(row, row.required("t")?, ["o", "h", "l", "c", "v"])?);
-            }
+        let (now, _) = self.clock().await?;
+        // Alpaca's longer bars straddle the 09:30 open, so ours are built from half hours.
+        let is_built = matches!(timeframe, Timeframe::H1 | Timeframe::H2 | Timeframe::H4);
+        let asked = if is_built { Timeframe::M30 } else { timeframe };
+        // The last candle may open just inside the span, and needs all of its parts.
+        let end = span.end + (timeframe.duration() - asked.duration());
+        let mut candles = self.bars(symbol, asked, span.start..end).await?;
+        candles.retain(|bar| Venue::Alpaca.is_open_during(bar.open_time..bar.close_time(asked)));
+        if is_built {
+            candles = joined(&candles, timeframe);
         }
-        // The end is inclusive here, and the newest bar may still be forming.
+        // The newest may still be forming.
         candles.retain(|candle| span.contains(&candle.open_time) && candle.close_time(timeframe) <= now);
-        candles.sort_by_key(|candle| candle.open_time);
-        candles.dedup_by_key(|candle| candle.open_time);
         Ok(candles)
     }
+}
+
+/// One candle for each period of `timeframe`, on the UTC grid, that has any of `parts` in it.
+fn joined(parts: &[Candle], timeframe: Timeframe) -> Vec<Candle> {
+    let mut candles: Vec<Candle> = Vec::new();
+    for part in parts {
+        let open_time = Calendar::Utc.period(timeframe, part.open_time).start;
+        match candles.last_mut().filter(|candle| candle.open_time == open_time) {
+            Some(candle) => candle.extend(part),
+            None => {
+                let mut candle = *part;
+                candle.open_time = open_time;
+                candles.push(candle);
+            }
+        }
+    }
+    candles
 }

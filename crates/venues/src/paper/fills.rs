@@ -2,8 +2,10 @@
 
 use jiff::Timestamp;
 use lastword_gate::{
+    account::Quote,
     bracket::Bracket,
     costs::Costs,
+    names::Venue,
     order::{EntryOrder, Exit, ExitReason, Fill},
     units::{Money, Percent, Price, Qty},
 };
@@ -29,6 +31,9 @@ pub struct PaperOrder {
     pub order: EntryOrder,
     pub state: State,
     pub(super) reductions: Vec<Fill>,
+    /// The price was already at or through the limit when it was placed, so a real entry would have paid the taker fee.
+    #[serde(default)]
+    takes_liquidity: bool,
     funding: Money,
     funded_until: Timestamp,
     /// No price from before this time can act on it: it has been seen, or came before the order last changed.
@@ -36,14 +41,22 @@ pub struct PaperOrder {
 }
 
 impl PaperOrder {
-    pub fn new(order: EntryOrder, placed_at: Timestamp) -> PaperOrder {
-        let (state, reductions, funding) = (State::Working, Vec::new(), Money::ZERO);
-        PaperOrder { order, state, reductions, funding, funded_until: placed_at, seen_until: placed_at }
+    /// An order placed when the market stood at `quote`.
+    pub fn new(order: EntryOrder, quote: Quote) -> PaperOrder {
+        PaperOrder {
+            takes_liquidity: !order.bracket.side.is_ahead(quote.price, order.bracket.entry),
+            order,
+            state: State::Working,
+            reductions: Vec::new(),
+            funding: Money::ZERO,
+            funded_until: quote.at,
+            seen_until: quote.at,
+        }
     }
 
-    /// Fills are dated at the candle's close, which is when they become known.
-    pub fn on_candle(&mut self, candle: &Candle, closed_at: Timestamp, costs: &Costs) {
-        if closed_at <= self.seen_until {
+    /// Plays it one of `venue`'s candles. Fills are dated at the candle's close, which is when they become known.
+    pub fn on_candle(&mut self, candle: &Candle, closed_at: Timestamp, venue: Venue, costs: &Costs) {
+        if closed_at <= self.seen_until || !venue.is_open_during(candle.open_time..closed_at) {
             return;
         }
         let candle = &if candle.open_time < self.seen_until { candle.only_its_close() } else { *candle };
@@ -52,7 +65,8 @@ impl PaperOrder {
         let (entry, can_reach_target) = match self.state {
             State::Working if side.is_behind(candle.worst(side), limit) => {
                 self.funded_until = candle.open_time;
-                (fill(self.order.qty, limit, costs.maker_percent, closed_at), false)
+                let fee = if self.takes_liquidity { costs.taker_percent } else { costs.maker_percent };
+                (fill(self.order.qty, limit, fee, closed_at), false)
             }
             State::Filled { entry, exit: None } => (entry, true),
             _ => return,
@@ -62,8 +76,8 @@ impl PaperOrder {
         if bracket.stop_reached_by(candle.worst(side)) {
             let triggered = if bracket.stop_reached_by(candle.open) { candle.open } else { bracket.stop_loss };
             self.close(self.at_market(self.held(), triggered, costs, closed_at), ExitReason::StopLoss);
-        } else if can_reach_target && side.is_ahead(candle.best(side), bracket.take_profit) {
-            self.close(fill(self.held(), bracket.take_profit, costs.maker_percent, closed_at), ExitReason::TakeProfit);
+        } else if can_reach_target && let Some(exit) = self.at_target(candle, closed_at, venue, costs) {
+            self.close(exit, ExitReason::TakeProfit);
         } else {
             self.charge_funding(closed_at, candle.close, costs);
         }
@@ -106,6 +120,19 @@ impl PaperOrder {
         }
     }
 
+    /// The exit that `venue`'s own kind of target would get from this candle, if any.
+    fn at_target(&self, candle: &Candle, at: Timestamp, venue: Venue, costs: &Costs) -> Option<Fill> {
+        let bracket = self.order.bracket;
+        let best = candle.best(bracket.side);
+        if venue.rests_targets() {
+            // Others may be ahead in the queue, so a touch is not enough.
+            let is_traded_through = bracket.side.is_ahead(best, bracket.take_profit);
+            is_traded_through.then(|| fill(self.held(), bracket.take_profit, costs.maker_percent, at))
+        } else {
+            bracket.target_reached_by(best).then(|| self.at_market(self.held(), bracket.take_profit, costs, at))
+        }
+    }
+
     /// A close that takes whatever price there is, as a stop does.
     pub(super) fn at_market(&self, qty: Qty, price: Price, costs: &Costs, at: Timestamp) -> Fill {
         let slippage = self.order.bracket.side.signed(costs.stop_slippage_percent.of(price.get()));
@@ -142,6 +169,11 @@ mod tests {
 
     /// A long of 10 at 100, stop 90, target 120, run over `(hour, open high low close)`. A short is its mirror image.
     fn run(side: Side, candles: &[(i64, [i64; 4])]) -> PaperOrder {
+        run_on(Venue::Bybit, side, 101, candles)
+    }
+
+    /// The same, placed with the price at `last`. Hour 0 begins Monday 1970-01-05, in UTC.
+    fn run_on(venue: Venue, side: Side, last: i64, candles: &[(i64, [i64; 4])]) -> PaperOrder {
         let price = |long: i64| Price::new(side.pick(long, 200 - long).into()).unwrap();
         let mut paper = PaperOrder::new(
             EntryOrder {
@@ -154,18 +186,23 @@ mod tests {
                 leverage: Within::of::<1>(),
                 risk: "100".parse().unwrap(),
             },
-            Timestamp::UNIX_EPOCH,
+            Quote { price: price(last), at: hours(0) },
         );
         for (hour, [open, high, low, close]) in candles {
-            let time = Timestamp::UNIX_EPOCH + SignedDuration::from_hours(*hour);
+            let time = hours(*hour);
             let prices = side.pick([open, high, low, close], [open, low, high, close]).map(|long| price(*long));
             paper.on_candle(
                 &Candle::new(time, prices, None).unwrap(),
                 time + SignedDuration::from_hours(1),
-                &Costs::default(),
+                venue,
+                &Costs::default().on(venue),
             );
         }
         paper
+    }
+
+    fn hours(count: i64) -> Timestamp {
+        Timestamp::UNIX_EPOCH + SignedDuration::from_hours(4 * 24 + count)
     }
 
     fn trade(paper: &PaperOrder) -> Option<Trade> {
@@ -181,8 +218,47 @@ mod tests {
     fn a_limit_fills_only_when_traded_through() {
         for side in Side::BOTH {
             assert_eq!(run(side, &[(0, [101, 102, 100, 101])]).state, State::Working);
-            assert_eq!(trade(&run(side, &[FILLS, (1, [101, 120, 101, 110])])), None);
         }
+    }
+
+    #[test]
+    fn a_perpetuals_target_is_triggered_by_a_touch_and_slips_and_pays_the_taker_fee() {
+        for venue in [Venue::Bybit, Venue::Okx, Venue::Paper] {
+            for (side, price) in [(Side::Long, dec!(119.976)), (Side::Short, dec!(80.016))] {
+                let trade = trade(&run_on(venue, side, 101, &[FILLS, (1, [101, 120, 101, 110])])).unwrap();
+                assert_eq!((trade.exit_reason, trade.exit_price.get()), (ExitReason::TakeProfit, price));
+                assert_eq!(trade.fees.get(), dec!(0.2) + price * dec!(0.0055));
+            }
+        }
+    }
+
+    #[test]
+    fn a_stocks_target_is_a_limit_order() {
+        let reaching = |high| run_on(Venue::Alpaca, Side::Long, 101, &[(15, FILLS.1), (16, [101, high, 101, 110])]);
+        assert_eq!(trade(&reaching(120)), None);
+        let trade = trade(&reaching(121)).unwrap();
+        assert_eq!((trade.exit_price.get(), trade.fees.get()), (dec!(120), dec!(0.2) + dec!(0.24)));
+    }
+
+    #[test]
+    fn an_entry_that_is_placed_through_the_price_pays_the_taker_fee() {
+        for side in Side::BOTH {
+            for (last, fee) in [(101, dec!(0.2)), (100, dec!(0.55)), (99, dec!(0.55))] {
+                let State::Filled { entry, .. } = run_on(Venue::Bybit, side, last, &[FILLS]).state else { panic!() };
+                assert_eq!(entry.fee.get(), fee);
+            }
+        }
+    }
+
+    #[test]
+    fn a_stock_fills_only_in_regular_hours_and_a_stop_passed_overnight_fills_at_the_open() {
+        let stock = |candles: &[_]| run_on(Venue::Alpaca, Side::Long, 101, candles);
+        // In winter, New York trades from 14:30 to 21:00 UTC.
+        assert_eq!(stock(&[(13, FILLS.1), (21, FILLS.1)]).state, State::Working);
+        let after_hours = [(20, FILLS.1), (21, [101, 125, 101, 110]), (22, [101, 101, 80, 85])];
+        assert_eq!(trade(&stock(&after_hours)), None);
+        let next_day = [&after_hours[..], &[(24 + 14, [85, 86, 84, 85])]].concat();
+        assert_eq!(trade(&stock(&next_day)).unwrap().exit_price.get(), dec!(84.983));
     }
 
     #[test]
@@ -202,21 +278,23 @@ mod tests {
     }
 
     #[test]
-    fn a_gap_fills_a_stop_at_the_open_and_never_improves_a_limit() {
+    fn a_gap_fills_a_stop_at_the_open_and_never_improves_an_entry_or_a_target() {
         let stopped = trade(&run(Side::Long, &[(0, [95, 102, 95, 101]), (1, [80, 85, 79, 84])])).unwrap();
         assert_eq!((stopped.entry_price.get(), stopped.exit_price.get()), (dec!(100), dec!(79.984)));
-        assert_eq!(trade(&run(Side::Long, &[FILLS, (1, [130, 131, 129, 130])])).unwrap().exit_price.get(), dec!(120));
+        assert_eq!(
+            trade(&run(Side::Long, &[FILLS, (1, [130, 131, 129, 130])])).unwrap().exit_price.get(),
+            dec!(119.976)
+        );
     }
 
     #[test]
     fn a_candle_counts_once_and_only_its_close_counts_if_it_began_before_the_order() {
         let [open, high, low, close] = [101, 102, 85, 101].map(|price| Price::new(price.into()).unwrap());
-        let hours = |count| Timestamp::UNIX_EPOCH + SignedDuration::from_hours(count);
         let mut paper = run(Side::Long, &[FILLS]);
         let before = paper.state;
         for (opened, closed) in [(0, 1), (0, 2)] {
             let candle = Candle::new(hours(opened), [open, high, low, close], None).unwrap();
-            paper.on_candle(&candle, hours(closed), &Costs::default());
+            paper.on_candle(&candle, hours(closed), Venue::Bybit, &Costs::default());
         }
         assert_eq!(paper.state, before);
     }
@@ -225,7 +303,7 @@ mod tests {
     fn a_result_is_after_fees_and_after_funding_at_each_eighth_hour() {
         let trade = trade(&run(Side::Long, &[FILLS, (7, [101, 110, 101, 110]), (25, [105, 121, 105, 120])])).unwrap();
         // 08:00 at a mark of 110, then 16:00 and 00:00 at 105.
-        assert_eq!((trade.fees.get(), trade.funding.get()), (dec!(0.2) + dec!(0.24), dec!(0.11) + dec!(0.21)));
-        assert_eq!((trade.pnl.get(), trade.r), (dec!(199.24), Decimal::new(19924, 4)));
+        assert_eq!((trade.fees.get(), trade.funding.get()), (dec!(0.2) + dec!(0.659868), dec!(0.11) + dec!(0.21)));
+        assert_eq!((trade.pnl.get(), trade.r), (dec!(198.580132), Decimal::new(19858, 4)));
     }
 }

@@ -46,6 +46,24 @@ pub struct Mark {
     pub tick: Tick,
     pub quote: Quote,
     pub costs: Costs,
+    /// Whose hours it keeps. Format 1 did not store it.
+    #[serde(default = "any_venue")]
+    pub venue: Venue,
+}
+
+fn any_venue() -> Venue {
+    Venue::Paper
+}
+
+impl Mark {
+    pub fn new(market: &Market, quote: Quote) -> Mark {
+        Mark { tick: market.tick, quote, costs: market.costs, venue: market.venue }
+    }
+
+    /// Refuses as the real venue does, when our orders do not work there at `time`.
+    pub fn require_open_at(&self, time: Timestamp) -> Result<(), VenueError> {
+        if self.venue.is_open_at(time) { Ok(()) } else { Err(VenueError::Refused("the stock market is closed".into())) }
+    }
 }
 
 impl PaperBroker {
@@ -54,12 +72,10 @@ impl PaperBroker {
     }
 
     pub fn on_candle(&self, market: &Market, candle: &Candle) {
-        let (mut ledger, at) = (self.ledger(), candle.close_time(market.timeframe));
-        ledger.mark(
-            &market.symbol,
-            Mark { tick: market.tick, quote: Quote { price: candle.close, at }, costs: market.costs },
-        );
-        ledger.on_candle(&market.symbol, candle, at, &market.costs);
+        let at = candle.close_time(market.timeframe);
+        let mut ledger = self.ledger();
+        ledger.mark(&market.symbol, Mark::new(market, Quote { price: candle.close, at }));
+        ledger.on_candle(market, candle, at);
     }
 
     pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
@@ -82,9 +98,9 @@ impl Ledger {
         self.markets.insert(symbol.clone(), mark);
     }
 
-    pub fn on_candle(&mut self, symbol: &Symbol, candle: &Candle, closed_at: Timestamp, costs: &Costs) {
-        for paper in self.live.iter_mut().filter(|paper| paper.order.symbol == *symbol) {
-            paper.on_candle(candle, closed_at, costs);
+    pub fn on_candle(&mut self, market: &Market, candle: &Candle, closed_at: Timestamp) {
+        for paper in self.live.iter_mut().filter(|paper| paper.order.symbol == market.symbol) {
+            paper.on_candle(candle, closed_at, market.venue, &market.costs);
         }
         self.settle();
     }
@@ -100,8 +116,8 @@ impl Ledger {
     }
 
     pub fn place(&mut self, order: &ApprovedOrder) -> Result<(), VenueError> {
-        let now = self.market(&order.order().symbol)?.quote.at;
-        self.live.push(PaperOrder::new(order.order().clone(), now));
+        let quote = self.market(&order.order().symbol)?.quote;
+        self.live.push(PaperOrder::new(order.order().clone(), quote));
         Ok(())
     }
 
@@ -122,7 +138,7 @@ impl Ledger {
     }
 
     pub fn close(&mut self, order: &EntryOrder, qty: Qty) -> Result<(), VenueError> {
-        let Mark { quote, costs, .. } = self.market(&order.symbol)?;
+        let Mark { quote, costs, .. } = self.open_market(&order.symbol)?;
         let paper = self.open_position(order, quote.at)?;
         let fill = paper.at_market(qty.min(paper.held()), quote.price, &costs, paper.seen_until);
         paper.close(fill, ExitReason::Requested);
@@ -141,6 +157,13 @@ impl Ledger {
     fn market(&self, symbol: &Symbol) -> Result<Mark, VenueError> {
         let none = || VenueError::Refused(format!("there is no price for {symbol} yet"));
         self.markets.get(symbol).copied().ok_or_else(none)
+    }
+
+    /// For what has to trade at once, which a price from outside the venue's hours cannot do.
+    fn open_market(&self, symbol: &Symbol) -> Result<Mark, VenueError> {
+        let mark = self.market(symbol)?;
+        mark.require_open_at(mark.quote.at)?;
+        Ok(mark)
     }
 
     fn find(&self, id: &OrderId) -> Option<&PaperOrder> {
@@ -174,7 +197,7 @@ impl Broker for PaperBroker {
     }
 
     async fn market(&self, symbol: &Symbol) -> Result<(Instrument, Quote), VenueError> {
-        let Mark { tick, quote, .. } = self.ledger().market(symbol)?;
+        let Mark { tick, quote, .. } = self.ledger().open_market(symbol)?;
         Ok((terms(tick), quote))
     }
 

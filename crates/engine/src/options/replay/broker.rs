@@ -10,8 +10,9 @@ use jiff::{
 use lastword_gate::{
     ids::Symbol,
     options::{PerShare, Ticket, TicketTerms, new_york, new_york_date},
+    trading_days::trading_days_back_from,
 };
-use lastword_options::{Chain, trading_days::trading_days_back_from};
+use lastword_options::Chain;
 use lastword_venues::{
     Funding, OptionsBroker, TicketReport, VenueError,
     files::ChainHistory,

@@ -11,8 +11,9 @@ use lastword_gate::{
     ids::{AccountId, PositionId},
     options::{BidAsk, Contracts, Quotes, RiskProfile, new_york},
     proposal::{Approver, Refusal, RefusalCode},
+    trading_days::is_trading_day,
 };
-use lastword_options::{Chain, PositionStatus, monitor::ExitRules, trading_days::is_trading_day};
+use lastword_options::{Chain, PositionStatus, monitor::ExitRules};
 use lastword_store::{Account, Location, Purpose, SavedStrategy, Store, Trailed};
 use lastword_venues::files::ChainHistory;
 use tracing::{instrument::WithSubscriber, subscriber::NoSubscriber};

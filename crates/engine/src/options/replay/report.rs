@@ -6,12 +6,12 @@ use jiff::{ToSpan, civil::Date};
 use lastword_gate::{
     ids::Symbol,
     options::{Condor, Contract, NetCredit, PerShare, RiskProfile, Usd},
+    trading_days::is_trading_day,
 };
 use lastword_options::{
     Position,
     monitor::{Alert, ExitRules},
     search::{Filter, Query},
-    trading_days::is_trading_day,
 };
 use lastword_venues::paper::PaperOptions;
 use serde::Serialize;

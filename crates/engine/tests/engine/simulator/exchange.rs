@@ -145,6 +145,9 @@ impl Exchange {
     }
 
     fn protect(&mut self, bracket: Bracket) -> Result<(), VenueError> {
+        if self.refuses_stops {
+            self.storm.count("refused stop");
+        }
         if self.refuses_stops
             || self.storm.strikes("refused stop")
             || bracket.stop_reached_by(self.price)

@@ -124,19 +124,16 @@ async fn candles_are_closed_whole_across_pages_even_an_empty_one_and_on_the_utc_
     for (venue, timeframe, count) in [
         (Venue::Bybit, Timeframe::M15, 2_500),
         (Venue::Okx, Timeframe::M15, 700),
-        (Venue::Alpaca, Timeframe::M15, 1_200),
         (Venue::Bybit, Timeframe::D1, 30),
         (Venue::Okx, Timeframe::D1, 30),
     ] {
         let (fake, length) = (fake(venue), timeframe.duration());
         fake.exchange().set_time(now);
-        if venue != Venue::Alpaca {
-            let empty = json!({"retCode": 0, "result": {"list": []}, "time": 1, "code": "0", "data": []});
-            fake.inject(striking(1, 1, Fault::Intercept(200, empty.to_string())));
-        }
+        let empty = json!({"retCode": 0, "result": {"list": []}, "time": 1, "code": "0", "data": []});
+        fake.inject(striking(1, 1, Fault::Intercept(200, empty.to_string())));
         let start =
             Timestamp::from_second(now.as_second() - now.as_second() % length.as_secs()).unwrap() - length * count;
-        let symbol = if venue == Venue::Alpaca { "SIM" } else { "SIMUSDT" }.parse().unwrap();
+        let symbol = "SIMUSDT".parse().unwrap();
         let candles =
             adapter(venue, &fake, false).candles.candles(&symbol, timeframe, start..now + length).await.unwrap();
         assert!(
@@ -144,6 +141,31 @@ async fn candles_are_closed_whole_across_pages_even_an_empty_one_and_on_the_utc_
             "{venue} {timeframe}"
         );
     }
+}
+
+#[tokio::test]
+async fn alpacas_candles_hold_regular_hours_only_on_every_timeframe_and_on_a_half_day() {
+    let fake = fake(Venue::Alpaca);
+    let time = |text: &str| format!("2025-{text}Z").parse::<Timestamp>().unwrap();
+    fake.exchange().set_time(time("12-01T15:07"));
+    let source = adapter(Venue::Alpaca, &fake, false).candles;
+    // A whole Wednesday, Thanksgiving, a half day, a weekend, and 37 minutes of Monday.
+    let span = time("11-26T00:00")..time("12-02T00:00");
+    for (timeframe, count, first, last) in [
+        (Timeframe::M1, 390 + 210 + 37, "11-26T14:30", "12-01T15:06"),
+        (Timeframe::M15, 26 + 14 + 2, "11-26T14:30", "12-01T14:45"),
+        (Timeframe::H1, 7 + 4 + 1, "11-26T14:00", "12-01T14:00"),
+        (Timeframe::H4, 3 + 2, "11-26T12:00", "11-28T16:00"),
+    ] {
+        let candles = source.candles(&"SIM".parse().unwrap(), timeframe, span.clone()).await.unwrap();
+        assert_eq!(candles.len(), count, "{timeframe}");
+        assert_eq!((candles[0].open_time, candles[count - 1].open_time), (time(first), time(last)));
+        // The fake's highs are 150 or more in extended hours.
+        assert!(candles.iter().all(|candle| candle.high.get() < dec!(110)), "{timeframe}");
+    }
+    let just_inside = time("11-26T16:00")..time("11-26T16:01");
+    let whole = source.candles(&"SIM".parse().unwrap(), Timeframe::H4, just_inside).await.unwrap();
+    assert_eq!(whole[0].volume.unwrap().get(), dec!(40), "eight half hours of 5");
 }
 
 #[tokio::test]

@@ -1,9 +1,13 @@
-//! The days on which US options trade, by the exchanges' standing rules. A closure for a storm or a funeral is not known.
+//! When US stocks and options trade, by the exchanges' standing rules. A closure for a storm or a funeral is not known.
+
+use std::ops::Range;
 
 use jiff::{
-    ToSpan,
+    Timestamp, ToSpan,
     civil::{Date, Weekday},
 };
+
+use crate::options::new_york;
 
 const FIRST_JUNETEENTH: i16 = 2022;
 
@@ -14,6 +18,22 @@ pub fn is_trading_day(day: Date) -> bool {
 /// `day` if the market opens on it, and the trading days before it, latest first.
 pub fn trading_days_back_from(day: Date) -> impl Iterator<Item = Date> {
     day.series((-1).day()).filter(|day| is_trading_day(*day))
+}
+
+/// From the opening bell to the closing one. `None` if the market does not open that day.
+pub fn regular_hours(day: Date) -> Option<Range<Timestamp>> {
+    if !is_trading_day(day) {
+        return None;
+    }
+    let closing_hour = if is_half_day(day) { 13 } else { 16 };
+    let opens = new_york().to_timestamp(day.at(9, 30, 0, 0)).ok()?;
+    let closes = new_york().to_timestamp(day.at(closing_hour, 0, 0, 0)).ok()?;
+    Some(opens..closes)
+}
+
+fn is_half_day(day: Date) -> bool {
+    let is_after_thanksgiving = day.month() == 11 && day.weekday() == Weekday::Friday && (23..=29).contains(&day.day());
+    is_after_thanksgiving || matches!((day.month(), day.day()), (7, 3) | (12, 24))
 }
 
 fn is_holiday(day: Date) -> bool {
@@ -49,6 +69,19 @@ mod tests {
     use jiff::civil::date;
 
     use super::*;
+
+    #[test]
+    fn regular_hours_follow_daylight_saving_and_end_early_on_half_days() {
+        let utc =
+            |day| regular_hours(day).map(|hours| [hours.start, hours.end].map(|at| at.strftime("%R").to_string()));
+        assert_eq!(utc(date(2025, 3, 7)).unwrap(), ["14:30", "21:00"]);
+        assert_eq!(utc(date(2025, 3, 10)).unwrap(), ["13:30", "20:00"]);
+        assert_eq!(utc(date(2025, 7, 3)).unwrap(), ["13:30", "17:00"]);
+        assert_eq!(utc(date(2025, 11, 28)).unwrap(), ["14:30", "18:00"]);
+        assert_eq!(utc(date(2025, 12, 24)).unwrap(), ["14:30", "18:00"]);
+        // Independence Day is a Saturday, so its eve is the holiday.
+        assert_eq!(utc(date(2026, 7, 3)), None);
+    }
 
     #[test]
     fn holidays_follow_the_exchanges_calendar() {
