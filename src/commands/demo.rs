@@ -157,8 +157,13 @@ async fn trade_a_condor(store: &Store) -> Result<(Scan<Candidate>, Vec<TrailEntr
     let (account, clock) = (accounts::new(CONDOR_ACCOUNT.parse()?, None), Arc::new(ManualClock::default()));
     store.add_account(&account).await?;
     clock.set(CONDOR_DAY);
-    let desk =
-        OptionsDesk::new(store.clone(), &account, connect::options_broker(&account, |_| None)?, clock, PROPOSAL_TTL);
+    let desk = OptionsDesk::new(
+        store.clone(),
+        &account,
+        connect::options_broker(&account, &Default::default(), |_| None)?,
+        clock,
+        PROPOSAL_TTL,
+    );
     let request = SearchRequest {
         ticker: "SIM".parse()?,
         filters: Filters::default(),

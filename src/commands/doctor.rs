@@ -23,12 +23,13 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<()> {
     let settings = home::settings(args.config.as_deref())?;
     let findings = home::with_live(async |store| {
+        let service = home::service(store, settings.clone());
         let mut findings = Vec::new();
         for account in super::chosen_accounts(store, args.account.as_ref()).await? {
-            findings.push(doctor::account(store, &account, home::variable).await?);
+            findings.push(doctor::account(&service, &account).await?);
         }
         if args.account.is_none() {
-            findings.extend(doctor::markets(&home::service(store, settings.clone())).await?);
+            findings.extend(doctor::markets(&service).await?);
             findings.extend(doctor::agents(&settings, home::variable).await);
         }
         Ok(findings)

@@ -9,7 +9,7 @@ use lastword_gate::{
 };
 use lastword_store::{Account, Connection, VenueLink};
 use lastword_venues::{
-    Access, Alpaca, BaseUrl, Broker, Bybit, CandleSource, Checkup, Keys, Okx, OptionsBroker, VenueError,
+    Access, Alpaca, BaseUrl, Broker, Bybit, CandleSource, Checkup, Keys, Network, Okx, OptionsBroker, VenueError,
     files::{ChainOptions, DateOrder, FileError, read_chain},
     paper::{PaperOptions, QuoteSource},
 };
@@ -48,17 +48,21 @@ impl Adapter {
             Adapter { broker: adapter.clone(), options, candles: adapter.clone(), checkup: adapter }
         }
         Ok(match venue {
-            Venue::Bybit => of(Bybit::new(access)?.into(), None),
-            Venue::Okx => of(Okx::new(access)?.into(), None),
+            Venue::Bybit => of(Bybit::new(access).into(), None),
+            Venue::Okx => of(Okx::new(access).into(), None),
             Venue::Alpaca => {
-                let alpaca = Arc::new(Alpaca::new(access)?);
+                let alpaca = Arc::new(Alpaca::new(access));
                 of(alpaca.clone(), Some(alpaca))
             }
             Venue::Paper => return Err(ConnectError::Paper),
         })
     }
 
-    pub fn for_account(link: &VenueLink, read_env: impl Fn(&str) -> Option<String>) -> Result<Adapter, ConnectError> {
+    pub fn for_account(
+        link: &VenueLink,
+        network: &Network,
+        read_env: impl Fn(&str) -> Option<String>,
+    ) -> Result<Adapter, ConnectError> {
         let secret = |variable: &String| {
             let value = read_env(variable).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
             value.map(Into::into).ok_or_else(|| ConnectError::MissingVariable(variable.clone()))
@@ -68,7 +72,12 @@ impl Adapter {
             secret: secret(&link.secret_env)?,
             passphrase: link.passphrase_env.as_ref().map(secret).transpose()?,
         };
-        Adapter::new(link.venue, Access { keys: Some(keys), is_live: link.is_live, base_url: base_url(link)? })
+        Adapter::new(link.venue, access(link, Some(keys), network)?)
+    }
+
+    /// Stands in for an account whose key this process lacks, and refuses whatever needs one.
+    pub(crate) fn without_keys(link: &VenueLink, network: &Network) -> Result<Adapter, ConnectError> {
+        Adapter::new(link.venue, access(link, None, network)?)
     }
 
     /// The real market's data, which a demo environment may not have. Only Alpaca's needs a key: `link`'s, or else
@@ -79,25 +88,40 @@ impl Adapter {
         url: Option<BaseUrl>,
         read_env: impl Fn(&str) -> Option<String>,
     ) -> Result<Adapter, ConnectError> {
+        Adapter::for_data_on(venue, link, url, &Network::default(), read_env)
+    }
+
+    pub fn for_data_on(
+        venue: Venue,
+        link: Option<&VenueLink>,
+        url: Option<BaseUrl>,
+        network: &Network,
+        read_env: impl Fn(&str) -> Option<String>,
+    ) -> Result<Adapter, ConnectError> {
         match link {
-            Some(link) if venue.trades_stocks() => Adapter::for_account(link, read_env),
+            Some(link) if venue.trades_stocks() => Adapter::for_account(link, network, read_env),
             None if venue.trades_stocks() => {
                 let (key_env, secret_env) = ("APCA_API_KEY_ID".into(), "APCA_API_SECRET_KEY".into());
                 let base_url = url.map(|url| url.to_string());
                 Adapter::for_account(
                     &VenueLink { venue, key_env, secret_env, passphrase_env: None, is_live: false, base_url },
+                    network,
                     read_env,
                 )
             }
             _ => {
                 let base_url = url.or(link.map(base_url).transpose()?.flatten());
-                Adapter::new(venue, Access { keys: None, is_live: true, base_url })
+                Adapter::new(venue, Access { keys: None, is_live: true, base_url, network: network.clone() })
             }
         }
     }
 }
 
-pub(crate) fn base_url(link: &VenueLink) -> Result<Option<BaseUrl>, ConnectError> {
+fn access(link: &VenueLink, keys: Option<Keys>, network: &Network) -> Result<Access, ConnectError> {
+    Ok(Access { keys, is_live: link.is_live, base_url: base_url(link)?, network: network.clone() })
+}
+
+fn base_url(link: &VenueLink) -> Result<Option<BaseUrl>, ConnectError> {
     link.base_url.as_deref().map(str::parse).transpose().map_err(ConnectError::BaseUrl)
 }
 
@@ -116,11 +140,12 @@ impl From<ConnectError> for Refusal {
 
 pub fn options_broker(
     account: &Account,
+    network: &Network,
     read_env: impl Fn(&str) -> Option<String>,
 ) -> Result<Arc<dyn OptionsBroker>, ConnectError> {
     let quotes = match account.settings.connection.clone() {
         Connection::Venue(link) => {
-            return Adapter::for_account(&link, read_env)?
+            return Adapter::for_account(&link, network, read_env)?
                 .options
                 .ok_or_else(|| ConnectError::NoOptions(account.id.clone()));
         }

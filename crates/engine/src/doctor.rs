@@ -8,7 +8,7 @@ use serde::Serialize;
 
 pub use self::models::agents;
 use crate::{
-    connect::{Adapter, ConnectError, options_broker},
+    connect::{Adapter, ConnectError},
     service::Service,
     venue_call::in_time,
 };
@@ -19,14 +19,11 @@ pub struct Findings {
     pub checks: Vec<Check>,
 }
 
-pub async fn account(
-    store: &Store,
-    account: &Account,
-    read_env: impl Fn(&str) -> Option<String>,
-) -> Result<Findings, StoreError> {
+pub async fn account(service: &Service, account: &Account) -> Result<Findings, StoreError> {
+    let store = &service.store;
     let connection = &account.settings.connection;
     let mut checks = match connection {
-        Connection::Venue(link) => match Adapter::for_account(link, read_env) {
+        Connection::Venue(link) => match service.adapter(link) {
             Ok(adapter) => {
                 [adapter.checkup.checks().await, foreign_positions(store, account, &adapter).await?].concat()
             }
@@ -38,7 +35,7 @@ pub async fn account(
         Connection::Paper => {
             vec![Check::ok("key", "none is needed: it trades the watched markets, and simulated options")]
         }
-        Connection::ChainFile { .. } => vec![match options_broker(account, read_env) {
+        Connection::ChainFile { .. } => vec![match service.options_broker(account) {
             Ok(_) => Check::ok("data feed", "its saved chain can be read"),
             Err(error) => {
                 Check::fault("data feed", error, "Put the file back, or pass its new place to `lastword mcp --chain`.")

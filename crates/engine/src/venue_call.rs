@@ -1,7 +1,8 @@
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use jiff::SignedDuration;
 use lastword_venues::VenueError;
+use tokio::time::Instant;
 
 const VENUE_TIMEOUT: Duration = Duration::from_secs(30);
 const SEND_WINDOW: Duration = Duration::from_secs(45);

@@ -1,10 +1,13 @@
 //! Bybit v5: every error is HTTP 200, stops belong to the position, and cursors come percent-encoded.
 
+use jiff::Timestamp;
 use rust_decimal::{Decimal, dec};
 use serde_json::{Value, json};
 
 use crate::{
-    Cause, Exchange, KEY, Request, Status, candles,
+    Cause, Exchange, Request, Status,
+    accounts::Caller,
+    candles,
     exchange::{EQUITY, Levels, fee},
     request::{number, or_empty, signature, text},
 };
@@ -12,29 +15,33 @@ use crate::{
 type Refusal = (u32, &'static str);
 type Answer = Result<Value, Refusal>;
 
-const SYMBOL: &str = "SIMUSDT";
 const OFF_TICK: Refusal = (10001, "Price invalid");
 const ABOVE_THE_BAND: Refusal = (30208, "The order price is higher than the maximum buying price");
 const BELOW_THE_BAND: Refusal = (30209, "The order price is lower than the minimum selling price");
 const WEEK_MS: i64 = 7 * 24 * 3_600_000;
 
-pub(crate) fn answer(exchange: &mut Exchange, request: &Request) -> (u16, Value) {
-    let (code, message, result) = match authenticate(exchange, request).and_then(|()| route(exchange, request)) {
+pub(crate) fn answer(caller: &mut Caller, request: &Request) -> (u16, Value) {
+    let now = caller.markets[0].now();
+    let answer = authenticate(caller, request, now).and_then(|()| route_account(caller, request));
+    (200, envelope(answer, now))
+}
+
+pub(crate) fn envelope(answer: Answer, now: Timestamp) -> Value {
+    let (code, message, result) = match answer {
         Ok(result) => (0, "OK", result),
         Err((code, message)) => (code, message, json!({})),
     };
-    let time = exchange.now().as_millisecond();
-    (200, json!({"retCode": code, "retMsg": message, "result": result, "retExtInfo": {}, "time": time}))
+    json!({"retCode": code, "retMsg": message, "result": result, "retExtInfo": {}, "time": now.as_millisecond()})
 }
 
-fn authenticate(exchange: &Exchange, request: &Request) -> Result<(), (u32, &'static str)> {
+fn authenticate(caller: &Caller, request: &Request, now: Timestamp) -> Result<(), Refusal> {
     let [key, time, window] =
         ["api-key", "timestamp", "recv-window"].map(|name| request.header(&format!("x-bapi-{name}")));
     let payload = if request.is_write() { &request.body } else { &request.query };
-    let age = || exchange.now().as_millisecond() - time.parse::<i64>().unwrap();
+    let age = || now.as_millisecond() - time.parse::<i64>().unwrap();
     match () {
         () if request.path.starts_with("/v5/market/") => Ok(()),
-        () if key != KEY => Err((10003, "API key is invalid.")),
+        () if caller.account.is_none() => Err((10003, "API key is invalid.")),
         () if request.header("x-bapi-sign") != hex::encode(signature(&format!("{time}{key}{window}{payload}"))) => {
             Err((10004, "error sign!"))
         }
@@ -45,9 +52,36 @@ fn authenticate(exchange: &Exchange, request: &Request) -> Result<(), (u32, &'st
     }
 }
 
+/// Answers what is about the whole account, and passes the rest to the market that it names.
+fn route_account(caller: &mut Caller, request: &Request) -> Answer {
+    let symbol = request.param("symbol") + text(&request.json(), "symbol");
+    let markets = caller.markets.iter();
+    let quirks = caller.markets[0].quirks;
+    match request.path.trim_start_matches("/v5/") {
+        "user/query-api" => {
+            let wallet = if quirks.key_can_withdraw { vec!["Withdraw"] } else { vec![] };
+            let permissions = json!({"ContractTrade": ["Order", "Position"], "Wallet": wallet});
+            Ok(json!({"userID": caller.account, "readOnly": 0, "permissions": permissions}))
+        }
+        "account/info" if quirks.portfolio_margin => Ok(json!({"marginMode": "PORTFOLIO_MARGIN"})),
+        "account/info" if quirks.isolated_margin => Ok(json!({"marginMode": "ISOLATED_MARGIN"})),
+        "account/info" => Ok(json!({"marginMode": "REGULAR_MARGIN"})),
+        "position/set-leverage" if quirks.portfolio_margin => Err((110038, "pm mode cannot set leverage")),
+        "position/list" if symbol.is_empty() => {
+            let rows = markets.flat_map(|exchange| positions(exchange));
+            Ok(paged(request, rows.filter(|row| row["side"] != "").collect()))
+        }
+        "order/realtime" if symbol.is_empty() => {
+            let rows = markets.flat_map(|exchange| exchange.working().map(|index| order(exchange, index)));
+            Ok(paged(request, rows.collect()))
+        }
+        _ => route(caller.market(&symbol), request),
+    }
+}
+
 fn route(exchange: &mut Exchange, request: &Request) -> Answer {
     let body = request.json();
-    let is_about_symbol = request.param("symbol") == SYMBOL || body["symbol"] == SYMBOL;
+    let is_about_symbol = request.param("symbol") == exchange.symbol || body["symbol"] == exchange.symbol;
     match request.path.trim_start_matches("/v5/") {
         _ if is_about_symbol && exchange.quirks.is_delisted && request.is_write() => {
             Err((110074, "This contract is not live"))
@@ -55,15 +89,11 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
         _ if is_about_symbol && exchange.quirks.is_delisted => Err((10001, "params error: symbol invalid")),
         "market/time" => Ok(json!({"timeSecond": exchange.now().as_second().to_string()})),
         "market/instruments-info" => {
-            Ok(paged(request, vec![instrument(exchange, "OTHERUSDT"), instrument(exchange, SYMBOL)]))
+            Ok(paged(request, vec![instrument(exchange, "OTHERUSDT"), instrument(exchange, &exchange.symbol)]))
         }
         "market/tickers" => Ok(json!({"list": [{"symbol": request.param("symbol"), "lastPrice": exchange.price}]})),
         "market/kline" => klines(exchange, request),
         "account/wallet-balance" => Ok(wallet(exchange)),
-        "user/query-api" => {
-            let wallet = if exchange.quirks.key_can_withdraw { vec!["Withdraw"] } else { vec![] };
-            Ok(json!({"readOnly": 0, "permissions": {"ContractTrade": ["Order", "Position"], "Wallet": wallet}}))
-        }
         "position/list" => Ok(paged(request, positions(exchange))),
         "position/set-leverage" if exchange.leverage == text(&body, "buyLeverage") => {
             Err((110043, "leverage not modified"))
@@ -78,9 +108,6 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
             Some(index) if exchange.cancel(index) => Ok(json!({"orderId": index.to_string()})),
             _ => Err((110001, "order not exists or too late to cancel")),
         },
-        "order/realtime" if request.param("orderLinkId").is_empty() => {
-            Ok(paged(request, exchange.working().map(|index| order(exchange, index)).collect()))
-        }
         list @ ("order/realtime" | "order/history") => {
             let is_wiped = |index: &usize| {
                 list == "order/realtime"
@@ -114,7 +141,7 @@ fn instrument(exchange: &Exchange, symbol: &str) -> Value {
 }
 
 fn klines(exchange: &Exchange, request: &Request) -> Answer {
-    if request.param("symbol") != SYMBOL {
+    if request.param("symbol") != exchange.symbol {
         return Err((10001, "Not supported symbols"));
     }
     let [start, end, limit] = ["start", "end", "limit"].map(|name| request.param(name).parse::<i64>().unwrap());
@@ -149,7 +176,7 @@ fn positions(exchange: &Exchange) -> Vec<Value> {
     let row = |index: u8, qty: Decimal| {
         let is_held = !qty.is_zero();
         json!({
-            "symbol": SYMBOL, "positionIdx": index, "size": qty.abs(), "side": if is_held { side(qty) } else { "" },
+            "symbol": exchange.symbol, "positionIdx": index, "size": qty.abs(), "side": if is_held { side(qty) } else { "" },
             "avgPrice": or_empty(is_held.then_some(exchange.entry_price)),
             "stopLoss": or_empty(exchange.live_stops().first().filter(|_| is_held).map(|(stop, _)| *stop)),
             "takeProfit": or_empty(exchange.live_targets().first().filter(|_| is_held).map(|(target, _)| *target)),
@@ -193,7 +220,7 @@ fn create(exchange: &mut Exchange, body: &Value) -> Answer {
         |index: usize| !exchange.quirks.forgets_finished_ids || exchange.orders[index].status == Status::Open;
     match () {
         () if exchange.quirks.hedge_mode => return Err((10001, "position idx not match position mode")),
-        () if body["symbol"] != SYMBOL || body["category"] != "linear" || id.len() > 36 => {
+        () if body["symbol"] != exchange.symbol || body["category"] != "linear" || id.len() > 36 => {
             return Err((10001, "params error"));
         }
         () if !exchange.is_on_lot(size) => return Err((10001, "Qty invalid")),
@@ -224,7 +251,7 @@ fn order(exchange: &Exchange, index: usize) -> Value {
         _ => "PartiallyFilled",
     };
     json!({
-        "orderId": index.to_string(), "orderLinkId": order.client_id, "symbol": SYMBOL, "side": side(order.qty),
+        "orderId": index.to_string(), "orderLinkId": order.client_id, "symbol": exchange.symbol, "side": side(order.qty),
         "orderStatus": status, "qty": order.qty.abs(), "price": or_empty(order.limit),
         "cumExecQty": order.filled.abs(), "avgPrice": or_empty(order.price), "cumExecFee": "",
         "cumFeeDetail": {"USDT": fee(order.filled, order.price)},

@@ -1,6 +1,6 @@
 //! One account in one market, which all three venues' faces share. Quantities are coins or shares, and negative to sell.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
 use rust_decimal::{Decimal, dec};
@@ -26,6 +26,7 @@ pub struct Quirks {
     pub has_restarted: bool,
     pub hedge_mode: bool,
     pub isolated_margin: bool,
+    pub portfolio_margin: bool,
     pub key_can_withdraw: bool,
     pub lacks_opra: bool,
     pub market_is_closed: bool,
@@ -86,7 +87,11 @@ pub(crate) struct Fill {
     pub at: Timestamp,
 }
 
+pub(crate) type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
+
 pub struct Exchange {
+    /// As its venue spells it.
+    pub symbol: String,
     pub quirks: Quirks,
     pub price: Decimal,
     /// Alpaca enforces these two and has nowhere to publish them.
@@ -107,6 +112,7 @@ pub struct Exchange {
     pub(crate) funding: Vec<(Timestamp, Decimal)>,
     history_starts: Timestamp,
     venue: Venue,
+    clock: Clock,
     clock_offset: SignedDuration,
 }
 
@@ -118,8 +124,13 @@ pub(crate) fn fee(qty: Decimal, price: Option<Decimal>) -> Decimal {
 }
 
 impl Exchange {
-    pub(crate) fn new(venue: Venue) -> Exchange {
+    pub(crate) fn new(venue: Venue, coin: &str, clock: Clock) -> Exchange {
         Exchange {
+            symbol: match venue {
+                Venue::Bybit => format!("{coin}USDT"),
+                Venue::Okx => format!("{coin}-USDT-SWAP"),
+                Venue::Alpaca => coin.to_owned(),
+            },
             quirks: Quirks::default(),
             price: dec!(100),
             tick: dec!(0.01),
@@ -136,17 +147,18 @@ impl Exchange {
             funding: Vec::new(),
             history_starts: Timestamp::MIN,
             venue,
+            clock,
             clock_offset: SignedDuration::ZERO,
         }
     }
 
     pub fn now(&self) -> Timestamp {
-        Timestamp::now() + self.clock_offset
+        (self.clock)() + self.clock_offset
     }
 
     /// The clock runs on from there.
     pub fn set_time(&mut self, time: Timestamp) {
-        self.clock_offset = time.duration_since(Timestamp::now());
+        self.clock_offset = time.duration_since((self.clock)());
     }
 
     /// The price and signed quantity of each stop that would fire.
@@ -245,7 +257,8 @@ impl Exchange {
         }
     }
 
-    pub(crate) fn submit(&mut self, client_id: &str, qty: Decimal, limit: Option<Decimal>) -> usize {
+    /// An order that has passed the venue's checks. One with no limit is a market order.
+    pub fn submit(&mut self, client_id: &str, qty: Decimal, limit: Option<Decimal>) -> usize {
         let index = self.accept(client_id, qty, limit);
         match limit {
             Some(_) => {}

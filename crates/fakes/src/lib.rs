@@ -1,23 +1,27 @@
 //! Fake Bybit, OKX and Alpaca servers for tests. Each checks keys and signatures, keeps orders and positions, and has
-//! its venue's quirks. One market is listed: `SIMUSDT`, `SIM-USDT-SWAP` or `SIM`.
+//! its venue's quirks. One market is listed at first: `SIMUSDT`, `SIM-USDT-SWAP` or `SIM`.
 
 // A request that a fake cannot read should stop the test that sent it.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod accounts;
 mod alpaca;
 mod bybit;
 mod candles;
 pub mod database;
 mod exchange;
+mod host;
+mod limits;
 pub mod model;
 mod okx;
 mod request;
 mod server;
 
+pub use accounts::COIN;
 pub use alpaca::options::OptionBook;
 pub use exchange::{Cause, Exchange, Order, Quirks, Status};
+pub use host::{Fake, Fault, Lost, Reply, Venue};
 pub use request::Request;
-pub use server::{Fake, Fault, Venue};
 
 pub const KEY: &str = "fake-key";
 pub const SECRET: &str = "fake-secret";

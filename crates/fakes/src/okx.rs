@@ -6,7 +6,9 @@ use rust_decimal::{Decimal, dec};
 use serde_json::{Value, json};
 
 use crate::{
-    Cause, Exchange, KEY, PASSPHRASE, Request, Status, candles,
+    Cause, Exchange, PASSPHRASE, Request, Status,
+    accounts::Caller,
+    candles,
     exchange::{EQUITY, Exits, Levels, fee},
     request::{number, or_empty, signature, text},
 };
@@ -14,16 +16,15 @@ use crate::{
 type Refusal = (u32, &'static str);
 type Answer = Result<Vec<Value>, Refusal>;
 
-const INSTRUMENT: &str = "SIM-USDT-SWAP";
 const COINS_PER_CONTRACT: Decimal = dec!(10);
 const BAD_STOP: Refusal = (51280, "SL trigger price is invalid");
 const HONG_KONG_MIDNIGHT_MS: i64 = 16 * 3_600_000;
 
-pub(crate) fn answer(exchange: &mut Exchange, request: &Request) -> (u16, Value) {
-    if let Err((code, message)) = authenticate(exchange, request) {
+pub(crate) fn answer(caller: &mut Caller, request: &Request) -> (u16, Value) {
+    if let Err((code, message)) = authenticate(caller, request) {
         return (401, json!({"code": code.to_string(), "msg": message}));
     }
-    let reply = match route(exchange, request) {
+    let reply = match route_account(caller, request) {
         Ok(data) => json!({"code": "0", "msg": "", "data": data}),
         Err((code, message)) if request.is_write() => {
             json!({"code": "1", "msg": "All operations failed", "data": [{"sCode": code.to_string(), "sMsg": message}]})
@@ -33,15 +34,15 @@ pub(crate) fn answer(exchange: &mut Exchange, request: &Request) -> (u16, Value)
     (200, reply)
 }
 
-fn authenticate(exchange: &Exchange, request: &Request) -> Result<(), Refusal> {
-    let [key, passphrase, time, sign] =
-        ["key", "passphrase", "timestamp", "sign"].map(|name| request.header(&format!("ok-access-{name}")));
+fn authenticate(caller: &Caller, request: &Request) -> Result<(), Refusal> {
+    let [passphrase, time, sign] =
+        ["passphrase", "timestamp", "sign"].map(|name| request.header(&format!("ok-access-{name}")));
     let Request { method, path, query, body, .. } = request;
     let signed = format!("{time}{method}{path}{}{query}{body}", if query.is_empty() { "" } else { "?" });
-    let now = exchange.now();
+    let now = caller.markets[0].now();
     match () {
         () if path.contains("/public/") || path.contains("/market/") => Ok(()),
-        () if key != KEY => Err((50111, "Invalid OK-ACCESS-KEY")),
+        () if caller.account.is_none() => Err((50111, "Invalid OK-ACCESS-KEY")),
         () if passphrase != PASSPHRASE => Err((50105, "Passphrase incorrect")),
         () if sign != BASE64_STANDARD.encode(signature(&signed)) => Err((50113, "Invalid Sign")),
         () if now.duration_since(time.parse::<Timestamp>().unwrap()).as_secs().abs() > 30 => {
@@ -54,15 +55,39 @@ fn authenticate(exchange: &Exchange, request: &Request) -> Result<(), Refusal> {
     }
 }
 
+fn instrument_in(request: &Request) -> String {
+    let body = request.json();
+    request.param("instId") + text(&body, "instId") + text(&body[0], "instId")
+}
+
+/// Answers what is about the whole account, and passes the rest to the market that it names.
+fn route_account(caller: &mut Caller, request: &Request) -> Answer {
+    let instrument = instrument_in(request);
+    let markets = caller.markets.iter();
+    let quirks = caller.markets[0].quirks;
+    match request.path.trim_start_matches("/api/v5/") {
+        "account/config" => Ok(vec![json!({
+            "uid": caller.account.unwrap().to_string(), "acctLv": "2",
+            "posMode": if quirks.hedge_mode { "long_short_mode" } else { "net_mode" },
+            "perm": if quirks.key_can_withdraw { "read_only,withdraw,trade" } else { "read_only,trade" },
+        })]),
+        "account/positions" if instrument.is_empty() => Ok(markets.map(|exchange| position(exchange)).collect()),
+        "trade/orders-pending" => {
+            Ok(markets.flat_map(|exchange| exchange.working().map(|index| order(exchange, index))).collect())
+        }
+        _ => route(caller.market(&instrument), request),
+    }
+}
+
 fn route(exchange: &mut Exchange, request: &Request) -> Answer {
     let (body, now) = (request.json(), exchange.now().as_millisecond().to_string());
     let done = || Ok(vec![json!({"sCode": "0", "sMsg": ""})]);
-    let named = [&request.param("instId"), text(&body, "instId"), text(&body[0], "instId")].contains(&INSTRUMENT);
+    let named = instrument_in(request) == exchange.symbol;
     match request.path.trim_start_matches("/api/v5/") {
         _ if named && exchange.quirks.is_delisted => Err((51001, "Instrument ID does not exist")),
         "public/time" => Ok(vec![json!({"ts": now})]),
         "public/instruments" => Ok(vec![json!({
-            "instId": INSTRUMENT, "ctType": "linear", "settleCcy": "USDT", "state": "live", "ruleType": "normal",
+            "instId": exchange.symbol, "ctType": "linear", "settleCcy": "USDT", "state": "live", "ruleType": "normal",
             "expTime": "", "ctVal": COINS_PER_CONTRACT, "ctMult": "1", "tickSz": exchange.tick,
             "lotSz": contracts(exchange.lot), "minSz": contracts(exchange.lot), "lever": "100",
             "maxMktSz": contracts(exchange.max_market_qty),
@@ -72,24 +97,15 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
         "account/balance" => Ok(vec![
             json!({"totalEq": "", "details": [{"ccy": "USDT", "eq": EQUITY, "availEq": "", "availBal": EQUITY}]}),
         ]),
-        "account/config" => Ok(vec![json!({
-            "acctLv": "2", "posMode": if exchange.quirks.hedge_mode { "long_short_mode" } else { "net_mode" },
-            "perm": if exchange.quirks.key_can_withdraw { "read_only,withdraw,trade" } else { "read_only,trade" },
-        })]),
         "account/set-leverage" => {
             exchange.leverage = text(&body, "lever").into();
             Ok(vec![body])
         }
-        "account/positions" => {
-            let price = or_empty((!exchange.position.is_zero()).then_some(exchange.entry_price));
-            Ok(vec![
-                json!({"instId": INSTRUMENT, "posSide": "net", "pos": contracts(exchange.position), "avgPx": price}),
-            ])
-        }
+        "account/positions" => Ok(vec![position(exchange)]),
         "account/bills-archive" => {
             let bill = |(at, paid): &(Timestamp, Decimal)| {
                 json!({
-                    "billId": millis(*at), "instId": INSTRUMENT, "ts": millis(*at), "balChg": -paid,
+                    "billId": millis(*at), "instId": exchange.symbol, "ts": millis(*at), "balChg": -paid,
                 })
             };
             Ok(exchange.funding.iter().rev().map(bill).collect())
@@ -108,11 +124,14 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
             Some(index) if exchange.cancel(index) => done(),
             _ => Err((51400, "Order cancellation failed as the order has been filled, canceled or does not exist")),
         },
-        "trade/orders-pending" => Ok(exchange.working().map(|index| order(exchange, index)).collect()),
         "trade/fills-history" => Ok(fills(exchange)),
-        "trade/orders-algo-pending" => {
-            Ok(exchange.exits.iter().enumerate().filter(|(_, exits)| exits.status == Status::Open).map(algo).collect())
-        }
+        "trade/orders-algo-pending" => Ok(exchange
+            .exits
+            .iter()
+            .enumerate()
+            .filter(|(_, exits)| exits.status == Status::Open)
+            .map(|(index, exits)| algo(exchange, index, exits))
+            .collect()),
         "trade/order-algo" => place_algo(exchange, &body).and(done()),
         "trade/amend-algos" => amend_algo(exchange, &body).and(done()),
         "trade/cancel-algos" => {
@@ -123,6 +142,11 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
         }
         other => panic!("the fake has no {other}"),
     }
+}
+
+fn position(exchange: &Exchange) -> Value {
+    let price = or_empty((!exchange.position.is_zero()).then_some(exchange.entry_price));
+    json!({"instId": exchange.symbol, "posSide": "net", "pos": contracts(exchange.position), "avgPx": price})
 }
 
 fn contracts(coins: Decimal) -> Decimal {
@@ -168,7 +192,7 @@ fn levels_named(exchange: &Exchange, body: &Value, prefixes: [&str; 2]) -> Resul
 }
 
 fn candle_rows(exchange: &Exchange, request: &Request) -> Answer {
-    if request.param("instId") != INSTRUMENT {
+    if request.param("instId") != exchange.symbol {
         return Err((51001, "Instrument ID does not exist"));
     }
     let (bar, now) = (request.param("bar"), exchange.now().as_millisecond());
@@ -192,7 +216,7 @@ fn candle_rows(exchange: &Exchange, request: &Request) -> Answer {
 fn place(exchange: &mut Exchange, body: &Value) -> Answer {
     let (id, qty) = (client_id(body, "clOrdId")?, signed_coins(exchange, body)?);
     match () {
-        () if body["instId"] != INSTRUMENT => return Err((51001, "Instrument ID does not exist")),
+        () if body["instId"] != exchange.symbol => return Err((51001, "Instrument ID does not exist")),
         () if exchange.quirks.hedge_mode => return Err((51000, "Parameter posSide error")),
         () if !text(body, "slTriggerPx").is_empty() => return Err((54070, "Use the attachAlgoOrds array")),
         () if exchange.find(id).is_some_and(|index| exchange.orders[index].status == Status::Open) => {
@@ -252,9 +276,9 @@ fn live_algo<'a>(exchange: &'a mut Exchange, body: &Value) -> Result<&'a mut Exi
     exits.filter(|exits| exits.status == Status::Open).ok_or((51527, "The stop does not exist"))
 }
 
-fn algo((index, exits): (usize, &Exits)) -> Value {
+fn algo(exchange: &Exchange, index: usize, exits: &Exits) -> Value {
     json!({
-        "algoId": index.to_string(), "algoClOrdId": exits.client_id, "instId": INSTRUMENT,
+        "algoId": index.to_string(), "algoClOrdId": exits.client_id, "instId": exchange.symbol,
         "ordType": if exits.stop.and(exits.target).is_some() { "oco" } else { "conditional" },
         "state": "live", "side": side(exits.qty), "sz": contracts(exits.qty.abs()), "closeFraction": "",
         "slTriggerPx": or_empty(exits.stop), "slTriggerPxType": "mark", "tpTriggerPx": or_empty(exits.target),
@@ -270,7 +294,7 @@ fn order(exchange: &Exchange, index: usize) -> Value {
         _ => "partially_filled",
     };
     json!({
-        "ordId": index.to_string(), "clOrdId": order.client_id, "instId": INSTRUMENT, "state": state,
+        "ordId": index.to_string(), "clOrdId": order.client_id, "instId": exchange.symbol, "state": state,
         "side": side(order.qty), "sz": contracts(order.qty.abs()), "px": or_empty(order.limit),
         "accFillSz": contracts(order.filled.abs()), "avgPx": or_empty(order.price),
         "fee": -fee(order.filled, order.price), "uTime": millis(order.at),

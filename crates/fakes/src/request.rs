@@ -32,6 +32,12 @@ impl Request {
         self.params().remove(name).unwrap_or_default()
     }
 
+    /// The API key, at whichever venue. Empty if there is none.
+    pub fn key(&self) -> &str {
+        let names = ["x-bapi-api-key", "ok-access-key", "apca-api-key-id"];
+        names.into_iter().find_map(|name| self.headers.get(name)).map_or("", String::as_str)
+    }
+
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", String::as_str)
     }

@@ -7,8 +7,8 @@ use std::{
 
 use jiff::SignedDuration;
 use lastword_gate::ids::AccountId;
-use lastword_store::{Account, Connection, StoreError};
-use lastword_venues::{Access, Broker};
+use lastword_store::{Account, Connection, StoreError, VenueLink};
+use lastword_venues::{Broker, Network, OptionsBroker};
 
 use super::Service;
 use crate::{
@@ -20,6 +20,7 @@ use crate::{
 
 #[derive(Default)]
 pub(super) struct Roster {
+    network: Network,
     members: BTreeMap<AccountId, Arc<Member>>,
     desks: BTreeMap<AccountId, (Connection, SignedDuration, Arc<OptionsDesk>)>,
 }
@@ -34,6 +35,20 @@ pub struct Member {
 }
 
 impl Service {
+    /// The same service, reaching its venues some other way than by the real network.
+    pub fn with_network(self, network: Network) -> Service {
+        *self.roster() = Roster { network, ..Roster::default() };
+        self
+    }
+
+    pub(crate) fn adapter(&self, link: &VenueLink) -> Result<Adapter, ConnectError> {
+        Adapter::for_account(link, &self.network(), self.read_env)
+    }
+
+    pub(crate) fn options_broker(&self, account: &Account) -> Result<Arc<dyn OptionsBroker>, ConnectError> {
+        connect::options_broker(account, &self.network(), self.read_env)
+    }
+
     /// `None` for an account that trades a saved option chain and nothing else.
     pub fn member(&self, account: &Account) -> Option<Arc<Member>> {
         let (mut roster, connection) = (self.roster(), &account.settings.connection);
@@ -50,11 +65,10 @@ impl Service {
                 ));
                 (paper.clone(), Some(paper), None)
             }
-            Connection::Venue(link) => match Adapter::for_account(link, self.read_env) {
+            Connection::Venue(link) => match Adapter::for_account(link, &roster.network, self.read_env) {
                 Ok(adapter) => (adapter.broker, None, None),
                 Err(fault) => {
-                    let keyless = Access { keys: None, is_live: link.is_live, base_url: connect::base_url(link).ok()? };
-                    (Adapter::new(link.venue, keyless).ok()?.broker, None, Some(fault.to_string()))
+                    (Adapter::without_keys(link, &roster.network).ok()?.broker, None, Some(fault.to_string()))
                 }
             },
         };
@@ -72,7 +86,7 @@ impl Service {
         {
             return Ok(desk.clone());
         }
-        let broker = connect::options_broker(account, self.read_env)?;
+        let broker = self.options_broker(account)?;
         let desk =
             Arc::new(OptionsDesk::new(self.store.clone(), account, broker, self.clock.clone(), self.proposal_ttl));
         self.roster().desks.insert(account.id.clone(), (connection.clone(), offset, desk.clone()));
@@ -90,6 +104,10 @@ impl Service {
     /// As of the last refresh.
     pub fn members(&self) -> Vec<Arc<Member>> {
         self.roster().members.values().cloned().collect()
+    }
+
+    pub(super) fn network(&self) -> Network {
+        self.roster().network.clone()
     }
 
     fn roster(&self) -> MutexGuard<'_, Roster> {

@@ -3,7 +3,7 @@
 use jiff::{Timestamp, civil::Weekday};
 use serde_json::{Value, json};
 
-use super::{Answer, SYMBOL, page};
+use super::{Answer, page};
 use crate::{Request, candles};
 
 const MINUTE_MS: i64 = 60_000;
@@ -20,13 +20,13 @@ enum Hours {
     Regular,
 }
 
-pub(super) fn bars(request: &Request, now: Timestamp) -> Answer {
+pub(super) fn bars(symbol: &str, request: &Request, now: Timestamp) -> Answer {
     let [start, end] = ["start", "end"].map(|name| request.param(name).parse::<Timestamp>().unwrap());
     let minutes = minutes_in(&request.param("timeframe")).ok_or((400, "invalid timeframe"))?;
     let opens = candles::newest_first(minutes * MINUTE_MS, 0, start.as_millisecond(), end.min(now).as_millisecond());
     let opens: Vec<_> = opens.collect();
     let (bars, token) = page(request, opens.into_iter().rev().filter_map(|open| bar(open, minutes)));
-    Ok(json!({"bars": if bars.is_empty() { json!({}) } else { json!({SYMBOL: bars}) }, "next_page_token": token}))
+    Ok(json!({"bars": if bars.is_empty() { json!({}) } else { json!({symbol: bars}) }, "next_page_token": token}))
 }
 
 fn minutes_in(timeframe: &str) -> Option<i64> {

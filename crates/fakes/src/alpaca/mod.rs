@@ -1,5 +1,6 @@
 //! Alpaca's trading and data hosts, as one. This file has the routes, the account and the quotes.
 
+pub(crate) mod account;
 mod bars;
 pub(crate) mod options;
 mod stocks;
@@ -8,30 +9,31 @@ use jiff::Timestamp;
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 use serde_json::{Value, json};
 
-use crate::{Exchange, KEY, Request, SECRET, exchange::EQUITY, request::text};
+use crate::{Exchange, Request, exchange::EQUITY, request::text};
 
 type Refusal = (u16, &'static str);
 type Answer = Result<Value, Refusal>;
 
-const SYMBOL: &str = "SIM";
 const NOT_FOUND: Refusal = (404, "order not found");
 const NOT_CANCELABLE: Refusal = (422, "order is not cancelable");
 const DUPLICATE: Refusal = (422, "client_order_id must be unique");
 const INTENT_MISMATCH: Refusal = (422, "position intent mismatch");
 const PAGE_ROWS: usize = 500;
 
-pub(crate) fn answer(exchange: &mut Exchange, request: &Request) -> (u16, Value) {
+/// One market's answer to a request whose key has been checked.
+fn answer(exchange: &mut Exchange, request: &Request) -> (u16, Value) {
     match route(exchange, request) {
         Ok(Value::Null) => (204, Value::Null),
         Ok(reply) => (200, reply),
-        Err((status, message)) => (status, json!({"code": u32::from(status) * 100_000 + 10_000, "message": message})),
+        Err(refused) => refusal(refused),
     }
 }
 
+fn refusal((status, message): Refusal) -> (u16, Value) {
+    (status, json!({"code": u32::from(status) * 100_000 + 10_000, "message": message}))
+}
+
 fn route(exchange: &mut Exchange, request: &Request) -> Answer {
-    if [request.header("apca-api-key-id"), request.header("apca-api-secret-key")] != [KEY, SECRET] {
-        return Err((401, "request is not authorized"));
-    }
     let (body, now) = (request.json(), exchange.now());
     let by_client_id = |id: &str| {
         stocks::orders(exchange)
@@ -41,12 +43,14 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
     };
     let segments: Vec<_> = request.path.split('/').skip(2).collect();
     match (request.method.as_str(), &segments[..]) {
-        ("GET", ["assets", SYMBOL]) if !exchange.quirks.is_delisted => {
-            Ok(json!({"symbol": SYMBOL, "class": "us_equity", "status": "active", "tradable": true}))
+        ("GET", ["assets", symbol]) if *symbol == exchange.symbol && !exchange.quirks.is_delisted => {
+            Ok(json!({"symbol": exchange.symbol, "class": "us_equity", "status": "active", "tradable": true}))
         }
         ("GET", ["assets", _]) => Err((404, "asset not found")),
-        _ if exchange.quirks.is_delisted && (request.param("symbols") == SYMBOL || body["symbol"] == SYMBOL) => {
-            Err((422, "asset SIM is not active"))
+        _ if exchange.quirks.is_delisted
+            && (request.param("symbols") == exchange.symbol || body["symbol"] == exchange.symbol) =>
+        {
+            Err((422, "asset is not active"))
         }
         ("GET", ["account"]) => Ok(json!({
             "status": "ACTIVE", "equity": EQUITY, "buying_power": EQUITY * Decimal::TWO, "multiplier": "2",
@@ -57,7 +61,8 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
         ("GET", ["positions"]) => {
             let legs =
                 exchange.options.positions.iter().map(|(symbol, qty)| (&**symbol, "us_option", Decimal::from(*qty)));
-            let held = legs.chain([(SYMBOL, "us_equity", exchange.position)]).filter(|(.., qty)| !qty.is_zero());
+            let held =
+                legs.chain([(&*exchange.symbol, "us_equity", exchange.position)]).filter(|(.., qty)| !qty.is_zero());
             let row = |(symbol, class, qty): (&str, &str, Decimal)| {
                 let side = if qty.is_sign_negative() { "short" } else { "long" };
                 json!({
@@ -71,7 +76,7 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
             let price = exchange.price.to_f64();
             Ok(json!({"quotes": {request.param("symbols"): {"bp": price, "ap": price, "t": now}}}))
         }
-        ("GET", ["stocks", "bars"]) => bars::bars(request, now),
+        ("GET", ["stocks", "bars"]) => bars::bars(&exchange.symbol, request, now),
         ("GET", ["options", "contracts"]) => Ok(exchange.options.contracts(request)),
         ("GET", ["options", "snapshots", _]) if exchange.quirks.lacks_opra && request.param("feed") == "opra" => {
             Err((403, "OPRA agreement is not signed"))
@@ -80,7 +85,7 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
         ("GET", ["orders"]) => Ok(stocks::orders(exchange).into()),
         ("GET", ["orders:by_client_order_id"]) => by_client_id(&request.param("client_order_id")).ok_or(NOT_FOUND),
         ("POST" | "PATCH", _) if by_client_id(text(&body, "client_order_id")).is_some() => Err(DUPLICATE),
-        ("POST", ["orders"]) if body["symbol"] == SYMBOL => stocks::place(exchange, &body),
+        ("POST", ["orders"]) if body["symbol"] == exchange.symbol => stocks::place(exchange, &body),
         ("POST", ["orders"]) => exchange.options.place(&body, now),
         ("PATCH", ["orders", id]) => stocks::replace(exchange, id, &body),
         ("DELETE", ["orders", id]) => match parts(id) {

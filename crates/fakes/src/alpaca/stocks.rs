@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 use serde_json::{Value, json};
 
-use super::{Answer, INTENT_MISMATCH, Kind, NOT_CANCELABLE, SYMBOL, id_of, order, parts};
+use super::{Answer, INTENT_MISMATCH, Kind, NOT_CANCELABLE, id_of, order, parts};
 use crate::{
     Cause, Exchange, Status,
     request::{number, text},
@@ -136,7 +136,7 @@ fn plain(exchange: &Exchange, index: usize) -> Value {
     };
     let own = json!({
         "client_order_id": if plain.client_id.is_empty() { format!("generated{index}") } else { plain.client_id.clone() },
-        "symbol": SYMBOL, "side": side(plain.qty), "qty": plain.qty.abs(), "status": status,
+        "symbol": exchange.symbol, "side": side(plain.qty), "qty": plain.qty.abs(), "status": status,
         "limit_price": plain.limit, "type": if plain.limit.is_some() { "limit" } else { "market" },
         "filled_qty": plain.filled.abs(), "filled_avg_price": plain.price,
         "filled_at": (plain.status == Status::Filled).then_some(plain.at),
@@ -156,7 +156,7 @@ fn exit(exchange: &Exchange, index: usize, kind: Kind) -> Value {
         Status::Filled | Status::Cancelled => "canceled",
     };
     let own = json!({
-        "symbol": SYMBOL, "side": side(exits.qty), "qty": exits.qty.abs(), "status": status,
+        "symbol": exchange.symbol, "side": side(exits.qty), "qty": exits.qty.abs(), "status": status,
         "type": if kind == Kind::Target { "limit" } else { "stop" },
         "limit_price": (kind == Kind::Target).then_some(exits.target),
         "stop_price": (kind != Kind::Target).then_some(exits.stop),

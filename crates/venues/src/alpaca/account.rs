@@ -44,7 +44,7 @@ impl Checkup for Alpaca {
             Ok(account) => account,
             Err(error) => return vec![Check::unreadable("key", &error)],
         };
-        let clock = self.clock().await.map(|(time, _)| Check::clock(time.duration_since(Timestamp::now())));
+        let clock = self.clock().await.map(|(time, _)| Check::clock(time.duration_since(self.transport.now())));
         let level = match account.maybe::<u8>("options_trading_level").ok().flatten() {
             Some(level) if level >= SPREADS_LEVEL => Check::ok("options level", format!("level {level}")),
             level => {

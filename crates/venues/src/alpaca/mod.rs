@@ -7,7 +7,6 @@ mod stocks;
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use reqwest::Method;
 use secrecy::ExposeSecret;
 use serde_json::Value;
@@ -33,8 +32,8 @@ pub struct Alpaca {
 }
 
 impl Alpaca {
-    pub fn new(access: Access) -> Result<Alpaca, VenueError> {
-        Ok(Alpaca { transport: Transport::new(access)? })
+    pub fn new(access: Access) -> Alpaca {
+        Alpaca { transport: Transport::new(access) }
     }
 
     async fn get(&self, path: &str, pairs: &[(&str, &str)]) -> Result<Value, VenueError> {
@@ -128,8 +127,8 @@ impl Alpaca {
             204 => Ok(Value::Null),
             200..=299 if !body.is_null() && said.is_empty() => Ok(body),
             429 => {
-                let reset = headers.get("x-ratelimit-reset").and_then(|value| value.to_str().ok()?.parse::<i64>().ok());
-                let wait = reset.map_or(1, |reset| reset.saturating_sub(Timestamp::now().as_second()));
+                let reset = headers.get("x-ratelimit-reset").and_then(|value| value.parse::<i64>().ok());
+                let wait = reset.map_or(1, |reset| reset.saturating_sub(self.transport.now().as_second()));
                 self.transport.pause(Duration::from_secs(wait.clamp(1, 60).unsigned_abs()));
                 Err(VenueError::Unknown(message()))
             }

@@ -33,8 +33,8 @@ pub struct Bybit {
 }
 
 impl Bybit {
-    pub fn new(access: Access) -> Result<Bybit, VenueError> {
-        Ok(Bybit { transport: Transport::new(access)? })
+    pub fn new(access: Access) -> Bybit {
+        Bybit { transport: Transport::new(access) }
     }
 
     /// The whole envelope, since some results take their time from it.
@@ -121,8 +121,7 @@ impl Bybit {
             });
         };
         if RATE_LIMITED.contains(&code) {
-            let reset =
-                headers.get("x-bapi-limit-reset-timestamp").and_then(|value| value.to_str().ok()?.parse::<i64>().ok());
+            let reset = headers.get("x-bapi-limit-reset-timestamp").and_then(|value| value.parse::<i64>().ok());
             let wait = reset.map_or(1_000, |reset| reset.saturating_sub(self.transport.venue_time().as_millisecond()));
             self.transport.pause(Duration::from_millis(wait.clamp(0, 5_000).unsigned_abs()));
         }

@@ -2,51 +2,42 @@
 
 mod fields;
 mod lane;
+mod network;
 mod pacer;
+mod wire;
 
 use std::{
-    sync::{
-        LazyLock,
-        atomic::{AtomicI64, Ordering::Relaxed},
-    },
-    time::{Duration, Instant},
+    collections::BTreeMap,
+    sync::atomic::{AtomicI64, Ordering::Relaxed},
+    time::Duration,
 };
 
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::wrapper::clipped;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::{
-    Client, Method, StatusCode, Url,
-    header::{HeaderMap, HeaderValue},
-};
+use reqwest::{Method, StatusCode, Url, header::HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
+use tokio::time::Instant;
 
-pub use self::lane::{Lane, Pause, in_lane};
 use self::pacer::Pacer;
 pub(crate) use self::{
     fields::{Fields, unreadable},
     pacer::Rate,
 };
+pub use self::{
+    lane::{Lane, Pause, in_lane},
+    network::Network,
+    wire::{Internet, Wire, WireReply, WireRequest},
+};
 use crate::VenueError;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(8);
-const MAX_REPLY_BYTES: usize = 32 << 20;
 /// The waits before a read is tried again. A write is never repeated here.
 const READ_RETRIES: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(500)];
 pub(crate) const MAX_PAGES: usize = 200;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-
-/// One for every account, since each client loads its own root certificates. A redirect would carry the keys to another
-/// host, and a retry could double an order.
-static CLIENT: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| {
-    Client::builder()
-        .timeout(REQUEST_TIMEOUT)
-        .redirect(reqwest::redirect::Policy::none())
-        .retry(reqwest::retry::never())
-        .build()
-});
 
 tokio::task_local! {
     static SEND_BY: Instant;
@@ -65,12 +56,12 @@ pub struct Keys {
 }
 
 /// How to reach one account, or a venue's public data.
-#[derive(Default)]
 pub struct Access {
     pub keys: Option<Keys>,
     pub is_live: bool,
     /// In place of the venue's own hosts.
     pub base_url: Option<BaseUrl>,
+    pub network: Network,
 }
 
 /// HTTPS, or plain HTTP to this machine only, because keys travel in the headers.
@@ -118,14 +109,12 @@ pub(crate) struct Request<'a> {
 
 pub(crate) struct Reply {
     pub status: StatusCode,
-    pub headers: HeaderMap,
+    pub headers: BTreeMap<String, String>,
     /// Null if it was not JSON. Such a body, often a gateway's HTML, is never quoted.
     pub body: Value,
 }
 
 pub(crate) struct Transport {
-    client: &'static Client,
-
     pub access: Access,
     pacer: Pacer,
     /// The venue's clock less ours, or `i64::MIN` until it has been asked.
@@ -133,10 +122,8 @@ pub(crate) struct Transport {
 }
 
 impl Transport {
-    pub fn new(access: Access) -> Result<Transport, VenueError> {
-        let client =
-            CLIENT.as_ref().map_err(|error| VenueError::Refused(format!("cannot set up the HTTP client: {error}")))?;
-        Ok(Transport { client, access, pacer: Pacer::default(), offset_ms: AtomicI64::new(i64::MIN) })
+    pub fn new(access: Access) -> Transport {
+        Transport { access, pacer: Pacer::default(), offset_ms: AtomicI64::new(i64::MIN) }
     }
 
     pub fn keys(&self) -> Result<&Keys, VenueError> {
@@ -154,43 +141,40 @@ impl Transport {
         headers: impl FnOnce() -> Result<Vec<(&'static str, String)>, VenueError>,
     ) -> Result<Reply, VenueError> {
         let base = self.access.base_url.as_ref().map_or(request.host, |url| &url.0);
-        self.pacer.wait(base, bucket, rate).await?;
-        let mut builder = self.client.request(request.method.clone(), format!("{base}{}", request.target()));
-        if !request.body.is_empty() {
-            builder = builder.header("content-type", "application/json").body(request.body.to_owned());
+        let network = &self.access.network;
+        self.pacer.wait(&network.hosts, base, bucket, rate).await?;
+        let mut headers = headers()?;
+        if headers.iter().any(|(_, text)| HeaderValue::from_str(text).is_err()) {
+            return Err(VenueError::Refused("a key has characters that no key has".into()));
         }
-        for (name, text) in headers()? {
-            let mut value = HeaderValue::from_str(&text)
-                .map_err(|_| VenueError::Refused("a key has characters that no key has".into()))?;
-            value.set_sensitive(true);
-            builder = builder.header(name, value);
+        if !request.body.is_empty() {
+            headers.push(("content-type", "application/json".into()));
         }
         if SEND_BY.try_with(|deadline| Instant::now() > *deadline).unwrap_or(false) {
             return Err(VenueError::Refused("not sent, because its time had run out".into()));
         }
-        let lost = |error: reqwest::Error| {
-            let error = error.without_url();
-            let root = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
-            VenueError::Unknown(format!("{} at {base}: {}", request.path, root.unwrap_or(&error)))
-        };
-        let mut response = builder.send().await.map_err(lost)?;
-        if response.status() == StatusCode::TOO_MANY_REQUESTS {
-            let asked =
-                response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
+        let sent = network.wire.send(WireRequest {
+            method: request.method.clone(),
+            base: base.to_owned(),
+            path: request.path.to_owned(),
+            query: request.query.to_owned(),
+            headers,
+            body: request.body.to_owned(),
+        });
+        let lost = |cause: String| VenueError::Unknown(format!("{} at {base}: {cause}", request.path));
+        let timed_out = |_| Err(format!("timed out after {} s", REQUEST_TIMEOUT.as_secs()));
+        let reply = tokio::time::timeout(REQUEST_TIMEOUT, sent).await.unwrap_or_else(timed_out).map_err(lost)?;
+        let status = StatusCode::from_u16(reply.status).map_err(|error| lost(error.to_string()))?;
+        if status == StatusCode::TOO_MANY_REQUESTS {
+            let asked = reply.headers.get("retry-after").and_then(|value| value.parse::<u64>().ok());
             self.pause(Duration::from_secs(asked.unwrap_or(1).min(600)));
         }
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(lost)? {
-            if bytes.len() + chunk.len() > MAX_REPLY_BYTES {
-                return Err(VenueError::Unknown(format!("{}: the reply is larger than 32 MiB", request.path)));
-            }
-            bytes.extend_from_slice(&chunk);
-        }
-        Ok(Reply {
-            status: response.status(),
-            headers: response.headers().clone(),
-            body: serde_json::from_slice(&bytes).unwrap_or_default(),
-        })
+        Ok(Reply { status, headers: reply.headers, body: serde_json::from_slice(&reply.body).unwrap_or_default() })
+    }
+
+    /// By our own clock.
+    pub fn now(&self) -> Timestamp {
+        self.access.network.now()
     }
 
     pub fn pause(&self, wait: Duration) {
@@ -214,13 +198,13 @@ impl Transport {
 
     /// The reply took time to come, so this runs a little behind the venue, which is the safe side.
     pub fn set_venue_time(&self, time: Timestamp) -> SignedDuration {
-        let offset = time.as_millisecond() - Timestamp::now().as_millisecond();
+        let offset = time.as_millisecond() - self.now().as_millisecond();
         self.offset_ms.store(offset, Relaxed);
         SignedDuration::from_millis(offset)
     }
 
     pub fn venue_time(&self) -> Timestamp {
-        Timestamp::now().saturating_add(self.clock_offset().unwrap_or_default()).unwrap_or_default()
+        self.now().saturating_add(self.clock_offset().unwrap_or_default()).unwrap_or_default()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    sync::{LazyLock, Mutex, PoisonError},
+    sync::{Mutex, PoisonError},
     time::Duration,
 };
 
@@ -14,7 +14,6 @@ use crate::VenueError;
 const LONGEST_WAIT: Duration = Duration::from_secs(15);
 /// For every account on one host together: limits by address are shared.
 const PER_HOST: Rate = Rate { requests: 500, seconds: 5 };
-static HOSTS: LazyLock<Pacer> = LazyLock::new(Pacer::default);
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Rate {
@@ -33,8 +32,8 @@ struct Schedule {
 }
 
 impl Pacer {
-    pub async fn wait(&self, host: &str, bucket: &str, rate: Rate) -> Result<(), VenueError> {
-        tokio::time::sleep_until(self.turn(bucket, rate)?.max(HOSTS.turn(host, PER_HOST)?)).await;
+    pub async fn wait(&self, hosts: &Pacer, host: &str, bucket: &str, rate: Rate) -> Result<(), VenueError> {
+        tokio::time::sleep_until(self.turn(bucket, rate)?.max(hosts.turn(host, PER_HOST)?)).await;
         Ok(())
     }
 

@@ -37,8 +37,8 @@ pub struct Okx {
 }
 
 impl Okx {
-    pub fn new(access: Access) -> Result<Okx, VenueError> {
-        Ok(Okx { transport: Transport::new(access)?, contract_sizes: Mutex::default() })
+    pub fn new(access: Access) -> Okx {
+        Okx { transport: Transport::new(access), contract_sizes: Mutex::default() }
     }
 
     async fn get(&self, path: &str, pairs: &[(&str, &str)]) -> Result<Vec<Value>, VenueError> {

@@ -2,6 +2,8 @@
 
 mod bad_replies;
 mod behaviour;
+mod contract;
+pub mod loopback;
 mod lost_replies;
 mod options;
 mod quirks;

@@ -23,13 +23,16 @@ use lastword_market::{
     setup::{Market, Scanner},
 };
 use lastword_store::{Account, Event, Happened, Location, Purpose, Store};
-use lastword_venues::{Access, Broker, Keys, paper::PaperBroker, simulated};
+use lastword_venues::{Access, Broker, Internet, Keys, Network, paper::PaperBroker, simulated};
 use rust_decimal::{Decimal, dec};
 use tempfile::TempDir;
 
 use crate::harness::{account_events, any_rr, halt, market, orders};
 
 pub const REAL: [Venue; 3] = [Venue::Bybit, Venue::Okx, Venue::Alpaca];
+
+/// Shared, since each client loads its own root certificates.
+static INTERNET: LazyLock<Arc<Internet>> = LazyLock::new(Arc::default);
 
 /// For perpetuals and for stocks, a long setup and a short one: a scanner, and the candle that confirms it.
 static SETUPS: LazyLock<[[(Scanner, Candle); 2]; 2]> = LazyLock::new(|| {
@@ -60,7 +63,9 @@ pub fn fake(venue: Venue) -> Fake {
 
 pub fn adapter(venue: Venue, fake: &Fake, is_live: bool) -> Adapter {
     let keys = Keys { key: KEY.into(), secret: SECRET.into(), passphrase: Some(PASSPHRASE.into()) };
-    Adapter::new(venue, Access { keys: Some(keys), is_live, base_url: Some(fake.url.parse().unwrap()) }).unwrap()
+    let network = Network::new(INTERNET.clone(), jiff::Timestamp::now);
+    let base_url = Some(fake.url.parse().unwrap());
+    Adapter::new(venue, Access { keys: Some(keys), is_live, base_url, network }).unwrap()
 }
 
 pub async fn new_store(account: &Account) -> (Store, TempDir) {
