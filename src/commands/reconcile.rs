@@ -33,8 +33,8 @@ pub async fn run(args: Args) -> Result<()> {
         accounts.retain(|account| account.settings.connection.venue() != Venue::Paper);
         for account in accounts {
             let failed = |error: anyhow::Error| Standing { error: Some(error.to_string()), ..Standing::default() };
-            standings.insert(account.id.clone(), reconcile(&service, &account).await.unwrap_or_else(failed));
-            service.step_down().await?;
+            let reconciled = service.standing_in(std::slice::from_ref(&account), reconcile(&service, &account)).await?;
+            standings.insert(account.id.clone(), reconciled.unwrap_or_else(failed));
         }
         Ok(standings)
     });
@@ -61,7 +61,6 @@ async fn reconcile(service: &Service, account: &Account) -> Result<Standing> {
     if let Some(fault) = &member.fault {
         bail!("{fault}");
     }
-    service.stand_in(std::slice::from_ref(account)).await?;
     if !member.trader.may_act() {
         eprintln!("note: a running service looks after account {}, so this only lists what it holds", account.id);
     }

@@ -77,7 +77,12 @@ async fn serve(service: Service) -> Result<()> {
         println!("{}", app.set_up_link(&link));
     }
     let workers = keep(service.clone(), Duties::Serve(messengers), stop.clone());
-    let (served, ()) = tokio::join!(http::serve(app.clone(), listener, stop.clone()), workers);
+    let requests = async {
+        // Until then there is no health to report, and callers wait in the listener's queue.
+        stop.run_until_cancelled(service.first_pulse()).await;
+        http::serve(app.clone(), listener, stop.clone()).await
+    };
+    let (served, ()) = tokio::join!(requests, workers);
     see_orders_out(service).await?;
     tracing::info!("stopped; stops and targets stay at the venues");
     served

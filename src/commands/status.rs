@@ -1,5 +1,6 @@
 use anyhow::Result;
 use lastword_gate::ids::AccountId;
+use lastword_store::{Purpose, Store};
 
 use super::chosen_accounts;
 use crate::{home, render, views::StatusView};
@@ -16,9 +17,14 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let settings = home::settings(None)?;
-    let status = home::with_live(async |store| {
-        Ok(home::service(store, settings).status(chosen_accounts(store, args.account.as_ref()).await?).await?)
-    });
-    let status = status.await?;
+    let read = async |store: &Store| {
+        let accounts = chosen_accounts(store, args.account.as_ref()).await?;
+        Ok(home::service(store, settings).status(accounts).await?)
+    };
+    // Opening to create needs a write, and this has to work on a database that takes none.
+    let status = match Store::open_existing(&home::live_database()?).await {
+        Ok(store) if store.purpose() == Purpose::Live => home::closing(store, read).await?,
+        _ => home::with_live(read).await?,
+    };
     Ok(render::report(args.json, &StatusView::of(&status), |out| render::status(out, &status))?)
 }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use axum::{Extension, extract::State, http::header, response::IntoResponse};
-use lastword_engine::{readings::WorkerState, service::Status, users::Caller};
+use lastword_engine::{health::Condition, readings::WorkerState, service::Status, users::Caller};
 use lastword_gate::names::Mode;
 
 use super::{App, Problem};
@@ -18,9 +18,9 @@ pub(super) async fn metrics(
 
 /// Every label is a name whose characters were checked when it was made, so none needs escaping.
 fn exposition(status: &Status) -> String {
-    let Status { workers, feeds, accounts, spend_today, now, .. } = status;
+    let Status { health, feeds, accounts, spend_today, now, .. } = status;
     let of_workers = || {
-        workers.iter().map(|health| {
+        health.workers.iter().map(|health| {
             (format!("worker=\"{}\",subject=\"{}\"", health.worker, health.subject().unwrap_or_default()), health)
         })
     };
@@ -29,6 +29,8 @@ fn exposition(status: &Status) -> String {
     let of_roles = || spend_today.iter().map(|(role, spend)| (format!("role=\"{role}\""), spend));
     let modes = [Mode::Deterministic, Mode::Shadow, Mode::Active]
         .map(|mode| (format!("mode=\"{mode}\""), u8::from(mode == status.mode.mode)));
+    let conditions = [Condition::Ok, Condition::Degraded, Condition::Down]
+        .map(|condition| (format!("state=\"{condition}\""), u8::from(condition == health.condition())));
     let positions = |has_stop: bool| {
         of_accounts().map(move |(labels, standing)| {
             (
@@ -42,11 +44,13 @@ fn exposition(status: &Status) -> String {
         })
     };
     [
-        family("nodes", "Service processes that are alive.", [(String::new(), status.nodes)]),
+        family("health", "1 for the state that the service is in.", conditions),
+        family("database_up", "1 if it takes writes.", [(String::new(), u8::from(health.database.is_none()))]),
+        family("nodes", "Service processes that are alive.", [(String::new(), health.nodes())]),
         family("planner_mode", "1 for the mode in force.", modes),
         family(
             "worker_up",
-            "1 unless it is failing or restarting.",
+            "1 unless it is failing, restarting, stuck or missing.",
             of_workers().map(|(labels, health)| (labels, u8::from(health.state < WorkerState::Failing))),
         ),
         family(

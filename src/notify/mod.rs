@@ -3,6 +3,7 @@
 mod bot;
 mod commands;
 mod messages;
+mod outages;
 mod sender;
 mod spans;
 mod tail;
@@ -11,12 +12,16 @@ mod traces;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use lastword_engine::{tenure::Lease, workers::Job};
+use lastword_engine::{
+    tenure::Lease,
+    workers::{Job, Worker},
+};
 use secrecy::SecretString;
 
 use self::{
     bot::Bot,
     commands::Listener,
+    outages::OutageAlarm,
     sender::Sender,
     traces::{Collector, Exporter},
 };
@@ -28,14 +33,10 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 pub fn jobs(app: &App) -> Result<Vec<Job>> {
     let (settings, mut jobs) = (&app.service.settings, Vec::new());
     if let Some(telegram) = &settings.telegram {
-        let (bot, lease) = (Arc::new(Bot::new(telegram)?), Lease::Chore("telegram"));
-        let (sending, listening) = ((app.clone(), bot.clone()), (app.clone(), bot));
-        jobs.push(Job::new("telegram_messages", lease.clone(), move || {
-            Sender::new(sending.0.clone(), sending.1.clone())
-        }));
-        jobs.push(Job::new("telegram_commands", lease, move || {
-            Listener::new(listening.0.clone(), listening.1.clone())
-        }));
+        let bot = Arc::new(Bot::new(telegram)?);
+        jobs.push(telegram_job("telegram_messages", app, &bot, Sender::new));
+        jobs.push(telegram_job("telegram_commands", app, &bot, Listener::new));
+        jobs.push(telegram_job("telegram_outages", app, &bot, OutageAlarm::new));
     }
     for collector in settings.langfuse.iter().map(Collector::langfuse).chain(settings.otlp.iter().map(Collector::otlp))
     {
@@ -45,6 +46,17 @@ pub fn jobs(app: &App) -> Result<Vec<Job>> {
         }));
     }
     Ok(jobs)
+}
+
+fn telegram_job<W: Worker + 'static>(
+    name: &'static str,
+    app: &App,
+    bot: &Arc<Bot>,
+    new: fn(App, Arc<Bot>) -> W,
+) -> Job {
+    let app = app.clone();
+    let bot = bot.clone();
+    Job::new(name, Lease::Chore("telegram"), move || new(app.clone(), bot.clone()))
 }
 
 /// A redirect would carry the key to another host.

@@ -1,4 +1,5 @@
 use lastword_engine::{
+    health::Condition,
     readings::{Feed, WorkerHealth, WorkerState},
     service::{AccountStatus, Status},
 };
@@ -126,7 +127,13 @@ fn health(page: &Page, status: &Status) -> Markup {
     let tone = |state| match state {
         WorkerState::Ok => "good",
         WorkerState::Starting => "info",
-        WorkerState::Failing | WorkerState::Restarting => "bad",
+        WorkerState::Failing | WorkerState::Restarting | WorkerState::Stuck | WorkerState::Missing => "bad",
+    };
+    let condition = status.health.condition();
+    let condition_tone = match condition {
+        Condition::Ok => "good",
+        Condition::Degraded => "warn",
+        Condition::Down => "bad",
     };
     let last = |feed: &Feed| match feed.last_close {
         Some(last) if is_live => badge(if feed.is_stale(status.now) { "bad" } else { "good" }, age(last, status.now)),
@@ -135,8 +142,9 @@ fn health(page: &Page, status: &Status) -> Markup {
     };
     html! {
         ul.pairs {
+            @if is_live { li { span { "service" } (badge(condition_tone, condition)) } }
             @for feed in &status.feeds { li { span { (feed.market) " " span.muted { (feed.timeframe) } } (last(feed)) } }
-            @for (name, (state, count, restarts)) in WorkerHealth::by_kind(&status.workers) {
+            @for (name, (state, count, restarts)) in WorkerHealth::by_kind(&status.health.workers) {
                 li {
                     span { (name.replace('_', " ")) @if count > 1 { span.muted { " × " (count) } } }
                     span { @if restarts > 0 { span.muted { "restarts: " (restarts) " " } } (badge(tone(state), state)) }

@@ -2,6 +2,7 @@ use std::io::{self, Write};
 
 use jiff::Timestamp;
 use lastword_engine::{
+    health::{Condition, Health, Presence},
     readings::{Feed, WorkerHealth, WorkerState},
     service::{AccountStatus, Status},
 };
@@ -9,15 +10,10 @@ use lastword_engine::{
 use super::{condor_position, heading, live_order, or_dash, printable, table, wrapped};
 
 pub fn status(out: &mut impl Write, status: &Status) -> io::Result<()> {
-    let running = match status.nodes {
-        0 => "NOT RUNNING".into(),
-        1 => "running".into(),
-        nodes => format!("running on {nodes} nodes"),
-    };
     let halt = status.halt.as_ref().map(|reason| format!(", and HALTED: {}", printable(reason))).unwrap_or_default();
-    writeln!(out, "lastword is {running}, in {} mode{halt}", status.mode.mode)?;
+    writeln!(out, "lastword is {}, in {} mode{halt}", headline(&status.health), status.mode.mode)?;
     list(out, "Needs attention", &status.attention())?;
-    if !status.workers.is_empty() {
+    if !status.health.workers.is_empty() {
         heading(out, "Workers")?;
         let row = |(name, (state, count, restarts)): (&str, (WorkerState, usize, u32))| {
             [name.into(), count.to_string(), state.to_string(), restarts.to_string()]
@@ -25,7 +21,7 @@ pub fn status(out: &mut impl Write, status: &Status) -> io::Result<()> {
         table(
             out,
             ["worker", ">count", "worst state", ">restarts"],
-            WorkerHealth::by_kind(&status.workers).into_iter().map(row),
+            WorkerHealth::by_kind(&status.health.workers).into_iter().map(row),
         )?;
     }
     if !status.feeds.is_empty() {
@@ -47,6 +43,20 @@ pub fn status(out: &mut impl Write, status: &Status) -> io::Result<()> {
         status.accounts.iter().try_for_each(|standing| account(out, standing))?;
     }
     list(out, "Why nothing traded today", &status.why_nothing_traded)
+}
+
+fn headline(health: &Health) -> String {
+    let running = match health.presence {
+        Presence::Running { nodes: 1 } => "running".into(),
+        Presence::Running { nodes } => format!("running on {nodes} nodes"),
+        Presence::Unknown | Presence::Stalled => return "DOWN".into(),
+        Presence::Stopped { .. } | Presence::NotNeeded => return "NOT RUNNING".into(),
+    };
+    match health.condition() {
+        Condition::Ok => running,
+        Condition::Degraded => format!("{running} but DEGRADED"),
+        Condition::Down => format!("{running} but UNHEALTHY"),
+    }
 }
 
 pub fn age(then: Timestamp, now: Timestamp) -> String {

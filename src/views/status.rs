@@ -1,4 +1,7 @@
-use lastword_engine::service::{AccountStatus, Service, Status};
+use lastword_engine::{
+    health::Health,
+    service::{AccountStatus, Service, Status},
+};
 use lastword_gate::names::Mode;
 use lastword_store::{Control, Controlled, Record, StoreError};
 use schemars::JsonSchema;
@@ -13,7 +16,11 @@ pub struct StatusView {
     /// `live`, `replayed` or `simulated`.
     pub data: String,
     pub at: String,
-    /// How many `serve` processes are alive.
+    /// `ok`; `degraded` while only something outside fails, such as a venue; or `down` while some work is not being done.
+    pub health: String,
+    /// `ok`, or why it takes no writes: `locked`, `full`, `unreachable` or `failing`.
+    pub database: String,
+    /// How many `serve` processes are known to be alive.
     pub nodes: usize,
     pub mode: String,
     /// The reason, if the whole service is halted.
@@ -30,7 +37,7 @@ pub struct WorkerView {
     pub worker: String,
     pub market: Option<String>,
     pub account: Option<String>,
-    /// `ok`, `starting`, `failing` or `restarting`.
+    /// `ok`, `starting`, `failing`, `restarting`, `stuck` or `missing`.
     pub state: String,
     pub restarts: u32,
     pub error: Option<String>,
@@ -63,9 +70,14 @@ pub struct StandingView {
     pub pending_proposals: Vec<String>,
 }
 
+/// `ok`, or the one word for why the database takes no writes.
+pub fn database_state(health: &Health) -> String {
+    health.database.as_ref().map_or_else(|| "ok".into(), |fault| fault.outage.to_string())
+}
+
 impl StatusView {
     pub fn of(status: &Status) -> StatusView {
-        let workers = status.workers.iter().map(|health| WorkerView {
+        let workers = status.health.workers.iter().map(|health| WorkerView {
             worker: health.worker.clone(),
             market: text(health.market.as_ref()),
             account: text(health.account.as_ref()),
@@ -86,7 +98,9 @@ impl StatusView {
         StatusView {
             data: status.data.to_string(),
             at: status.now.to_string(),
-            nodes: status.nodes,
+            health: status.health.condition().to_string(),
+            database: database_state(&status.health),
+            nodes: status.health.nodes(),
             mode: status.mode.mode.to_string(),
             halted: status.halt.clone(),
             attention: status.attention(),

@@ -6,6 +6,7 @@ pub mod connect;
 pub mod doctor;
 pub mod evidence;
 pub mod fetch;
+pub mod health;
 pub mod options;
 pub mod paper;
 pub mod perps;

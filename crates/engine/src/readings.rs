@@ -129,6 +129,10 @@ impl WorkerHealth {
         self.market.as_ref().map(MarketId::to_string).or(self.account.as_ref().map(AccountId::to_string))
     }
 
+    pub(crate) fn is_same_job(&self, other: &WorkerHealth) -> bool {
+        self.worker == other.worker && self.market == other.market && self.account == other.account
+    }
+
     /// Each kind of worker's worst state, number and restarts.
     pub fn by_kind(workers: &[WorkerHealth]) -> BTreeMap<&str, (WorkerState, usize, u32)> {
         let mut kinds = BTreeMap::new();
@@ -151,6 +155,10 @@ pub enum WorkerState {
     Failing,
     /// It crashed, and is waiting to start afresh.
     Restarting,
+    /// One pass has taken far longer than it should.
+    Stuck,
+    /// Its work is wanted, and no live process is doing it.
+    Missing,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

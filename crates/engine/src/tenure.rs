@@ -1,15 +1,23 @@
 //! Which work is this process's to do.
 
+mod watch;
+
 use std::{
     collections::BTreeSet,
     fmt,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 use jiff::Timestamp;
 use lastword_gate::ids::{AccountId, MarketId, NodeId};
-use lastword_store::Fence;
+use lastword_store::{Fence, LeaseRow};
+use tokio::time::Instant;
 use uuid::Uuid;
+
+pub use self::watch::renewal_interval;
+pub(crate) use self::watch::{JudgedLease, Liveness};
+use self::watch::{LeaseWatch, longest_silence};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lease {
@@ -35,14 +43,21 @@ impl fmt::Display for Lease {
     }
 }
 
-/// By default a process has its database to itself, as a replay does, and needs no leases.
+/// The leases that this process holds, and what it has seen of the others'. By default a process has its database to
+/// itself, as a replay does, and needs none.
 #[derive(Clone, Default)]
 pub struct Tenure(Option<Arc<Node>>);
 
 struct Node {
     id: NodeId,
-    /// And when they run out, unless they are renewed.
-    held: Mutex<(BTreeSet<Lease>, Timestamp)>,
+    held: Mutex<Held>,
+    watch: Mutex<LeaseWatch>,
+}
+
+struct Held {
+    leases: BTreeSet<Lease>,
+    /// On the monotonic clock, which no correction of the time of day can move.
+    until: Instant,
 }
 
 impl Tenure {
@@ -51,7 +66,8 @@ impl Tenure {
     }
 
     pub fn of(id: NodeId) -> Tenure {
-        Tenure(Some(Arc::new(Node { id, held: Mutex::default() })))
+        let held = Held { leases: BTreeSet::new(), until: Instant::now() };
+        Tenure(Some(Arc::new(Node { id, held: held.into(), watch: Mutex::default() })))
     }
 
     pub fn node(&self) -> Option<&NodeId> {
@@ -62,14 +78,24 @@ impl Tenure {
         self.0.is_some()
     }
 
-    /// As far as this process knows. What must be certain is fenced.
-    pub fn holds(&self, lease: &Lease, now: Timestamp) -> bool {
-        self.held().is_none_or(|held| now < held.1 && held.0.contains(lease))
+    /// Whether this process holds a lease, as far as it knows. What must be certain is fenced.
+    pub fn holds(&self, lease: &Lease, _: Timestamp) -> bool {
+        self.held().is_none_or(|held| Instant::now() < held.until && held.leases.contains(lease))
     }
 
-    pub fn hold(&self, leases: BTreeSet<Lease>, until: Timestamp) {
+    /// Notes that exactly these leases were taken or renewed, by a write that began at `renewed_at`.
+    pub fn hold(&self, leases: BTreeSet<Lease>, renewed_at: Instant, term: Duration) {
         if let Some(mut held) = self.held() {
-            *held = (leases, until);
+            *held = Held { leases, until: renewed_at + longest_silence(term) };
+        }
+    }
+
+    /// Keeps the leases without a renewal, while the database takes none. One that has run out stays lost, because this
+    /// process may have been paused for any length of time.
+    pub(crate) fn hold_on(&self, term: Duration) {
+        let now = Instant::now();
+        if let Some(mut held) = self.held().filter(|held| now < held.until) {
+            held.until = now + longest_silence(term);
         }
     }
 
@@ -77,7 +103,26 @@ impl Tenure {
         Some(Fence { holder: self.node()?.clone(), lease: lease.to_string() })
     }
 
-    fn held(&self) -> Option<MutexGuard<'_, (BTreeSet<Lease>, Timestamp)>> {
+    /// Judges every lease in `rows`, which is the whole table as it was just read.
+    pub(crate) fn judge(&self, rows: Vec<LeaseRow>, now: Timestamp) -> Vec<JudgedLease> {
+        match self.watch() {
+            Some(mut watch) => watch.judge(rows, now),
+            None => LeaseWatch::default().judge(rows, now),
+        }
+    }
+
+    /// Holds nobody's silence so far against them: the database was taking no renewals.
+    pub(crate) fn excuse_silence(&self) {
+        if let Some(mut watch) = self.watch() {
+            watch.start_again();
+        }
+    }
+
+    fn held(&self) -> Option<MutexGuard<'_, Held>> {
         self.0.as_ref().map(|node| node.held.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn watch(&self) -> Option<MutexGuard<'_, LeaseWatch>> {
+        self.0.as_ref().map(|node| node.watch.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }

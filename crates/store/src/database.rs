@@ -14,6 +14,7 @@ use sqlx::{
 use crate::{
     audit::{KnownHead, Unsealed},
     columns::parsed,
+    outage::LockWait,
 };
 
 lastword_gate::named_by_serde!(Purpose);
@@ -111,6 +112,7 @@ pub struct Store {
     purpose: Purpose,
     head: Arc<KnownHead>,
     waits_for_disk: bool,
+    pub(crate) lock_wait: Arc<LockWait>,
 }
 
 /// Rolls back if it is dropped before [`Tx::commit`].
@@ -137,7 +139,8 @@ impl Store {
     }
 
     async fn open_once(location: &Location, purpose: Purpose) -> Result<Store, StoreError> {
-        let pool = connect(location, "rwc").await?;
+        let lock_wait = Arc::<LockWait>::default();
+        let pool = connect(location, "rwc", lock_wait.clone()).await?;
         if matches!(location, Location::File(_)) {
             // Every SQLite connection starts out waiting for the disk at each commit. A replay can be run again.
             let pragmas = match purpose {
@@ -152,8 +155,13 @@ impl Store {
         migrate(&pool).await?;
         let claim = sqlx::query("INSERT INTO meta (key, value) VALUES ('purpose', $1) ON CONFLICT DO NOTHING");
         claim.bind(purpose.to_string()).execute(&pool).await?;
-        let store =
-            Store { purpose: stored_purpose(&pool, location).await?, pool, head: Arc::default(), waits_for_disk: true };
+        let store = Store {
+            purpose: stored_purpose(&pool, location).await?,
+            pool,
+            head: Arc::default(),
+            waits_for_disk: true,
+            lock_wait,
+        };
         match store.purpose {
             stored if stored == purpose => store.keep_append_only().await.map(|()| store),
             stored => Err(StoreError::WrongPurpose(location.clone(), stored, purpose)),
@@ -165,10 +173,11 @@ impl Store {
         if matches!(location, Location::File(path) if !path.is_file()) {
             return Err(StoreError::Missing(location.clone()));
         }
-        let pool = connect(location, "rw").await?;
+        let lock_wait = Arc::<LockWait>::default();
+        let pool = connect(location, "rw", lock_wait.clone()).await?;
         let purpose = stored_purpose(&pool, location).await?;
         migrate(&pool).await?;
-        Ok(Store { pool, purpose, head: Arc::default(), waits_for_disk: true })
+        Ok(Store { pool, purpose, head: Arc::default(), waits_for_disk: true, lock_wait })
     }
 
     pub fn purpose(&self) -> Purpose {
@@ -213,7 +222,7 @@ impl Tx {
     }
 }
 
-async fn connect(location: &Location, file_mode: &str) -> Result<AnyPool, StoreError> {
+async fn connect(location: &Location, file_mode: &str, lock_wait: Arc<LockWait>) -> Result<AnyPool, StoreError> {
     sqlx::any::install_default_drivers();
     // SQLite has one writer at a time, and an in-memory database lives only as long as its connection.
     let sqlite =
@@ -223,6 +232,10 @@ async fn connect(location: &Location, file_mode: &str) -> Result<AnyPool, StoreE
         Location::File(path) => {
             let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
             let path = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+            let sqlite = sqlite.before_acquire(move |connection, _| {
+                let lock_wait = lock_wait.clone();
+                Box::pin(async move { lock_wait.apply(connection).await.map(|()| true) })
+            });
             sqlite.connect(&format!("sqlite:{path}?mode={file_mode}")).await
         }
         Location::Postgres(url) => {
@@ -253,7 +266,7 @@ async fn stored_purpose(pool: &AnyPool, location: &Location) -> Result<Purpose, 
     }
 }
 
-fn has_code(error: &sqlx::Error, codes: &[&str]) -> bool {
+pub(crate) fn has_code(error: &sqlx::Error, codes: &[&str]) -> bool {
     error.as_database_error().and_then(|error| error.code()).is_some_and(|code| codes.contains(&code.as_ref()))
 }
 

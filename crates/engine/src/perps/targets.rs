@@ -132,7 +132,7 @@ impl Desk {
 pub async fn end_abandoned_targets(store: &Store, longest: SignedDuration, now: Timestamp) -> Result<(), StoreError> {
     for target in store.targets_in_process().await? {
         let is_alive = match &target.claimed_by {
-            Some(node) => store.lease_is_held(&Lease::Node(node.clone()).to_string(), now).await?,
+            Some(node) => store.lease(&Lease::Node(node.clone()).to_string()).await?.is_some(),
             None => true,
         };
         if !is_alive || target.fired_at.is_some_and(|fired| now.duration_since(fired) > longest) {

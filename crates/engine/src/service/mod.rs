@@ -2,6 +2,7 @@
 
 mod controls;
 mod decisions;
+mod nodes;
 mod roster;
 mod silence;
 mod stand_in;
@@ -14,7 +15,9 @@ use lastword_agents::ModelSetupError;
 use lastword_gate::{ids::MarketId, names::Venue, run::Role};
 use lastword_store::{Connection, Purpose, Store};
 use lastword_venues::CandleSource;
+use tokio::sync::watch;
 
+pub(crate) use self::nodes::Pulse;
 use self::roster::Roster;
 pub use self::{
     controls::{CurrentMode, ModeSource},
@@ -42,6 +45,8 @@ pub struct Service {
     pub proposal_ttl: SignedDuration,
     pub(crate) agents: Agents,
     pub(crate) prices: Arc<Prices>,
+    /// `None` unless this process runs workers.
+    pub(crate) pulse: watch::Sender<Option<Pulse>>,
     read_env: ReadEnv,
     roster: Mutex<Roster>,
 }
@@ -57,6 +62,7 @@ impl Service {
             clock,
             proposal_ttl: PROPOSAL_TTL,
             agents: Agents::default(),
+            pulse: watch::Sender::new(None),
             read_env,
             roster: Mutex::default(),
         }
@@ -92,8 +98,8 @@ impl Service {
         Ok(untraded)
     }
 
-    pub(crate) fn lease_time(&self) -> SignedDuration {
-        SignedDuration::from_secs(self.settings.service.lease_seconds.get().into())
+    pub fn lease_term(&self) -> std::time::Duration {
+        std::time::Duration::from_secs(self.settings.service.lease_seconds.get().into())
     }
 
     pub(crate) fn poll(&self) -> std::time::Duration {

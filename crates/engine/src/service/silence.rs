@@ -16,7 +16,9 @@ impl Service {
         watched: &[MarketId],
     ) -> Result<Vec<String>, StoreError> {
         let (today, mut reasons) = (day_start(status.now), Vec::new());
-        if status.nodes == 0 {
+        if status.health.database.is_some() {
+            reasons.push("The database takes no writes, so no order can be sent.".to_owned());
+        } else if status.health.nodes() == 0 {
             reasons.push("The service is not running, so no market is watched.".to_owned());
         } else if watched.is_empty() {
             reasons.push(

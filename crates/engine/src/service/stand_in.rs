@@ -1,33 +1,111 @@
 //! A command looks after accounts itself while no service does.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use lastword_store::{Account, StoreError};
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
 
 use super::Service;
-use crate::tenure::Lease;
+use crate::{
+    readings::NodeReport,
+    tenure::{Lease, Liveness},
+};
+
+const RENEW_EVERY: Duration = Duration::from_secs(1);
+/// The longest term that the settings allow, in renewals.
+const MAX_LOOKS: usize = 300;
 
 impl Service {
-    /// For a command: acts on these accounts itself, if no service holds them. Call [`Service::step_down`] afterwards.
+    /// Takes the leases of these accounts, unless a live process holds them, and renews those already taken. A dead
+    /// holder is known by its silence, so call this about once a second, and [`Service::step_down`] afterwards.
     pub async fn stand_in(&self, accounts: &[Account]) -> Result<(), StoreError> {
-        let Some(node) = self.tenure.node() else { return Ok(()) };
-        let (now, mut held, mut tx) = (self.now(), BTreeSet::new(), self.store.begin().await?);
-        let until = now + self.lease_time() * 4;
-        for account in
-            accounts.iter().filter(|account| self.member(account).is_some_and(|member| member.fault.is_none()))
-        {
-            let lease = Lease::Account(account.id.clone());
-            held.extend(tx.take_lease(&lease.to_string(), node, now, until).await?.then_some(lease));
-        }
-        tx.commit().await?;
-        self.tenure.hold(held, until);
+        self.take_accounts(accounts).await?;
         Ok(())
     }
 
+    /// Does `work` as the holder of these accounts, or else beside the live service that holds them. It first waits until
+    /// it knows which.
+    pub async fn standing_in<T>(&self, accounts: &[Account], work: impl Future<Output = T>) -> Result<T, StoreError> {
+        for _ in 0..MAX_LOOKS {
+            if self.take_accounts(accounts).await? == Attendance::Settled {
+                break;
+            }
+            sleep(RENEW_EVERY).await;
+        }
+        let finished = CancellationToken::new();
+        let working = async {
+            let outcome = work.await;
+            finished.cancel();
+            outcome
+        };
+        let renewing = async {
+            while finished.run_until_cancelled(sleep(RENEW_EVERY)).await.is_some() {
+                if let Err(error) = self.stand_in(accounts).await {
+                    tracing::warn!("cannot renew this command's leases: {error}");
+                }
+            }
+        };
+        let (outcome, ()) = tokio::join!(working, renewing);
+        self.step_down().await?;
+        Ok(outcome)
+    }
+
+    /// Frees all of this process's leases.
     pub async fn step_down(&self) -> Result<(), StoreError> {
-        self.tenure.hold(BTreeSet::new(), self.now());
+        self.tenure.hold(BTreeSet::new(), Instant::now(), Duration::ZERO);
+        self.pulse.send_replace(None);
         let Some(node) = self.tenure.node() else { return Ok(()) };
-        self.store.drop_reading::<crate::readings::NodeReport>(node.as_str()).await?;
+        self.store.drop_reading::<NodeReport>(node.as_str()).await?;
         self.store.drop_leases(node).await
     }
+
+    async fn take_accounts(&self, accounts: &[Account]) -> Result<Attendance, StoreError> {
+        let taken = self.try_taking_accounts(accounts).await;
+        if taken.is_err() {
+            self.tenure.excuse_silence();
+        }
+        taken
+    }
+
+    async fn try_taking_accounts(&self, accounts: &[Account]) -> Result<Attendance, StoreError> {
+        let Some(node) = self.tenure.node() else { return Ok(Attendance::Settled) };
+        let can_reach = |account: &&Account| self.member(account).is_some_and(|member| member.fault.is_none());
+        let began = Instant::now();
+        let term = self.lease_term();
+        let now = self.now();
+        let until = now + term;
+
+        let mut tx = self.store.begin().await?;
+        tx.renew_leases(node, until).await?;
+        let leases = self.tenure.judge(tx.leases().await?, now);
+        let mut held = BTreeSet::new();
+        let mut attendance = Attendance::Settled;
+        for account in accounts.iter().filter(can_reach) {
+            let lease = Lease::Account(account.id.clone());
+            let name = lease.to_string();
+            if let Some(other) = leases.iter().find(|it| it.row.name == name && it.row.holder != *node) {
+                match other.liveness {
+                    Liveness::Renewing => {}
+                    Liveness::Unproven | Liveness::Silent => attendance = Attendance::InDoubt,
+                    Liveness::Lapsed => {
+                        tx.revoke_lease(&other.row).await?;
+                    }
+                }
+            }
+            if tx.take_lease(&name, node, now, until).await? {
+                held.insert(lease);
+            }
+        }
+        tx.commit().await?;
+        self.tenure.hold(held, began, term);
+        Ok(attendance)
+    }
+}
+
+#[derive(PartialEq)]
+enum Attendance {
+    /// Each account is held by this process or by a live one.
+    Settled,
+    InDoubt,
 }

@@ -13,12 +13,12 @@ use lastword_gate::{
 use lastword_options::Position;
 use lastword_store::{Account, LiveOrder, Proposal, Purpose, Spend, StoreError};
 
-use super::{CurrentMode, ModeSource, Service};
+use super::{CurrentMode, ModeSource, Service, nodes::Survey};
 use crate::{
     clock::{Clock, day_start},
+    health::Health,
     options::needs_attention,
-    readings::{AccountCheck, CondorMark, Feed, LastModelRun, NodeReport, WorkerHealth, WorkerState},
-    tenure::Lease,
+    readings::{AccountCheck, CondorMark, Feed, LastModelRun},
 };
 
 const PENDING_SHOWN: u32 = 50;
@@ -28,15 +28,15 @@ const CHECK_IS_OLD_AFTER: SignedDuration = SignedDuration::from_mins(3);
 pub struct Status {
     pub data: Purpose,
     pub now: Timestamp,
-    pub nodes: usize,
+    pub health: Health,
     pub mode: CurrentMode,
     pub halt: Option<String>,
-    pub workers: Vec<WorkerHealth>,
     pub feeds: Vec<Feed>,
     pub spend_today: Vec<(Role, Spend)>,
     pub accounts: Vec<AccountStatus>,
-    /// What is wrong with the service, and what needs a look in an account.
+    /// What is wrong with the service: its health's faults, and those of its settings and models.
     pub faults: Vec<String>,
+    /// What needs a look in an account.
     pub notes: Vec<String>,
     /// Empty if an entry has filled today.
     pub why_nothing_traded: Vec<String>,
@@ -69,30 +69,18 @@ impl AccountStatus {
 }
 
 impl Service {
-    /// The processes that are alive now.
-    pub async fn nodes(&self) -> Result<Vec<NodeReport>, StoreError> {
-        let mut alive = Vec::new();
-        for report in self.store.readings::<NodeReport>().await? {
-            let is_alive = self.store.lease_is_held(&Lease::Node(report.node.clone()).to_string(), self.now()).await?;
-            alive.extend(is_alive.then_some(report));
-        }
-        Ok(alive)
-    }
-
     /// Of any account but `accounts`, it says nothing.
     pub async fn status(&self, accounts: Vec<Account>) -> Result<Status, StoreError> {
-        let (now, nodes) = (self.now(), self.nodes().await?);
-        let is_visible =
-            |worker: &WorkerHealth| worker.account.as_ref().is_none_or(|id| accounts.iter().any(|own| own.id == *id));
-        let workers = nodes.iter().flat_map(|node| node.workers.clone()).filter(is_visible).collect();
-        let watched: Vec<_> = nodes.iter().flat_map(|node| node.markets.clone()).collect();
+        let Survey { mut health, watched } = self.survey().await?;
+        let now = self.now();
+        let is_visible = |id| accounts.iter().any(|own| own.id == id);
+        health.workers.retain(|worker| worker.account.clone().is_none_or(is_visible));
         let mut status = Status {
             data: self.store.purpose(),
             now,
-            nodes: nodes.iter().filter(|node| node.is_service).count(),
+            health,
             mode: self.mode().await,
             halt: self.store.service_halt().await?,
-            workers,
             feeds: self.store.readings().await?,
             spend_today: Vec::new(),
             accounts: Vec::new(),
@@ -100,7 +88,7 @@ impl Service {
             notes: Vec::new(),
             why_nothing_traded: Vec::new(),
         };
-        if status.nodes > 0 {
+        if status.health.nodes() > 0 {
             status.feeds.retain(|feed| watched.contains(&feed.market));
         }
         for role in Role::ALL {
@@ -110,7 +98,7 @@ impl Service {
             status.accounts.push(self.account_status(account).await?);
         }
         if self.is_live() {
-            status.faults = self.faults(&status, nodes.len() > status.nodes);
+            status.faults = self.faults(&status);
             status.faults.extend(self.model_faults().await?);
             status.notes =
                 status.accounts.iter().flat_map(|account| account_notes(account, &status, &watched)).collect();
@@ -155,31 +143,11 @@ impl Service {
         Ok(runs.iter().filter_map(LastModelRun::fault).collect())
     }
 
-    fn faults(&self, status: &Status, has_mcp: bool) -> Vec<String> {
-        let mut items = Vec::new();
-        if status.nodes == 0 {
-            let besides = if has_mcp { ", except that `lastword mcp` watches its own account's condors" } else { "" };
-            items.push(format!("The service is not running, so nothing looks after entries and positions{besides}. Start `lastword serve`."));
-        }
+    fn faults(&self, status: &Status) -> Vec<String> {
+        let mut items = status.health.faults();
         if status.mode.source == ModeSource::Fallback {
             items.push("The stored planner mode cannot be read, so it counts as deterministic. Set it again.".into());
         }
-        for health @ WorkerHealth { worker, state, error, .. } in &status.workers {
-            let subject = health.subject().map(|subject| format!(" for {subject}")).unwrap_or_default();
-            let error = error.as_ref().filter(|_| *state >= WorkerState::Failing);
-            items.extend(error.map(|error| format!("The {worker} worker{subject} is {state}: {error}.")));
-        }
-        let is_warming = |feed: &Feed| {
-            status
-                .workers
-                .iter()
-                .any(|worker| worker.market.as_ref() == Some(&feed.market) && worker.state == WorkerState::Starting)
-        };
-        let stale =
-            status.feeds.iter().filter(|feed| status.nodes > 0 && feed.is_stale(status.now) && !is_warming(feed));
-        items.extend(
-            stale.filter_map(|feed| Some(format!("{} has had no candle since {}.", feed.market, feed.last_close?))),
-        );
         for (role, spend) in &status.spend_today {
             let settings = self.settings.agent(*role);
             let spent =
@@ -199,7 +167,7 @@ fn account_notes(standing: &AccountStatus, status: &Status, watched: &[MarketId]
                 .then(|| format!("{symbol} has NO STOP CONFIRMED at the venue.")),
         );
         items.extend(live.progress.alert.as_ref().map(|alert| format!("{symbol}: {alert}")));
-        let is_unwatched = status.nodes > 0 && !watched.contains(&live.origin.market);
+        let is_unwatched = status.health.nodes() > 0 && !watched.contains(&live.origin.market);
         items.extend(
             is_unwatched.then(|| format!("{symbol} is in play, but {} is no longer watched.", live.origin.market)),
         );
@@ -215,7 +183,7 @@ fn account_notes(standing: &AccountStatus, status: &Status, watched: &[MarketId]
                 .iter()
                 .map(|held| format!("{held} is not ours. It is left alone, and blocks entries in its symbol.")),
         );
-        let is_old = status.nodes > 0 && status.now.duration_since(check.at) > CHECK_IS_OLD_AFTER;
+        let is_old = status.health.nodes() > 0 && status.now.duration_since(check.at) > CHECK_IS_OLD_AFTER;
         items.extend(is_old.then(|| format!("it was last reconciled at {:.0}.", check.at)));
     }
     items.extend(

@@ -23,17 +23,35 @@ pub(super) struct Cursor {
     timeframe: Timeframe,
     /// No candle that opens before this is still to come.
     next: Timestamp,
+    /// The close of the last candle that came, or else the start. Anything past it rests on the clock's word.
+    received_until: Timestamp,
+    last_read_at: Timestamp,
     /// For the close that is awaited: that close, how often it has been asked for, and when last.
     asked: Option<(Timestamp, u32, Timestamp)>,
 }
 
 impl Cursor {
     pub fn new(source: Arc<dyn CandleSource>, symbol: Symbol, timeframe: Timeframe, from: Timestamp) -> Cursor {
-        Cursor { source, symbol, timeframe, next: Calendar::Utc.period(timeframe, from).start, asked: None }
+        let start = Calendar::Utc.period(timeframe, from).start;
+        Cursor {
+            source,
+            symbol,
+            timeframe,
+            next: start,
+            received_until: start,
+            last_read_at: Timestamp::MIN,
+            asked: None,
+        }
     }
 
     /// The next batch, or nothing if none is due.
     pub async fn read(&mut self, now: Timestamp) -> Result<Vec<Candle>, VenueError> {
+        if now < self.last_read_at {
+            // The clock was ahead, so what was passed over as empty may only now be happening.
+            self.next = self.received_until;
+            self.asked = None;
+        }
+        self.last_read_at = now;
         if self.due_at(now) > now {
             return Ok(Vec::new());
         }
@@ -41,10 +59,13 @@ impl Cursor {
         let end = latest.min(self.next + self.timeframe.duration() * CANDLES_PER_BATCH);
         let mut candles = in_time(self.source.candles(&self.symbol, self.timeframe, self.next..end)).await?;
         candles.retain(|candle| candle.open_time >= self.next);
+        if let Some(last) = candles.last() {
+            self.received_until = last.close_time(self.timeframe);
+        }
         if end < latest {
             self.next = end;
         } else {
-            self.next = candles.last().map_or(self.next, |last| last.close_time(self.timeframe));
+            self.next = self.next.max(self.received_until);
             self.asked = Some((latest, self.tries_for(latest).map_or(1, |(tries, _)| tries + 1), now));
         }
         Ok(candles)

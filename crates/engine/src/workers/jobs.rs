@@ -6,13 +6,14 @@ use lastword_gate::{
     ids::{AccountId, MarketId},
     names::Venue,
 };
-use lastword_store::{Account, StoreError};
+use lastword_store::StoreError;
 use tokio::sync::watch;
 
 use super::{
     Job,
     accounts::{CondorMonitor, OrderWorker, Reconciler},
     expirer::Expirer,
+    health_of,
     market::MarketWorker,
     poller::TargetPoller,
 };
@@ -22,11 +23,21 @@ use crate::{
     tenure::Lease,
 };
 
+/// Several targets can fire at once, and each is a run.
+const MODEL_RUNS_IN_A_PASS: u32 = 3;
+
 pub enum Duties {
     /// Everything, and these jobs of the front door's too.
     Serve(Vec<Job>),
     /// One account's condors, for as long as no service holds them.
     Condors(AccountId),
+}
+
+/// What should be running now.
+pub(super) struct Work {
+    pub jobs: Vec<Job>,
+    /// Work on accounts that this process cannot reach, such as for want of a key. It is left for one that can.
+    pub out_of_reach: Vec<(Lease, WorkerHealth)>,
 }
 
 pub(super) struct Planner {
@@ -58,10 +69,11 @@ impl Planner {
         self.markets.clone()
     }
 
-    /// A paper account with nothing in play needs no worker. An account that this process cannot reach is left for one
-    /// that can, and is returned as a fault.
-    pub async fn jobs(&self) -> Result<(Vec<Job>, Vec<WorkerHealth>), StoreError> {
-        let (service, mut jobs, mut faults) = (&self.service, self.standing.clone(), Vec::new());
+    /// A paper account with nothing in play needs no worker.
+    pub async fn work(&self) -> Result<Work, StoreError> {
+        let service = &self.service;
+        let mut jobs = self.standing.clone();
+        let mut out_of_reach = Vec::new();
         let (accounts, busy) = match &self.only {
             Some(id) => (vec![service.store.account(id).await?], Default::default()),
             None => (service.refresh_roster().await?, service.store.busy_accounts(None).await?),
@@ -72,7 +84,9 @@ impl Planner {
             let is_due = self.is_service() && (venue != Venue::Paper || busy.contains(id));
             if let Some(member) = service.member(account).filter(|_| is_due) {
                 match &member.fault {
-                    Some(fault) => faults.push(unreachable("reconciler", account, fault.clone())),
+                    Some(fault) => {
+                        out_of_reach.push(unreachable("reconciler", Lease::Account(id.clone()), fault.clone()))
+                    }
                     None => {
                         let service = service.clone();
                         let start = move || Reconciler::new(service.clone(), member.trader.clone());
@@ -83,11 +97,13 @@ impl Planner {
             if with_condors.contains(id) {
                 match service.options_desk(account) {
                     Ok(_) => jobs.extend(condor_jobs(service, id)),
-                    Err(fault) => faults.push(unreachable("condor_monitor", account, fault.to_string())),
+                    Err(fault) => {
+                        out_of_reach.push(unreachable("condor_monitor", Lease::Condors(id.clone()), fault.to_string()))
+                    }
                 }
             }
         }
-        Ok((jobs, faults))
+        Ok(Work { jobs, out_of_reach })
     }
 }
 
@@ -102,7 +118,8 @@ fn market_jobs(service: &Arc<Service>, market: &MarketId) -> Vec<Job> {
         let service = service.clone();
         jobs.push(Job::new("target_poller", lease, move || TargetPoller::new(service.clone(), scanner.clone())));
     }
-    jobs
+    let time_for_models = service.settings.longest_model_run() * MODEL_RUNS_IN_A_PASS;
+    jobs.into_iter().map(|job| job.allowing(time_for_models)).collect()
 }
 
 fn condor_jobs(service: &Arc<Service>, account: &AccountId) -> [Job; 2] {
@@ -114,7 +131,7 @@ fn condor_jobs(service: &Arc<Service>, account: &AccountId) -> [Job; 2] {
     ]
 }
 
-fn unreachable(worker: &str, account: &Account, error: String) -> WorkerHealth {
-    let (worker, account) = (worker.into(), Some(account.id.clone()));
-    WorkerHealth { worker, market: None, account, state: WorkerState::Failing, restarts: 0, error: Some(error) }
+fn unreachable(worker: &str, lease: Lease, error: String) -> (Lease, WorkerHealth) {
+    let health = health_of(worker, &lease, WorkerState::Failing, Some(error));
+    (lease, health)
 }

@@ -1,152 +1,196 @@
-//! Takes and renews this process's leases, and runs the workers for those that it holds.
+//! Keeps this process's leases, runs the workers for those that it holds, and reports how they do.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    pin::pin,
     sync::Arc,
     time::Duration,
 };
 
 use futures::future::join_all;
 use lastword_gate::ids::NodeId;
-use lastword_store::{LeaseRow, StoreError};
-use tokio::time::{Instant, sleep, timeout};
+use lastword_store::{Outage, StoreError};
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Duties, Job,
-    jobs::Planner,
-    sharing::lease_to_ask_for,
+    Duties,
+    jobs::{Planner, Work},
+    leases::LeaseRound,
     supervisor::{Running, supervise},
 };
 use crate::{
-    readings::{NodeReport, WorkerHealth},
-    service::Service,
-    tenure::Lease,
+    health::DatabaseFault,
+    readings::{NodeReport, WorkerHealth, WorkerState},
+    service::{Pulse, Service},
+    tenure::{Lease, renewal_interval},
 };
 
-const TICKS_PER_LEASE: u32 = 5;
 /// For the venue calls that follow a model's run, each of which ends within 30 seconds.
 const TIME_TO_STOP: Duration = Duration::from_secs(45);
+/// A little longer than SQLite waits for a lock, so that a lock is usually named as one.
+const UNANSWERED_AFTER: Duration = Duration::from_secs(6);
 
 struct Keeper {
     service: Arc<Service>,
     node: NodeId,
     planner: Planner,
     running: BTreeMap<(Lease, &'static str), Running>,
-    reported: Option<NodeReport>,
+    /// Work that is wanted and cannot run here, or runs nowhere.
+    undone: Vec<WorkerHealth>,
+    stored_report: Option<NodeReport>,
 }
 
-/// Until `stop`. Each worker then finishes the pass in hand, and the leases are freed for another node.
+/// Runs until `stop`. Each worker then finishes the pass in hand, and the leases are freed for another node.
 pub async fn keep(service: Arc<Service>, duties: Duties, stop: CancellationToken) {
     let Some(node) = service.tenure.node().cloned() else { return };
-    let tick = service.lease_time().unsigned_abs() / TICKS_PER_LEASE;
+    let interval = renewal_interval(service.lease_term());
     let mut keeper = Keeper {
         planner: Planner::new(service.clone(), duties),
-        service,
+        service: service.clone(),
         node,
         running: BTreeMap::new(),
-        reported: None,
+        undone: Vec::new(),
+        stored_report: None,
     };
-    let mut fault = None;
     while !stop.is_cancelled() {
-        let now_failing = keeper.tick().await.err().map(|error| error.to_string());
-        if let Some(error) = now_failing.as_ref().filter(|_| now_failing != fault) {
-            tracing::warn!("cannot renew this node's leases: {error}");
+        let began = Instant::now();
+        let ticked = holding_on(&service, keeper.tick()).await;
+        keeper.publish(ticked.as_ref().err().map(DatabaseFault::from));
+        if ticked.is_err() {
+            holding_on(&service, keeper.ride_out_outage()).await;
         }
-        fault = now_failing;
-        stop.run_until_cancelled(sleep(tick)).await;
+        stop.run_until_cancelled(sleep_until(began + interval)).await;
     }
-    keeper.wind_down(tick).await;
+    keeper.wind_down(interval).await;
+}
+
+/// Waits for the database for as long as it takes. Meanwhile the workers keep their leases, and health says what is slow.
+async fn holding_on<T>(service: &Service, call: impl Future<Output = T>) -> T {
+    let term = service.lease_term();
+    let began = Instant::now();
+    let mut call = pin!(call);
+    loop {
+        if let Ok(outcome) = timeout(renewal_interval(term), &mut call).await {
+            return outcome;
+        }
+        let is_unanswered = began.elapsed() >= UNANSWERED_AFTER;
+        if is_unanswered {
+            service.store.fail_fast_on_locks(true);
+        }
+        service.tenure.hold_on(term);
+        service.tenure.excuse_silence();
+        service.pulse.send_modify(|pulse| {
+            let Some(pulse) = pulse else { return };
+            pulse.at = Instant::now();
+            if is_unanswered && pulse.database.is_none() {
+                pulse.database = Some(DatabaseFault::unanswered());
+            }
+        });
+    }
 }
 
 impl Keeper {
     async fn tick(&mut self) -> Result<(), StoreError> {
         self.running.retain(|_, running| !running.task.is_finished());
-        let (jobs, unreachable) = self.planner.jobs().await?;
-        let wanted = jobs.iter().map(|job| job.lease.clone()).chain([Lease::Node(self.node.clone())]);
-        let kept = self.settle_leases(wanted.map(|lease| (lease.to_string(), lease)).collect()).await?;
-        let due: BTreeMap<_, _> = jobs
-            .into_iter()
-            .filter(|job| kept.contains(&job.lease))
-            .map(|job| ((job.lease.clone(), job.name), job))
-            .collect();
-        self.running.iter().filter(|(key, _)| !due.contains_key(key)).for_each(|(_, running)| running.stop.cancel());
+        let Work { jobs, out_of_reach } = self.planner.work().await?;
+        let settled = self.round(jobs.iter().map(|job| job.lease.clone())).settle().await?;
+        let is_attended = |lease: &Lease| settled.attended.contains(&lease.to_string());
+
+        self.undone.clear();
+        for (lease, mut health) in out_of_reach {
+            if !is_attended(&lease) {
+                health.state = WorkerState::Missing;
+            }
+            self.undone.push(health);
+        }
+        let mut due = BTreeMap::new();
+        for job in jobs {
+            if settled.kept.contains(&job.lease) {
+                due.insert((job.lease.clone(), job.name), job);
+            } else if !is_attended(&job.lease) {
+                let why = "the process that had it has gone silent, and its lease is about to be taken over";
+                self.undone.push(job.health(WorkerState::Missing, Some(why.into())));
+            }
+        }
+        for (_, running) in self.running.iter().filter(|(key, _)| !due.contains_key(key)) {
+            running.stop.cancel();
+        }
+        let longest_pass = self.service.longest_pass().unsigned_abs();
         for (key, job) in due {
-            self.running.entry(key).or_insert_with(|| start(&self.service, job));
+            self.running.entry(key).or_insert_with(|| supervise(job, longest_pass));
         }
-        self.report(unreachable).await
+        self.store_report().await
     }
 
-    /// Returns the leases whose workers should run. One that is leaving is held until its workers have stopped.
-    async fn settle_leases(&self, wanted: BTreeMap<String, Lease>) -> Result<BTreeSet<Lease>, StoreError> {
-        let (me, now) = (&self.node, self.service.now());
-        let (until, mut tx) = (now + self.service.lease_time(), self.service.store.begin().await?);
-        tx.renew_leases(me, until).await?;
-        let rows = tx.leases().await?;
-        let busy: BTreeMap<_, _> = self.running.keys().map(|(lease, _)| (lease.to_string(), lease)).collect();
-        let (mut kept, mut leaving, mut free, mut dead) =
-            (BTreeSet::new(), BTreeSet::new(), wanted.clone(), Vec::new());
-        for LeaseRow { name, holder, expires_at, heir } in &rows {
-            if holder == me {
-                match (free.remove(name).filter(|_| heir.is_none()), busy.get(name)) {
-                    (Some(lease), _) => drop(kept.insert(lease)),
-                    (None, Some(lease)) => drop(leaving.insert((*lease).clone())),
-                    (None, None) => tx.release_lease(name, me).await?,
-                }
-            } else if *expires_at > now {
-                free.remove(name);
-            } else if !wanted.contains_key(name) && tx.take_lease(name, me, now, until).await? {
-                // Nobody wants it, and the next tick frees it.
-                dead.extend((*name == Lease::Node(holder.clone()).to_string()).then_some(holder));
-            }
+    /// The workers go on while the database takes no writes, since they can still put back a stop. Only a lease that is
+    /// seen to have moved is given up.
+    async fn ride_out_outage(&self) {
+        let tenure = &self.service.tenure;
+        let term = self.service.lease_term();
+        let began = Instant::now();
+        tenure.excuse_silence();
+        let Ok(held) = self.round([]).still_held().await else { return tenure.hold_on(term) };
+        for (_, running) in self.running.iter().filter(|((lease, _), _)| !held.contains(lease)) {
+            running.stop.cancel();
         }
-        for (name, lease) in free {
-            kept.extend(tx.take_lease(&name, me, now, until).await?.then_some(lease));
-        }
-        let kinds: [fn(&Lease) -> bool; 2] =
-            [|lease| matches!(lease, Lease::Market(_)), |lease| matches!(lease, Lease::Account(_))];
-        for is_of_kind in kinds {
-            let shared =
-                rows.iter().filter(|row| row.expires_at > now && wanted.get(&row.name).is_some_and(is_of_kind));
-            if let Some(row) = lease_to_ask_for(me, &Vec::from_iter(shared)) {
-                tx.ask_for_lease(&row.name, me).await?;
-            }
-        }
-        tx.commit().await?;
-        self.service.tenure.hold(&kept | &leaving, until);
-        for node in dead {
-            self.service.store.drop_reading::<NodeReport>(node.as_str()).await?;
-        }
-        Ok(kept)
+        tenure.hold(held, began, term);
     }
 
-    async fn report(&mut self, unreachable: Vec<WorkerHealth>) -> Result<(), StoreError> {
-        let workers = self.running.values().map(|running| running.health.borrow().clone()).chain(unreachable).collect();
-        let report = NodeReport {
+    /// A round in which this node wants these leases, and the one that shows it to be alive.
+    fn round(&self, wanted: impl IntoIterator<Item = Lease>) -> LeaseRound<'_> {
+        let mut wanted = BTreeSet::from_iter(wanted);
+        wanted.insert(Lease::Node(self.node.clone()));
+        let busy = self.running.keys().map(|(lease, _)| lease.clone()).collect();
+        LeaseRound { service: &self.service, node: &self.node, wanted, busy }
+    }
+
+    fn report(&self) -> NodeReport {
+        let running = self.running.values().map(|running| running.health.borrow().clone());
+        NodeReport {
             node: self.node.clone(),
             is_service: self.planner.is_service(),
             markets: self.planner.markets(),
-            workers,
-        };
-        // Another node drops the report of one that it took for dead.
-        if self.reported.as_ref() != Some(&report)
-            || self.service.store.reading::<NodeReport>(self.node.as_str()).await?.is_none()
-        {
-            self.service.store.put_reading(self.node.as_str(), &report).await?;
+            workers: running.chain(self.undone.clone()).collect(),
         }
-        self.reported = Some(report);
+    }
+
+    async fn store_report(&mut self) -> Result<(), StoreError> {
+        let store = &self.service.store;
+        let report = self.report();
+        let is_unchanged = self.stored_report.as_ref() == Some(&report);
+        // Another node drops the report of one that it took for dead.
+        if !is_unchanged || store.reading::<NodeReport>(self.node.as_str()).await?.is_none() {
+            store.put_reading(self.node.as_str(), &report).await?;
+        }
+        self.stored_report = Some(report);
         Ok(())
     }
 
+    /// Tells this process's doors how the last tick went. The log hears of a fault when it begins and when it ends.
+    fn publish(&self, database: Option<DatabaseFault>) {
+        let is_locked = database.as_ref().is_some_and(|fault| fault.outage == Outage::Locked);
+        self.service.store.fail_fast_on_locks(is_locked);
+
+        let pulse = Pulse { at: Instant::now(), database: database.clone(), report: self.report() };
+        let before = self.service.pulse.send_replace(Some(pulse)).and_then(|pulse| pulse.database);
+        match database {
+            unchanged if unchanged == before => {}
+            Some(fault) => tracing::error!("{fault}"),
+            None => tracing::info!("the database takes writes again"),
+        }
+    }
+
     /// A worker keeps its lease until it has finished, so that it can still send what it has decided.
-    async fn wind_down(mut self, tick: Duration) {
+    async fn wind_down(mut self, interval: Duration) {
         self.running.values().for_each(|running| running.stop.cancel());
-        let alive = Lease::Node(self.node.clone());
         let deadline = Instant::now() + self.service.settings.longest_model_run() + TIME_TO_STOP;
         while !self.running.is_empty() && Instant::now() < deadline {
-            drop(timeout(tick, join_all(self.running.values_mut().map(|running| &mut running.task))).await);
+            let tasks = self.running.values_mut().map(|running| &mut running.task);
+            let _ = timeout(interval, join_all(tasks)).await;
             self.running.retain(|_, running| !running.task.is_finished());
-            drop(self.settle_leases([(alive.to_string(), alive.clone())].into()).await);
+            let settled = self.round([]).settle().await;
+            self.publish(settled.as_ref().err().map(DatabaseFault::from));
         }
         if !self.running.is_empty() {
             tracing::warn!("some workers did not finish in time; the next start takes up what they left");
@@ -156,8 +200,4 @@ impl Keeper {
             tracing::warn!("cannot free this node's leases, so they will run out instead: {error}");
         }
     }
-}
-
-fn start(service: &Service, job: Job) -> Running {
-    supervise(job, service.longest_pass().unsigned_abs())
 }

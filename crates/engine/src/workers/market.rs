@@ -1,6 +1,6 @@
 //! One market's worker: warms up from history, and then takes each closed candle to the desk.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
@@ -14,7 +14,7 @@ use lastword_venues::{CandleSource, paper::Mark};
 use tokio::{sync::watch, time::sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::{Pass, Trouble, Worker, cursor::Cursor, paper_fills::PaperFills};
+use super::{Pass, RETRY_AFTER, Trouble, Worker, cursor::Cursor, paper_fills::PaperFills};
 use crate::{evidence::Trial, perps::Desk, readings::Feed, service::Service, venue_call::in_time};
 
 /// With no paper order live, the price is only for show and for approvals.
@@ -40,6 +40,7 @@ struct Watching {
     feed: Feed,
     /// Candles up to here only build the levels: they were acted on before, or came before the first start.
     history_until: Timestamp,
+    opened_at: Timestamp,
     priced_at: Timestamp,
     charted_until: Option<Timestamp>,
 }
@@ -73,6 +74,7 @@ impl MarketWorker {
             history_until,
             charted_until: feed.last_close,
             paper: PaperFills::default(),
+            opened_at: now,
             priced_at: Timestamp::UNIX_EPOCH,
             service,
             source,
@@ -85,6 +87,11 @@ impl MarketWorker {
 #[async_trait]
 impl Worker for MarketWorker {
     async fn pass(&mut self) -> Result<Pass, Trouble> {
+        // If it started while the clock was ahead, it would take the candles to come for history.
+        if self.state.as_ref().is_some_and(|state| self.service.now() < state.opened_at) {
+            self.publish.send_replace(None);
+            self.state = None;
+        }
         let Some(state) = &mut self.state else {
             self.state = Some(self.open().await?);
             return Ok(Pass::Preparing);
@@ -107,7 +114,14 @@ impl Worker for MarketWorker {
             self.service.store.put_reading(&self.market.to_string(), &state.feed).await?;
         }
         taken.and(paper)?;
+        if let Some(last_close) = state.feed.last_close.filter(|_| state.feed.is_stale(self.service.now())) {
+            return Err(format!("no candle has come since {last_close}").into());
+        }
         Ok(Pass::Done(state.cursor.wait(self.service.now()).min(self.service.poll())))
+    }
+
+    fn retry_after(&self) -> Duration {
+        RETRY_AFTER.min(self.service.poll())
     }
 
     async fn finish(&mut self) {
@@ -125,7 +139,7 @@ impl Watching {
         }
         let is_closing =
             self.scanner.last_close() >= Some(now - market.timeframe.duration() * 2) && self.cursor.is_due(now);
-        if self.paper.is_active() || is_closing || now.duration_since(self.priced_at) >= IDLE_PRICE_EVERY {
+        if self.paper.is_active() || is_closing || now.duration_since(self.priced_at).abs() >= IDLE_PRICE_EVERY {
             publish_price(service, &self.source, market).await?;
             self.priced_at = now;
         }

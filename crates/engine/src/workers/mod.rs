@@ -5,6 +5,7 @@ mod cursor;
 mod expirer;
 mod jobs;
 mod keeper;
+mod leases;
 mod market;
 mod paper_fills;
 mod poller;
@@ -14,11 +15,17 @@ mod supervisor;
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use lastword_gate::ids::{AccountId, MarketId};
 use tokio::sync::Notify;
 
 pub use self::{jobs::Duties, keeper::keep};
-use crate::tenure::Lease;
+use crate::{
+    readings::{WorkerHealth, WorkerState},
+    tenure::Lease,
+};
+
+const RETRY_AFTER: Duration = Duration::from_secs(3);
+/// Room for a few venue calls that each run out of time.
+const STUCK_AFTER: Duration = Duration::from_secs(120);
 
 /// Why a pass failed, in words for `status`.
 pub type Trouble = Box<dyn std::error::Error + Send + Sync>;
@@ -39,7 +46,7 @@ pub trait Worker: Send {
     async fn finish(&mut self) {}
 
     fn retry_after(&self) -> Duration {
-        Duration::from_secs(3)
+        RETRY_AFTER
     }
 
     /// What cuts its rest short.
@@ -58,6 +65,8 @@ pub trait Worker: Send {
 pub struct Job {
     pub name: &'static str,
     pub lease: Lease,
+    /// A pass that takes longer makes the service unhealthy.
+    stuck_after: Duration,
     pub start: Arc<dyn Fn() -> Box<dyn Worker> + Send + Sync>,
 }
 
@@ -67,14 +76,25 @@ impl Job {
         lease: Lease,
         start: impl Fn() -> W + Send + Sync + 'static,
     ) -> Job {
-        Job { name, lease, start: Arc::new(move || Box::new(start())) }
+        Job { name, lease, stuck_after: STUCK_AFTER, start: Arc::new(move || Box::new(start())) }
     }
 
-    fn subject(&self) -> (Option<MarketId>, Option<AccountId>) {
-        match &self.lease {
-            Lease::Market(market) => (Some(market.clone()), None),
-            Lease::Account(account) | Lease::Condors(account) => (None, Some(account.clone())),
-            Lease::Node(_) | Lease::Chore(_) => (None, None),
-        }
+    /// For a worker whose passes rightly take this much longer.
+    fn allowing(self, extra: Duration) -> Job {
+        Job { stuck_after: self.stuck_after + extra, ..self }
     }
+
+    fn health(&self, state: WorkerState, error: Option<String>) -> WorkerHealth {
+        health_of(self.name, &self.lease, state, error)
+    }
+}
+
+fn health_of(worker: &str, lease: &Lease, state: WorkerState, error: Option<String>) -> WorkerHealth {
+    let mut health = WorkerHealth { worker: worker.into(), market: None, account: None, state, restarts: 0, error };
+    match lease {
+        Lease::Market(market) => health.market = Some(market.clone()),
+        Lease::Account(account) | Lease::Condors(account) => health.account = Some(account.clone()),
+        Lease::Node(_) | Lease::Chore(_) => {}
+    }
+    health
 }

@@ -24,6 +24,8 @@ mod tests {
             name: number.to_string(),
             holder: nodes[0].clone(),
             expires_at: Default::default(),
+            term: Default::default(),
+            renewals: 0,
             heir: None,
         };
         let mut leases: Vec<_> = (0..7).map(lease).collect();

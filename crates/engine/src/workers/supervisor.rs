@@ -10,7 +10,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Job, Pass};
+use super::{Job, Pass, Trouble, Worker};
 use crate::readings::{WorkerHealth, WorkerState};
 
 const FIRST_BACK_OFF: Duration = Duration::from_secs(1);
@@ -25,16 +25,8 @@ pub(super) struct Running {
 
 /// A pass that takes over `longest_pass` counts as a crash.
 pub(super) fn supervise(job: Job, longest_pass: Duration) -> Running {
-    let ((market, account), stop) = (job.subject(), CancellationToken::new());
-    let first = WorkerHealth {
-        worker: job.name.into(),
-        market,
-        account,
-        state: WorkerState::Starting,
-        restarts: 0,
-        error: None,
-    };
-    let (report, health) = watch::channel(first);
+    let stop = CancellationToken::new();
+    let (report, health) = watch::channel(job.health(WorkerState::Starting, None));
     let stopped = stop.clone();
     let task = tokio::spawn(async move {
         let mut back_off = FIRST_BACK_OFF;
@@ -69,7 +61,8 @@ async fn work(
     let alarm = worker.alarm().unwrap_or_default();
     while !stop.is_cancelled() {
         let interrupt = if worker.is_best_effort() { stop.clone() } else { CancellationToken::new() };
-        let Some(passed) = interrupt.run_until_cancelled(timeout(longest_pass, worker.pass())).await else { break };
+        let pass = timeout(longest_pass, watched_pass(job, worker.as_mut(), report));
+        let Some(passed) = interrupt.run_until_cancelled(pass).await else { break };
         let (state, error, rest) = match passed? {
             Ok(Pass::Done(rest)) => (WorkerState::Ok, None, rest),
             Ok(Pass::Preparing) => (WorkerState::Starting, None, Duration::ZERO),
@@ -80,6 +73,21 @@ async fn work(
     }
     worker.finish().await;
     Ok(())
+}
+
+/// One pass, which shows as stuck long before it is given up.
+async fn watched_pass(
+    job: &Job,
+    worker: &mut dyn Worker,
+    report: &watch::Sender<WorkerHealth>,
+) -> Result<Pass, Trouble> {
+    let mut pass = worker.pass();
+    if let Ok(passed) = timeout(job.stuck_after, &mut pass).await {
+        return passed;
+    }
+    let cause = format!("one pass has taken over {} s", job.stuck_after.as_secs());
+    note(job, report, WorkerState::Stuck, Some(cause));
+    pass.await
 }
 
 /// The log hears of a fault when it begins and when it ends.
@@ -104,10 +112,7 @@ mod tests {
     };
 
     use super::*;
-    use crate::{
-        tenure::Lease,
-        workers::{Trouble, Worker},
-    };
+    use crate::tenure::Lease;
 
     /// Its first start panics, its second hangs, and its third fails once and then works.
     struct Unlucky {
@@ -135,14 +140,14 @@ mod tests {
             start: starts.fetch_add(1, SeqCst),
             passes: 0,
         });
-        let (mut running, mut seen) = (supervise(job, Duration::from_secs(100)), Vec::new());
-        for _ in 0..4 {
+        let (mut running, mut seen) = (supervise(job, Duration::from_secs(200)), Vec::new());
+        for _ in 0..5 {
             running.health.changed().await.unwrap();
             let health = running.health.borrow_and_update();
             seen.push((began.elapsed().as_secs(), health.state, health.restarts));
         }
         use WorkerState::*;
-        assert_eq!(seen, [(0, Restarting, 1), (101, Restarting, 2), (103, Failing, 2), (106, Ok, 2)]);
+        assert_eq!(seen, [(0, Restarting, 1), (121, Stuck, 1), (201, Restarting, 2), (203, Failing, 2), (206, Ok, 2)]);
         running.stop.cancel();
         running.task.await.unwrap();
     }

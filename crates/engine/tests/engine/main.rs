@@ -6,6 +6,7 @@ mod condor_harness;
 mod condors;
 mod evidence;
 mod harness;
+mod health;
 mod management;
 mod models;
 mod monitor;

@@ -129,11 +129,14 @@ impl<'a> World<'a> {
         let (tenure, now, mut held) = (&self.nodes[index].tenure, self.storm.now(), BTreeSet::new());
         let (id, market) = (tenure.node().unwrap(), self.market.borrow().scanner.market().id());
         let mut tx = self.shared.store.begin().await.unwrap();
+        for row in tx.leases().await.unwrap().iter().filter(|row| row.expires_at <= now) {
+            tx.revoke_lease(row).await.unwrap();
+        }
         for lease in [Lease::Node(id.clone()), Lease::Market(market), Lease::Account(self.account.clone())] {
             held.extend(tx.take_lease(&lease.to_string(), id, now, now + LEASE).await.unwrap().then_some(lease));
         }
         tx.commit().await.unwrap();
-        tenure.hold(held, now + LEASE);
+        tenure.hold(held, tokio::time::Instant::now(), std::time::Duration::from_secs(3_600));
     }
 
     async fn step(&mut self) {
