@@ -56,7 +56,7 @@ pub fn of_condor(account: &Account, what: &Trailed) -> Option<Markup> {
     let title = match what {
         Trailed::PositionOpened { .. } | Trailed::Rolled { .. } => "Filled: condor",
         Trailed::PositionClosed { .. } => "Closed: condor",
-        Trailed::OrderEnded { note: Some(_), .. } => "Alert: condor order",
+        Trailed::OrderEnded { note: Some(_), will_retry: false, .. } => "Alert: condor order",
         Trailed::Alerted { .. } | Trailed::Reconciled { .. } => "Alert: condor",
         _ => return None,
     };

@@ -7,7 +7,7 @@ use std::{
 
 use lastword_engine::options::{CondorReport, Outcome, ReplayedCondor, Totals};
 use lastword_gate::options::{Condor, Usd};
-use lastword_options::monitor::ExitRules;
+use lastword_options::ExitRules;
 
 use super::{heading, or_dash, table, words, wrapped};
 

@@ -84,11 +84,12 @@ pub fn told(what: &Trailed) -> String {
         Trailed::OrderStored { qty, limit } => {
             format!("stored before sending: {qty} at a net credit of {limit} or better")
         }
-        Trailed::OrderEnded { status, fills, note } => {
+        Trailed::OrderEnded { status, fills, note, .. } => {
             let fills: String =
                 fills.iter().map(|fill| format!(": {} at {}, fees {}", fill.qty, fill.net_credit, fill.fees)).collect();
             format!("{status}{fills}{}", noted(note))
         }
+        Trailed::ExitWithdrawn { by } => format!("the exit was withdrawn by the {}", words(by)),
         Trailed::PositionOpened { condor, qty, credit } => format!("opened {qty} {condor}, for {credit}"),
         Trailed::Alerted { message } => format!("ALERT: {message}"),
         Trailed::RollHalfDone => "the old legs are closed, and the new ones come next".into(),

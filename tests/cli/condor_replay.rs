@@ -60,7 +60,7 @@ fn a_condor_held_to_expiry_settles_at_that_days_price() {
 #[test]
 fn each_standing_rule_closes_at_the_natural_price_of_its_day() {
     for (flags, rule, closed, pnl) in [
-        ("--exit-at-profit-percent 50", "exit_at_profit_percent", "2025-06-03", 84.8),
+        ("--exit-at-profit-percent 45", "exit_at_profit_percent", "2025-06-03", 84.8),
         ("--exit-at-loss-multiple 1", "exit_at_loss_multiple", "2025-06-04", -225.2),
         ("--exit-when-tested", "exit_when_tested", "2025-06-04", -225.2),
         ("--exit-at-dte 1", "exit_at_dte", "2025-06-05", -125.2),
@@ -72,6 +72,14 @@ fn each_standing_rule_closes_at_the_natural_price_of_its_day() {
     let shares: Vec<_> = week().iter().map(|day| day.replace("XSP", "SPY")).collect();
     assert_eq!(replay(&shares, "--json").json()["trades"][0]["reason"], "standing rule exit_before_delivery");
     assert_eq!(replay(&shares, "--exit-before-delivery=false --json").json()["trades"][0]["outcome"], "expired");
+}
+
+#[test]
+fn a_profit_that_is_there_only_at_mid_is_not_taken() {
+    let trade = replay(&week(), "--exit-at-profit-percent 50 --json").json()["trades"][0].take();
+    assert_eq!(trade["outcome"], "expired");
+    assert_eq!(trade["failed_exits"][0]["cause"], "1 of 1 did not fill at a net credit of -1");
+    replay(&week(), "--exit-at-loss-multiple 0").fails(2, "--exit-at-loss-multiple must be above 0");
 }
 
 #[test]

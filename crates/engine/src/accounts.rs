@@ -145,6 +145,9 @@ pub async fn change(
                 known.join(", ")
             )));
         }
+        if settings.exit_rules.set_to_zero().iter().any(|rule| rule.to_string() == key) {
+            return Err(AccountError::Invalid(format!("{key} must be above 0; `off` turns it off")));
+        }
     }
     if settings != locked.account.settings {
         locked.tx.control(by, Some(id), Control::SettingsChanged { settings: settings.clone().into() })?;

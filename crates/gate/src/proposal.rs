@@ -88,6 +88,8 @@ pub enum RefusalCode {
     ApprovalRequired,
     InvalidArgument,
     InvalidCandidate,
+    /// A leg would be held both long and short, or sold without its wing.
+    ConflictingLeg,
     PriceDrift,
     RiskLimit,
     PositionNotFound,

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::OnceLock};
 use jiff::{Timestamp, civil::Date};
 use lastword_gate::{
     ids::Symbol,
-    options::{BidAsk, Contract, PerShare, Quotes, Right, Root, new_york_date},
+    options::{BidAsk, Contract, PerShare, Quotes, Right, Root, Ticks, new_york_date},
     proposal::{Refusal, RefusalCode},
 };
 use serde::{Deserialize, Serialize};
@@ -58,8 +58,12 @@ impl Listed {
 pub struct Chain {
     pub ticker: Symbol,
     pub spot: PerShare,
+    /// False if the underlying has neither a narrow quote nor a recent trade. No alert or rule goes by `spot` then.
+    pub spot_is_current: bool,
     pub as_of: Timestamp,
     pub feed: Feed,
+    /// As the quotes show them, unless the broker has said.
+    pub ticks: Ticks,
     expiries: Vec<Expiry>,
 }
 
@@ -87,6 +91,7 @@ impl Chain {
         feed: Feed,
         contracts: Vec<(Contract, BidAsk, Option<u64>)>,
     ) -> Chain {
+        let ticks = Ticks::fitting(contracts.iter().flat_map(|(_, quote, _)| [quote.bid, quote.ask]));
         let mut grouped = BTreeMap::<(Date, Root), [Vec<Listed>; 2]>::new();
         for (Contract { root, expiry, right, strike }, quote, open_interest) in contracts {
             grouped.entry((expiry, root)).or_default()[right.pick(0, 1)].push(Listed { strike, quote, open_interest });
@@ -103,7 +108,15 @@ impl Chain {
                 Expiry { root, date, dte, forward, puts, calls, smile: OnceLock::new() }
             })
         };
-        Chain { ticker, spot, as_of, feed, expiries: grouped.into_iter().filter_map(expiry).collect() }
+        Chain {
+            ticker,
+            spot,
+            spot_is_current: true,
+            as_of,
+            feed,
+            ticks,
+            expiries: grouped.into_iter().filter_map(expiry).collect(),
+        }
     }
 
     /// By date, then root.
@@ -150,6 +163,10 @@ impl Quotes for Chain {
         self.spot
     }
 
+    fn ticks(&self) -> Ticks {
+        self.ticks
+    }
+
     fn quote(&self, contract: &Contract) -> Option<BidAsk> {
         self.listed(contract).map(|listed| listed.quote)
     }
@@ -159,6 +176,10 @@ impl Expiry {
     /// By rising strike.
     pub fn side(&self, right: Right) -> &[Listed] {
         right.pick(&self.puts, &self.calls)
+    }
+
+    pub fn contract(&self, right: Right, strike: PerShare) -> Contract {
+        Contract { root: self.root.clone(), expiry: self.date, right, strike }
     }
 
     pub fn listed(&self, right: Right, strike: PerShare) -> Option<&Listed> {

@@ -1,17 +1,15 @@
-//! What a held condor needs: its alerts, the owner's standing exit rules, and settlement at expiry.
+//! What a held condor needs: its alerts, and settlement at expiry.
 
 use std::fmt;
 
 use jiff::{SignedDuration, Timestamp, civil::Date};
 use lastword_gate::{
-    number::Within,
     options::{PerShare, Right, Root, Usd},
     trading_days::{regular_hours, trading_days_back_from},
-    units::{Percent, Ratio},
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Position, PositionStatus, Valuation};
+use crate::{Position, PositionStatus};
 
 const MANAGE_AT_DTE: i32 = 21;
 const LAST_CALL: SignedDuration = SignedDuration::from_mins(90);
@@ -34,7 +32,7 @@ impl fmt::Display for Alert {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Alert::HalfEarned => "It has earned half of its credit or more.",
-            Alert::LostTwice => "It has lost twice its credit or more.",
+            Alert::LostTwice => "It has lost twice its opening credit or more.",
             Alert::ThreeWeeksLeft => "It has 21 days or fewer to expiry.",
             Alert::PutTested => "The price is at or through the short put.",
             Alert::CallTested => "The price is at or through the short call.",
@@ -42,76 +40,22 @@ impl fmt::Display for Alert {
                 "The short call is in the money: if the stock pays a dividend, expect assignment before it."
             }
             Alert::LastDay => "Its last trading day ends within 90 minutes.",
-            Alert::ExitRefused => "A standing rule says to close it, and the exit was refused.",
+            Alert::ExitRefused => "A try at closing it failed.",
         })
-    }
-}
-
-/// The owner's yes to an exit, given in advance.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ExitRules {
-    /// Of the credit.
-    pub exit_at_profit_percent: Option<Percent>,
-    pub exit_at_loss_multiple: Option<Ratio>,
-    pub exit_at_dte: Option<Within<0, 1000>>,
-    pub exit_when_tested: bool,
-    /// Expiring between a spread's strikes delivers shares that nothing hedges.
-    pub exit_before_delivery: bool,
-}
-
-impl Default for ExitRules {
-    fn default() -> Self {
-        ExitRules {
-            exit_at_profit_percent: None,
-            exit_at_loss_multiple: None,
-            exit_at_dte: None,
-            exit_when_tested: false,
-            exit_before_delivery: true,
-        }
-    }
-}
-
-impl ExitRules {
-    /// The name of the first rule that says to close.
-    pub fn due(&self, position: &Position, valuation: &Valuation) -> Option<&'static str> {
-        let credit = position.held.cash.to_decimal();
-        let gain = valuation.gain.filter(|_| position.held.cash > Usd::ZERO).map(Usd::to_decimal);
-        let has = |alert| valuation.alerts.contains(&alert);
-        let is_whole = position.held.missing.is_empty();
-        let rules = [
-            (
-                "exit_before_delivery",
-                self.exit_before_delivery && has(Alert::LastDay) && position.held.condor.root.delivers_shares(),
-            ),
-            (
-                "exit_at_loss_multiple",
-                gain.zip(self.exit_at_loss_multiple)
-                    .is_some_and(|(gain, times)| -gain >= credit.saturating_mul(times.get())),
-            ),
-            (
-                "exit_at_profit_percent",
-                gain.zip(self.exit_at_profit_percent).is_some_and(|(gain, share)| gain >= share.of(credit)),
-            ),
-            ("exit_when_tested", self.exit_when_tested && (has(Alert::PutTested) || has(Alert::CallTested))),
-            ("exit_at_dte", is_whole && self.exit_at_dte.is_some_and(|days| valuation.dte <= days.get().cast_signed())),
-        ];
-        rules.into_iter().find(|(_, applies)| *applies).map(|(name, _)| name)
     }
 }
 
 impl Position {
     pub(crate) fn alerts(&self, gain: Option<Usd>, spot: Option<PerShare>, now: Timestamp) -> Vec<Alert> {
-        let (condor, credit) = (&self.held.condor, self.held.cash);
-        let gain = gain.filter(|_| credit > Usd::ZERO);
-        let is_short = |right: Right| self.held.missing.get(&condor.contracts(right)[0]) < Some(&self.held.qty);
+        let condor = &self.held.condor;
+        let is_short = |right: Right| self.held.holds(&condor.contracts(right)[0]) > 0;
         let room =
             |right: Right| spot.filter(|_| is_short(right)).map(|spot| right.beyond(condor.side(right).short, spot));
         let is_ending =
             |right: Right| is_short(right) && now >= last_close(&condor.root, condor.side(right).expiry) - LAST_CALL;
         let alerts = [
-            (Alert::HalfEarned, gain.is_some_and(|gain| gain.times(2) >= credit)),
-            (Alert::LostTwice, gain.is_some_and(|gain| -gain >= credit.times(2))),
+            (Alert::HalfEarned, gain.is_some_and(|gain| gain.times(2) >= self.profit_basis())),
+            (Alert::LostTwice, gain.is_some_and(|gain| -gain >= self.loss_basis().times(2))),
             (Alert::ThreeWeeksLeft, self.dte(now) <= MANAGE_AT_DTE),
             (Alert::PutTested, room(Right::Put).is_some_and(|room| room <= PerShare::ZERO)),
             (Alert::CallTested, room(Right::Call).is_some_and(|room| room <= PerShare::ZERO)),
@@ -129,7 +73,7 @@ impl Position {
         let condor = &self.held.condor;
         let has_expired = |right: &Right| {
             let [short, _] = condor.contracts(*right);
-            self.has_legs && !self.held.missing.contains_key(&short) && condor.root.settles_at(short.expiry) <= now
+            self.has_legs && self.held.holds(&short) > 0 && condor.root.settles_at(short.expiry) <= now
         };
         Right::BOTH.into_iter().filter(has_expired).collect()
     }
@@ -142,7 +86,7 @@ impl Position {
             self.settled.insert(right);
         }
         self.held.missing.extend(condor.contracts(right).map(|contract| (contract, qty)));
-        let expired = if self.held.missing.len() == 4 {
+        let expired = if self.held.legs().is_empty() {
             self.close(now);
             "It expired".to_owned()
         } else {

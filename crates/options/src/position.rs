@@ -1,17 +1,15 @@
-//! A condor that is held: what fills do to it, and what it is worth.
+//! A condor that is held: what orders and fills do to it.
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use lastword_gate::{
     ids::{PositionId, ProposalId, Symbol},
-    options::{
-        Condor, Contract, Held, NetCredit, PerShare, Purpose, Right, SpreadOrder, Usd, market_price, new_york_date,
-    },
+    options::{Condor, Contract, Held, NetCredit, OptionLeg, Purpose, Right, SpreadOrder, Usd, new_york_date},
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Chain, candidate::net_greeks, monitor::Alert, pricing::Greeks};
+use crate::{ExitWish, FailedTry, monitor::Alert};
 
 lastword_gate::named_by_serde!(PositionStatus);
 
@@ -43,6 +41,9 @@ pub struct Position {
     pub held: Held,
     /// False once the legs are closed, and between the halves of a full roll.
     pub has_legs: bool,
+    /// What the entry received. A record from before this was kept has it filled in by the store.
+    #[serde(default)]
+    pub opening_credit: Option<NetCredit>,
     pub fees: Usd,
     pub rolls: u32,
     pub opened_at: Timestamp,
@@ -57,37 +58,34 @@ pub struct Position {
     pub settled: BTreeSet<Right>,
     /// Each is raised once, until a roll.
     pub raised: BTreeSet<Alert>,
-    /// What went wrong with its last order.
+    /// What went wrong with its last entry or roll, or what became of its legs.
     pub note: Option<String>,
-}
-
-/// At mid. Whatever a missing quote makes unknown is `None`.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Valuation {
-    pub dte: i32,
-    pub cost_to_close: Option<NetCredit>,
-    /// Since entry, through every roll, after fees.
-    pub pnl: Option<Usd>,
-    pub greeks: Option<Greeks>,
-    pub needs_attention: Vec<String>,
-    pub spot: Option<PerShare>,
-    /// Since entry, before fees.
-    #[serde(skip)]
-    pub gain: Option<Usd>,
-    #[serde(skip)]
-    pub alerts: Vec<Alert>,
+    #[serde(default)]
+    pub exit_wish: Option<ExitWish>,
+    #[serde(default)]
+    pub failed_exit: Option<FailedTry>,
 }
 
 impl Position {
     /// What an entry order that has ended leaves, if any of it filled.
     pub fn opened_by(order: &SpreadOrder, now: Timestamp) -> Option<Position> {
         let (Purpose::Entry(condor), qty @ 1..) = (&order.purpose, order.filled_qty()) else { return None };
-        let mut position = Position {
-            id: order.position.clone(),
-            ticker: order.ticker.clone(),
+        let held = Held::whole(condor.clone(), qty, Usd::ZERO);
+        let mut position = Position::new(order.position.clone(), order.ticker.clone(), held, now);
+        position.book(order);
+        position.opening_credit = Some(position.cumulative_credit());
+        position.note.clone_from(&order.note);
+        Some(position)
+    }
+
+    pub fn new(id: PositionId, ticker: Symbol, held: Held, now: Timestamp) -> Position {
+        Position {
+            id,
+            ticker,
             status: PositionStatus::Open,
-            held: Held { condor: condor.clone(), qty, cash: Usd::ZERO, missing: Default::default() },
+            held,
             has_legs: true,
+            opening_credit: None,
             fees: Usd::ZERO,
             rolls: 0,
             opened_at: now,
@@ -98,42 +96,95 @@ impl Position {
             left_to_expire: Vec::new(),
             settled: BTreeSet::new(),
             raised: BTreeSet::new(),
-            note: order.note.clone(),
-        };
-        position.book(order);
-        Some(position)
+            note: None,
+            exit_wish: None,
+            failed_exit: None,
+        }
+    }
+
+    /// It has legs, and no order is working on it.
+    pub fn is_idle(&self) -> bool {
+        matches!(self.status, PositionStatus::Open | PositionStatus::Broken)
+    }
+
+    /// What is wrong with it, whatever the market does.
+    pub fn notes(&self) -> Vec<String> {
+        self.failed_exit.iter().map(FailedTry::to_string).chain(self.note.clone()).collect()
     }
 
     /// Marks it busy, so that no other exit or roll can start.
     pub fn begin(&mut self, order: &SpreadOrder) {
         self.status = if order.purpose == Purpose::Exit { PositionStatus::Closing } else { PositionStatus::Rolling };
-        (self.reserved, self.reopening, self.note) = (order.max_loss, None, None);
+        self.reserved = order.max_loss;
+        self.reopening = None;
+        if self.held.is_whole() {
+            self.note = None;
+        }
     }
 
-    /// Applies an exit or roll order that has ended. If only some of it filled, that part is returned as a position of
-    /// its own.
+    /// Applies an exit or roll order that has ended. If it filled for only some of a whole position, that part is
+    /// returned as a position of its own.
     pub fn finish(&mut self, order: &SpreadOrder, now: Timestamp) -> Option<Position> {
+        if order.purpose == Purpose::Exit && !self.held.is_whole() {
+            self.finish_closing_legs(order, now);
+            return None;
+        }
         let filled = order.filled_qty();
         if filled >= self.held.qty {
             self.apply_fill(order, now);
             return None;
         }
-        let part = (filled > 0).then(|| {
-            let mut part = self.split_off(PositionId::opened_by(&order.id), filled);
-            part.apply_fill(order, now);
-            part
-        });
-        let why = order.note.clone().unwrap_or_default();
-        if self.has_legs {
-            (self.status, self.reserved, self.note) = (
-                if self.held.missing.is_empty() { PositionStatus::Open } else { PositionStatus::Broken },
-                Usd::ZERO,
-                Some(format!("Its last order was {}: {why}.", order.status)),
-            );
-        } else {
-            self.abandon_roll(&why, now);
+        let mut part = None;
+        if filled > 0 {
+            part.insert(self.split_off(PositionId::opened_by(&order.id), filled)).apply_fill(order, now);
+        }
+        if !self.has_legs {
+            self.abandon_roll(order.note.as_deref().unwrap_or_default(), now);
+            return part;
+        }
+        self.become_idle();
+        // Why an exit failed is kept with its wish, and ends with it.
+        if let Some(why) = order.note.as_ref().filter(|_| order.purpose != Purpose::Exit) {
+            self.note = Some(format!("Its last order was {}: {why}.", order.status));
         }
         part
+    }
+
+    /// A broken position is closed a few legs at a time, and stays one position until none is left.
+    fn finish_closing_legs(&mut self, order: &SpreadOrder, now: Timestamp) {
+        self.book(order);
+        self.become_idle();
+        let filled = order.filled_qty();
+        if filled == 0 {
+            return;
+        }
+        for leg in &order.legs {
+            *self.held.closed.entry(leg.symbol.clone()).or_default() += filled;
+        }
+        if filled == order.qty {
+            self.failed_exit = None;
+            // A confirmation covers the one order that was shown.
+            self.exit_wish.take_if(|wish| matches!(wish, ExitWish::Confirmed { .. }));
+        }
+        let was_left_for_want_of_a_bid = |leg: &OptionLeg| {
+            let [short, wing] = self.held.condor.contracts(leg.symbol.right);
+            let is_ordered = |contract: &Contract| order.legs.iter().any(|ordered| ordered.symbol == *contract);
+            leg.symbol == wing && is_ordered(&short) && !is_ordered(&wing)
+        };
+        if self.held.hedging.is_empty() && self.held.legs().iter().all(was_left_for_want_of_a_bid) {
+            self.leave_wings(now);
+        }
+    }
+
+    /// Closes a position of which only worthless wings are left.
+    pub fn leave_wings(&mut self, now: Timestamp) {
+        self.left_to_expire.extend(self.held.legs().into_iter().map(|wing| wing.symbol));
+        self.close(now);
+    }
+
+    pub(crate) fn become_idle(&mut self) {
+        self.status = if self.held.is_whole() { PositionStatus::Open } else { PositionStatus::Broken };
+        self.reserved = Usd::ZERO;
     }
 
     /// A roll whose second half fails is closed, not rolled.
@@ -156,31 +207,14 @@ impl Position {
         self.held.cash.per_share(self.held.qty)
     }
 
-    pub fn valuation(&self, chain: Option<&Chain>, now: Timestamp) -> Valuation {
-        let Held { condor, qty, cash, missing } = &self.held;
-        let whole = chain.filter(|_| self.has_legs && missing.is_empty());
-        let cost_to_close =
-            whole.and_then(|chain| market_price(&condor.all_closing_legs(None), chain).ok()).map(|(_, mid)| -mid);
-        let (gain, spot) = (cost_to_close.map(|cost| *cash - cost.for_contracts(*qty)), chain.map(|chain| chain.spot));
-        let alerts = self.alerts(gain, spot, now);
-        let is_unquoted = self.has_legs && missing.is_empty() && gain.is_none();
-        let unquoted = is_unquoted.then(|| "A leg has no quote, so its value is unknown.".to_owned());
-        Valuation {
-            dte: self.dte(now),
-            cost_to_close,
-            pnl: if self.has_legs { gain.map(|gain| gain - self.fees) } else { self.result() },
-            greeks: whole.and_then(|chain| net_greeks(chain, condor, *qty)),
-            needs_attention: self
-                .note
-                .iter()
-                .cloned()
-                .chain(unquoted)
-                .chain(alerts.iter().map(Alert::to_string))
-                .collect(),
-            spot,
-            gain,
-            alerts,
-        }
+    /// What a loss is measured against: the opening credit, which no roll changes.
+    pub(crate) fn loss_basis(&self) -> Usd {
+        self.opening_credit.map_or(self.held.cash, |credit| credit.for_contracts(self.held.qty))
+    }
+
+    /// What a profit is measured against. A roll for a debit does not lower it.
+    pub(crate) fn profit_basis(&self) -> Usd {
+        self.loss_basis().max(self.held.cash)
     }
 
     pub(crate) fn dte(&self, now: Timestamp) -> i32 {
@@ -206,7 +240,7 @@ impl Position {
         if !matches!(order.purpose, Purpose::RollOpen(_)) {
             let kept = Right::BOTH.map(|right| self.held.condor.contracts(right)[1].clone());
             let is_left = |long: &Contract| {
-                !(self.held.missing.contains_key(long) || (self.has_legs && kept.contains(long)))
+                !(self.has_legs && kept.contains(long))
                     && order.legs.iter().all(|leg| leg.symbol != *long || leg.action.opens())
             };
             let left: Vec<_> =
@@ -224,7 +258,10 @@ impl Position {
 
     pub(crate) fn close(&mut self, now: Timestamp) {
         (self.status, self.has_legs, self.closed_at) = (PositionStatus::Closed, false, Some(now));
-        (self.reserved, self.reopening) = (Usd::ZERO, None);
+        self.reserved = Usd::ZERO;
+        self.reopening = None;
+        self.exit_wish = None;
+        self.failed_exit = None;
     }
 
     fn split_off(&mut self, id: PositionId, qty: u32) -> Position {

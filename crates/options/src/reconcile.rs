@@ -3,12 +3,22 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use lastword_gate::options::{Contract, SpreadOrder};
+use lastword_gate::ids::Symbol;
+use lastword_gate::options::{Contract, Purpose, Right, SpreadOrder};
 
-use crate::{Position, PositionStatus};
+use crate::Position;
 
 /// A position is closed only if all of it is still gone this long after it was first missed.
 const CONFIRMED_GONE_AFTER: SignedDuration = SignedDuration::from_secs(60);
+
+const SHARES_PER_CONTRACT: u64 = 100;
+
+/// What a broker holds, netted across the account. A short is negative.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Holdings {
+    pub contracts: BTreeMap<Contract, i64>,
+    pub shares: BTreeMap<Symbol, i64>,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum LegFate {
@@ -44,12 +54,11 @@ pub fn compare<'a>(
     for position in positions.iter().rev().filter(|position| position.has_legs) {
         let legs = position.held.condor.opening_legs(None);
         let missing = legs.iter().map(|leg| {
-            (leg.symbol.clone(), claim(&leg.symbol, if leg.action.is_buy() { 1 } else { -1 }, position.held.qty))
+            let sign = if leg.action.is_buy() { 1 } else { -1 };
+            (leg.symbol.clone(), claim(&leg.symbol, sign, position.held.expects(&leg.symbol)))
         });
         let shortfall = missing.filter(|(_, count)| *count > 0).collect();
-        if matches!(position.status, PositionStatus::Open | PositionStatus::Broken)
-            && !legs.iter().any(|leg| is_trading(&leg.symbol))
-        {
+        if position.is_idle() && !legs.iter().any(|leg| is_trading(&leg.symbol)) {
             settled.push((position, shortfall));
         }
     }
@@ -63,11 +72,15 @@ pub fn compare<'a>(
 }
 
 impl Position {
-    /// A position with a leg missing is broken, and whole again if the leg comes back.
-    pub fn observe(&mut self, shortfall: &Shortfall, fates: &BTreeMap<Contract, LegFate>, now: Timestamp) {
+    /// A position with a leg missing is broken, and whole again if the leg comes back. `shares` are the account's in
+    /// the underlying.
+    pub fn observe(&mut self, shortfall: &Shortfall, shares: i64, fates: &BTreeMap<Contract, LegFate>, now: Timestamp) {
         self.held.missing = shortfall.iter().cloned().collect();
+        self.held.hedging = self.wings_that_hedge(shares);
+        self.become_idle();
         if shortfall.is_empty() {
-            (self.status, self.broken_since, self.note) = (PositionStatus::Open, None, None);
+            self.broken_since = None;
+            self.note = (!self.held.is_whole()).then(|| "Some of its legs have been closed.".into());
             return;
         }
         let told = shortfall.iter().map(|(contract, count)| match fates.get(contract) {
@@ -76,14 +89,70 @@ impl Position {
             Some(LegFate::Expired) => format!("{count} {contract} expired"),
             None => format!("{count} {contract} was closed or assigned without our order"),
         });
-        (self.status, self.note) =
-            (PositionStatus::Broken, Some(format!("At the broker, {}.", told.collect::<Vec<_>>().join("; "))));
+        let mut note = format!("At the broker, {}.", told.collect::<Vec<_>>().join("; "));
+        for (wing, count) in &self.held.hedging {
+            let ticker = &self.ticker;
+            note += &format!(
+                " The account holds {shares} {ticker} shares, and no exit sells the {count} {wing} that hedge them."
+            );
+        }
+        self.note = Some(note);
         let since = *self.broken_since.get_or_insert(now);
-        let is_all_gone = shortfall.len() == 4 && shortfall.iter().all(|(_, count)| *count == self.held.qty);
-        if is_all_gone && now.duration_since(since) >= CONFIRMED_GONE_AFTER {
+        if self.held.legs().is_empty() && now.duration_since(since) >= CONFIRMED_GONE_AFTER {
             // Legs that expired cost nothing, so the result is known.
             self.held.missing.retain(|contract, _| fates.get(contract) != Some(&LegFate::Expired));
             self.close(now);
         }
+    }
+
+    /// An assigned put leaves shares, and an assigned call leaves them short. Either way its wing now caps their loss.
+    /// The broker may not name the assignment until the next day, so any short that is gone counts.
+    fn wings_that_hedge(&self, shares: i64) -> BTreeMap<Contract, u32> {
+        let mut hedging = BTreeMap::new();
+        for right in Right::BOTH {
+            let [short, wing] = self.held.condor.contracts(right);
+            let exposed = right.pick(shares.max(0), shares.min(0)).unsigned_abs();
+            let needed = u32::try_from(exposed.div_ceil(SHARES_PER_CONTRACT)).unwrap_or(u32::MAX);
+            let gone = self.held.missing.get(&short).copied().unwrap_or(0);
+            let unpaired = self.held.holds(&wing).saturating_sub(self.held.holds(&short));
+            let count = needed.min(gone).min(unpaired);
+            if count > 0 {
+                hedging.insert(wing, count);
+            }
+        }
+        hedging
+    }
+
+    /// The position as it was before `late`, an exit or roll that filled after it had been given up, took legs that were
+    /// then missed. `None` if the position has changed so that the order no longer fits it.
+    pub fn before_late_fill(&self, late: &SpreadOrder) -> Option<Position> {
+        let mut position = self.clone();
+        let own_legs = self.held.condor.all_closing_legs(None);
+        for leg in late.legs.iter().filter(|leg| !leg.action.opens()) {
+            let missed = position.held.missing.remove(&leg.symbol).unwrap_or(0);
+            let could_be_closed = if self.has_legs { self.held.expects(&leg.symbol) } else { missed };
+            if !own_legs.contains(leg) || could_be_closed < late.qty {
+                return None;
+            }
+            if missed > late.qty {
+                position.held.missing.insert(leg.symbol.clone(), missed - late.qty);
+            }
+        }
+        if let Purpose::SpreadRoll(to) = &late.purpose {
+            let is_traded = |right| late.legs.iter().any(|leg| leg.symbol.right == right);
+            let fits = |right| is_traded(right) || to.side(right) == self.held.condor.side(right);
+            if !(self.has_legs && position.held.is_whole() && Right::BOTH.into_iter().all(fits)) {
+                return None;
+            }
+        }
+        position.has_legs = true;
+        position.closed_at = None;
+        if position.held.is_whole() {
+            position.held.hedging.clear();
+            position.broken_since = None;
+            position.note = None;
+        }
+        position.become_idle();
+        Some(position)
     }
 }

@@ -1,11 +1,11 @@
 //! The optimiser: the best kinds of condor today, each as a shape that can be looked for again on another day.
 
-use lastword_gate::options::{Condor, PerShare, Right};
+use lastword_gate::options::{Commitments, Condor, PerShare, Right};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Chain,
-    search::{MAX_RESULTS, Query, search},
+    search::{MAX_RESULTS, Query, search_beside},
 };
 
 /// A week always holds a weekly expiry.
@@ -49,10 +49,10 @@ fn delta_band(delta: f64) -> [f64; 2] {
 
 /// The best `top` shapes among the search's leaders, each with its best condor. No two share their DTE and delta bands,
 /// so searching for a shape on the same chain finds that condor again.
-pub fn optimise(chain: &Chain, query: &Query, top: usize) -> Vec<(Shape, Condor)> {
+pub fn optimise(chain: &Chain, query: &Query, top: usize, held: &Commitments) -> Vec<(Shape, Condor)> {
     let bands = |shape: &Shape| (shape.min_dte, shape.put_delta, shape.call_delta);
     let mut best: Vec<(Shape, Condor)> = Vec::new();
-    for condor in search(chain, query, MAX_RESULTS) {
+    for condor in search_beside(chain, query, MAX_RESULTS, held) {
         let is_new = |shape: &Shape| best.len() < top && best.iter().all(|(earlier, _)| bands(earlier) != bands(shape));
         if let Some(shape) = Shape::of(chain, &condor).filter(is_new) {
             best.push((shape, condor));

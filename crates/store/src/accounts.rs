@@ -10,7 +10,7 @@ use lastword_gate::{
     options::{PerShare, RiskProfile},
     proposal::Autonomy,
 };
-use lastword_options::monitor::ExitRules;
+use lastword_options::ExitRules;
 use serde::{Deserialize, Serialize};
 use sqlx::{Any, Executor, Row, any::AnyRow};
 

@@ -2,16 +2,19 @@
 
 use lastword_gate::{
     ids::{AccountId, OrderId, PositionId},
-    options::{SpreadOrder, Usd},
+    options::{NetCredit, SpreadOrder, Usd},
 };
 use lastword_options::{Position, PositionStatus};
 use serde::de::DeserializeOwned;
 use sqlx::{AssertSqlSafe, Row};
 
 use crate::{
-    LockedAccount, Store, StoreError, Tx,
+    LockedAccount, Reading, Store, StoreError, Tx,
     columns::{parsed, records, to_json},
 };
+
+/// Each partly filled order splits a position once, and an order is for at most this many.
+const MAX_SPLITS: usize = 10_000;
 
 impl LockedAccount {
     pub async fn save_order(&mut self, order: &SpreadOrder) -> Result<(), StoreError> {
@@ -46,7 +49,11 @@ impl Tx {
     }
 
     pub async fn position(&mut self, account: &AccountId, id: &PositionId) -> Result<Option<Position>, StoreError> {
-        self.one_of("condor_positions", account, id.as_str()).await
+        let mut position = self.one_of("condor_positions", account, id.as_str()).await?;
+        if let Some(position) = &mut position {
+            self.fill_in_opening_credit(account, position).await?;
+        }
+        Ok(position)
     }
 
     /// Every live order, and then up to `ended` others. Newest first.
@@ -56,7 +63,40 @@ impl Tx {
 
     /// Every position that is not closed, and then up to `closed` others. Newest first.
     pub async fn positions(&mut self, account: &AccountId, closed: u32) -> Result<Vec<Position>, StoreError> {
-        self.live_first("condor_positions", account, closed).await
+        let mut positions = self.live_first("condor_positions", account, closed).await?;
+        for position in &mut positions {
+            self.fill_in_opening_credit(account, position).await?;
+        }
+        Ok(positions)
+    }
+
+    /// A record of format 1 lacks it, and the standing rules of a live position need it.
+    async fn fill_in_opening_credit(&mut self, account: &AccountId, position: &mut Position) -> Result<(), StoreError> {
+        if position.opening_credit.is_none() && position.status != PositionStatus::Closed {
+            position.opening_credit = self.entry_credit(account, position).await?;
+        }
+        Ok(())
+    }
+
+    /// A position hangs under the order that made it: its entry, or the order that split it from an older one.
+    async fn entry_credit(
+        &mut self,
+        account: &AccountId,
+        position: &Position,
+    ) -> Result<Option<NetCredit>, StoreError> {
+        let mut id = position.id.clone();
+        for _ in 0..MAX_SPLITS {
+            let select = sqlx::query(
+                "SELECT o.record FROM links l JOIN spread_orders o ON o.id = l.parent_id WHERE l.id = $1 AND l.account_id = $2",
+            );
+            let row = select.bind(id.as_str()).bind(account.as_str()).fetch_optional(&mut *self.sql).await?;
+            let Some(order) = records::<SpreadOrder>(row)?.pop() else { break };
+            if let Some(opened) = Position::opened_by(&order, order.created_at) {
+                return Ok(opened.opening_credit);
+            }
+            id = order.position;
+        }
+        Ok(None)
     }
 
     async fn one_of<T: DeserializeOwned>(
@@ -95,6 +135,15 @@ impl Tx {
 }
 
 impl Store {
+    /// Drops the readings of this kind that are about no live position.
+    pub async fn prune_marks<Mark: Reading>(&self) -> Result<(), StoreError> {
+        let delete = sqlx::query(
+            "DELETE FROM readings WHERE kind = $1 AND subject NOT IN (SELECT id FROM condor_positions WHERE is_live = 1)",
+        );
+        delete.bind(Mark::KIND).execute(&self.pool).await?;
+        Ok(())
+    }
+
     /// The accounts with a condor or an order for one.
     pub async fn accounts_with_condors(&self) -> Result<Vec<AccountId>, StoreError> {
         let select = sqlx::query(

@@ -64,6 +64,12 @@ pub enum Trailed {
         status: SpreadStatus,
         fills: Vec<Execution>,
         note: Option<String>,
+        /// An exit that is still wanted. Its failure is alerted once, and not with each order.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        will_retry: bool,
+    },
+    ExitWithdrawn {
+        by: Approver,
     },
     PositionOpened {
         condor: String,

@@ -8,7 +8,7 @@ use lastword_gate::{
     ids::Symbol,
     options::{Contract, Execution, Funds, PerShare, Ticket, TicketTerms, Usd},
 };
-use lastword_options::{Chain, LegFate};
+use lastword_options::{Chain, Holdings, LegFate};
 
 use crate::VenueError;
 
@@ -55,8 +55,8 @@ pub trait OptionsBroker: Send + Sync {
     /// Returns how things stand afterwards, since a fill can beat the cancel.
     async fn cancel(&self, ticket: &TicketTerms, now: Timestamp) -> Result<TicketReport, VenueError>;
 
-    /// Contracts held, negative if short. `None` for a broker that keeps no ledger of its own.
-    async fn holdings(&self) -> Result<Option<BTreeMap<Contract, i64>>, VenueError> {
+    /// `None` for a broker that keeps no ledger of its own.
+    async fn holdings(&self) -> Result<Option<Holdings>, VenueError> {
         Ok(None)
     }
 

@@ -8,7 +8,7 @@ use lastword_gate::{
     options::{Contracts, RiskProfile},
     units::{Percent, Ratio},
 };
-use lastword_options::monitor::ExitRules;
+use lastword_options::ExitRules;
 use lastword_store::SavedStrategy;
 use lastword_venues::files::{DateOrder, read_history};
 
@@ -58,7 +58,7 @@ struct ExitArgs {
     /// Close once this much of the credit is earned, such as 50
     #[arg(long, value_name = "PERCENT")]
     exit_at_profit_percent: Option<Percent>,
-    /// Close at a loss of this many times the credit, such as 2
+    /// Close at a loss of this many times the opening credit, such as 2
     #[arg(long, value_name = "TIMES")]
     exit_at_loss_multiple: Option<Ratio>,
     /// Close with this many days to expiry, such as 21
@@ -94,6 +94,9 @@ struct Stored {
 
 pub async fn run(args: Args) -> Result<()> {
     let request = args.search.request(1)?;
+    if let Some(rule) = args.exits.over(ExitRules::default()).set_to_zero().first() {
+        return Err(crate::commands::Usage(format!("{} must be above 0", flag(&rule.to_string()))).into());
+    }
     let Stored { strategy, risk_profile, exit_rules } = stored(&args).await?;
     let history = {
         let ticker = args.ticker.as_ref().or(strategy.as_ref().map(|saved| &saved.ticker));

@@ -2,13 +2,13 @@
 
 use lastword_gate::{
     ids::{OrderId, PositionId, ProposalId},
-    options::{ApprovedSpread, SpreadOrder, SpreadStatus},
+    options::{ApprovedSpread, SpreadOrder, SpreadStatus, Terms, new_york_date},
     proposal::{Approver, ProposalStatus, Refusal, RefusalCode},
 };
-use lastword_options::Position;
+use lastword_options::{ExitWish, Position};
 use lastword_store::{LinkKind, LockedAccount, Payload, Proposal, StoreError, Trailed};
 
-use super::{OptionsDesk, idle};
+use super::{OptionsDesk, idle, pursue::being_closed};
 use crate::proposals::{self, approval_required, consume, not_found, still_open};
 
 impl OptionsDesk {
@@ -18,16 +18,27 @@ impl OptionsDesk {
         // The order stands now, so trouble from here on is the worker's to retry, and is no refusal.
         self.work().await;
         match self.order(&order.id).await {
-            Ok(SpreadOrder { status: SpreadStatus::Rejected, note, .. }) => Err(RefusalCode::BrokerRejected.because(
-                format!("the broker rejected order {}: {}", order.id, note.unwrap_or_default()),
-                "Fix the cause, and propose again.",
-            )),
+            Ok(SpreadOrder { status: SpreadStatus::Rejected, note, .. }) => {
+                let cause = format!("the broker rejected order {}: {}", order.id, note.unwrap_or_default());
+                let next_step = if order.adds_risk() {
+                    "Fix the cause, and propose again."
+                } else {
+                    "The exit is tried again today, at its price or better. Cancel the proposal to stop that."
+                };
+                Err(RefusalCode::BrokerRejected.because(cause, next_step))
+            }
             _ => Ok(order),
         }
     }
 
+    /// An agent's cancel: of a pending proposal, or of an exit that it confirmed and that is still being pursued.
     pub async fn cancel(&self, id: &ProposalId) -> Result<(), Refusal> {
-        proposals::cancel(&self.store, &self.account, id, &self.clock).await
+        let is_this = |wish: &ExitWish| matches!(wish, ExitWish::Confirmed { proposal, .. } if proposal == id);
+        let positions = self.store.begin().await?.positions(&self.account, 0).await?;
+        match positions.iter().find(|position| position.exit_wish.as_ref().is_some_and(is_this)) {
+            Some(position) => self.withdraw_exit(&position.id, Approver::Agent).await,
+            None => proposals::cancel(&self.store, &self.account, id, &self.clock).await,
+        }
     }
 
     /// Newest first.
@@ -45,10 +56,9 @@ impl OptionsDesk {
         let outside = self.outside_for(&details.ticker, &details.terms).await?;
 
         let mut locked = self.store.lock_account(&self.account).await?;
-        let order_id = OrderId::of_proposal(id, 1);
         // Consumed first, so that the loser of a race hears that, and not about the risk that the winner took.
-        consume(&mut locked, &proposal, &order_id, approver, self.now()).await?;
-        let position = match &details.position {
+        self.accept(&mut locked, &proposal, approver).await?;
+        let mut position = match &details.position {
             Some(id) => Some(idle(locked.tx.position(&self.account, id).await?, id)?),
             None => None,
         };
@@ -56,11 +66,38 @@ impl OptionsDesk {
             return Err(RefusalCode::PositionBusy
                 .because("the position has changed since this was proposed", "Propose it again."));
         }
-        let (approved, _) = self.judge(&mut locked, &details.terms, details.position.as_ref(), &outside).await?;
-        locked.tx.trail(&self.account, id.as_str(), self.now(), &Trailed::Confirmed { approver })?;
-        let order = self.add_order(&mut locked, approved, id, position).await?;
+        let judged = self.judge(&mut locked, &details.terms, details.position.as_ref(), &outside).await?;
+        match (&mut position, &details.terms) {
+            (Some(position), Terms::Exit { held, credit }) => position.wish_for(ExitWish::Confirmed {
+                proposal: id.clone(),
+                by: approver,
+                worst: *credit,
+                day: new_york_date(self.now()),
+                missing: held.missing.clone(),
+            }),
+            (Some(position), _) => {
+                if let Some(wish) = position.exit_wish.as_ref().filter(|wish| !wish.may_be_withdrawn_by(approver)) {
+                    return Err(being_closed(&position.id, wish, "Only the owner can approve a roll in its place."));
+                }
+                position.withdraw_exit();
+            }
+            (None, _) => {}
+        }
+        let order = self.add_order(&mut locked, judged.approved, id, position).await?;
         locked.tx.commit().await?;
         Ok(order)
+    }
+
+    /// Consumes a proposal. Its order has to be stored in the same transaction.
+    pub(super) async fn accept(
+        &self,
+        locked: &mut LockedAccount,
+        proposal: &Proposal,
+        approver: Approver,
+    ) -> Result<(), Refusal> {
+        let id = &proposal.standing.id;
+        consume(locked, proposal, &OrderId::of_proposal(id, 1), approver, self.now()).await?;
+        Ok(locked.tx.trail(&self.account, id.as_str(), self.now(), &Trailed::Confirmed { approver })?)
     }
 
     pub(super) async fn add_order(

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use jiff::ToSpan;
 use lastword_gate::{
     ids::{CandidateId, PositionId, SearchId, StrategyId, Symbol},
-    options::{Condor, Headroom, NetCredit, Right, RollIntent, RollTerms, new_york_date},
+    options::{Commitments, Condor, Headroom, NetCredit, Right, RollIntent, RollTerms, new_york_date},
     proposal::{Refusal, RefusalCode},
 };
 use lastword_options::{
     Assumptions, Candidate, Chain, Position, Valuation, rolls,
-    search::{Filters, NoMatch, Query, RankBy, explain, search},
+    search::{Filters, NoMatch, Query, RankBy, explain, search_beside},
     strategy::optimise,
 };
 use lastword_store::{SavedStrategy, Search, Strategy};
@@ -57,7 +57,18 @@ pub struct Scan<T> {
 impl Scan<Candidate> {
     /// Runs a search and works out its candidates. Nothing is stored.
     pub fn run(id: SearchId, chain: &Chain, query: Query, top: usize, headroom: &Headroom) -> Scan<Candidate> {
-        let condors = search(chain, &query, top).into_iter().zip(1..);
+        Scan::run_beside(id, chain, query, top, headroom, &Commitments::default())
+    }
+
+    fn run_beside(
+        id: SearchId,
+        chain: &Chain,
+        query: Query,
+        top: usize,
+        headroom: &Headroom,
+        held: &Commitments,
+    ) -> Scan<Candidate> {
+        let condors = search_beside(chain, &query, top, held).into_iter().zip(1..);
         let results =
             condors.filter_map(|(condor, rank)| candidate(&id, rank, chain, &condor, &query, headroom)).collect();
         Scan::explained(id, chain, query, results)
@@ -82,6 +93,14 @@ fn candidate(
     Some(Candidate { candidate_id: Some(CandidateId::of(search, rank)), ..candidate })
 }
 
+/// What a search for one account starts from.
+struct Prepared {
+    chain: Arc<Chain>,
+    query: Query,
+    headroom: Headroom,
+    held: Commitments,
+}
+
 pub struct RollChoices {
     pub position: Position,
     pub valuation: Valuation,
@@ -92,11 +111,12 @@ pub struct RollChoices {
 
 impl OptionsDesk {
     pub async fn optimise(&self, request: &SearchRequest) -> Result<Scan<Strategy>, Refusal> {
-        let ((chain, query, headroom), top) = (self.prepare(request, None).await?, request.top);
+        let Prepared { chain, query, headroom, held } = self.prepare(request, None).await?;
+        let top = request.top;
         let run = off_thread(move || {
             let id = SearchId::new(new_id());
             let strategies =
-                optimise(&chain, &query, top).into_iter().zip(1..).filter_map(|((shape, condor), rank)| {
+                optimise(&chain, &query, top, &held).into_iter().zip(1..).filter_map(|((shape, condor), rank)| {
                     Some(Strategy {
                         rank,
                         shape,
@@ -134,8 +154,10 @@ impl OptionsDesk {
             Some(id) => Some(self.saved_strategy(id).await?),
             None => None,
         };
-        let ((chain, query, headroom), top) = (self.prepare(request, saved.as_ref()).await?, request.top);
-        let scan = off_thread(move || Scan::run(SearchId::new(new_id()), &chain, query, top, &headroom)).await?;
+        let Prepared { chain, query, headroom, held } = self.prepare(request, saved.as_ref()).await?;
+        let top = request.top;
+        let id = SearchId::new(new_id());
+        let scan = off_thread(move || Scan::run_beside(id, &chain, query, top, &headroom, &held)).await?;
         let search = Search::Scan {
             ticker: request.ticker.clone(),
             query,
@@ -164,7 +186,7 @@ impl OptionsDesk {
             )
             .await?;
         let rolls = rolls.into_iter().zip(1..).map(|(roll, rank)| (CandidateId::of(&search, rank), roll)).collect();
-        Ok(RollChoices { valuation: position.valuation(Some(&chain), self.now()), position, close_credit, rolls })
+        Ok(RollChoices { valuation: position.valuation(&chain, self.now()), position, close_credit, rolls })
     }
 
     pub(super) async fn allowed_rolls(
@@ -184,12 +206,16 @@ impl OptionsDesk {
             .chain(&position.ticker, *held_for.start()..=held_for.end().saturating_add(rolls::MAX_DAYS_OUT.days()))
             .await?;
         let (room, _) = self.headroom(&position.ticker, Some(&position.id)).await?.tightest();
-        let mut found = Vec::new();
-        for side in sides {
-            found.extend(rolls::candidates(&chain, &position.held, side, room.max(position.held.max_loss()))?);
-        }
-
-        Ok((chain, found))
+        let others = self.commitments_now(Some(&position.id)).await?;
+        let held = position.held.clone();
+        let search = move || {
+            let mut found = Vec::new();
+            for side in sides {
+                found.extend(rolls::candidates(&chain, &held, side, room.max(held.max_loss()), &others)?);
+            }
+            Ok((chain, found))
+        };
+        off_thread(search).await?
     }
 
     pub(super) async fn saved_strategy(&self, id: &StrategyId) -> Result<SavedStrategy, Refusal> {
@@ -198,11 +224,7 @@ impl OptionsDesk {
     }
 
     /// A search holds only what the account could trade at least one of.
-    async fn prepare(
-        &self,
-        request: &SearchRequest,
-        strategy: Option<&SavedStrategy>,
-    ) -> Result<(Arc<Chain>, Query, Headroom), Refusal> {
+    async fn prepare(&self, request: &SearchRequest, strategy: Option<&SavedStrategy>) -> Result<Prepared, Refusal> {
         let (mut query, today) = (request.query(strategy), new_york_date(self.now()));
         let [first, last] = [query.filters.min_dte.unwrap_or(0), query.filters.max_dte.unwrap_or(LONGEST_DTE)];
         let [first, last] = [first, last].map(|dte| today.saturating_add(i32::from(dte).days()));
@@ -213,7 +235,7 @@ impl OptionsDesk {
             .filters
             .at_least_dte(settled.filter_map(|expiry| u16::try_from(expiry.dte + 1).ok()).max().unwrap_or(0));
         query.filters.account_limit = Some(headroom.tightest().0);
-        Ok((chain, query, headroom))
+        Ok(Prepared { chain, query, headroom, held: self.commitments_now(None).await? })
     }
 }
 

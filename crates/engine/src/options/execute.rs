@@ -7,14 +7,14 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
     ids::OrderId,
-    options::{SpreadOrder, SpreadStatus, Terms},
+    options::{APPROVAL_LIFE, SpreadOrder, SpreadStatus, Terms},
     proposal::{Refusal, RefusalCode},
 };
-use lastword_options::{Position, PositionStatus, Reopening};
-use lastword_store::{LinkKind, LockedAccount, StoreError, Trailed};
-use lastword_venues::{TicketReport, VenueError};
+use lastword_options::{ExitFailure, Position, PositionStatus, Reopening};
+use lastword_store::{Account, LinkKind, LockedAccount, StoreError, Trailed};
+use lastword_venues::{Lane, TicketReport, VenueError, in_lane};
 
-use super::OptionsDesk;
+use super::{OptionsDesk, risk::Outside};
 use crate::venue_call::{ARRIVAL_WINDOW, SendWindow, in_time};
 
 const POLL: Duration = Duration::from_secs(1);
@@ -45,19 +45,21 @@ impl OptionsDesk {
 
     /// An order that cannot be dealt with holds up no other, and the first such trouble is returned.
     pub async fn try_work(&self) -> Result<(), Refusal> {
-        let (_working, mut trouble) = (self.working.lock().await, Ok(()));
+        let _working = self.working.lock().await;
+        let account = self.store.account(&self.account).await?;
+        let mut trouble = self.supersede_proposals(&account).await.map_err(Refusal::from);
         let orders = self.store.begin().await?.spread_orders(&self.account, 0).await?;
         for order in orders {
             trouble = trouble.and(self.advance(&order.id).await);
         }
         let positions = self.store.begin().await?.positions(&self.account, 0).await?;
         for position in positions.iter().filter(|position| position.reopening.is_some()) {
-            trouble = trouble.and(self.reopen(position).await);
+            trouble = trouble.and(self.reopen(position, &account).await);
         }
-        trouble
+        trouble.and(in_lane(Lane::Exit, self.pursue_exits()).await)
     }
 
-    async fn advance(&self, id: &OrderId) -> Result<(), Refusal> {
+    pub(super) async fn advance(&self, id: &OrderId) -> Result<(), Refusal> {
         for _ in 0..MAX_STEPS {
             let order = self.order(id).await?;
             let has_moved = match order.in_flight() {
@@ -72,18 +74,20 @@ impl OptionsDesk {
         Ok(())
     }
 
-    /// The attempt is stored before it is sent, and the halt is read in that same write.
+    /// The attempt is stored before it is sent, and whether it is still wanted is read in that same write.
     async fn send_next(&self, seen: &SpreadOrder) -> Result<(), Refusal> {
         let window = SendWindow::open();
-        let started = self.update(seen, |order, halt| match halt.filter(|_| order.adds_risk()) {
-            Some(reason) => {
-                order.give_up(SpreadStatus::Cancelled, format!("trading is halted: {reason}"));
+        let started = self.update(seen, |order, why_unwanted| match why_unwanted {
+            Some(why) => {
+                order.give_up(SpreadStatus::Cancelled, why);
                 None
             }
             None => order.start_attempt(self.now()).map(|ticket| (ticket, order.clone())),
         });
         let Some((ticket, order)) = started.await?.flatten() else { return Ok(()) };
-        match window.send(self.broker.place(ticket)).await {
+        let send = window.send(self.broker.place(ticket));
+        let sent = if order.adds_risk() { send.await } else { in_lane(Lane::Exit, send).await };
+        match sent {
             Err(VenueError::Refused(reason)) => {
                 // Another process may have noted it as missing in the meantime.
                 let latest = self.order(&order.id).await?;
@@ -99,12 +103,16 @@ impl OptionsDesk {
     async fn follow(&self, order: &SpreadOrder) -> Result<bool, Refusal> {
         let Some((ticket, sent_at)) = order.in_flight() else { return Ok(false) };
         let asked_at = self.now();
-        let age = asked_at.duration_since(sent_at);
-        let mut report = in_time(self.broker.look_up(&ticket, self.now())).await?;
+        // A clock that was put back must not leave the order resting.
+        let age = asked_at.duration_since(sent_at).abs();
+        let is_unwanted = self.is_unwanted(order).await?;
+        // A look-up that a cancel or an exit waits for is part of it.
+        let lane = if order.adds_risk() && !is_unwanted { Lane::Watch } else { Lane::Exit };
+        let mut report = in_lane(lane, in_time(self.broker.look_up(&ticket, self.now()))).await?;
         if report == TicketReport::Working {
             let has_waited = age >= if order.is_at_limit() { WAIT_AT_LIMIT } else { self.broker.step_wait() };
-            if has_waited || (order.adds_risk() && self.store.account(&self.account).await?.halt.is_some()) {
-                report = in_time(self.broker.cancel(&ticket, self.now())).await?;
+            if has_waited || is_unwanted {
+                report = in_lane(Lane::Exit, in_time(self.broker.cancel(&ticket, self.now()))).await?;
             }
         }
         match report {
@@ -124,6 +132,12 @@ impl OptionsDesk {
         Ok(true)
     }
 
+    async fn is_unwanted(&self, order: &SpreadOrder) -> Result<bool, StoreError> {
+        let account = self.store.account(&self.account).await?;
+        let position = self.store.begin().await?.position(&self.account, &order.position).await?;
+        Ok(why_unwanted(order, &account, position.as_ref(), self.now()).is_some())
+    }
+
     async fn note_missing(&self, seen: &SpreadOrder, since: Option<Timestamp>) -> Result<(), Refusal> {
         if seen.missing_since() != since {
             self.update(seen, |order, _| order.set_missing_since(since)).await?;
@@ -132,28 +146,31 @@ impl OptionsDesk {
     }
 
     async fn end_unfilled(&self, seen: &SpreadOrder, status: SpreadStatus, why: String) -> Result<(), Refusal> {
-        let end = |order: &mut SpreadOrder, _: Option<&str>| {
+        let end = |order: &mut SpreadOrder, _: Option<String>| {
             order.end_attempt(None, self.now());
             order.give_up(status, why);
         };
         self.update(seen, end).await.map(drop)
     }
 
-    /// Changes the order under the account's lock. `None` if another process has moved it on since it was `seen`.
+    /// Changes the order under the account's lock, knowing why it is no longer wanted, if it is not. `None`
+    /// if another process has moved it on since it was `seen`.
     async fn update<T>(
         &self,
         seen: &SpreadOrder,
-        change: impl FnOnce(&mut SpreadOrder, Option<&str>) -> T,
+        change: impl FnOnce(&mut SpreadOrder, Option<String>) -> T,
     ) -> Result<Option<T>, Refusal> {
         let mut locked = self.store.lock_account(&self.account).await?;
         let Some(mut order) = locked.tx.spread_order(&self.account, &seen.id).await?.filter(|order| order == seen)
         else {
             return Ok(None);
         };
-        let result = change(&mut order, locked.account.halt.as_deref());
+        let position = locked.tx.position(&self.account, &order.position).await?;
+        let why_unwanted = why_unwanted(&order, &locked.account, position.as_ref(), self.now());
+        let result = change(&mut order, why_unwanted);
         locked.save_order(&order).await?;
         if !order.is_live() {
-            self.book_ended(&mut locked, &order).await?;
+            self.book_ended(&mut locked, &order, position).await?;
         }
         locked.tx.commit().await?;
         if let Some(note) = order.note {
@@ -162,15 +179,32 @@ impl OptionsDesk {
         Ok(Some(result))
     }
 
-    async fn book_ended(&self, locked: &mut LockedAccount, order: &SpreadOrder) -> Result<(), StoreError> {
-        let (account, now) = (&self.account, self.now());
-        let ended =
-            Trailed::OrderEnded { status: order.status, fills: order.executions().collect(), note: order.note.clone() };
+    /// `position` is the one that the order closes or rolls.
+    pub(super) async fn book_ended(
+        &self,
+        locked: &mut LockedAccount,
+        order: &SpreadOrder,
+        position: Option<Position>,
+    ) -> Result<(), StoreError> {
+        let account = &self.account;
+        let now = self.now();
+        let is_unmet_exit = !order.adds_risk() && order.status != SpreadStatus::Filled;
+        let wish = position.as_ref().and_then(|position| position.wish_in_force(locked.account.flatten_since));
+        let unmet_wish = wish.filter(|_| is_unmet_exit);
+        let ended = Trailed::OrderEnded {
+            status: order.status,
+            fills: order.executions().collect(),
+            note: order.note.clone(),
+            will_retry: unmet_wish.is_some(),
+        };
         locked.tx.trail(account, order.id.as_str(), now, &ended)?;
-        let created = match locked.tx.position(account, &order.position).await? {
+        let created = match position {
             None => Position::opened_by(order, now),
             Some(mut position) => {
                 let part = position.finish(order, now);
+                if let Some(wish) = unmet_wish {
+                    self.note_failed_exit(locked, &mut position, wish, failure_of(order))?;
+                }
                 self.save_position(locked, &position, order.status == SpreadStatus::Filled).await?;
                 part
             }
@@ -182,7 +216,7 @@ impl OptionsDesk {
         Ok(())
     }
 
-    async fn save_position(
+    pub(super) async fn save_position(
         &self,
         locked: &mut LockedAccount,
         position: &Position,
@@ -194,17 +228,23 @@ impl OptionsDesk {
             PositionStatus::Closed => Trailed::PositionClosed { pnl: position.result(), note: position.note.clone() },
             _ if !has_traded => return Ok(()),
             PositionStatus::Rolling => Trailed::RollHalfDone,
+            // The order's own record says which legs went.
+            PositionStatus::Broken => return Ok(()),
             _ if position.rolls > 0 => Trailed::Rolled { condor, cumulative_credit: credit },
             _ => Trailed::PositionOpened { condor, qty: position.held.qty, credit },
         };
         locked.tx.trail(&self.account, position.id.as_str(), self.now(), &what)
     }
 
-    /// The second half of a full roll passes the gate afresh, however long after the first it comes.
-    async fn reopen(&self, seen: &Position) -> Result<(), Refusal> {
+    /// The second half of a full roll passes the gate afresh.
+    async fn reopen(&self, seen: &Position, account: &Account) -> Result<(), Refusal> {
         let Some(Reopening { proposal, condor, credit }) = seen.reopening.clone() else { return Ok(()) };
         let terms = Terms::Reopen { held: seen.held.clone(), condor, credit };
-        let outside = self.outside_for(&seen.ticker, &terms).await;
+        let first_half = self.order(&OrderId::of_proposal(&proposal, 1)).await?;
+        let outside: Result<Outside, _> = match why_unwanted(&first_half, account, Some(seen), self.now()) {
+            Some(why) => Err(RefusalCode::ProposalExpired.because(why, "Propose a new entry.")),
+            None => self.outside_for(&seen.ticker, &terms).await,
+        };
         let mut locked = self.store.lock_account(&self.account).await?;
         let Some(mut position) = locked.tx.position(&self.account, &seen.id).await?.filter(|position| position == seen)
         else {
@@ -215,7 +255,7 @@ impl OptionsDesk {
             Err(refusal) => Err(refusal),
         };
         let order = match judged {
-            Ok((approved, _)) => Some(self.add_order(&mut locked, approved, &proposal, Some(position)).await?),
+            Ok(judged) => Some(self.add_order(&mut locked, judged.approved, &proposal, Some(position)).await?),
             Err(refusal) if refusal.code == RefusalCode::Unavailable => return Err(refusal),
             Err(refusal) => {
                 position.abandon_roll(&refusal.cause, self.now());
@@ -228,5 +268,27 @@ impl OptionsDesk {
             Some(order) => self.advance(&order.id).await,
             None => Ok(()),
         }
+    }
+}
+
+/// Why no more of an order should be sent, or left at the broker.
+fn why_unwanted(order: &SpreadOrder, account: &Account, position: Option<&Position>, now: Timestamp) -> Option<String> {
+    if let Some(reason) = account.halt.as_ref().filter(|_| order.adds_risk()) {
+        return Some(format!("trading is halted: {reason}"));
+    }
+    let is_wished = position.is_some_and(|position| position.wish_in_force(account.flatten_since).is_some());
+    if !order.adds_risk() && !is_wished {
+        return Some("the exit was withdrawn".into());
+    }
+    let minutes = APPROVAL_LIFE.as_mins();
+    order.approval_has_expired(now).then(|| format!("the approval of its price expired after {minutes} minutes"))
+}
+
+fn failure_of(order: &SpreadOrder) -> ExitFailure {
+    let cause = order.note.clone().unwrap_or_default();
+    if order.status == SpreadStatus::Rejected {
+        ExitFailure::RejectedByBroker(cause)
+    } else {
+        ExitFailure::Other(cause)
     }
 }

@@ -7,10 +7,10 @@ use lastword_options::Position;
 use crate::readings::CondorMark;
 
 pub fn last_pnl(position: &Position, mark: Option<&CondorMark>) -> Option<Usd> {
-    if position.has_legs { mark.filter(|_| position.held.missing.is_empty())?.pnl } else { position.result() }
+    if position.has_legs { mark.filter(|_| position.held.is_whole())?.pnl } else { position.result() }
 }
 
 pub fn needs_attention(position: &Position, mark: Option<&CondorMark>) -> Vec<String> {
     let marked = mark.filter(|_| position.has_legs).into_iter().flat_map(|mark| &mark.needs_attention);
-    position.note.iter().chain(marked.filter(|note| Some(*note) != position.note.as_ref())).cloned().collect()
+    position.notes().into_iter().chain(marked.cloned()).collect()
 }

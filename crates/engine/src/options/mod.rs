@@ -7,11 +7,13 @@ mod marks;
 mod monitor;
 mod portfolio;
 mod propose;
+mod pursue;
 mod reconcile;
 mod replay;
 mod reprice;
 mod risk;
 mod strategies;
+mod summary;
 
 use std::{ops::RangeInclusive, sync::Arc};
 
@@ -96,6 +98,10 @@ impl OptionsDesk {
     /// A position that is free to be closed.
     async fn idle_position(&self, id: &PositionId) -> Result<Position, Refusal> {
         idle(self.store.begin().await?.position(&self.account, id).await?, id)
+    }
+
+    async fn position(&self, id: &PositionId) -> Result<Position, Refusal> {
+        self.store.begin().await?.position(&self.account, id).await?.ok_or_else(|| no_position(id))
     }
 }
 

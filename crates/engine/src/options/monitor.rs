@@ -1,37 +1,43 @@
-//! The condor monitor: settles what has expired, raises alerts, and closes under the owner's standing rules.
+//! The condor monitor: settles what has expired, marks each position, raises alerts, and fires the standing rules.
 
-use jiff::SignedDuration;
 use lastword_gate::{
     ids::PositionId,
-    options::{SpreadOrder, SpreadStatus},
-    proposal::{Approver, Refusal, RefusalCode},
+    options::SpreadOrder,
+    proposal::{Approver, Refusal},
 };
-use lastword_options::{Position, PositionStatus, Valuation, monitor::Alert};
+use lastword_options::{ExitWish, Position, PositionStatus, Valuation};
 use lastword_store::Trailed;
+use lastword_venues::{Lane, in_lane};
 
-use super::OptionsDesk;
+use super::{OptionsDesk, pursue::alert};
 use crate::{readings::CondorMark, venue_call::in_time};
-
-/// Each try is a real order and a message.
-const WAIT_AFTER_REJECTION: SignedDuration = SignedDuration::from_mins(5);
 
 impl OptionsDesk {
     /// One pass. A position that cannot be dealt with holds up no other, and the first such trouble is returned.
     pub async fn monitor(&self) -> Result<(), Refusal> {
         let mut trouble = Ok(());
-        // A real broker settles for itself, and reconciliation reads what it did.
-        if in_time(self.broker.holdings()).await?.is_none() {
-            for position in self.idle_positions().await? {
-                trouble = trouble.and(self.settle(position).await);
+        self.store.prune_marks::<CondorMark>().await?;
+        let market_is_open = in_lane(Lane::Watch, self.read_standing()).await;
+        let positions = self.store.begin().await?.positions(&self.account, 0).await?;
+        let unvalued = |position: Position, why: &str| {
+            let valuation = position.unvalued(why, self.now());
+            (position, valuation)
+        };
+        let valued = match market_is_open {
+            Ok(true) => in_lane(Lane::Watch, self.valued(positions)).await,
+            // Outside market hours the quotes are too wide to judge by.
+            Ok(false) => return self.mark_resting(&positions).await,
+            // The rules that go by the clock still apply.
+            Err(refusal) => {
+                let why = format!("the broker could not be read: {}", refusal.cause);
+                trouble = Err(refusal);
+                positions.into_iter().map(|position| unvalued(position, &why)).collect()
             }
+        };
+        for (position, valuation) in valued {
+            trouble = trouble.and(self.watch(&position, &valuation).await);
         }
-        // Outside market hours the quotes are too wide to judge by.
-        if in_time(self.broker.market_is_open()).await? {
-            for (position, valuation) in self.valued(self.idle_positions().await?).await {
-                trouble = trouble.and(self.watch(&position, &valuation).await);
-            }
-        }
-        trouble
+        trouble.and(self.try_work().await)
     }
 
     /// Closes a position at the natural price, on a yes that needs no proposal to be shown first.
@@ -42,12 +48,24 @@ impl OptionsDesk {
     /// Those with legs and no order working.
     pub async fn idle_positions(&self) -> Result<Vec<Position>, Refusal> {
         let mut positions = self.store.begin().await?.positions(&self.account, 0).await?;
-        positions.retain(|position| matches!(position.status, PositionStatus::Open | PositionStatus::Broken));
+        positions.retain(Position::is_idle);
         Ok(positions)
     }
 
+    /// Brings each position's legs up to date, and says whether the market is open.
+    async fn read_standing(&self) -> Result<bool, Refusal> {
+        // A real broker settles for itself, and the comparison reads what it did.
+        if self.compare_holdings().await?.is_none() {
+            for position in self.idle_positions().await? {
+                self.settle(position).await?;
+            }
+        }
+        Ok(in_time(self.broker.market_is_open()).await?)
+    }
+
     async fn settle(&self, seen: Position) -> Result<(), Refusal> {
-        let (mut position, now) = (seen.clone(), self.now());
+        let mut position = seen.clone();
+        let now = self.now();
         for right in seen.expired_sides(now) {
             let expiry = seen.held.condor.side(right).expiry;
             position.settle(right, in_time(self.broker.settlement_price(&seen.ticker, expiry, now)).await?, now);
@@ -62,39 +80,37 @@ impl OptionsDesk {
         self.replace_position(&seen, &position, &[what]).await.map(drop)
     }
 
-    async fn watch(&self, position: &Position, valuation: &Valuation) -> Result<(), Refusal> {
-        let Valuation { spot, pnl, needs_attention, .. } = valuation.clone();
-        self.store
-            .put_reading(position.id.as_str(), &CondorMark { at: self.now(), spot, pnl, needs_attention })
-            .await?;
-        let position = self.raise(position, &valuation.alerts, "").await?;
-        let rules = self.store.account(&self.account).await?.settings.exit_rules;
-        let Some(rule) = rules.due(&position, valuation) else { return Ok(()) };
-        let is_recent_rejection = |order: &SpreadOrder| {
-            order.position == position.id
-                && order.status == SpreadStatus::Rejected
-                && self.now().duration_since(order.created_at) < WAIT_AFTER_REJECTION
-        };
-        if self.orders().await?.iter().any(is_recent_rejection) {
-            return Ok(());
+    /// The legs were read, and there is no price to give.
+    async fn mark_resting(&self, positions: &[Position]) -> Result<(), Refusal> {
+        for position in positions {
+            let mark = CondorMark { at: self.now(), spot: None, pnl: None, needs_attention: Vec::new() };
+            self.store.put_reading(position.id.as_str(), &mark).await?;
         }
-        match self.close_now(&position.id, format!("standing rule {rule}"), Approver::StandingRule).await {
-            Err(refusal) if !matches!(refusal.code, RefusalCode::PositionBusy | RefusalCode::PositionNotFound) => {
-                self.raise(&position, &[Alert::ExitRefused], &format!(" The cause: {}.", refusal.cause)).await?;
-                Err(refusal)
-            }
-            _ => Ok(()),
-        }
+        Ok(())
     }
 
-    async fn raise(&self, seen: &Position, alerts: &[Alert], detail: &str) -> Result<Position, Refusal> {
-        let mut position = seen.clone();
-        let new = alerts.iter().filter(|alert| position.raised.insert(**alert));
-        let messages: Vec<_> = new.map(|alert| format!("{}: {alert}{detail}", seen.held.condor)).collect();
-        let raised: Vec<_> = messages.iter().map(|message| Trailed::Alerted { message: message.clone() }).collect();
-        if !raised.is_empty() && self.replace_position(seen, &position, &raised).await? {
-            messages.iter().for_each(|message| tracing::warn!("account {}: {message:?}", self.account));
+    async fn watch(&self, seen: &Position, valuation: &Valuation) -> Result<(), Refusal> {
+        let Valuation { spot, pnl, findings, .. } = valuation.clone();
+        let mark = CondorMark { at: self.now(), spot, pnl, needs_attention: findings };
+        self.store.put_reading(seen.id.as_str(), &mark).await?;
+        // A roll is about to change what the alerts and rules would be about.
+        if seen.status == PositionStatus::Rolling {
+            return Ok(());
         }
-        Ok(position)
+
+        let mut position = seen.clone();
+        let new_alerts: Vec<_> = valuation.alerts.iter().filter(|alert| !seen.raised.contains(alert)).collect();
+        position.raised.extend(new_alerts.iter().copied());
+        let rules = self.store.account(&self.account).await?.settings.exit_rules;
+        if let Some(rule) = rules.due(seen, valuation) {
+            position.wish_for(ExitWish::Rule { rule, rules });
+        }
+        let told: Vec<_> = new_alerts.iter().map(|raised| alert(seen, &raised.to_string())).collect();
+        if position != *seen && self.replace_position(seen, &position, &told).await? {
+            for raised in new_alerts {
+                tracing::warn!("account {}: {}: {raised}", self.account, seen.held.condor);
+            }
+        }
+        Ok(())
     }
 }

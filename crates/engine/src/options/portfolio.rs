@@ -1,13 +1,14 @@
 //! What the account holds, has ordered and may still risk.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::RangeInclusive, sync::Arc};
 
+use jiff::civil::Date;
 use lastword_gate::{
     ids::{CandidateId, OrderId, PositionId, Symbol},
-    options::{Funds, Headroom, SpreadOrder, Usd},
+    options::{Funds, Headroom, SpreadOrder, Usd, require_fresh},
     proposal::Refusal,
 };
-use lastword_options::{Position, Valuation};
+use lastword_options::{Chain, Position, Valuation};
 use lastword_store::{Account, SavedStrategy, TrailEntry};
 
 use super::{OptionsDesk, expiries_of, no_position, unknown};
@@ -83,13 +84,25 @@ impl OptionsDesk {
                 let condors =
                     held().filter(|position| position.ticker == *ticker).map(|position| &position.held.condor);
                 let expiries = expiries_of(condors);
-                chains.insert(ticker.clone(), self.chain(ticker, expiries).await.ok());
+                chains.insert(ticker.clone(), self.fresh_chain(ticker, expiries).await);
             }
         }
         let value = |position: Position| {
-            let valuation = position.valuation(chains.get(&position.ticker).and_then(Option::as_deref), self.now());
+            let valuation = match chains.get(&position.ticker) {
+                Some(Ok(chain)) => position.valuation(chain, self.now()),
+                Some(Err(refusal)) => position.unvalued(&refusal.cause, self.now()),
+                None => position.unvalued("it has no legs", self.now()),
+            };
             (position, valuation)
         };
         positions.into_iter().map(value).collect()
+    }
+
+    async fn fresh_chain(&self, ticker: &Symbol, expiries: RangeInclusive<Date>) -> Result<Arc<Chain>, Refusal> {
+        let chain = self.chain(ticker, expiries).await?;
+        if chain.feed.can_go_stale() {
+            require_fresh(chain.as_of, self.now())?;
+        }
+        Ok(chain)
     }
 }

@@ -5,15 +5,19 @@ use jiff::civil::Date;
 use lastword_gate::{
     ids::{CandidateId, PositionId, ProposalId, StrategyId, Symbol},
     options::{
-        Condor, Contracts, NetCredit, PerShare, Right, RollIntent, RollTerms, Root, Spread, Terms, market_price,
-        new_york_date,
+        Closing, Condor, Contracts, NetCredit, PerShare, Right, RollIntent, RollTerms, Root, Spread, Terms,
+        market_price, new_york_date,
     },
     proposal::{Refusal, RefusalCode::*},
 };
 use lastword_options::{Assumptions, Candidate, Chain, Position, rolls};
-use lastword_store::{CondorProposal, Found, LinkKind, Payload, Proposal, Trailed};
+use lastword_store::{CondorProposal, Found, LinkKind, LockedAccount, Payload, Proposal, StoreError, Trailed};
 
-use super::{OptionsDesk, expiries_of, idle, new_id, risk::Outside, unknown};
+use super::{
+    OptionsDesk, expiries_of, idle, new_id,
+    risk::{Judged, Outside},
+    unknown,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct StatedCandidate {
@@ -69,7 +73,7 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    fn new(ticker: Symbol, terms: Terms, position: Option<PositionId>) -> Draft {
+    pub fn new(ticker: Symbol, terms: Terms, position: Option<PositionId>) -> Draft {
         Draft { ticker, terms, position, found: None, reason: None, replaces: None }
     }
 }
@@ -94,10 +98,26 @@ impl OptionsDesk {
     }
 
     pub async fn propose_exit(&self, id: &PositionId, reason: Option<String>) -> Result<Proposal, Refusal> {
+        self.propose_exit_in_place_of(id, reason, None).await
+    }
+
+    pub(super) async fn propose_exit_in_place_of(
+        &self,
+        id: &PositionId,
+        reason: Option<String>,
+        replaces: Option<ProposalId>,
+    ) -> Result<Proposal, Refusal> {
+        let seen = self.idle_position(id).await?;
+        let outside = self.outside_for_exit(&seen.ticker, expiries_of([&seen.held.condor])).await?;
+        // Reading the broker may have shown a leg to be gone.
         let Position { ticker, held, .. } = self.idle_position(id).await?;
-        let outside = self.outside(&ticker, expiries_of([&held.condor])).await?;
-        let terms = Terms::Exit { credit: rolls::closing_price(&outside.chain, &held, None)?, held };
-        self.propose(Draft { reason, ..Draft::new(ticker, terms, Some(id.clone())) }, &outside).await
+        if held.legs().is_empty() {
+            let cause = format!("the broker holds none of the legs of position {id}");
+            return Err(PositionNotFound.because(cause, "Call get_positions."));
+        }
+        let chain = outside.chain.as_ref();
+        let terms = Terms::Exit { credit: Closing::next_of(&held, chain)?.natural_price(chain)?, held };
+        self.propose(Draft { reason, replaces, ..Draft::new(ticker, terms, Some(id.clone())) }, &outside).await
     }
 
     pub async fn propose_roll(&self, request: RollRequest) -> Result<Proposal, Refusal> {
@@ -204,28 +224,39 @@ impl OptionsDesk {
     }
 
     pub(super) async fn propose(&self, draft: Draft, outside: &Outside) -> Result<Proposal, Refusal> {
-        let Draft { ticker, terms, position, found, reason, replaces } = draft;
-        let (position, mut locked) = (position.as_ref(), self.store.lock_account(&self.account).await?);
-        if let Some(old) = &replaces {
+        let mut locked = self.store.lock_account(&self.account).await?;
+        if let Some(old) = &draft.replaces {
             self.retire(&mut locked, old).await?;
         }
-        if let Some(id) = position {
-            idle(locked.tx.position(&self.account, id).await?, id)?;
+        if let Some(id) = &draft.position {
+            let position = idle(locked.tx.position(&self.account, id).await?, id)?;
+            if Some(&position.held) != draft.terms.held() {
+                return Err(PositionBusy.because(format!("position {id} has just changed"), "Call get_positions."));
+            }
         }
-        let (approved, headroom) = self.judge(&mut locked, &terms, position, outside).await?;
+        let judged = self.judge(&mut locked, &draft.terms, draft.position.as_ref(), outside).await?;
+        let proposal = self.store_proposal(&mut locked, draft, &judged, outside).await?;
+        locked.tx.commit().await?;
+        Ok(proposal)
+    }
+
+    pub(super) async fn store_proposal(
+        &self,
+        locked: &mut LockedAccount,
+        draft: Draft,
+        judged: &Judged,
+        outside: &Outside,
+    ) -> Result<Proposal, StoreError> {
+        let summary = self.summary(locked, &draft, &judged.approved, &outside.chain).await?;
+        let Draft { ticker, terms, position, found, reason, replaces } = draft;
+        let position = position.as_ref();
         let candidate_id = found.as_ref().map(|found| found.id.clone());
         let candidate = match &terms {
             Terms::Entry { condor, credit, .. } => {
-                Candidate::of(&outside.chain, condor, Some(*credit), &Assumptions::default(), &headroom)
+                Candidate::of(&outside.chain, condor, Some(*credit), &Assumptions::default(), &judged.headroom)
             }
             _ => None,
         };
-        let money = locked.account.settings.connection.money();
-        let left: String = terms
-            .wings_left_by(approved.legs())
-            .map(|wing| format!(" {wing} has no bid, and is left to expire."))
-            .collect();
-        let summary = format!("Account {} ({money}): {terms}{left}", self.account);
         let details = CondorProposal {
             ticker,
             terms,
@@ -249,7 +280,6 @@ impl OptionsDesk {
         locked.tx.link(&self.account, LinkKind::Proposal, id.as_str(), parent).await?;
         locked.tx.insert_proposal(&proposal).await?;
         locked.tx.trail(&self.account, id.as_str(), now, &Trailed::Proposed { summary, reason })?;
-        locked.tx.commit().await?;
         Ok(proposal)
     }
 }

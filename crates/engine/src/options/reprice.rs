@@ -2,7 +2,7 @@
 
 use lastword_gate::{
     ids::ProposalId,
-    options::{Terms, market_price},
+    options::{RollTerms, Terms, market_price},
     proposal::{ProposalStatus, Refusal, RefusalCode},
 };
 use lastword_options::rolls;
@@ -22,6 +22,21 @@ impl OptionsDesk {
             return Err(not_found(id));
         };
         let CondorProposal { ticker, terms, candidate_id, position, reason, .. } = *details;
+        // The position may have been rolled or assigned since, so the new proposal starts from what is held now.
+        let terms = match (terms, &position) {
+            (Terms::Exit { .. }, Some(position)) => {
+                return self.propose_exit_in_place_of(position, reason, Some(id.clone())).await;
+            }
+            (Terms::Roll(roll), Some(position)) => {
+                let held = self.rollable_position(position).await?.held;
+                let to = match roll.side {
+                    Some(side) => held.condor.with_side(side, roll.to.side(side)),
+                    None => roll.to,
+                };
+                Terms::Roll(RollTerms { held, to, ..roll })
+            }
+            (terms, _) => terms,
+        };
         let outside = self.outside_for(&ticker, &terms).await?;
         let terms = match terms {
             Terms::Entry { condor, qty, .. } => {
@@ -31,11 +46,8 @@ impl OptionsDesk {
                     market_price(&condor.opening_legs(None), outside.chain.as_ref()).map_err(unquoted)?;
                 Terms::Entry { condor, qty, credit: natural.up_to_cent() }
             }
-            Terms::Exit { held, .. } => {
-                Terms::Exit { credit: rolls::closing_price(&outside.chain, &held, None)?, held }
-            }
             Terms::Roll(roll) => Terms::Roll(rolls::at_market(&outside.chain, &roll.held, roll.to, roll.side)?),
-            Terms::Reopen { .. } => return Err(not_found(id)),
+            Terms::Exit { .. } | Terms::Reopen { .. } => return Err(not_found(id)),
         };
         let found = match candidate_id {
             Some(candidate) => self.store.candidate(&self.account, &candidate).await?,

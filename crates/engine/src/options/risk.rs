@@ -5,14 +5,17 @@ use std::{collections::BTreeMap, ops::RangeInclusive, sync::Arc};
 use jiff::civil::Date;
 use lastword_gate::{
     ids::{PositionId, Symbol},
-    options::{ApprovedSpread, AtRisk, Contract, Facts, Funds, Headroom, Purpose, Terms, approve},
+    options::{
+        ApprovedSpread, AtRisk, Commitments, Contract, Facts, Funds, Headroom, Purpose, Terms, Usd, approve,
+        require_open,
+    },
     proposal::Refusal,
 };
 use lastword_options::{Chain, PositionStatus};
 use lastword_store::{LockedAccount, StoreError, Tx};
-use lastword_venues::Funding;
+use lastword_venues::{Funding, Lane, in_lane};
 
-use super::{OptionsDesk, expiries_of};
+use super::{OptionsDesk, expiries_of, reconcile::CLOSED_READ};
 use crate::venue_call::in_time;
 
 /// Read before the lock is taken, so that a slow broker never holds it.
@@ -23,17 +26,39 @@ pub(super) struct Outside {
     foreign: BTreeMap<Contract, i64>,
 }
 
+/// Terms that passed the gate, and the room that the account had for them.
+pub(super) struct Judged {
+    pub approved: ApprovedSpread,
+    pub headroom: Headroom,
+}
+
 impl OptionsDesk {
     pub(super) async fn outside(&self, ticker: &Symbol, expiries: RangeInclusive<Date>) -> Result<Outside, Refusal> {
-        let foreign = self.reconcile().await?;
-        let (funds, market_is_open) = (self.funds().await?, in_time(self.broker.market_is_open()).await?);
+        let foreign = self.compare_holdings().await?.unwrap_or_default();
+        let funds = self.funds().await?;
+        let market_is_open = in_time(self.broker.market_is_open()).await?;
         Ok(Outside { chain: self.chain(ticker, expiries).await?, funds, market_is_open, foreign })
+    }
+
+    /// No limit applies to an exit, so it does not wait for the account's funds or fail with them.
+    pub(super) async fn outside_for_exit(
+        &self,
+        ticker: &Symbol,
+        expiries: RangeInclusive<Date>,
+    ) -> Result<Outside, Refusal> {
+        let read = async {
+            let foreign = self.compare_holdings().await?.unwrap_or_default();
+            require_open(in_time(self.broker.market_is_open()).await?)?;
+            let chain = self.chain(ticker, expiries).await?;
+            Ok(Outside { chain, funds: Funds::paper(Usd::ZERO), market_is_open: true, foreign })
+        };
+        in_lane(Lane::Exit, read).await
     }
 
     pub(super) async fn outside_for(&self, ticker: &Symbol, terms: &Terms) -> Result<Outside, Refusal> {
         let expiries = match terms {
+            Terms::Exit { held, .. } => return self.outside_for_exit(ticker, expiries_of([&held.condor])).await,
             Terms::Entry { condor, .. } | Terms::Reopen { condor, .. } => expiries_of([condor]),
-            Terms::Exit { held, .. } => expiries_of([&held.condor]),
             Terms::Roll(roll) => expiries_of([&roll.held.condor, &roll.to]),
         };
         self.outside(ticker, expiries).await
@@ -77,6 +102,41 @@ impl OptionsDesk {
             .collect())
     }
 
+    /// Every contract that the account holds or may be about to, apart from the legs of the position being replaced.
+    pub(super) async fn commitments(
+        &self,
+        tx: &mut Tx,
+        replaced: Option<&PositionId>,
+        foreign: &BTreeMap<Contract, i64>,
+    ) -> Result<Commitments, StoreError> {
+        let mut commitments = Commitments::default();
+        for (contract, held) in foreign.clone() {
+            if held > 0 { commitments.add_long(contract) } else { commitments.add_short(contract) }
+        }
+        for position in tx.positions(&self.account, CLOSED_READ).await? {
+            if Some(&position.id) != replaced {
+                commitments.add_legs(position.held.legs().into_iter().filter(|_| position.has_legs));
+                commitments.add_legs(position.reopening.iter().flat_map(|next| next.condor.opening_legs(None)));
+            }
+            for wing in position.left_to_expire {
+                commitments.add_long(wing);
+            }
+        }
+        for order in tx.spread_orders(&self.account, 0).await? {
+            if let Purpose::RollClose { then_open, .. } = &order.purpose {
+                commitments.add_legs(then_open.opening_legs(None));
+            }
+            commitments.add_legs(order.legs);
+        }
+        Ok(commitments)
+    }
+
+    /// For narrowing a search. An order is judged under the lock.
+    pub(super) async fn commitments_now(&self, replaced: Option<&PositionId>) -> Result<Commitments, Refusal> {
+        let foreign = self.compare_holdings().await?.unwrap_or_default();
+        Ok(self.commitments(&mut self.store.begin().await?, replaced, &foreign).await?)
+    }
+
     /// For showing and for narrowing a search. An order is judged under the lock.
     pub(super) async fn headroom(&self, ticker: &Symbol, replaced: Option<&PositionId>) -> Result<Headroom, Refusal> {
         let (funds, profile) = (self.funds().await?, self.store.account(&self.account).await?.settings.risk_profile);
@@ -89,20 +149,23 @@ impl OptionsDesk {
         terms: &Terms,
         position: Option<&PositionId>,
         outside: &Outside,
-    ) -> Result<(ApprovedSpread, Headroom), Refusal> {
+    ) -> Result<Judged, Refusal> {
         let Outside { chain, funds, market_is_open, foreign } = outside;
         let not_ours = foreign.keys().find(|contract| contract.root.underlying() == chain.ticker.as_str());
         let positions = locked.tx.positions(&self.account, 0).await?;
         let broken = positions.iter().find(|held| held.status == PositionStatus::Broken && held.ticker == chain.ticker);
-        let obstacle = not_ours.map(|contract| format!("the account holds {contract}, which lastword did not open"));
+        let obstacle =
+            not_ours.map(|contract| format!("the account holds {contract}, which is in no position of ours"));
         let obstacle =
             obstacle.or(broken.map(|held| format!("position {} has lost a leg, so its risk is not known", held.id)));
         let book = self.book(&mut locked.tx, position).await?;
+        let commitments = self.commitments(&mut locked.tx, position, foreign).await?;
         let headroom = locked.account.settings.risk_profile.headroom(funds, &book, Some(&chain.ticker));
         let (halt, options_level) = (locked.account.halt.as_deref(), funds.options_level);
         let facts = Facts {
             quotes: chain.as_ref(),
             headroom,
+            commitments: &commitments,
             options_level,
             halt,
             market_is_open: *market_is_open,
@@ -110,6 +173,6 @@ impl OptionsDesk {
             obstacle: obstacle.as_deref(),
             now: self.now(),
         };
-        Ok((approve(terms, &facts)?, headroom))
+        Ok(Judged { approved: approve(terms, &facts)?, headroom })
     }
 }

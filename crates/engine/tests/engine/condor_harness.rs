@@ -8,17 +8,20 @@ use std::{
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp, civil::Date};
 use lastword_engine::{
+    accounts,
     clock::{Clock, ManualClock},
     options::{EntryRequest, OptionsDesk, PROPOSAL_TTL, RollRequest, SearchRequest},
 };
 use lastword_gate::{
     account::Limits,
     ids::{PositionId, ProposalId, Symbol},
-    options::{BidAsk, Contract, Execution, PerShare, Right, RollIntent, SpreadOrder, Ticket, TicketTerms},
+    options::{
+        BidAsk, Condor, Contract, Execution, NetCredit, PerShare, Right, RollIntent, SpreadOrder, Ticket, TicketTerms,
+    },
     proposal::{Approver, Refusal},
 };
 use lastword_options::{Candidate, Chain, Position, search::Filters};
-use lastword_store::{Account, Location, Purpose, Store};
+use lastword_store::{Account, Actor, Location, Purpose, Store, Trailed};
 use lastword_venues::{
     Funding, OptionsBroker, TicketReport, VenueError,
     paper::{PaperOptions, QuoteSource},
@@ -97,7 +100,7 @@ impl OptionsBroker for TestBroker {
             }
             Behaviour::RejectsAll => Err(VenueError::Refused("no".into())),
             Behaviour::LosesRequests => Err(VenueError::Unknown("connection reset".into())),
-            _ => Ok(()),
+            _ => self.paper().place(ticket).await,
         }
     }
 
@@ -178,6 +181,19 @@ pub fn entry(candidate: &Candidate, qty: i64) -> EntryRequest {
     }
 }
 
+/// Stores the wish, as every door does.
+pub async fn order_flatten(store: &Store, account: &Account, at: Timestamp) {
+    let mut tx = store.begin().await.unwrap();
+    tx.order_flatten(&account.id, &Actor { user: None, at }).await.unwrap();
+    tx.commit().await.unwrap();
+}
+
+/// The alerts in a position's audit trail.
+pub async fn alerts(desk: &OptionsDesk, id: &PositionId) -> Vec<String> {
+    let message = |what| if let Trailed::Alerted { message } = what { Some(message) } else { None };
+    desk.trail(id.as_str()).await.unwrap().0.into_iter().filter_map(|entry| message(entry.what)).collect()
+}
+
 impl Condors {
     pub async fn new() -> Condors {
         let (folder, clock) = (tempfile::tempdir().unwrap(), Arc::new(ManualClock::default()));
@@ -198,6 +214,35 @@ impl Condors {
         let account = Account::paper(name.parse().unwrap(), Limits::default());
         store.add_account(&account).await.unwrap();
         OptionsDesk::new(store, &account, self.broker.clone(), self.clock.clone(), PROPOSAL_TTL)
+    }
+
+    pub async fn try_set(&self, key: &str, value: &str) -> Result<Account, accounts::AccountError> {
+        let change = [(key.to_owned(), value.to_owned())];
+        accounts::change(&self.store, &self.account.id, (None, &change), &Actor { user: None, at: self.desk.now() })
+            .await
+    }
+
+    pub async fn set(&self, key: &str, value: &str) {
+        self.try_set(key, value).await.unwrap();
+    }
+
+    pub async fn flatten(&self) {
+        order_flatten(&self.store, &self.account, self.desk.now()).await;
+    }
+
+    pub async fn notes(&self, id: &PositionId) -> String {
+        self.desk.positions(Some(id)).await.unwrap().remove(0).1.needs_attention.join(" ")
+    }
+
+    /// Quotes a condor so that closing it costs `mid` a share at mid, and `slippage` more at the natural price.
+    pub fn price_at(&self, condor: &Condor, mid: NetCredit, slippage: &str) {
+        let slippage: NetCredit = slippage.parse().unwrap();
+        let [short_put, long_put] = condor.contracts(Right::Put);
+        for contract in condor.contracts(Right::Call).iter().chain([&long_put]) {
+            self.requote(contract, "1", "1");
+        }
+        let short = mid + "1".parse().unwrap();
+        self.requote(&short_put, &(short - slippage).to_string(), &(short + slippage).to_string());
     }
 
     pub fn behave(&self, behaviour: Behaviour) {
@@ -235,6 +280,16 @@ impl Condors {
         let mut chain = simulated::chain(&ticker(), self.broker.chain.lock().unwrap().as_of).unwrap();
         chain.spot = spot;
         *self.broker.chain.lock().unwrap() = chain.into();
+    }
+
+    /// The monitor's pass as one side expires, with that day's quotes.
+    pub async fn settle(&self, position: &Position, right: Right) {
+        let condor = &position.held.condor;
+        let expiry = condor.root.settles_at(condor.side(right).expiry);
+        let mut chain = simulated::chain(&ticker(), expiry).unwrap();
+        chain.spot = self.broker.chain.lock().unwrap().spot;
+        *self.broker.chain.lock().unwrap() = chain.into();
+        self.monitor_at(expiry).await;
     }
 
     pub async fn monitor_at(&self, time: Timestamp) {

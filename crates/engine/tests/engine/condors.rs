@@ -274,7 +274,7 @@ async fn a_side_rolled_to_another_expiry_can_lose_on_its_own() {
 }
 
 #[tokio::test]
-async fn a_roll_keeps_a_shared_wing_and_refuses_what_makes_no_sense() {
+async fn a_roll_keeps_a_shared_short_and_refuses_what_makes_no_sense() {
     let desk = Condors::new().await;
     let opened = desk.open(1).await;
     let (id, put, one) = (&opened.id, opened.held.condor.put, PerShare::estimated(1.0));
@@ -286,10 +286,8 @@ async fn a_roll_keeps_a_shared_wing_and_refuses_what_makes_no_sense() {
         code(desk.roll(RollRequest { long_strike: Some(PerShare::estimated(420.0)), ..put_roll() }).await),
         RiskLimit
     );
-    let order = desk
-        .roll(RollRequest { short_strike: Some(put.short + one), long_strike: Some(put.long), ..put_roll() })
-        .await
-        .unwrap();
+    let narrower = RollRequest { short_strike: Some(put.short), long_strike: Some(put.long + one), ..put_roll() };
+    let order = desk.roll(narrower).await.unwrap();
     assert_eq!((order.status, order.legs.len()), (SpreadStatus::Filled, 2));
 }
 

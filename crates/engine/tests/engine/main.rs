@@ -2,7 +2,9 @@
 
 mod accounts;
 mod approvals;
+mod condor_exits;
 mod condor_harness;
+mod condor_rules;
 mod condors;
 mod evidence;
 mod harness;

@@ -1,20 +1,14 @@
 //! The condor monitor, standing exit rules, settlement and re-pricing.
 
 use jiff::{SignedDuration, Timestamp};
-use lastword_engine::accounts;
 use lastword_gate::{
     options::{PerShare, Right, RollIntent},
     proposal::{Approver, Autonomy, RefusalCode},
 };
 use lastword_options::{Position, PositionStatus::*};
-use lastword_store::{Actor, Trailed};
+use lastword_store::Trailed;
 
 use crate::condor_harness::*;
-
-async fn set(condors: &Condors, key: &str, value: &str) {
-    let (change, by) = ([(key.to_owned(), value.to_owned())], Actor { user: None, at: condors.desk.now() });
-    accounts::change(&condors.store, &condors.account.id, (None, &change), &by).await.unwrap();
-}
 
 async fn told(condors: &Condors, position: &Position) -> Vec<Trailed> {
     condors.desk.trail(position.id.as_str()).await.unwrap().0.into_iter().map(|entry| entry.what).collect()
@@ -79,7 +73,7 @@ async fn each_standing_rule_closes_only_once_its_owner_has_set_it() {
         provoke(&condors, &position);
         condors.desk.monitor().await.unwrap();
         assert_eq!(condors.position(&position.id).await.status, Open, "{rule}");
-        set(&condors, rule, value).await;
+        condors.set(rule, value).await;
         condors.desk.monitor().await.unwrap();
         assert_eq!(condors.position(&position.id).await.status, Closed, "{rule}");
     }
@@ -89,11 +83,11 @@ async fn each_standing_rule_closes_only_once_its_owner_has_set_it() {
 async fn expiry_settles_at_what_the_spread_is_worth() {
     for (past_the_short, owed) in [("-5", "0"), ("1", "200"), ("50", "600")] {
         let condors = Condors::new().await;
-        set(&condors, "exit_before_delivery", "off").await;
+        condors.set("exit_before_delivery", "off").await;
         let position = condors.open(2).await;
         assert_eq!(position.held.condor.width(Right::Put), "3".parse().unwrap());
         condors.move_spot(position.held.condor.put.short - past_the_short.parse::<PerShare>().unwrap());
-        condors.monitor_at(settles(&position, Right::Put)).await;
+        condors.settle(&position, Right::Put).await;
         let settled = condors.position(&position.id).await;
         assert_eq!(
             (settled.status, settled.result()),
@@ -105,7 +99,7 @@ async fn expiry_settles_at_what_the_spread_is_worth() {
 #[tokio::test]
 async fn sides_that_expire_apart_settle_apart() {
     let condors = Condors::new().await;
-    set(&condors, "exit_before_delivery", "off").await;
+    condors.set("exit_before_delivery", "off").await;
     let opened = condors.open(1).await;
     let expiry = Some(opened.held.condor.call.expiry + jiff::Span::new().weeks(1));
     condors
@@ -117,7 +111,7 @@ async fn sides_that_expire_apart_settle_apart() {
         .unwrap();
     let rolled = condors.position(&opened.id).await;
     for (right, status) in [(Right::Put, Broken), (Right::Call, Closed)] {
-        condors.monitor_at(settles(&rolled, right)).await;
+        condors.settle(&rolled, right).await;
         assert_eq!(condors.position(&opened.id).await.status, status);
     }
     assert_eq!(condors.position(&opened.id).await.result(), Some(rolled.held.cash - rolled.fees));
@@ -135,19 +129,5 @@ async fn a_proposal_is_repriced_into_one_successor_and_only_that_can_be_confirme
         assert_eq!(condors.confirm(&old).await.unwrap_err().code, code);
         assert!(condors.confirm(&new).await.unwrap().limit() > best.net_credit);
         assert_eq!(condors.desk.reprice(&new).await.unwrap_err().code, RefusalCode::ProposalAlreadyConsumed);
-    }
-}
-
-#[tokio::test]
-async fn a_standing_exit_that_the_broker_rejects_waits_before_it_is_sent_again() {
-    let condors = Condors::new().await;
-    condors.open(1).await;
-    set(&condors, "exit_at_dte", "45").await;
-    condors.behave(Behaviour::RejectsAll);
-    let before = condors.sent().len();
-    for (seconds, sent) in [(0, 1), (299, 1), (1, 2)] {
-        condors.pass_ms(seconds * 1_000);
-        drop(condors.desk.monitor().await);
-        assert_eq!(condors.sent().len() - before, sent);
     }
 }

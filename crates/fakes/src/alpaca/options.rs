@@ -3,14 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use rust_decimal::{Decimal, prelude::ToPrimitive};
+use rust_decimal::{Decimal, dec, prelude::ToPrimitive};
 use serde_json::{Map, Value, json};
 
-use super::{Answer, INTENT_MISMATCH, Kind, NOT_CANCELABLE, id_of, order, page};
+use super::{Answer, INTENT_MISMATCH, Kind, NOT_CANCELABLE, Refusal, id_of, order, page};
 use crate::{
-    Request,
+    Exchange, Request,
     request::{number, text},
 };
+
+const UNCOVERED: Refusal = (422, "mleg uncovered short contracts not allowed, please use single leg order");
+const NAKED: Refusal = (403, "account not eligible to trade uncovered option contracts");
+const OPPOSITE_ORDER: Refusal = (403, "cannot open a long buy while a short sell order is open");
+const HELD_BY_ORDERS: Refusal = (403, "insufficient qty available for order");
+const OFF_TICK: Refusal = (422, "limit price does not fulfill the minimum price increment");
+/// These trade in pennies at any price.
+const ALWAYS_IN_PENNIES: [&str; 3] = ["SPY", "QQQ", "IWM"];
+const SHARES_PER_CONTRACT: i64 = 100;
 
 pub struct OptionBook {
     /// The bid and ask, by OCC symbol.
@@ -19,6 +28,8 @@ pub struct OptionBook {
     pub orders: Vec<Value>,
     pub activities: Vec<Value>,
     pub level: u8,
+    /// The contracts' `ppind`: ticks of 0.01 and 0.05, and not of 0.05 and 0.10.
+    pub is_penny_program: bool,
     /// Otherwise an order fills only at the bid or ask.
     pub fills_at_mid: bool,
     /// A resting order fills at its limit just as its cancel arrives.
@@ -27,13 +38,95 @@ pub struct OptionBook {
 
 impl Default for OptionBook {
     fn default() -> OptionBook {
-        let (quotes, positions, orders, activities) = Default::default();
-        OptionBook { quotes, positions, orders, activities, level: 3, fills_at_mid: false, fills_beat_cancels: false }
+        OptionBook {
+            quotes: BTreeMap::new(),
+            positions: BTreeMap::new(),
+            orders: Vec::new(),
+            activities: Vec::new(),
+            level: 3,
+            is_penny_program: true,
+            fills_at_mid: false,
+            fills_beat_cancels: false,
+        }
     }
 }
 
 fn direction(leg: &Value) -> i64 {
     if leg["side"] == "buy" { 1 } else { -1 }
+}
+
+fn opens(leg: &Value) -> bool {
+    text(leg, "position_intent").ends_with("open")
+}
+
+/// A plain order is its own only leg.
+fn legs_of(order: &Value) -> &[Value] {
+    order["legs"].as_array().map_or(std::slice::from_ref(order), Vec::as_slice)
+}
+
+fn whole(order: &Value, name: &str) -> i64 {
+    number(order, name).unwrap().to_i64().unwrap()
+}
+
+/// The parts of an OCC symbol.
+struct Occ<'a> {
+    root: &'a str,
+    expiry: &'a str,
+    is_put: bool,
+    strike: Decimal,
+}
+
+impl Occ<'_> {
+    fn of(symbol: &str) -> Occ<'_> {
+        let (root, tail) = symbol.split_at(symbol.len() - 15);
+        Occ {
+            root,
+            expiry: &tail[..6],
+            is_put: &tail[6..7] == "P",
+            strike: Decimal::new(tail[7..].parse().unwrap(), 3),
+        }
+    }
+}
+
+/// Each leg that is sold needs one of its own that is bought in the same order: of the same right, and expiring no
+/// sooner. Buying a short back does not cover a new one, which is why a lone short cannot be rolled.
+fn is_covered(legs: &[Value]) -> bool {
+    let (mut bought, mut sold): (Vec<_>, Vec<_>) = legs.iter().partition(|leg| direction(leg) > 0);
+    // New shorts have the fewest legs to choose from, so they choose first.
+    sold.sort_by_key(|leg| !opens(leg));
+    for sale in sold {
+        let short = Occ::of(text(sale, "symbol"));
+        let covers = |purchase: &&Value| {
+            let long = Occ::of(text(purchase, "symbol"));
+            long.is_put == short.is_put && long.expiry >= short.expiry && (opens(purchase) || !opens(sale))
+        };
+        let Some(index) = bought.iter().position(covers) else { return false };
+        bought.remove(index);
+    }
+    true
+}
+
+impl Exchange {
+    /// Assigns `count` of a short option. The contracts go, and their shares are bought or sold at the strike.
+    pub fn assign(&mut self, symbol: &str, count: i64) {
+        let held = self.options.positions.get_mut(symbol).unwrap();
+        assert!(0 < count && count <= -*held, "{count} {symbol} are not held short");
+        *held += count;
+        self.options.positions.retain(|_, held| *held != 0);
+        let contract = Occ::of(symbol);
+        self.position += Decimal::from(count * SHARES_PER_CONTRACT * if contract.is_put { 1 } else { -1 });
+        self.entry_price = contract.strike;
+        let id = self.options.activities.len().to_string();
+        self.options.activities.push(json!({
+            "id": id, "activity_type": "OPASN", "symbol": symbol, "qty": count.to_string(), "status": "executed",
+        }));
+    }
+
+    /// An option order that was sent earlier reaches the venue only now. False if it is refused.
+    pub fn receive_late(&mut self, body: &Value) -> bool {
+        let now = self.now();
+        self.options.place(body, now).is_ok()
+    }
 }
 
 impl OptionBook {
@@ -45,7 +138,12 @@ impl OptionBook {
     }
 
     pub(super) fn contracts(&self, request: &Request) -> Value {
-        let row = |(symbol, _)| json!({"symbol": symbol, "tradable": true, "multiplier": "100", "open_interest": null});
+        let row = |(symbol, _)| {
+            json!({
+                "symbol": symbol, "tradable": true, "multiplier": "100", "open_interest": null,
+                "ppind": self.is_penny_program,
+            })
+        };
         let (rows, token) = page(request, self.listed(request).map(row));
         json!({"option_contracts": rows, "next_page_token": token})
     }
@@ -58,25 +156,66 @@ impl OptionBook {
         json!({"snapshots": Map::from_iter(rows), "next_page_token": token})
     }
 
-    pub(super) fn place(&mut self, body: &Value, now: Timestamp) -> Answer {
-        let is_multi = body["order_class"] == "mleg";
-        let legs = if is_multi { body["legs"].as_array().unwrap().clone() } else { vec![body.clone()] };
-        let (qty, limit) = (number(body, "qty").unwrap(), number(body, "limit_price").unwrap());
-        let distinct = legs.iter().map(|leg| text(leg, "symbol")).collect::<BTreeSet<_>>().len();
-        let contradicts = |leg: &Value| {
-            let opposite = -direction(leg) * self.positions.get(text(leg, "symbol")).unwrap_or(&0);
-            if text(leg, "position_intent").ends_with("close") { Decimal::from(opposite) < qty } else { opposite > 0 }
-        };
-        match () {
-            () if is_multi && (distinct != legs.len() || !(2..=4).contains(&distinct) || !body["symbol"].is_null()) => {
+    fn tick(&self, symbol: &str, price: Decimal) -> Decimal {
+        match (self.is_penny_program, price < dec!(3)) {
+            _ if ALWAYS_IN_PENNIES.contains(&Occ::of(symbol).root) => dec!(0.01),
+            (true, true) => dec!(0.01),
+            (true, false) | (false, true) => dec!(0.05),
+            (false, false) => dec!(0.10),
+        }
+    }
+
+    fn check_shape(&self, body: &Value) -> Result<(), Refusal> {
+        let limit = number(body, "limit_price").unwrap();
+        if limit.normalize().scale() > 2 {
+            return Err((422, "sub-penny increment"));
+        }
+        if body["order_class"] == "mleg" {
+            let legs = legs_of(body);
+            let distinct = legs.iter().map(|leg| text(leg, "symbol")).collect::<BTreeSet<_>>().len();
+            if distinct != legs.len() || !(2..=4).contains(&distinct) || !body["symbol"].is_null() {
                 return Err((422, "invalid legs"));
             }
-            () if !is_multi && (body["side"].is_null() || limit <= Decimal::ZERO) => {
-                return Err((422, "side and a positive price are required"));
+            return if is_covered(legs) { Ok(()) } else { Err(UNCOVERED) };
+        }
+        if body["side"].is_null() || limit <= Decimal::ZERO {
+            return Err((422, "side and a positive price are required"));
+        }
+        if !(limit % self.tick(text(body, "symbol"), limit)).is_zero() {
+            return Err(OFF_TICK);
+        }
+        if body["position_intent"] == "sell_to_open" { Err(NAKED) } else { Ok(()) }
+    }
+
+    /// Holdings net by contract, so a leg has to agree with what is held and with what is on order.
+    fn check_leg(&self, leg: &Value, qty: i64) -> Result<(), Refusal> {
+        let held_the_other_way = -direction(leg) * self.positions.get(text(leg, "symbol")).unwrap_or(&0);
+        let contradicts = if opens(leg) { held_the_other_way > 0 } else { held_the_other_way < qty };
+        if contradicts {
+            return Err(INTENT_MISMATCH);
+        }
+        let mut available = held_the_other_way;
+        for order in self.orders.iter().filter(|order| order["status"] == "new") {
+            for resting in legs_of(order).iter().filter(|resting| resting["symbol"] == leg["symbol"]) {
+                if opens(leg) && opens(resting) && direction(resting) != direction(leg) {
+                    return Err(OPPOSITE_ORDER);
+                }
+                if !opens(resting) {
+                    available -= whole(order, "qty");
+                }
             }
-            () if limit.normalize().scale() > 2 => return Err((422, "sub-penny increment")),
-            () if legs.iter().any(contradicts) => return Err(INTENT_MISMATCH),
-            () => {}
+        }
+        if !opens(leg) && available < qty { Err(HELD_BY_ORDERS) } else { Ok(()) }
+    }
+
+    pub(super) fn place(&mut self, body: &Value, now: Timestamp) -> Answer {
+        let is_multi = body["order_class"] == "mleg";
+        let legs = legs_of(body);
+        let qty = number(body, "qty").unwrap();
+        let limit = number(body, "limit_price").unwrap();
+        self.check_shape(body)?;
+        for leg in legs {
+            self.check_leg(leg, whole(body, "qty"))?;
         }
         let leg_cost = |leg: &Value| {
             let (bid, ask) = self.quotes[text(leg, "symbol")];
@@ -99,6 +238,7 @@ impl OptionBook {
         let own = json!({
             "client_order_id": body["client_order_id"], "order_class": if is_multi { "mleg" } else { "" },
             "symbol": text(body, "symbol"), "side": text(body, "side"), "qty": qty, "type": "limit",
+            "position_intent": text(body, "position_intent"), "asset_class": if is_multi { "" } else { "us_option" },
             "time_in_force": "day", "limit_price": limit, "status": "new",
             "legs": is_multi.then(|| Value::from_iter(legs.iter().map(leg))),
         });
@@ -122,8 +262,8 @@ impl OptionBook {
         let order = &mut self.orders[index];
         (order["status"], order["filled_qty"], order["filled_avg_price"]) =
             ("filled".into(), order["qty"].clone(), json!(price));
-        let qty = number(order, "qty").unwrap().to_i64().unwrap();
-        for leg in order["legs"].as_array().map_or(std::slice::from_ref(order), Vec::as_slice) {
+        let qty = whole(order, "qty");
+        for leg in legs_of(order) {
             *self.positions.entry(text(leg, "symbol").into()).or_default() += direction(leg) * qty;
         }
         self.positions.retain(|_, held| *held != 0);

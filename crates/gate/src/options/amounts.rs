@@ -125,6 +125,11 @@ impl NetCredit {
 }
 
 impl Usd {
+    /// Rounded up to a cent. `None` if it is out of range.
+    pub fn at_least(amount: Decimal) -> Option<Usd> {
+        Usd::new(amount.round_dp_with_strategy(2, RoundingStrategy::ToPositiveInfinity)).ok()
+    }
+
     pub fn times(self, count: u32) -> Usd {
         Usd(self.0.saturating_mul(count.into()))
     }

@@ -2,17 +2,25 @@
 //! only what it returns can become a [`SpreadOrder`].
 
 mod amounts;
+mod closing;
+mod commitments;
 mod condor;
 mod contract;
 mod order;
 mod profile;
 mod rules;
 mod terms;
+mod ticks;
 
 pub use amounts::{Contracts, NetCredit, PerShare, Usd};
+pub use closing::{Closing, OnlyWingsLeft};
+pub use commitments::Commitments;
 pub use condor::{Condor, Spread};
 pub use contract::{Contract, Right, Root, new_york, new_york_date};
-pub use order::{Action, Attempt, Execution, OptionLeg, Purpose, SpreadOrder, SpreadStatus, Ticket, TicketTerms};
+pub use order::{
+    APPROVAL_LIFE, Action, Attempt, Execution, OptionLeg, Purpose, SpreadOrder, SpreadStatus, Ticket, TicketTerms,
+};
 pub use profile::{AtRisk, Funds, Headroom, RiskProfile, SPREADS_LEVEL};
-pub use rules::{ApprovedSpread, BidAsk, Facts, Quotes, approve, closing_legs, market_price};
+pub use rules::{ApprovedSpread, BidAsk, Facts, Quotes, approve, market_price, require_fresh, require_open};
 pub use terms::{Held, RollIntent, RollTerms, Terms};
+pub use ticks::Ticks;

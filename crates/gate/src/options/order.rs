@@ -1,12 +1,16 @@
 //! A multi-leg order. It walks from mid to its limit as a series of tickets, only one of which is ever at the broker.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use uuid::{Uuid, Version};
 
-use super::{ApprovedSpread, Condor, Contract, NetCredit, Usd};
+use super::{ApprovedSpread, Condor, Contract, NetCredit, Usd, rules::MAX_PRICES};
 use crate::ids::{OrderId, PositionId, ProposalId, Symbol};
 
 crate::named_by_serde!(Action, SpreadStatus);
+
+/// How long after its approval an order may still send a price. It is time for both halves of a roll, and a lost reply.
+pub const APPROVAL_LIFE: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -106,6 +110,17 @@ pub struct TicketTerms {
     pub limit: NetCredit,
 }
 
+impl TicketTerms {
+    /// The order and the attempt, counted from 1, that a client id names. `None` if the id is not of our making.
+    pub fn origin_of(client_id: &str) -> Option<(OrderId, usize)> {
+        let (order, attempt) = client_id.rsplit_once('-')?;
+        let uuid = Uuid::try_parse(order).ok()?;
+        let is_derived = uuid.get_version() == Some(Version::Sha1) && uuid.to_string() == order;
+        let attempt = attempt.parse().ok().filter(|attempt| (1..=MAX_PRICES).contains(attempt))?;
+        is_derived.then(|| (OrderId::new(order), attempt))
+    }
+}
+
 /// The authority to send one attempt, once. Only [`SpreadOrder::start_attempt`] makes one.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Ticket(TicketTerms);
@@ -136,6 +151,45 @@ impl SpreadOrder {
             attempts: Vec::new(),
             note: None,
         }
+    }
+
+    /// A fill that came after this order had ended, as a filled order of its own. Its id is the ticket's.
+    pub fn filled_late(&self, ticket: &TicketTerms, execution: Execution, now: Timestamp) -> SpreadOrder {
+        let id = OrderId::new(&ticket.client_id);
+        // The roll that either half belonged to is over, so each stands alone.
+        let purpose = match self.purpose.clone() {
+            Purpose::RollClose { .. } => Purpose::Exit,
+            Purpose::RollOpen(condor) => Purpose::Entry(condor),
+            purpose => purpose,
+        };
+        let opens_a_position = matches!(purpose, Purpose::Entry(_));
+        SpreadOrder {
+            position: if opens_a_position { PositionId::opened_by(&id) } else { self.position.clone() },
+            id,
+            purpose,
+            qty: execution.qty,
+            prices: vec![ticket.limit],
+            max_loss: self.max_loss.share(execution.qty, self.qty),
+            created_at: now,
+            status: SpreadStatus::Filled,
+            attempts: vec![Attempt {
+                sent_at: now,
+                ended_at: Some(now),
+                execution: Some(execution),
+                missing_since: None,
+            }],
+            note: None,
+            ..self.clone()
+        }
+    }
+
+    /// Whether the fill of that attempt, counted from 1, has been booked.
+    pub fn has_booked(&self, attempt: usize) -> bool {
+        self.attempts.get(attempt.wrapping_sub(1)).is_some_and(|attempt| attempt.execution.is_some())
+    }
+
+    pub fn approval_has_expired(&self, now: Timestamp) -> bool {
+        now.duration_since(self.created_at) > APPROVAL_LIFE
     }
 
     pub fn is_live(&self) -> bool {

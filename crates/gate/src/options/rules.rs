@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use super::{
-    Action, Condor, Contract, Headroom, Held, NetCredit, OptionLeg, PerShare, Purpose, Right, RollTerms, SPREADS_LEVEL,
-    Terms, Usd,
+    Action, Closing, Commitments, Condor, Contract, Headroom, Held, NetCredit, OptionLeg, PerShare, Purpose, Right,
+    RollTerms, SPREADS_LEVEL, Terms, Ticks, Usd, closing::unquoted,
 };
 use crate::{
     freshness::staleness,
@@ -14,9 +14,9 @@ use crate::{
 
 /// A price may be off the market by a tenth, or by this if that is more.
 const MIN_DRIFT_ALLOWED: NetCredit = NetCredit::from_units(500);
-const WORTHLESS: PerShare = PerShare::from_units(1_000);
 const MAX_QUOTE_AGE_SECONDS: u32 = 300;
 const WALK_STEPS: i64 = 3;
+pub(super) const MAX_PRICES: usize = WALK_STEPS as usize + 1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct BidAsk {
@@ -36,6 +36,7 @@ impl BidAsk {
 pub trait Quotes {
     fn ticker(&self) -> &Symbol;
     fn spot(&self) -> PerShare;
+    fn ticks(&self) -> Ticks;
     /// `None` if the contract is not listed.
     fn quote(&self, contract: &Contract) -> Option<BidAsk>;
 }
@@ -44,6 +45,8 @@ pub struct Facts<'a> {
     pub quotes: &'a dyn Quotes,
     /// Leaves out the position that is being rolled.
     pub headroom: Headroom,
+    /// Leaves out the legs of the position that is being rolled.
+    pub commitments: &'a Commitments,
     pub options_level: u8,
     pub halt: Option<&'a str>,
     pub market_is_open: bool,
@@ -69,38 +72,70 @@ impl ApprovedSpread {
     pub fn legs(&self) -> &[OptionLeg] {
         &self.legs
     }
+
+    pub fn qty(&self) -> u32 {
+        self.qty
+    }
 }
 
 pub fn approve(terms: &Terms, facts: &Facts) -> Result<ApprovedSpread, Refusal> {
-    if !facts.market_is_open {
-        return Err(MarketClosed.because("the options market is closed", "Try again when it is open."));
-    }
-    if let Some(fault) = facts.quoted_at.and_then(|at| staleness(at, facts.now, MAX_QUOTE_AGE_SECONDS)) {
-        return Err(MarketClosed.because(format!("the newest quote is {fault}"), "Try again when quotes are flowing."));
+    require_open(facts.market_is_open)?;
+    if let Some(quoted_at) = facts.quoted_at {
+        require_fresh(quoted_at, facts.now)?;
     }
     if let (Terms::Entry { .. }, Some(obstacle)) = (terms, facts.obstacle) {
         return Err(RiskLimit.because(obstacle, "Close that position first, or trade another ticker."));
     }
+    let result = terms.result();
+    let mut qty = result.qty;
     let (purpose, legs, limit) = match terms {
         Terms::Entry { condor, credit, .. } => {
             let (legs, market) = opening(condor, None, *credit, facts, InvalidCandidate)?;
             not_better_than_market(*credit, market)?;
             (Purpose::Entry(condor.clone()), legs, *credit)
         }
-        Terms::Exit { held, credit } => (Purpose::Exit, closing(held, None, *credit, facts)?, *credit),
+        Terms::Exit { held, credit } => {
+            let closing = Closing::next_of(held, facts.quotes)?;
+            closing.check_price(*credit, facts.quotes)?;
+            qty = closing.qty;
+            (Purpose::Exit, closing.legs, *credit)
+        }
         Terms::Roll(roll) => rolling(roll, facts)?,
         Terms::Reopen { condor, credit, .. } => {
             (Purpose::RollOpen(condor.clone()), opening(condor, None, *credit, facts, InvalidArgument)?.0, *credit)
         }
     };
-    let result = terms.result();
     // No limit and no halt stands in the way of an exit.
     if purpose != Purpose::Exit {
         may_take_on(result.max_loss(), terms.held().map_or(Usd::ZERO, Held::max_loss), facts)?;
     }
     let (_, mid) = market_price(&legs, facts.quotes).map_err(unquoted)?;
-    let (ticker, prices) = (facts.quotes.ticker().clone(), walk(mid, limit, &legs));
-    Ok(ApprovedSpread { ticker, purpose, legs, qty: result.qty, prices, max_loss: result.max_loss() })
+    let prices = walk(mid, limit, &legs, facts.quotes.ticks());
+    Ok(ApprovedSpread {
+        ticker: facts.quotes.ticker().clone(),
+        purpose,
+        legs,
+        qty,
+        prices,
+        max_loss: result.max_loss(),
+    })
+}
+
+pub fn require_open(market_is_open: bool) -> Result<(), Refusal> {
+    if market_is_open {
+        Ok(())
+    } else {
+        Err(MarketClosed.because("the options market is closed", "Try again when it is open."))
+    }
+}
+
+pub fn require_fresh(quoted_at: Timestamp, now: Timestamp) -> Result<(), Refusal> {
+    match staleness(quoted_at, now, MAX_QUOTE_AGE_SECONDS) {
+        Some(fault) => {
+            Err(MarketClosed.because(format!("the newest quote is {fault}"), "Try again when quotes are flowing."))
+        }
+        None => Ok(()),
+    }
 }
 
 /// The natural price (sell at the bid, buy at the ask) and the mid. The error is a leg with no usable quote.
@@ -112,19 +147,6 @@ pub fn market_price(legs: &[OptionLeg], quotes: &dyn Quotes) -> Result<(NetCredi
         best += if action.is_buy() { bid.paid() } else { ask.received() };
     }
     Ok((natural, NetCredit::from_units((natural + best).units() / 2)))
-}
-
-/// A wing that nobody bids for would hold up the whole order, so it is left to expire. A short never is. A wing with
-/// no quote at all is left only if its short, which is worth more, shows it to be worthless.
-pub fn closing_legs(held: &Held, side: Option<Right>, quotes: &dyn Quotes) -> Vec<OptionLeg> {
-    let is_worthless = |wing: &Contract| {
-        let [short, long] =
-            held.condor.contracts(wing.right).map(|contract| quotes.quote(&contract).filter(BidAsk::is_usable));
-        long.map_or(short.is_some_and(|short| short.ask <= WORTHLESS), |long| long.bid == PerShare::ZERO)
-    };
-    let mut legs = held.condor.all_closing_legs(side);
-    legs.retain(|leg| !held.missing.contains_key(&leg.symbol) && (leg.action.is_buy() || !is_worthless(&leg.symbol)));
-    legs
 }
 
 impl Condor {
@@ -184,6 +206,7 @@ fn opening(
             return Err(invalid(format!("the {strike} {right} is not out of the money, with the price at {spot}")));
         }
     }
+    legs.iter().try_for_each(|leg| not_conflicting(leg, facts.commitments))?;
     let market @ (natural, _) = market_price(&legs, facts.quotes).map_err(unquoted)?;
     not_worse_than_market(credit, market)?;
     let wing = condor.worth_at_most(side);
@@ -196,22 +219,6 @@ fn opening(
     Ok((legs, market))
 }
 
-fn closing(held: &Held, side: Option<Right>, credit: NetCredit, facts: &Facts) -> Result<Vec<OptionLeg>, Refusal> {
-    let (legs, wing) = (closing_legs(held, side, facts.quotes), held.condor.worth_at_most(side));
-    if legs.is_empty() || held.missing.values().any(|missing| *missing < held.qty) {
-        return Err(InvalidArgument.because(
-            "what is left of this position cannot be closed by one order",
-            "Close it at the broker, shorts first.",
-        ));
-    }
-    // With a leg gone, the wing no longer bounds what the rest is worth.
-    if held.missing.is_empty() && (credit < wing.paid() || credit > -NetCredit::ONE_CENT) {
-        let cause = format!("closing costs from 0.01 up to the wing of {wing}, not {}", -credit);
-        return Err(InvalidArgument.because(cause, "Give a debit in that range, or use a market order."));
-    }
-    Ok(legs)
-}
-
 fn rolling(roll: &RollTerms, facts: &Facts) -> Result<(Purpose, Vec<OptionLeg>, NetCredit), Refusal> {
     let RollTerms { held, to, side, close_credit, open_credit } = roll;
     let keeps_the_rest = side.is_none_or(|side| *to == held.condor.with_side(side, to.side(side)));
@@ -219,7 +226,9 @@ fn rolling(roll: &RollTerms, facts: &Facts) -> Result<(Purpose, Vec<OptionLeg>, 
         return Err(InvalidArgument
             .because("the roll must change the side that it names, and only that", "Call find_roll_candidates."));
     }
-    let close = closing(held, *side, *close_credit, facts)?;
+    let closing = Closing::of_sides(held, *side, facts.quotes);
+    closing.check_price(*close_credit, facts.quotes)?;
+    let close = closing.legs;
     not_worse_than_market(*close_credit, market_price(&close, facts.quotes).map_err(unquoted)?)?;
     let (open, market) = opening(to, *side, *open_credit, facts, InvalidArgument)?;
     if side.is_none() {
@@ -238,10 +247,28 @@ fn rolling(roll: &RollTerms, facts: &Facts) -> Result<(Purpose, Vec<OptionLeg>, 
     if let Some(twice) = legs.iter().find(|leg| legs.iter().filter(|other| other.symbol == leg.symbol).count() > 1) {
         let cause = format!("one order cannot both close and open {}", twice.symbol);
         return Err(
-            InvalidArgument.because(cause, "Choose strikes that the old spread does not use, or another expiry.")
+            ConflictingLeg.because(cause, "Choose strikes that the old spread does not use, or another expiry.")
         );
     }
+    let buys_a_wing = legs.iter().any(|leg| leg.action == Action::BuyToOpen);
+    if let Some(short) = legs.iter().find(|leg| leg.action == Action::SellToOpen).filter(|_| !buys_a_wing) {
+        let cause = format!("{} would be sold without a wing in the same order, which brokers refuse", short.symbol);
+        return Err(ConflictingLeg.because(cause, "Move the long strike too."));
+    }
     Ok((Purpose::SpreadRoll(to.clone()), legs, roll.net_credit()))
+}
+
+fn not_conflicting(OptionLeg { symbol, action }: &OptionLeg, commitments: &Commitments) -> Result<(), Refusal> {
+    let cause = match action {
+        Action::BuyToOpen if !commitments.may_buy(symbol) => {
+            format!("{symbol} cannot be bought as a wing, because the account is short of it or has ordered to be")
+        }
+        Action::SellToOpen if !commitments.may_sell(symbol) => {
+            format!("{symbol} cannot be sold short, because the account holds it long or has ordered it")
+        }
+        _ => return Ok(()),
+    };
+    Err(ConflictingLeg.because(cause, "Search again, which leaves such contracts out."))
 }
 
 fn drift_allowed(price: NetCredit) -> NetCredit {
@@ -260,10 +287,6 @@ fn drift(credit: NetCredit, (natural, mid): MarketPrice) -> Refusal {
     let cause =
         format!("a net credit of {credit} is off the market, which is {natural} at the natural price and {mid} at mid");
     PriceDrift.because(cause, "Search again, and propose at the new price.")
-}
-
-fn unquoted(contract: Contract) -> Refusal {
-    MarketClosed.because(format!("{contract} has no usable quote"), "Try again when it is quoted.")
 }
 
 /// A roll that lowers the maximum loss is allowed even when the account is over its limits.
@@ -285,12 +308,15 @@ fn may_take_on(max_loss: Usd, replaced: Usd, facts: &Facts) -> Result<(), Refusa
     Ok(())
 }
 
-/// Even steps in whole cents, from mid to the limit and never past it. A close always offers at least a cent.
-fn walk(mid: NetCredit, limit: NetCredit, legs: &[OptionLeg]) -> Vec<NetCredit> {
+/// Even steps from mid to the limit and never past it, each on the order's tick. A close always offers at least a tick.
+fn walk(mid: NetCredit, limit: NetCredit, legs: &[OptionLeg], ticks: Ticks) -> Vec<NetCredit> {
+    let ticks = ticks.for_order(legs);
     let only_closes = legs.iter().all(|leg| !leg.action.opens());
-    let start = if only_closes { mid.min(-NetCredit::ONE_CENT) } else { mid };
+    let buys = legs.iter().any(|leg| leg.action.is_buy());
+    let must_pay = buys && (only_closes || legs.len() == 1);
+    let start = if must_pay { mid.min(-ticks.smallest()) } else { mid };
     let room = (start - limit).units().max(0);
-    let step = |left: i64| (limit + NetCredit::from_units(room * left / WALK_STEPS)).up_to_cent();
+    let step = |left: i64| ticks.in_our_favour(limit + NetCredit::from_units(room * left / WALK_STEPS));
     let mut prices: Vec<_> = (0..=WALK_STEPS).rev().map(step).collect();
     prices.dedup();
     prices

@@ -39,9 +39,40 @@ pub struct Held {
     pub cash: Usd,
     /// How many of each leg the broker no longer holds.
     pub missing: BTreeMap<Contract, u32>,
+    /// How many of each leg our own orders have closed since it broke.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub closed: BTreeMap<Contract, u32>,
+    /// How many of each wing cap the loss on shares, in place of a short that is gone.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub hedging: BTreeMap<Contract, u32>,
 }
 
 impl Held {
+    pub fn whole(condor: Condor, qty: u32, cash: Usd) -> Held {
+        Held { condor, qty, cash, missing: BTreeMap::new(), closed: BTreeMap::new(), hedging: BTreeMap::new() }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.missing.is_empty() && self.closed.is_empty()
+    }
+
+    /// How many of a leg the broker should hold, going by our own orders alone.
+    pub fn expects(&self, leg: &Contract) -> u32 {
+        self.qty.saturating_sub(self.closed.get(leg).copied().unwrap_or(0))
+    }
+
+    /// How many of a leg the broker held when it was last read.
+    pub fn holds(&self, leg: &Contract) -> u32 {
+        self.expects(leg).saturating_sub(self.missing.get(leg).copied().unwrap_or(0))
+    }
+
+    /// The legs of which any are still held, each with the action that opened it.
+    pub fn legs(&self) -> Vec<OptionLeg> {
+        let mut legs = self.condor.opening_legs(None);
+        legs.retain(|leg| self.holds(&leg.symbol) > 0);
+        legs
+    }
+
     pub fn max_loss(&self) -> Usd {
         (self.condor.worst_case().for_contracts(self.qty) - self.cash).max(Usd::ZERO)
     }
@@ -60,12 +91,7 @@ impl Held {
     }
 
     pub(super) fn after(&self, condor: &Condor, credit: NetCredit) -> Held {
-        Held {
-            condor: condor.clone(),
-            qty: self.qty,
-            cash: self.cash + credit.for_contracts(self.qty),
-            missing: self.missing.clone(),
-        }
+        Held { condor: condor.clone(), cash: self.cash + credit.for_contracts(self.qty), ..self.clone() }
     }
 }
 
@@ -108,12 +134,9 @@ impl Terms {
     /// The position afterwards, at the worst prices allowed. After an exit it has no legs, and its cash is the result.
     pub fn result(&self) -> Held {
         match self {
-            Terms::Entry { condor, qty, credit } => Held {
-                condor: condor.clone(),
-                qty: qty.get(),
-                cash: credit.for_contracts(qty.get()),
-                missing: BTreeMap::new(),
-            },
+            Terms::Entry { condor, qty, credit } => {
+                Held::whole(condor.clone(), qty.get(), credit.for_contracts(qty.get()))
+            }
             Terms::Exit { held, credit } => held.after(&held.condor, *credit),
             Terms::Roll(roll) => roll.result(),
             Terms::Reopen { held, condor, credit } => held.after(condor, *credit),
@@ -131,9 +154,8 @@ impl Terms {
             ),
             Terms::Entry { .. } | Terms::Reopen { .. } => (None, None, Vec::new()),
         };
-        let wings = held.into_iter().flat_map(move |held| {
-            held.condor.opening_legs(side).into_iter().filter(|leg| !held.missing.contains_key(&leg.symbol))
-        });
+        let wings =
+            held.into_iter().filter(|held| held.is_whole()).flat_map(move |held| held.condor.opening_legs(side));
         wings
             .filter(move |wing| wing.action.is_buy() && legs.iter().chain(&kept).all(|leg| leg.symbol != wing.symbol))
             .map(|wing| wing.symbol)
@@ -161,8 +183,8 @@ impl fmt::Display for Terms {
             Terms::Entry { .. } | Terms::Reopen { .. } => {
                 write!(f, "sell {qty} {condor}, for {price} a share. Maximum loss {max_loss} USD.")
             }
-            Terms::Exit { held, .. } if !held.missing.is_empty() => {
-                write!(f, "close what is left of {qty} {condor}, for {price} a share.")
+            Terms::Exit { held, .. } if !held.is_whole() => {
+                write!(f, "close legs that are left of {qty} {condor}, for {price} a share.")
             }
             Terms::Exit { .. } => {
                 write!(f, "close {qty} {condor}, for {price} a share. Result {cash} USD or better, before fees.")

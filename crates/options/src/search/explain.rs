@@ -21,6 +21,9 @@ pub struct NoMatch {
 /// condors are estimated from a sample; whether a match exists is exact.
 pub fn explain(chain: &Chain, query: &Query) -> NoMatch {
     let has_match = |filters: Filters| !search(chain, &Query { filters, ..*query }, 1).is_empty();
+    if has_match(query.filters) {
+        return NoMatch { filter: None, reason: "every match has a leg that the account holds the other way" };
+    }
     if !has_match(Filters::default()) {
         let lacks_model =
             !search(chain, &Query { filters: Filters::default(), rank_by: RankBy::ReturnOnRisk, ..*query }, 1)

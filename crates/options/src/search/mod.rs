@@ -13,7 +13,7 @@ use std::{
     sync::atomic::{AtomicI64, Ordering::Relaxed},
 };
 
-use lastword_gate::options::{Condor, Right, Spread};
+use lastword_gate::options::{Commitments, Condor, Right, Spread};
 use rayon::prelude::*;
 
 pub use explain::{NoMatch, explain};
@@ -37,19 +37,32 @@ pub struct Query {
 /// The best `top` condors, no two with the same expiry and short strikes.
 /// Ties go to the narrower wing, then the earlier expiry, and then the lower strikes.
 pub fn search(chain: &Chain, query: &Query, top: usize) -> Vec<Condor> {
+    search_beside(chain, query, top, &Commitments::default())
+}
+
+/// The same search, among the condors that an account can open beside what it has `held`.
+pub fn search_beside(chain: &Chain, query: &Query, top: usize, held: &Commitments) -> Vec<Condor> {
     let top = top.min(MAX_RESULTS);
     // A score that `top` results are known to reach. Sharing it changes how much is skipped, never what is found.
     let floor = AtomicI64::new(Score::MIN);
     let expiries = chain.expiries().par_iter().filter(|expiry| query.filters.allows_dte(expiry.dte));
-    let mut found: Vec<_> = expiries.flat_map_iter(|expiry| search_expiry(chain, expiry, query, top, &floor)).collect();
+    let mut found: Vec<_> =
+        expiries.flat_map_iter(|expiry| search_expiry(chain, expiry, query, held, top, &floor)).collect();
     keep_best(&mut found, usize::MAX);
     let mut seen = HashSet::new();
     let condors = found.into_iter().map(|(_, condor)| condor);
     condors.filter(|condor| seen.insert((condor.put.expiry, condor.put.short, condor.call.short))).take(top).collect()
 }
 
-fn search_expiry(chain: &Chain, expiry: &Expiry, query: &Query, top: usize, floor: &AtomicI64) -> Vec<(Best, Condor)> {
-    let [puts, calls] = Right::BOTH.map(|right| Side::new(chain.spot, expiry, right, query));
+fn search_expiry(
+    chain: &Chain,
+    expiry: &Expiry,
+    query: &Query,
+    held: &Commitments,
+    top: usize,
+    floor: &AtomicI64,
+) -> Vec<(Best, Condor)> {
+    let [puts, calls] = Right::BOTH.map(|right| Side::new(chain.spot, expiry, right, query, held));
     let bounds = Bounds::new(query);
     let mut found = Vec::new();
     for put in &puts.shorts {

@@ -1,8 +1,8 @@
 //! One side of one expiry, reduced to whole numbers: which contracts may be legs, and the most that each short can add.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, ops::Range};
 
-use lastword_gate::options::{PerShare, Right};
+use lastword_gate::options::{Commitments, PerShare, Right};
 
 use super::{
     Query, RankBy,
@@ -21,10 +21,17 @@ pub(super) struct Leg {
     fair_value: i64,
 }
 
+/// An out-of-the-money contract, and what it may be used as.
+struct Choice {
+    leg: Leg,
+    may_be_short: bool,
+    may_be_long: bool,
+}
+
 pub(super) struct Short {
-    index: usize,
-    /// One past its farthest allowed wing.
-    wings_end: usize,
+    leg: Leg,
+    /// Which of the side's longs it may have.
+    wings: Range<usize>,
     /// No condor scores more than the sum of its two shorts' bounds.
     pub bound: Score,
     most_credit: i64,
@@ -33,8 +40,8 @@ pub(super) struct Short {
 pub(super) struct Side {
     right: Right,
     spot: PerShare,
-    /// Out of the money, nearest first.
-    legs: Vec<Leg>,
+    /// What may be a wing, nearest first.
+    longs: Vec<Leg>,
     /// Highest bound first.
     pub shorts: Vec<Short>,
 }
@@ -56,7 +63,7 @@ pub(super) struct Wings<'a> {
 }
 
 impl Side {
-    pub fn new(spot: PerShare, expiry: &Expiry, right: Right, query: &Query) -> Side {
+    pub fn new(spot: PerShare, expiry: &Expiry, right: Right, query: &Query, held: &Commitments) -> Side {
         let Query { filters, rank_by, assumptions } = query;
         let leg = |listed: &Listed| {
             let distance = right.beyond(listed.strike, spot);
@@ -68,25 +75,26 @@ impl Side {
                 RankBy::ExpectedValue => assumptions.fair_value(expiry, right, listed.strike)?.units(),
             };
             let delta = || expiry.greeks(right, listed).map(|greeks| greeks.delta);
-            let may_be_short = listed.is_two_sided() && filters.allows_short(right, distance, spot, delta);
-            Some((
-                Leg {
-                    distance: distance.units(),
-                    bid: listed.quote.bid.units(),
-                    ask: listed.quote.ask.units(),
-                    fair_value,
-                },
-                may_be_short,
-            ))
+            let contract = expiry.contract(right, listed.strike);
+            let may_be_short =
+                listed.is_two_sided() && filters.allows_short(right, distance, spot, delta) && held.may_sell(&contract);
+            let leg = Leg {
+                distance: distance.units(),
+                bid: listed.quote.bid.units(),
+                ask: listed.quote.ask.units(),
+                fair_value,
+            };
+            Some(Choice { leg, may_be_short, may_be_long: held.may_buy(&contract) })
         };
-        let mut legs: Vec<_> = expiry.side(right).iter().filter_map(leg).collect();
-        legs.sort_by_key(|(leg, _)| leg.distance);
-        let (legs, may_be_short): (Vec<_>, Vec<_>) = legs.into_iter().unzip();
+        let mut choices: Vec<_> = expiry.side(right).iter().filter_map(leg).collect();
+        choices.sort_by_key(|choice| choice.leg.distance);
+        let longs: Vec<_> = choices.iter().filter(|choice| choice.may_be_long).map(|choice| choice.leg).collect();
 
         let widest = filters.widest(right).map_or(i64::MAX, PerShare::units);
-        let short = |index: usize| {
-            let wings_end = legs.partition_point(|long| long.distance - legs[index].distance <= widest);
-            let wings = || legs.get(index + 1..wings_end).into_iter().flatten().map(|long| legs[index].with_wing(long));
+        let short = |leg: Leg| {
+            let nearest = longs.partition_point(|long| long.distance <= leg.distance);
+            let end = longs.partition_point(|long| long.distance - leg.distance <= widest);
+            let wings = || longs.get(nearest..end).into_iter().flatten().map(|long| leg.with_wing(long));
             let bound = match rank_by {
                 // A spread's share of the wider wing is at most its share of its own, unless it is a debit.
                 RankBy::ReturnOnRisk => {
@@ -101,20 +109,16 @@ impl Side {
                 }
                 RankBy::ExpectedValue => wings().map(|wing| wing.value).max()?,
             };
-            Some(Short { index, wings_end, bound, most_credit: wings().map(|wing| wing.credit).max()? })
+            Some(Short { leg, wings: nearest..end, bound, most_credit: wings().map(|wing| wing.credit).max()? })
         };
-        let mut shorts: Vec<_> = (0..legs.len()).filter(|index| may_be_short[*index]).filter_map(short).collect();
+        let mut shorts: Vec<_> =
+            choices.iter().filter(|choice| choice.may_be_short).filter_map(|choice| short(choice.leg)).collect();
         shorts.sort_by_key(|short| Reverse(short.bound));
-        Side { right, spot, legs, shorts }
+        Side { right, spot, longs, shorts }
     }
 
     pub fn wings(&self, short: &Short) -> Wings<'_> {
-        Wings {
-            side: self,
-            short: self.legs[short.index],
-            longs: &self.legs[short.index + 1..short.wings_end],
-            most_credit: short.most_credit,
-        }
+        Wings { side: self, short: short.leg, longs: &self.longs[short.wings.clone()], most_credit: short.most_credit }
     }
 }
 

@@ -207,7 +207,7 @@ fn a_default_gives_way_to_a_named_bound_that_contradicts_it() {
 #[test]
 fn each_strategys_shape_finds_its_own_best_candidate_again() {
     let (chain, base) = (priced(|_| 0.25), query(Filters::default()));
-    let strategies = optimise(&chain, &base, 5);
+    let strategies = optimise(&chain, &base, 5, &Default::default());
     assert_eq!((strategies.len(), &strategies[0].1), (5, &search(&chain, &base, 1)[0]));
     for (shape, condor) in strategies {
         assert_eq!(search(&chain, &query(Filters { shape: Some(shape), ..Filters::default() }), 1), [condor]);

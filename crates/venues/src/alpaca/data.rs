@@ -1,34 +1,27 @@
-//! Stock bars and quotes, and option chains.
+//! Stock bars and quotes.
 
-use std::{
-    collections::HashMap,
-    ops::{Range, RangeInclusive},
-};
+use std::ops::Range;
 
 use async_trait::async_trait;
-use jiff::{SignedDuration, Timestamp, civil::Date};
+use jiff::Timestamp;
 use lastword_gate::{
     account::Quote,
     ids::Symbol,
     names::Venue,
-    options::{BidAsk, Contract, PerShare},
     units::{Price, Tick},
 };
 use lastword_market::{Calendar, Candle, Timeframe};
-use lastword_options::{Chain, Feed};
+use lastword_options::Feed;
 use rust_decimal::{Decimal, dec};
-use serde_json::Value;
 
 use super::Alpaca;
 use crate::{
     CandleSource, VenueError, candle_pages,
-    http::{Fields, encoded, unreadable},
+    http::{Fields, unreadable},
 };
 
 /// The one stock feed that is both free and current.
 const STOCK_FEED: (&str, &str) = ("feed", "iex");
-/// A quote this much older than the chain's newest has been withdrawn, for all we know.
-const ABANDONED_QUOTE: SignedDuration = SignedDuration::from_hours(1);
 
 pub(super) fn tick_at(price: Price) -> Tick {
     Tick::clamped(if price.get() < Decimal::ONE { dec!(0.0001) } else { dec!(0.01) })
@@ -87,51 +80,6 @@ impl Alpaca {
         }
         let trade = latest("trades").await?;
         Ok(Quote { price: trade.required("p")?, at: trade.required("t")? })
-    }
-
-    pub(super) async fn option_chain(
-        &self,
-        ticker: &Symbol,
-        expiries: RangeInclusive<Date>,
-    ) -> Result<Chain, VenueError> {
-        let spot = PerShare::new(self.stock_quote(ticker.as_str()).await?.price.get()).map_err(|_| unreadable("bp"))?;
-        // Without both dates, the contracts stop at the coming weekend.
-        let (first, last, feed) = (expiries.start().to_string(), expiries.end().to_string(), self.options_feed());
-        let dates = [("expiration_date_gte", &*first), ("expiration_date_lte", &last)];
-        let listing =
-            [("underlying_symbols", ticker.as_str()), ("status", "active"), ("limit", "10000"), dates[0], dates[1]];
-        let mut open_interest = HashMap::new();
-        for page in self.get_pages("/v2/options/contracts", &listing).await? {
-            let is_standard = |row: &&Value| row["tradable"] == true && row.maybe("multiplier") == Ok(Some(100_u32));
-            for row in page.list("option_contracts")?.iter().filter(is_standard) {
-                open_interest.insert(row.text("symbol").to_owned(), row.maybe::<u64>("open_interest")?);
-            }
-        }
-
-        let path = format!("/v1beta1/options/snapshots/{}", encoded(ticker.as_str()));
-        let mut quoted = HashMap::new();
-        let pages = self.get_pages(&path, &[("feed", &feed.to_string()), ("limit", "1000"), dates[0], dates[1]]).await;
-        // The ticker has a price, so a refusal here is about the subscription and not about what was asked for.
-        for page in
-            pages.map_err(|(VenueError::Refused(cause) | VenueError::Unknown(cause))| VenueError::Unknown(cause))?
-        {
-            let snapshots = page.get("snapshots").ok_or_else(|| unreadable("snapshots"))?;
-            for (symbol, snapshot) in snapshots.as_object().into_iter().flatten() {
-                let quote = &snapshot["latestQuote"];
-                if let (Some(bid), Some(ask), Some(time)) =
-                    (quote.maybe("bp")?, quote.maybe("ap")?, quote.maybe::<Timestamp>("t")?)
-                {
-                    quoted.insert(symbol.clone(), (BidAsk { bid, ask }, time));
-                }
-            }
-        }
-        let none = || VenueError::Refused(format!("alpaca quotes no {ticker} options from {first} to {last}"));
-        let newest = quoted.values().map(|(_, time)| *time).max().ok_or_else(none)?;
-        let contracts = open_interest.into_iter().filter_map(|(symbol, open_interest)| {
-            let fresh = quoted.get(&symbol).filter(|(_, time)| newest.duration_since(*time) <= ABANDONED_QUOTE);
-            Some((symbol.parse::<Contract>().ok()?, fresh.map_or(BidAsk::NONE, |(quote, _)| *quote), open_interest))
-        });
-        Ok(Chain::new(ticker.clone(), spot, newest, feed, contracts.collect()))
     }
 }
 

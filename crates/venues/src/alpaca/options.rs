@@ -1,5 +1,7 @@
 //! Multi-leg orders, option positions, and why a leg is gone.
 
+mod chain;
+
 use std::{collections::BTreeMap, ops::RangeInclusive, sync::Arc};
 
 use async_trait::async_trait;
@@ -8,7 +10,7 @@ use lastword_gate::{
     ids::Symbol,
     options::{Contract, Execution, Funds, NetCredit, OptionLeg, Ticket, TicketTerms, Usd},
 };
-use lastword_options::{Chain, LegFate};
+use lastword_options::{Chain, Holdings, LegFate};
 use reqwest::Method;
 use rust_decimal::Decimal;
 use serde_json::{Value, json};
@@ -81,21 +83,23 @@ impl OptionsBroker for Alpaca {
         OptionsBroker::look_up(self, ticket, now).await
     }
 
-    async fn holdings(&self) -> Result<Option<BTreeMap<Contract, i64>>, VenueError> {
-        let holding = |row: &Value| {
-            // A short's quantity is already negative, and `side` says so again.
-            let count = i64::try_from(row.required::<Decimal>("qty")?.abs()).map_err(|_| unreadable("qty"))?;
-            Ok((
-                row.required("symbol")?,
-                if row.text("side") == "short" || row.text("qty").starts_with('-') { -count } else { count },
-            ))
-        };
-        let rows = self.get_list("/v2/positions", &[]).await?;
-        rows.iter()
-            .filter(|row| row.text("asset_class") == "us_option")
-            .map(holding)
-            .collect::<Result<_, _>>()
-            .map(Some)
+    async fn holdings(&self) -> Result<Option<Holdings>, VenueError> {
+        let mut holdings = Holdings::default();
+        for row in self.get_list("/v2/positions", &[]).await? {
+            match row.text("asset_class") {
+                "us_option" => {
+                    holdings.contracts.insert(row.required("symbol")?, signed_count(&row)?);
+                }
+                "us_equity" => {
+                    // No option is listed on a name that is not a symbol.
+                    if let Ok(symbol) = row.text("symbol").parse() {
+                        holdings.shares.insert(symbol, signed_count(&row)?);
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(Some(holdings))
     }
 
     async fn leg_fates(&self, since: Timestamp) -> Result<BTreeMap<Contract, LegFate>, VenueError> {
@@ -122,6 +126,14 @@ impl OptionsBroker for Alpaca {
         }
         Err(too_many_pages("the account's activities"))
     }
+}
+
+/// A fraction of a share counts as a whole one.
+fn signed_count(position: &Value) -> Result<i64, VenueError> {
+    let qty: Decimal = position.required("qty")?;
+    let count = i64::try_from(qty.abs().ceil()).map_err(|_| unreadable("qty"))?;
+    // A short's quantity is already negative, and `side` says so again.
+    Ok(if position.text("side") == "short" || qty.is_sign_negative() { -count } else { count })
 }
 
 fn order_body(TicketTerms { client_id, legs, qty, limit, .. }: &TicketTerms) -> Value {

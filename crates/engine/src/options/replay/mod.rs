@@ -13,7 +13,7 @@ use lastword_gate::{
     proposal::{Approver, Refusal, RefusalCode},
     trading_days::is_trading_day,
 };
-use lastword_options::{Chain, PositionStatus, monitor::ExitRules};
+use lastword_options::{Chain, ExitRules, ExitWish, FailedTry, PositionStatus};
 use lastword_store::{Account, Location, Purpose, SavedStrategy, Store, Trailed};
 use lastword_venues::files::ChainHistory;
 use tracing::{instrument::WithSubscriber, subscriber::NoSubscriber};
@@ -91,15 +91,17 @@ impl CondorReplay {
 impl Run<'_> {
     async fn trade_day(&mut self, day: Date, chain: &Chain) -> Result<(), Refusal> {
         self.clock.set(chain.as_of);
-        let refused_exit = declined(self.desk.monitor().await)?;
+        self.desk.monitor().await?;
         self.see_orders_out().await;
-        self.note_failed_exits(day, refused_exit).await?;
+        self.note_failed_exits(day).await?;
         if self.desk.idle_positions().await?.len() < self.replay.max_open
             && let Some(refusal) = declined(self.enter(day).await)?
         {
             self.no_entry.push(NoEntry { date: day, filter: None, reason: refusal.cause });
         }
         self.clock.set(new_york().to_timestamp(day.to_datetime(CLOSE)).unwrap_or(chain.as_of));
+        // No order outlives its day's quotes.
+        self.desk.work().await;
         self.desk.monitor().await?;
         self.mark(day, chain).await
     }
@@ -136,12 +138,12 @@ impl Run<'_> {
         self.desk.work().await;
     }
 
-    /// A rule that is still due after the monitor has had its turn did not get its exit.
-    async fn note_failed_exits(&mut self, day: Date, refusal: Option<Refusal>) -> Result<(), Refusal> {
-        for (position, valuation) in self.desk.valued(self.desk.idle_positions().await?).await {
-            let due = self.replay.exit_rules.due(&position, &valuation);
-            if let Some((rule, index)) = due.zip(self.open.get(&position.id)) {
-                let cause = refusal.as_ref().map(|refusal| refusal.cause.clone()).or(position.note).unwrap_or_default();
+    /// A rule whose wish still stands after the monitor has had its turn did not get its exit.
+    async fn note_failed_exits(&mut self, day: Date) -> Result<(), Refusal> {
+        for (id, index) in &self.open {
+            if let Some(FailedTry { wish: ExitWish::Rule { rule, .. }, cause, .. }) =
+                self.desk.position(id).await?.failed_exit
+            {
                 self.trades[*index].failed_exits.push(FailedExit { date: day, rule, cause });
             }
         }

@@ -9,8 +9,8 @@ use lastword_gate::{
     trading_days::is_trading_day,
 };
 use lastword_options::{
-    Position,
-    monitor::{Alert, ExitRules},
+    ExitRule, ExitRules, Position,
+    monitor::Alert,
     search::{Filter, Query},
 };
 use lastword_venues::paper::PaperOptions;
@@ -108,7 +108,7 @@ pub struct Unquoted {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct FailedExit {
     pub date: Date,
-    pub rule: &'static str,
+    pub rule: ExitRule,
     pub cause: String,
 }
 

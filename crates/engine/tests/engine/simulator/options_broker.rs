@@ -98,8 +98,10 @@ impl OptionsBroker for Brokerage {
         Ok(self.chain.clone())
     }
 
-    async fn holdings(&self) -> Result<Option<BTreeMap<Contract, i64>>, VenueError> {
-        self.storm.read("holdings", || Some(self.held())).await
+    async fn holdings(&self) -> Result<Option<lastword_options::Holdings>, VenueError> {
+        self.storm
+            .read("holdings", || Some(lastword_options::Holdings { contracts: self.held(), ..Default::default() }))
+            .await
     }
 
     async fn place(&self, ticket: Ticket) -> Result<(), VenueError> {

@@ -1,5 +1,6 @@
 //! The adapters and the execution path together, against the fake venues.
 
+mod assignment;
 mod bad_replies;
 mod behaviour;
 mod contract;

@@ -33,9 +33,9 @@ use crate::condor_harness::{entry, request, roll, ticker};
 pub struct OptionsRig {
     pub fake: Fake,
     is_live: bool,
-    store: Store,
-    account: Account,
-    clock: Arc<ManualClock>,
+    pub store: Store,
+    pub account: Account,
+    pub clock: Arc<ManualClock>,
     _folder: tempfile::TempDir,
 }
 
@@ -75,14 +75,14 @@ impl OptionsRig {
         OptionsDesk::new(self.store.clone(), &self.account, broker, self.clock.clone(), PROPOSAL_TTL)
     }
 
-    async fn wait(&self, seconds: i64) {
+    pub async fn wait(&self, seconds: i64) {
         self.clock.set(self.clock.now() + SignedDuration::from_secs(seconds));
 
         self.desk().work().await;
     }
 
     /// Confirms, and lets time pass until nothing is in flight.
-    async fn carry_out(&self, proposal: &ProposalId) -> Result<SpreadOrder, Refusal> {
+    pub async fn carry_out(&self, proposal: &ProposalId) -> Result<SpreadOrder, Refusal> {
         let id = self.desk().confirm(proposal, Approver::Agent).await?.id;
         for _ in 0..12 {
             let (desk, mut tx) = (self.desk(), self.store.begin().await?);
@@ -97,7 +97,7 @@ impl OptionsRig {
         panic!("order {id} never ended")
     }
 
-    async fn best(&self) -> Result<Candidate, Refusal> {
+    pub async fn best(&self) -> Result<Candidate, Refusal> {
         Ok(self.desk().find(&request(), None).await?.results.remove(0))
     }
 
@@ -114,16 +114,16 @@ impl OptionsRig {
         self.carry_out(&self.desk().propose_exit(id, None).await?.standing.id).await
     }
 
-    async fn position(&self, id: &PositionId) -> Position {
+    pub async fn position(&self, id: &PositionId) -> Position {
         self.store.begin().await.unwrap().position(&self.account.id, id).await.unwrap().unwrap()
     }
 
-    fn sent(&self) -> Vec<Value> {
+    pub fn sent(&self) -> Vec<Value> {
         self.fake.requests().iter().filter(|request| request.method == "POST").map(|request| request.json()).collect()
     }
 
     /// The broker holds our condors, leg for leg, and nothing else.
-    async fn assert_books_agree(&self) {
+    pub async fn assert_books_agree(&self) {
         let positions = self.store.begin().await.unwrap().positions(&self.account.id, 0).await.unwrap();
         let legs = positions.iter().flat_map(|position| {
             let signed = |leg: lastword_gate::options::OptionLeg| {
@@ -239,7 +239,10 @@ async fn a_leg_that_the_broker_closed_or_assigned_breaks_the_position_and_what_i
     rig.desk().reconcile().await.unwrap();
     assert!(rig.position(&id).await.note.unwrap().contains("was assigned, so check for shares"));
     assert!(rig.roll(&id, RollIntent::FullRoll).await.is_err());
-    assert_eq!(rig.exit(&id).await.unwrap().legs.len(), 3);
+    // No shares are held, so the wing follows the call spread.
+    for legs in [2, 1] {
+        assert_eq!(rig.exit(&id).await.unwrap().legs.len(), legs);
+    }
     assert_eq!(rig.fake.exchange().options.positions, [(foreign.into(), -3)].into());
     let (closed, mut tx) = (rig.position(&id).await, rig.store.begin().await.unwrap());
     assert_eq!(

@@ -239,7 +239,7 @@ async fn alpaca_samples_parse() {
     );
     assert_eq!(alpaca.broker.balance().await.unwrap().available.to_string(), "122716.3050");
     assert!(options.market_is_open().await.unwrap() && options.leg_fates(now).await.unwrap().is_empty());
-    assert_eq!(options.holdings().await.unwrap().unwrap().into_values().collect::<Vec<_>>(), [1, 1, -1]);
+    assert_eq!(options.holdings().await.unwrap().unwrap().contracts.into_values().collect::<Vec<_>>(), [1, 1, -1]);
     let bars = alpaca
         .candles
         .candles(&symbol("META"), Timeframe::D1, span("2022-06-01T00:00Z", "2022-07-01T00:00Z"))

@@ -1,0 +1,229 @@
+//! Pursues every wish to close: the account's flatten, a standing rule's exit, and one that was confirmed.
+//!
+//! Each try is decided and stored under the account's lock, so any number of processes make one order of it.
+
+use std::collections::BTreeMap;
+
+use lastword_gate::{
+    ids::{OrderId, PositionId, ProposalId, Symbol},
+    options::{Closing, OnlyWingsLeft, Terms, market_price},
+    proposal::{Approver, ProposalStatus, Refusal, RefusalCode},
+};
+use lastword_options::{Approvals, ExitFailure, ExitWish, Position, PositionStatus};
+use lastword_store::{Account, LockedAccount, Payload, StoreError, Trailed};
+
+use super::{OptionsDesk, expiries_of, no_position, propose::Draft, risk::Outside};
+
+/// What is left of a broken condor takes at most two lone shorts, two lots of spreads and two wings.
+const MAX_ORDERS_TO_CLOSE: usize = 6;
+
+/// What a try at an exit comes to.
+enum Try {
+    Order(Terms),
+    /// The position has changed in place, and there is nothing to send.
+    Over,
+}
+
+impl OptionsDesk {
+    /// Stops trying to close a position, and cancels the order if one is working.
+    pub async fn withdraw_exit(&self, id: &PositionId, by: Approver) -> Result<(), Refusal> {
+        let mut locked = self.store.lock_account(&self.account).await?;
+        let mut position = locked.tx.position(&self.account, id).await?.ok_or_else(|| no_position(id))?;
+        let Some(wish) = position.wish_in_force(locked.account.flatten_since) else { return Ok(()) };
+        let next_step = match &wish {
+            ExitWish::Flatten { .. } => Some("The owner withdraws a flatten by resuming the account."),
+            ExitWish::Rule { .. } => Some("The owner withdraws it by changing that rule."),
+            ExitWish::Confirmed { .. } if !wish.may_be_withdrawn_by(by) => Some("Only the owner can withdraw it."),
+            ExitWish::Confirmed { .. } => None,
+        };
+        if let Some(next_step) = next_step {
+            return Err(being_closed(id, &wish, next_step));
+        }
+        position.withdraw_exit();
+        locked.save_position(&position).await?;
+        locked.tx.trail(&self.account, id.as_str(), self.now(), &Trailed::ExitWithdrawn { by })?;
+        locked.tx.commit().await?;
+
+        self.work().await;
+        let cause = match self.position(id).await?.status {
+            PositionStatus::Closed => "its order filled before the cancel",
+            PositionStatus::Closing => "its order is still being cancelled, and may yet fill",
+            _ => return Ok(()),
+        };
+        Err(RefusalCode::PositionBusy.because(format!("the exit is withdrawn, but {cause}"), "Call get_positions."))
+    }
+
+    /// Makes each try that is due. Why one fails is stored with its position, and is not returned.
+    pub(super) async fn pursue_exits(&self) -> Result<(), Refusal> {
+        let mut trouble = Ok(());
+        for _ in 0..MAX_ORDERS_TO_CLOSE {
+            let due = self.exits_due().await?;
+            if due.is_empty() {
+                break;
+            }
+            for (ticker, positions) in due {
+                let expiries = expiries_of(positions.iter().map(|position| &position.held.condor));
+                let outside = self.outside_for_exit(&ticker, expiries).await;
+                for position in &positions {
+                    let tried = match self.try_exit(position, outside.as_ref()).await {
+                        Ok(Some(order)) => self.advance(&order).await,
+                        other => other.map(drop),
+                    };
+                    trouble = trouble.and(tried);
+                }
+            }
+        }
+        trouble
+    }
+
+    /// A flatten takes the place of whatever was proposed before it.
+    pub(super) async fn supersede_proposals(&self, account: &Account) -> Result<(), StoreError> {
+        let Some(since) = account.flatten_since else { return Ok(()) };
+        let ordered_at = since + account.clock_offset;
+        for proposal in self.store.proposals(&self.account, Some(ProposalStatus::Pending), u32::MAX).await? {
+            if matches!(proposal.payload, Payload::Condor(_)) && proposal.created_at <= ordered_at {
+                let mut tx = self.store.begin().await?;
+                if tx.end_proposal(&proposal.standing.id, ProposalStatus::Cancelled).await? {
+                    tx.audit_proposal(&proposal, ProposalStatus::Cancelled, self.now())?;
+                    tx.commit().await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// By ticker, since one read of its chain serves them all. Wishes that no longer hold are dropped on the way.
+    async fn exits_due(&self) -> Result<BTreeMap<Symbol, Vec<Position>>, Refusal> {
+        let approvals = approvals_of(&self.store.account(&self.account).await?);
+        let mut due = BTreeMap::<Symbol, Vec<Position>>::new();
+        for seen in self.idle_positions().await? {
+            let mut position = seen.clone();
+            let lapsed = position.review_exit(&approvals, self.now());
+            if position != seen {
+                let told = Vec::from_iter(lapsed.map(|message| alert(&position, &message)));
+                self.replace_position(&seen, &position, &told).await?;
+            }
+            if position.exit_due(approvals.flatten_since, self.now()).is_some() {
+                due.entry(position.ticker.clone()).or_default().push(position);
+            }
+        }
+        Ok(due)
+    }
+
+    /// Stores the order for one try, or else why there is none.
+    async fn try_exit(&self, seen: &Position, outside: Result<&Outside, &Refusal>) -> Result<Option<OrderId>, Refusal> {
+        let mut locked = self.store.lock_account(&self.account).await?;
+        let approvals = approvals_of(&locked.account);
+        let Some(mut position) = locked.tx.position(&self.account, &seen.id).await? else { return Ok(None) };
+        // The broker was read without the lock. If the legs or the wish have changed since, the next round starts afresh.
+        let mut reviewed = position.clone();
+        reviewed.review_exit(&approvals, self.now());
+        let is_current = reviewed == position && position.held.condor == seen.held.condor;
+        let Some(wish) = position.exit_due(approvals.flatten_since, self.now()).filter(|_| is_current) else {
+            return Ok(None);
+        };
+        let tried = match outside {
+            Ok(outside) => self.store_try(&mut locked, &mut position, &wish, outside).await?,
+            Err(refusal) => Err(refusal.clone()),
+        };
+        let order = match tried {
+            Ok(order) => order,
+            Err(refusal) => {
+                self.note_failed_exit(&mut locked, &mut position, wish, ExitFailure::Other(refusal.cause))?;
+                locked.save_position(&position).await?;
+                None
+            }
+        };
+        locked.tx.commit().await?;
+        Ok(order)
+    }
+
+    /// The inner error is why the try failed, and nothing has been written then. The outer one voids the transaction.
+    async fn store_try(
+        &self,
+        locked: &mut LockedAccount,
+        position: &mut Position,
+        wish: &ExitWish,
+        outside: &Outside,
+    ) -> Result<Result<Option<OrderId>, Refusal>, Refusal> {
+        let terms = match self.plan_try(position, wish, outside) {
+            Ok(Try::Order(terms)) => terms,
+            Ok(Try::Over) => {
+                self.save_position(locked, position, false).await?;
+                return Ok(Ok(None));
+            }
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let judged = match self.judge(locked, &terms, Some(&position.id), outside).await {
+            Ok(judged) => judged,
+            Err(refusal) if refusal.code == RefusalCode::Unavailable => return Err(refusal),
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let draft = Draft::new(position.ticker.clone(), terms, Some(position.id.clone()));
+        let draft = Draft { reason: Some(wish.to_string()), ..draft };
+        let proposal = self.store_proposal(locked, draft, &judged, outside).await?;
+        let id: &ProposalId = &proposal.standing.id;
+        self.accept(locked, &proposal, wish.approver()).await?;
+        let order = self.add_order(locked, judged.approved, id, Some(position.clone())).await?;
+        Ok(Ok(Some(order.id)))
+    }
+
+    /// Prices the next order from fresh quotes, within what was approved.
+    fn plan_try(&self, position: &mut Position, wish: &ExitWish, outside: &Outside) -> Result<Try, Refusal> {
+        let chain = outside.chain.as_ref();
+        if position.held.legs().is_empty() {
+            return Err(RefusalCode::PositionBusy.because("the broker holds none of its legs", "Wait a minute."));
+        }
+        let closing = match Closing::next_of(&position.held, chain) {
+            Ok(closing) => closing,
+            Err(OnlyWingsLeft::Bidless) => {
+                position.leave_wings(self.now());
+                return Ok(Try::Over);
+            }
+            Err(hedging) => return Err(hedging.into()),
+        };
+        let natural = closing.natural_price(chain)?;
+        let exit_at = |credit| Ok(Try::Order(Terms::Exit { held: position.held.clone(), credit }));
+        let Some(worst) = wish.worst_price(position).filter(|worst| *worst > natural) else { return exit_at(natural) };
+        let mid = market_price(&closing.legs, chain).map_or(natural, |(_, mid)| mid);
+        if mid >= worst {
+            return exit_at(worst);
+        }
+        if wish.takes_profit() {
+            // The rule fires again when the profit is back.
+            position.withdraw_exit();
+            return Ok(Try::Over);
+        }
+        let cause = format!("its net credit is {mid} at mid, and {worst} or better was approved");
+        Err(RefusalCode::PriceDrift.because(cause, "Propose the exit again, at the new price."))
+    }
+
+    /// The caller saves the position.
+    pub(super) fn note_failed_exit(
+        &self,
+        locked: &mut LockedAccount,
+        position: &mut Position,
+        wish: ExitWish,
+        failure: ExitFailure,
+    ) -> Result<(), StoreError> {
+        let Some(message) = position.fail_exit(wish, failure, self.now()) else { return Ok(()) };
+        tracing::warn!("account {}, position {}: {message:?}", self.account, position.id);
+        locked.tx.trail(&self.account, position.id.as_str(), self.now(), &alert(position, &message))
+    }
+}
+
+pub(super) fn being_closed(id: &PositionId, wish: &ExitWish, next_step: &str) -> Refusal {
+    RefusalCode::PositionBusy.because(format!("position {id} is being closed by the {wish}"), next_step)
+}
+
+pub(super) fn alert(position: &Position, message: &str) -> Trailed {
+    Trailed::Alerted { message: format!("{}: {message}", position.held.condor) }
+}
+
+fn approvals_of(account: &Account) -> Approvals {
+    Approvals {
+        flatten_since: account.flatten_since,
+        rules: account.settings.exit_rules,
+        autonomy: account.settings.autonomy,
+    }
+}

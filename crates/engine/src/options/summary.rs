@@ -1,0 +1,59 @@
+//! What the approver of a proposal reads. It holds none of the proposer's words.
+
+use lastword_gate::{
+    ids::PositionId,
+    options::{ApprovedSpread, Held, Terms},
+};
+use lastword_options::{Chain, Position};
+use lastword_store::{LockedAccount, StoreError};
+
+use super::{OptionsDesk, propose::Draft};
+
+impl OptionsDesk {
+    pub(super) async fn summary(
+        &self,
+        locked: &mut LockedAccount,
+        draft: &Draft,
+        approved: &ApprovedSpread,
+        chain: &Chain,
+    ) -> Result<String, StoreError> {
+        let terms = &draft.terms;
+        let settings = &locked.account.settings;
+        let mut sentences = vec![format!("Account {} ({}): {terms}", self.account, settings.connection.money())];
+        let bidless = terms.wings_left_by(approved.legs());
+        sentences.extend(bidless.map(|wing| format!("{wing} has no bid, and is left to expire.")));
+        match terms {
+            Terms::Exit { held, .. } if held.is_whole() => {}
+            Terms::Exit { held, .. } => sentences.extend(part_of_an_exit(held, approved)),
+            Terms::Entry { .. } | Terms::Roll(_) | Terms::Reopen { .. } => {
+                let mut result = Position::new(PositionId::new(""), draft.ticker.clone(), terms.result(), self.now());
+                if let Some(id) = &draft.position {
+                    let rolled = locked.tx.position(&self.account, id).await?;
+                    result.opening_credit = rolled.and_then(|rolled| rolled.opening_credit);
+                }
+                sentences.extend(settings.exit_rules.warnings(&result, chain, self.now()));
+            }
+        }
+        Ok(sentences.join(" "))
+    }
+}
+
+/// Which legs of a broken condor one order closes, and which it leaves.
+fn part_of_an_exit(held: &Held, approved: &ApprovedSpread) -> Vec<String> {
+    let mut closed = Vec::new();
+    let mut left = Vec::new();
+    for leg in held.legs() {
+        let is_ordered = approved.legs().iter().any(|ordered| ordered.symbol == leg.symbol);
+        let count = if is_ordered { approved.qty() } else { 0 };
+        let named = |count| format!("{count} {} {}", if leg.action.is_buy() { "long" } else { "short" }, leg.symbol);
+        closed.extend(is_ordered.then(|| named(count)));
+        let remaining = held.holds(&leg.symbol).saturating_sub(count);
+        left.extend((remaining > 0).then(|| named(remaining)));
+    }
+    let mut sentences = vec![format!("This order closes {}.", closed.join(", "))];
+    if !left.is_empty() {
+        sentences.push(format!("It leaves {}.", left.join(", ")));
+    }
+    sentences.extend(held.hedging.keys().map(|wing| format!("{wing} hedges shares, and is kept while they remain.")));
+    sentences
+}
