@@ -2,6 +2,7 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use lastword_engine::{
     accounts::{self, AccountError},
+    twins,
     users::Users,
 };
 use lastword_gate::{ids::AccountId, names::Venue, proposal::Autonomy};
@@ -97,6 +98,9 @@ async fn act(store: &Store, command: &Command, link: Option<VenueLink>) -> Resul
                 Some(owner) => Some(Users { store, now: Timestamp::now() }.find(owner).await?.name),
                 None => None,
             };
+            if let Some(link) = &link {
+                twins::refuse_known_key(store, name, link, home::variable).await?;
+            }
             Ok(vec![
                 accounts::add(store, &Account { owner, ..accounts::new(name.clone(), link) }, &home::owner()).await?,
             ])

@@ -24,10 +24,8 @@ pub async fn run(args: Args) -> Result<()> {
     let settings = home::settings(args.config.as_deref())?;
     let findings = home::with_live(async |store| {
         let service = home::service(store, settings.clone());
-        let mut findings = Vec::new();
-        for account in super::chosen_accounts(store, args.account.as_ref()).await? {
-            findings.push(doctor::account(&service, &account).await?);
-        }
+        let chosen = super::chosen_accounts(store, args.account.as_ref()).await?;
+        let mut findings = doctor::accounts(&service, &chosen).await?;
         if args.account.is_none() {
             findings.extend(doctor::markets(&service).await?);
             findings.extend(doctor::agents(&settings, home::variable).await);

@@ -233,3 +233,25 @@ fn doctor_asks_each_market_for_its_price() {
         );
     }
 }
+
+#[test]
+fn one_key_is_refused_a_second_name_and_two_keys_of_one_account_are_a_fault() {
+    for (name, venue) in VENUES {
+        let (sandbox, fake) = with_account((name, venue), "");
+        let add = |key_env: &str| {
+            let keys = KEYS.replace("FAKE_KEY", key_env);
+            sandbox.run(&format!("account add twin --venue {name} {keys} --base-url {}", fake.url))
+        };
+        add("FAKE_KEY").fails(1, &format!("account {name} already trades with this key"));
+        // Any variable with another value will do as the second key.
+        fake.add_key(lastword_fakes::PASSPHRASE, KEY);
+        add("FAKE_PASSPHRASE").ok();
+        for command in ["doctor", "doctor --account twin"] {
+            let ran = sandbox.run(command);
+            assert!(ran.stdout.contains(&format!("{name} is the same account at the venue")), "{}", ran.stdout);
+            assert_eq!(ran.code, Some(1));
+        }
+        sandbox.run("halt --account twin").ok();
+        assert_eq!(sandbox.run("doctor --json").json()["ok"], true);
+    }
+}

@@ -18,6 +18,7 @@ pub mod service;
 pub mod settings;
 pub mod tenure;
 pub mod timeline;
+pub mod twins;
 pub mod users;
 mod venue_call;
 pub mod workers;

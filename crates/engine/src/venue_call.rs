@@ -13,8 +13,8 @@ pub(crate) const ARRIVAL_WINDOW: SignedDuration = SignedDuration::from_secs(120)
 
 /// Bounds a whole call to a venue, pages and retries included. A call that runs out may still have taken effect.
 pub(crate) async fn in_time<T>(call: impl Future<Output = Result<T, VenueError>>) -> Result<T, VenueError> {
-    let late = |_| Err(VenueError::Unknown(format!("timed out after {} s", VENUE_TIMEOUT.as_secs())));
-    tokio::time::timeout(VENUE_TIMEOUT, call).await.unwrap_or_else(late)
+    let late = || Err(VenueError::Unknown(format!("timed out after {} s", VENUE_TIMEOUT.as_secs())));
+    lastword_venues::within(VENUE_TIMEOUT, call).await.unwrap_or_else(late)
 }
 
 /// The time within which a stored intent may be sent. Open it before the intent is committed.

@@ -177,6 +177,7 @@ fn positions(exchange: &Exchange) -> Vec<Value> {
         let is_held = !qty.is_zero();
         json!({
             "symbol": exchange.symbol, "positionIdx": index, "size": qty.abs(), "side": if is_held { side(qty) } else { "" },
+            "leverage": if exchange.quirks.portfolio_margin { "" } else { &exchange.leverage },
             "avgPrice": or_empty(is_held.then_some(exchange.entry_price)),
             "stopLoss": or_empty(exchange.live_stops().first().filter(|_| is_held).map(|(stop, _)| *stop)),
             "takeProfit": or_empty(exchange.live_targets().first().filter(|_| is_held).map(|(target, _)| *target)),

@@ -34,6 +34,8 @@ pub enum Fault {
     Hang,
     /// This status and body come back, and the venue never sees the request.
     Intercept(u16, String),
+    /// HTTP 429 comes back and asks for this many quiet seconds, and the venue never sees the request.
+    RetryAfter(u64),
     /// The venue acts, and then the connection closes.
     DropReply,
     /// The venue acts, and this status and body come back instead.
@@ -182,6 +184,10 @@ impl Host {
             Some(Fault::DropRequest) => return Err(Lost::Closed),
             Some(Fault::Hang) => return Err(Lost::Silence),
             Some(Fault::Intercept(status, body)) => return Ok(Reply::new(status, body)),
+            Some(Fault::RetryAfter(seconds)) => {
+                let headers = [("retry-after".into(), seconds.to_string())].into();
+                return Ok(Reply { headers, ..Reply::new(429, String::new()) });
+            }
             _ => {}
         }
         let accounts = self.accounts();

@@ -244,8 +244,12 @@ fn place(exchange: &mut Exchange, body: &Value) -> Answer {
 fn place_algo(exchange: &mut Exchange, body: &Value) -> Result<(), Refusal> {
     let id = client_id(body, "algoClOrdId")?;
     let [stop, target] = levels(exchange, body)?;
-    if exchange.exits.iter().any(|exits| exits.status == Status::Open && exits.client_id == id) {
-        return Err((51065, "algoClOrdId already exists"));
+    match exchange.exits.iter().find(|exits| exits.status == Status::Open && exits.client_id == id) {
+        Some(Exits { entry: Some(_), .. }) => {
+            return Err((51068, "id already exists within algoClOrdId and attachAlgoClOrdId"));
+        }
+        Some(_) => return Err((51065, "algoClOrdId already exists")),
+        None => {}
     }
     if stop.is_some_and(|stop| !exchange.accepts_stop(stop)) {
         return Err(BAD_STOP);

@@ -6,11 +6,12 @@ use sqlx::{AssertSqlSafe, Column, Executor, Row, TypeInfo, ValueRef, any::AnyRow
 use crate::{Store, StoreError, Tx};
 
 /// Each after those that it refers to. Leases are left behind, because their holders are.
-const TABLES: [&str; 23] = [
+const TABLES: [&str; 24] = [
     "meta",
     "audit_head",
     "users",
     "accounts",
+    "venue_accounts",
     "credentials",
     "evaluations",
     "planner_runs",

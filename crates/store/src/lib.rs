@@ -25,6 +25,7 @@ mod timeline;
 mod trail;
 mod trials;
 mod users;
+mod venue_accounts;
 mod verify;
 
 pub use accounts::{Account, AccountSettings, Connection, LockedAccount, VenueLink};

@@ -17,7 +17,7 @@ use lastword_gate::{
 };
 use lastword_market::{Candle, Timeframe};
 
-use crate::Pause;
+use crate::{Pause, Turn};
 
 /// Where a method takes an [`EntryOrder`] that has filled, its quantity is what filled and its stop is the current one.
 #[async_trait]
@@ -27,6 +27,17 @@ pub trait Broker: Send + Sync {
     /// Set while the venue has told us to be quiet. It asks the venue nothing.
     fn pause(&self) -> Option<Pause> {
         None
+    }
+
+    /// Waits until the venue's limits have room for a whole entry. Ask before its first request, with no lock held.
+    async fn entry_turn(&self) -> Turn {
+        Turn::default()
+    }
+
+    /// What the account is known by, whatever we call it: its key, and the venue's own id if that is shown. Two
+    /// accounts that share one of these are the same account. Empty on paper.
+    async fn identities(&self) -> Result<Vec<String>, VenueError> {
+        Ok(Vec::new())
     }
 
     async fn balance(&self) -> Result<Balance, VenueError>;

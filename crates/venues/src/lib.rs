@@ -16,7 +16,9 @@ pub use alpaca::Alpaca;
 pub use broker::{Broker, CandleSource};
 pub use bybit::Bybit;
 pub use checkup::{Check, Checkup, Health};
-pub use http::{Access, BaseUrl, Internet, Keys, Lane, Network, Pause, Wire, WireReply, WireRequest, in_lane, send_by};
+pub use http::{
+    Access, BaseUrl, Internet, Keys, Lane, Network, Pause, Turn, Wire, WireReply, WireRequest, in_lane, send_by, within,
+};
 pub use lastword_gate::venue::{Exits, Guarded, Holding, OrderReport, VenueError};
 pub use okx::Okx;
 pub use options_broker::{Funding, OptionsBroker, TicketReport};

@@ -7,14 +7,15 @@ mod stocks;
 
 use std::time::Duration;
 
-use reqwest::Method;
+use jiff::Timestamp;
+use reqwest::{Method, StatusCode};
 use secrecy::ExposeSecret;
 use serde_json::Value;
 
 use crate::{
-    VenueError,
+    Pause, VenueError,
     http::{
-        Access, Fields, MAX_PAGES, Rate, Reply, Request, Transport, no_result, query, retrying, too_many_pages,
+        Access, Fields, MAX_PAGES, Rate, Reply, Request, Rows, Transport, no_result, query, retrying, too_many_pages,
         unreadable,
     },
 };
@@ -23,7 +24,7 @@ const LIVE: &str = "https://api.alpaca.markets";
 const PAPER: &str = "https://paper-api.alpaca.markets";
 const DATA: &str = "https://data.alpaca.markets";
 /// 200 a minute, in windows short enough that a request never waits long.
-const RATE: Rate = Rate { requests: 33, seconds: 10 };
+const RATE: Rate = Rate::new(33, 10).with_margin(2);
 const MAX_REPLACEMENTS: usize = 20;
 const FINAL_STATUSES: [&str; 5] = ["filled", "canceled", "expired", "rejected", "replaced"];
 
@@ -33,7 +34,8 @@ pub struct Alpaca {
 
 impl Alpaca {
     pub fn new(access: Access) -> Alpaca {
-        Alpaca { transport: Transport::new(access) }
+        let host = trading_host(&access);
+        Alpaca { transport: Transport::new(access, host, pause_asked) }
     }
 
     async fn get(&self, path: &str, pairs: &[(&str, &str)]) -> Result<Value, VenueError> {
@@ -63,14 +65,14 @@ impl Alpaca {
 
     /// A short or empty page is not the end. Only a missing token is.
     async fn get_pages(&self, path: &str, pairs: &[(&str, &str)]) -> Result<Vec<Value>, VenueError> {
-        let mut pages: Vec<Value> = Vec::new();
+        let mut pages = Rows::default();
         for _ in 0..MAX_PAGES {
-            let token = pages.last().map(|page| ("page_token", page.text("next_page_token")));
+            let token = pages.rows.last().map(|page| ("page_token", page.text("next_page_token")));
             if token.is_some_and(|(_, token)| token.is_empty()) {
-                return Ok(pages);
+                return Ok(pages.rows);
             }
             let page = self.get(path, &[pairs, token.as_slice()].concat()).await?;
-            pages.push(page);
+            pages.extend(vec![page])?;
         }
         Err(too_many_pages(path))
     }
@@ -99,13 +101,7 @@ impl Alpaca {
 
     async fn send(&self, method: Method, path: &str, query: &str, body: &str) -> Result<Reply, VenueError> {
         let is_data = path.starts_with("/v1beta1/") || path.starts_with("/v2/stocks/");
-        let host = if is_data {
-            DATA
-        } else if self.transport.access.is_live {
-            LIVE
-        } else {
-            PAPER
-        };
+        let host = if is_data { DATA } else { trading_host(&self.transport.access) };
         let headers = || {
             let keys = self.transport.keys()?;
             Ok(vec![
@@ -113,11 +109,11 @@ impl Alpaca {
                 ("apca-api-secret-key", keys.secret.expose_secret().to_owned()),
             ])
         };
-        self.transport.send(&Request { method, host, path, query, body }, (host, RATE), headers).await
+        self.transport.send(&Request { method, host, path, query, body, is_public: false }, (host, RATE), headers).await
     }
 
     /// One code covers many causes, so the status and the words decide.
-    fn opened(&self, path: &str, Reply { status, headers, body }: Reply) -> Result<Value, VenueError> {
+    fn opened(&self, path: &str, Reply { status, body, .. }: Reply) -> Result<Value, VenueError> {
         let said = body.text("message");
         let message = || match said {
             "" => format!("alpaca answered {path} with {}", no_result(status)),
@@ -126,12 +122,6 @@ impl Alpaca {
         match status.as_u16() {
             204 => Ok(Value::Null),
             200..=299 if !body.is_null() && said.is_empty() => Ok(body),
-            429 => {
-                let reset = headers.get("x-ratelimit-reset").and_then(|value| value.parse::<i64>().ok());
-                let wait = reset.map_or(1, |reset| reset.saturating_sub(self.transport.now().as_second()));
-                self.transport.pause(Duration::from_secs(wait.clamp(1, 60).unsigned_abs()));
-                Err(VenueError::Unknown(message()))
-            }
             // The first one arrived.
             _ if said.contains("client_order_id must be unique") => Err(VenueError::Unknown(message())),
             401 => Err(VenueError::Refused(message())),
@@ -139,6 +129,17 @@ impl Alpaca {
             _ => Err(VenueError::Unknown(message())),
         }
     }
+}
+
+fn trading_host(access: &Access) -> &'static str {
+    if access.is_live { LIVE } else { PAPER }
+}
+
+fn pause_asked(reply: &Reply, now: Timestamp) -> Option<Pause> {
+    let reset =
+        reply.number_in_header("x-ratelimit-reset").filter(|_| reply.status == StatusCode::TOO_MANY_REQUESTS)?;
+    let remaining = Duration::from_secs(reset.saturating_sub(now.as_second()).clamp(1, 60).unsigned_abs());
+    Some(Pause { cause: format!("alpaca answered {}", no_result(reply.status)), remaining })
 }
 
 fn order_path(order: &Value, id_field: &str) -> Result<String, VenueError> {

@@ -19,8 +19,8 @@ use serde_json::{Value, json};
 
 use super::{Alpaca, account::standing, data::tick_at, is_final, order_path};
 use crate::{
-    Broker, Exits, Guarded, Holding, OrderReport, VenueError,
-    http::{Fields, MAX_PAGES, encoded, too_many_pages, unreadable},
+    Broker, Exits, Guarded, Holding, OrderReport, Pause, Turn, VenueError,
+    http::{Fields, MAX_PAGES, Rows, encoded, too_many_pages, unreadable},
 };
 
 /// A buy stop becomes a limit order this far above it, so a gap past that leaves a short unprotected.
@@ -129,15 +129,15 @@ impl Alpaca {
 
     async fn open_orders(&self) -> Result<Vec<Value>, VenueError> {
         let limit = ORDERS_PER_PAGE.to_string();
-        let mut orders: Vec<Value> = Vec::new();
+        let mut orders = Rows::default();
         for _ in 0..MAX_PAGES {
             let mut pairs = vec![("status", "open"), ("limit", &limit)];
-            pairs.extend(orders.last().map(|oldest| ("before_order_id", oldest.text("id"))));
+            pairs.extend(orders.rows.last().map(|oldest| ("before_order_id", oldest.text("id"))));
             let page = self.get_list("/v2/orders", &pairs).await?;
             let is_last = page.len() < ORDERS_PER_PAGE;
-            orders.extend(page);
+            orders.extend(page)?;
             if is_last {
-                return Ok(orders);
+                return Ok(orders.rows);
             }
         }
         Err(too_many_pages("/v2/orders"))
@@ -157,6 +157,19 @@ impl Alpaca {
 impl Broker for Alpaca {
     fn venue(&self) -> Venue {
         Venue::Alpaca
+    }
+
+    fn pause(&self) -> Option<Pause> {
+        self.transport.pause()
+    }
+
+    async fn entry_turn(&self) -> Turn {
+        self.transport.entry_turn().await
+    }
+
+    async fn identities(&self) -> Result<Vec<String>, VenueError> {
+        let account_id = async { self.account().await?.required("id").map(Some) };
+        self.transport.identities(self.venue(), account_id).await
     }
 
     async fn balance(&self) -> Result<Balance, VenueError> {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Bybit, market::LINEAR};
 use crate::{
     Check, Checkup, Health, VenueError,
-    http::{Fields, unreadable},
+    http::{Fields, take_list, unreadable},
 };
 
 /// The position mode is set for each symbol. A check-up reads it from this one, and an entry from its own.
@@ -39,15 +39,42 @@ impl Bybit {
         Ok(Check::permissions(can_trade, has("Wallet", "Withdraw"), self.transport.access.is_live))
     }
 
-    pub(super) async fn position_mode(&self, symbol: &str) -> Result<Check, VenueError> {
-        let envelope = self.get("/v5/position/list", &[LINEAR, ("symbol", symbol)]).await?;
-        let indexes = envelope["result"].list("list")?.iter().map(|row| row.required::<u8>("positionIdx"));
-        Ok(if indexes.collect::<Result<Vec<_>, _>>()?.iter().any(|index| *index != 0) {
-            Check::fault("position mode", format!("{symbol} is in hedge mode"), "Switch it to one-way mode at Bybit.")
-        } else {
-            Check::ok("position mode", format!("{symbol} is in one-way mode"))
+    /// The demo environment may refuse to show it.
+    pub(super) async fn account_id(&self) -> Result<Option<String>, VenueError> {
+        match self.get("/v5/user/query-api", &[]).await {
+            Err(VenueError::Refused(_)) if !self.transport.access.is_live => Ok(None),
+            envelope => envelope?["result"].required("userID").map(Some),
+        }
+    }
+
+    /// One symbol's rows, flat ones included.
+    pub(super) async fn position_rows(&self, symbol: &str) -> Result<Vec<Value>, VenueError> {
+        let mut envelope = self.get("/v5/position/list", &[LINEAR, ("symbol", symbol)]).await?;
+        take_list(&mut envelope["result"], "list")
+    }
+
+    pub(super) async fn margin_mode(&self) -> Result<Check, VenueError> {
+        let envelope = self.get("/v5/account/info", &[]).await?;
+        Ok(match envelope["result"].text("marginMode") {
+            "REGULAR_MARGIN" => Check::ok("margin mode", "the account is on cross margin"),
+            "ISOLATED_MARGIN" => Check::ok("margin mode", "the account is on isolated margin"),
+            "PORTFOLIO_MARGIN" => Check::fault(
+                "margin mode",
+                "the account is on portfolio margin, where leverage cannot be set",
+                "Switch it to cross or isolated margin at Bybit.",
+            ),
+            _ => return Err(unreadable("marginMode")),
         })
     }
+}
+
+pub(super) fn position_mode(symbol: &str, rows: &[Value]) -> Result<Check, VenueError> {
+    let indexes = rows.iter().map(|row| row.required::<u8>("positionIdx")).collect::<Result<Vec<_>, _>>()?;
+    Ok(if indexes.iter().any(|index| *index != 0) {
+        Check::fault("position mode", format!("{symbol} is in hedge mode"), "Switch it to one-way mode at Bybit.")
+    } else {
+        Check::ok("position mode", format!("{symbol} is in one-way mode"))
+    })
 }
 
 #[async_trait]
@@ -67,9 +94,9 @@ impl Checkup for Bybit {
             }
             Err(error) => Check::unreadable("permissions", &error),
         });
-        checks.push(
-            self.position_mode(SAMPLE_SYMBOL).await.unwrap_or_else(|error| Check::unreadable("position mode", &error)),
-        );
+        let mode = self.position_rows(SAMPLE_SYMBOL).await.and_then(|rows| position_mode(SAMPLE_SYMBOL, &rows));
+        checks.push(mode.unwrap_or_else(|error| Check::unreadable("position mode", &error)));
+        checks.push(self.margin_mode().await.unwrap_or_else(|error| Check::unreadable("margin mode", &error)));
         let price = self.get("/v5/market/tickers", &[LINEAR, ("symbol", SAMPLE_SYMBOL)]).await;
         checks.push(Check::data_feed(
             price.and_then(|envelope| envelope["result"]["list"][0].required("lastPrice")),

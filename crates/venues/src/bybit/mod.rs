@@ -1,32 +1,28 @@
 //! Bybit v5, linear USDT perpetuals on a unified account. This file is the protocol: signing, the envelope and paging.
 
 mod account;
+mod errors;
 mod market;
 mod trading;
-
-use std::time::Duration;
 
 use jiff::Timestamp;
 use reqwest::Method;
 use secrecy::ExposeSecret;
 use serde_json::Value;
 
+use self::errors::{CLOCK_IS_OFF, Meaning, meaning, pause_asked};
 use crate::{
     VenueError,
     http::{
-        Access, Fields, Keys, MAX_PAGES, Rate, Reply, Request, Transport, hmac_sha256, no_result, query, retrying,
-        too_many_pages,
+        Access, Fields, Keys, MAX_PAGES, Rate, Reply, Request, Rows, Transport, hmac_sha256, no_result, query,
+        retrying, take_list, too_many_pages,
     },
 };
 
 const LIVE: &str = "https://api.bybit.com";
 const DEMO: &str = "https://api-demo.bybit.com";
 const RECEIVE_WINDOW_MS: &str = "5000";
-const CLOCK_IS_OFF: i64 = 10002;
-const RATE_LIMITED: [i64; 2] = [10006, 429];
-/// Leverage or a stop that already has the value asked for.
-const UNCHANGED: [i64; 2] = [110043, 34040];
-const IP_BAN: Duration = Duration::from_secs(600);
+const CREATE_ORDER: &str = "/v5/order/create";
 
 pub struct Bybit {
     transport: Transport,
@@ -34,7 +30,8 @@ pub struct Bybit {
 
 impl Bybit {
     pub fn new(access: Access) -> Bybit {
-        Bybit { transport: Transport::new(access) }
+        let host = host_for(&access);
+        Bybit { transport: Transport::new(access, host, pause_asked) }
     }
 
     /// The whole envelope, since some results take their time from it.
@@ -43,20 +40,24 @@ impl Bybit {
     }
 
     async fn get_encoded(&self, path: &str, query: &str) -> Result<Value, VenueError> {
-        retrying(|| self.call(Method::GET, path, query, "")).await
+        let request = self.request(Method::GET, path, query, "");
+        self.transport.read_or_share(&request, retrying(|| self.call(&request))).await
     }
 
     async fn get_all(&self, path: &str, pairs: &[(&str, &str)]) -> Result<Vec<Value>, VenueError> {
-        let (first, mut rows) = (query(pairs), Vec::new());
+        let first = query(pairs);
         let mut next = first.clone();
+        let mut list = Rows::default();
         for _ in 0..MAX_PAGES {
-            let result = self.get_encoded(path, &next).await?["result"].take();
-            let (page, cursor) = (result.list("list")?, result.text("nextPageCursor"));
+            let mut result = self.get_encoded(path, &next).await?["result"].take();
+            let page = take_list(&mut result, "list")?;
+            let cursor = result.text("nextPageCursor");
             // The cursor arrives percent-encoded, and is sent and signed just as it came.
             let following = format!("{first}&cursor={cursor}");
-            rows.extend_from_slice(page);
-            if page.is_empty() || cursor.is_empty() || following == next {
-                return Ok(rows);
+            let is_last = page.is_empty() || cursor.is_empty() || following == next;
+            list.extend(page)?;
+            if is_last {
+                return Ok(list.rows);
             }
             if !cursor.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"%-_.=".contains(&byte)) {
                 return Err(crate::http::unreadable("nextPageCursor"));
@@ -67,35 +68,35 @@ impl Bybit {
     }
 
     async fn post(&self, path: &str, body: Value) -> Result<(), VenueError> {
-        self.call(Method::POST, path, "", &body.to_string()).await.map(drop)
+        self.call(&self.request(Method::POST, path, "", &body.to_string())).await.map(drop)
     }
 
-    async fn call(&self, method: Method, path: &str, query: &str, body: &str) -> Result<Value, VenueError> {
-        let (request, is_signed) = (self.request(method, path, query, body), !path.starts_with("/v5/market/"));
-        if is_signed && self.transport.clock_offset().is_none() {
+    async fn call(&self, request: &Request<'_>) -> Result<Value, VenueError> {
+        if !request.is_public && self.transport.clock_offset().is_none() {
             self.sync_clock().await?;
         }
-        let mut reply = self.send(&request, is_signed).await?;
+        let mut reply = self.send(request).await?;
         // This refusal is certain, so signing again cannot double anything.
         if reply.body["retCode"] == CLOCK_IS_OFF {
             self.sync_clock().await?;
-            reply = self.send(&request, is_signed).await?;
+            reply = self.send(request).await?;
         }
-        self.opened(path, reply)
+        self.opened(request.path, reply)
     }
 
     fn request<'a>(&self, method: Method, path: &'a str, query: &'a str, body: &'a str) -> Request<'a> {
-        Request { method, host: if self.transport.access.is_live { LIVE } else { DEMO }, path, query, body }
+        let is_public = path.starts_with("/v5/market/");
+        Request { method, host: host_for(&self.transport.access), path, query, body, is_public }
     }
 
-    async fn send(&self, request: &Request<'_>, is_signed: bool) -> Result<Reply, VenueError> {
-        let rate = Rate { requests: if request.method == Method::POST { 10 } else { 50 }, seconds: 1 };
+    async fn send(&self, request: &Request<'_>) -> Result<Reply, VenueError> {
+        let rate = Rate::new(if request.method == Method::POST { 10 } else { 50 }, 1);
         let payload = if request.method == Method::POST { request.body } else { request.query };
         let headers = || {
-            if is_signed {
-                Ok(signed(self.transport.keys()?, self.transport.venue_time(), payload))
-            } else {
+            if request.is_public {
                 Ok(Vec::new())
+            } else {
+                Ok(signed(self.transport.keys()?, self.transport.venue_time(), payload))
             }
         };
         self.transport.send(request, (request.path, rate), headers).await
@@ -103,40 +104,34 @@ impl Bybit {
 
     async fn sync_clock(&self) -> Result<jiff::SignedDuration, VenueError> {
         let request = self.request(Method::GET, "/v5/market/time", "", "");
-        let envelope = retrying(|| async { self.opened(request.path, self.send(&request, false).await?) }).await?;
+        let envelope = retrying(|| async { self.opened(request.path, self.send(&request).await?) }).await?;
         Ok(self.transport.set_venue_time(envelope.millis("time")?))
     }
 
-    /// Only `retCode` says whether it worked. A code that is not known to be a refusal leaves the outcome unknown.
-    fn opened(&self, path: &str, Reply { status, headers, body }: Reply) -> Result<Value, VenueError> {
+    /// Only `retCode` says whether it worked.
+    fn opened(&self, path: &str, Reply { status, body, .. }: Reply) -> Result<Value, VenueError> {
         let Some(code) = body["retCode"].as_i64() else {
             let message = format!("bybit answered {path} with {}", no_result(status));
-            if status.as_u16() == 403 {
-                self.transport.pause(IP_BAN);
-            }
             return Err(if matches!(status.as_u16(), 401 | 403) {
                 VenueError::Refused(message)
             } else {
                 VenueError::Unknown(message)
             });
         };
-        if RATE_LIMITED.contains(&code) {
-            let reset = headers.get("x-bapi-limit-reset-timestamp").and_then(|value| value.parse::<i64>().ok());
-            let wait = reset.map_or(1_000, |reset| reset.saturating_sub(self.transport.venue_time().as_millisecond()));
-            self.transport.pause(Duration::from_millis(wait.clamp(0, 5_000).unsigned_abs()));
-        }
         let message = || format!("bybit {code}: {}", self.transport.safe(body.text("retMsg")));
-        match code {
-            _ if code == 0 || UNCHANGED.contains(&code) => Ok(body),
+        match meaning(code) {
+            Meaning::Done => Ok(body),
             _ if status.is_server_error() => Err(VenueError::Unknown(message())),
-            // A duplicate id means that the first one arrived, and the other is still being processed.
-            110072 | 110079 => Err(VenueError::Unknown(message())),
-            10001..=10005 | 10010 | 10032 | 30208 | 30209 | 33004 | 110000..=110999 => {
-                Err(VenueError::Refused(message()))
-            }
-            _ => Err(VenueError::Unknown(message())),
+            Meaning::Refused => Err(VenueError::Refused(message())),
+            // An order then needs no looking up. Anything else is better simply tried again.
+            Meaning::TooFast if path == CREATE_ORDER => Err(VenueError::Refused(message())),
+            Meaning::TooFast | Meaning::Unknown => Err(VenueError::Unknown(message())),
         }
     }
+}
+
+fn host_for(access: &Access) -> &'static str {
+    if access.is_live { LIVE } else { DEMO }
 }
 
 fn signed(keys: &Keys, time: Timestamp, payload: &str) -> Vec<(&'static str, String)> {

@@ -13,15 +13,17 @@ use lastword_gate::{
     risk::ApprovedOrder,
     units::Qty,
 };
+use rust_decimal::Decimal;
 use serde_json::{Value, json};
 
 use super::{
-    Bybit,
+    Bybit, CREATE_ORDER,
+    account::position_mode,
     market::{LINEAR, terms},
 };
 use crate::{
-    Broker, Exits, Guarded, Holding, OrderReport, VenueError,
-    http::{Fields, MAX_PAGES, unreadable},
+    Broker, Exits, Guarded, Holding, OrderReport, Pause, Turn, VenueError,
+    http::{Fields, MAX_PAGES, retrying, unreadable},
 };
 
 const LONGEST_HISTORY_QUERY: SignedDuration = SignedDuration::from_hours(7 * 24 - 1);
@@ -30,6 +32,18 @@ const LONGEST_HISTORY_QUERY: SignedDuration = SignedDuration::from_hours(7 * 24 
 impl Broker for Bybit {
     fn venue(&self) -> Venue {
         Venue::Bybit
+    }
+
+    fn pause(&self) -> Option<Pause> {
+        self.transport.pause()
+    }
+
+    async fn entry_turn(&self) -> Turn {
+        self.transport.entry_turn().await
+    }
+
+    async fn identities(&self) -> Result<Vec<String>, VenueError> {
+        self.transport.identities(self.venue(), self.account_id()).await
     }
 
     async fn balance(&self) -> Result<Balance, VenueError> {
@@ -61,13 +75,25 @@ impl Broker for Bybit {
     }
 
     async fn prepare(&self, order: &EntryOrder) -> Result<(), VenueError> {
-        let (symbol, leverage) = (order.symbol.canonical(), order.leverage.to_string());
+        let symbol = order.symbol.canonical();
         if self.transport.access.is_live {
             self.permissions().await?.require()?;
         }
-        self.position_mode(&symbol).await?.require()?;
+        let rows = self.position_rows(&symbol).await?;
+        position_mode(&symbol, &rows)?.require()?;
+        let leverage = Decimal::from(order.leverage.get());
+        if rows.iter().any(|row| row.maybe("leverage") == Ok(Some(leverage))) {
+            return Ok(());
+        }
         let body = json!({"category": "linear", "symbol": symbol, "buyLeverage": leverage, "sellLeverage": leverage});
-        crate::http::retrying(|| self.post("/v5/position/set-leverage", body.clone())).await
+        let set = retrying(|| self.post("/v5/position/set-leverage", body.clone())).await;
+        if matches!(set, Err(VenueError::Refused(_)))
+            && let Ok(mode) = self.margin_mode().await
+        {
+            // Where the mode is the cause, this says how to mend it.
+            mode.require()?;
+        }
+        set
     }
 
     async fn place(&self, approved: ApprovedOrder) -> Result<(), VenueError> {
@@ -81,7 +107,7 @@ impl Broker for Bybit {
         let terms =
             [("qty", json!(order.qty)), ("price", json!(order.bracket.entry)), ("orderLinkId", json!(order.id))];
         entry.into_iter().chain(terms).for_each(|(name, value)| body[name] = value);
-        self.post("/v5/order/create", body).await
+        self.post(CREATE_ORDER, body).await
     }
 
     /// A restart at the venue wipes the first list, and the second can lag.
@@ -104,9 +130,8 @@ impl Broker for Bybit {
     }
 
     async fn position(&self, order: &EntryOrder) -> Result<Option<Guarded>, VenueError> {
-        let envelope = self.get("/v5/position/list", &[LINEAR, ("symbol", &order.symbol.canonical())]).await?;
         // Flat rows are listed too, and in hedge mode one of them can come first.
-        for row in envelope["result"].list("list")? {
+        for row in &self.position_rows(&order.symbol.canonical()).await? {
             if let Some(holding) = holding(row)?.filter(|holding| holding.side == order.bracket.side) {
                 return Ok(Some(Guarded { holding, exits: exits_held(row) }));
             }
@@ -123,13 +148,14 @@ impl Broker for Bybit {
             "category": "linear", "symbol": order.symbol.canonical(), "side": side_name(order.bracket.side.opposite()),
             "orderType": "Market", "qty": qty, "reduceOnly": true, "positionIdx": 0, "orderLinkId": id,
         });
-        self.post("/v5/order/create", body).await
+        self.post(CREATE_ORDER, body).await
     }
 
     async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<History, VenueError> {
         let (mut history, mut seen, symbol) = (History::default(), HashSet::new(), order.symbol.canonical());
         let starts = std::iter::successors(Some(since), |start| start.checked_add(LONGEST_HISTORY_QUERY).ok());
-        for start in starts.take_while(|start| *start <= self.transport.venue_time()).take(MAX_PAGES) {
+        for start in starts.take_while(|start| *start == since || *start <= self.transport.venue_time()).take(MAX_PAGES)
+        {
             let [from, to] = [start, start + LONGEST_HISTORY_QUERY].map(|time| time.as_millisecond().to_string());
             let pairs = [LINEAR, ("symbol", &symbol), ("startTime", &from), ("endTime", &to), ("limit", "100")];
             for row in self.get_all("/v5/execution/list", &pairs).await? {

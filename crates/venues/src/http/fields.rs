@@ -56,6 +56,11 @@ impl Fields for Value {
     }
 }
 
+/// As [`Fields::list`], without a copy.
+pub(crate) fn take_list(object: &mut Value, name: &str) -> Result<Vec<Value>, VenueError> {
+    object.get_mut(name).and_then(Value::as_array_mut).map(std::mem::take).ok_or_else(|| unreadable(name))
+}
+
 pub(crate) fn unreadable(name: &str) -> VenueError {
     VenueError::Unknown(format!("the reply's `{name}` is missing or cannot be read"))
 }

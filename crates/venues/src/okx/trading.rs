@@ -17,12 +17,12 @@ use rust_decimal::Decimal;
 use serde_json::{Value, json};
 
 use super::{
-    Okx,
+    ORDER, Okx,
     market::{SWAP, instrument_id, symbol_of, terms},
     stops::{levels, stop_id},
 };
 use crate::{
-    Broker, Check, Guarded, Holding, OrderReport, VenueError,
+    Broker, Check, Guarded, Holding, OrderReport, Pause, Turn, VenueError,
     http::{Fields, retrying, unreadable},
 };
 
@@ -33,6 +33,19 @@ const FUNDING_BILL: &str = "8";
 impl Broker for Okx {
     fn venue(&self) -> Venue {
         Venue::Okx
+    }
+
+    fn pause(&self) -> Option<Pause> {
+        self.transport.pause()
+    }
+
+    async fn entry_turn(&self) -> Turn {
+        self.transport.entry_turn().await
+    }
+
+    async fn identities(&self) -> Result<Vec<String>, VenueError> {
+        let account_id = async { self.get_one("/api/v5/account/config", &[]).await?.required("uid").map(Some) };
+        self.transport.identities(self.venue(), account_id).await
     }
 
     async fn balance(&self) -> Result<Balance, VenueError> {
@@ -84,12 +97,12 @@ impl Broker for Okx {
             "clOrdId": order.id,
             "attachAlgoOrds": [attached],
         });
-        self.post("/api/v5/trade/order", body).await
+        self.post(ORDER, body).await
     }
 
     async fn look_up(&self, symbol: &Symbol, id: &OrderId) -> Result<Option<OrderReport>, VenueError> {
         let instrument = instrument_id(symbol);
-        let rows = self.get("/api/v5/trade/order", &[("instId", &instrument), ("clOrdId", id.as_str())]).await?;
+        let rows = self.get(ORDER, &[("instId", &instrument), ("clOrdId", id.as_str())]).await?;
         let Some(row) = rows.first() else { return Ok(None) };
         let fill = match self.contract_size(&instrument).await?.coins(row.required("accFillSz")?) {
             qty if qty == Qty::ZERO => None,
@@ -133,7 +146,7 @@ impl Broker for Okx {
             "clOrdId": id,
             "reduceOnly": true,
         });
-        self.post("/api/v5/trade/order", body).await
+        self.post(ORDER, body).await
     }
 
     async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<History, VenueError> {
@@ -205,9 +218,7 @@ impl Okx {
 
     /// A fill does not say what caused it, but its order does. That says only "stop or target", so the nearer is taken.
     async fn cause_of(&self, entry: &EntryOrder, venue_order: &str, price: Price) -> Result<Origin, VenueError> {
-        let rows = self
-            .get("/api/v5/trade/order", &[("instId", &instrument_id(&entry.symbol)), ("ordId", venue_order)])
-            .await?;
+        let rows = self.get(ORDER, &[("instId", &instrument_id(&entry.symbol)), ("ordId", venue_order)]).await?;
         let row = rows.first().unwrap_or(&Value::Null);
         let is_nearer_target =
             price.distance_to(entry.bracket.take_profit) < price.distance_to(entry.bracket.stop_loss);

@@ -209,13 +209,3 @@ async fn an_alpaca_order_that_the_owner_repriced_is_followed_to_its_successor() 
     let report = adapter(Venue::Alpaca, &fake, false).broker.look_up(&"SIM".parse().unwrap(), &OrderId::new("x")).await;
     assert_eq!(report.unwrap().unwrap().fill.unwrap().qty.get(), dec!(3));
 }
-
-#[tokio::test]
-async fn bybit_is_left_alone_after_it_bans_the_address() {
-    let fake = fake(Venue::Bybit);
-    fake.inject(striking(0, 1, Fault::Intercept(403, "<html>Forbidden</html>".into())));
-    let broker = adapter(Venue::Bybit, &fake, false).broker;
-    assert!(broker.balance().await.unwrap_err().to_string().contains("blocked region or address"));
-    assert!(broker.balance().await.unwrap_err().to_string().contains("rate limited"));
-    assert_eq!(fake.requests().len(), 1);
-}
