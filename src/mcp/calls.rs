@@ -48,7 +48,7 @@ pub async fn call(desk: &OptionsDesk, tool: Tool, mut given: Arguments) -> Resul
             // Our own records are worth showing even when the broker cannot be reached.
             let not_ours = desk.reconcile().await.map_or_else(|refusal| json!(refusal.to_string()), |held| json!(held));
             let positions: Value = desk.positions(only.as_ref()).await?.iter().map(replies::position).collect();
-            json!({"positions": positions, "not_ours": not_ours})
+            json!({"positions": positions, "not_ours": not_ours, "ours_without_a_record": desk.strays().await?.notes()})
         }
         Tool::Orders => {
             let only = given.text("order_id")?.map(OrderId::new);

@@ -170,6 +170,7 @@ pub fn position((position, valuation): &(Position, Valuation)) -> Value {
         json!({
             "symbol": leg.symbol,
             "side": side,
+            "held": if position.has_legs { held.holds(&leg.symbol) } else { 0 },
             "right": leg.symbol.right,
             "strike": leg.symbol.strike,
             "expiry": leg.symbol.expiry,
@@ -185,6 +186,7 @@ pub fn position((position, valuation): &(Position, Valuation)) -> Value {
         "max_loss": position.at_risk(),
         "fees": position.fees,
         "rolls": position.rolls,
+        "pending_exit": position.exit_wish.as_ref().map(ToString::to_string),
         "left_to_expire": position.left_to_expire,
         "opened_at": position.opened_at,
         "closed_at": position.closed_at,

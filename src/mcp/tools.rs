@@ -120,7 +120,7 @@ const TRADE: &str = "Opens, rolls and closes iron condors in two phases. A propo
     liquidation_order_type, liquidation_net_debit, open_order_type, open_net_credit\n\
     - propose_exit: position_id; optionally reason\n\
     - confirm: proposal_id. Safe to repeat: one proposal is never ordered twice\n\
-    - cancel: proposal_id\n\
+    - cancel: proposal_id; it also withdraws an exit that you confirmed and that has not filled\n\
     - list: optionally status, limit";
 
 fn trade_fields() -> Value {

@@ -1,19 +1,20 @@
 use axum::extract::Path;
 use lastword_engine::{
-    options::{EntryRequest, SearchRequest, last_pnl, needs_attention},
+    options::{EntryRequest, SearchRequest, last_pnl, latest_mark, needs_attention},
     readings::CondorMark,
 };
 use lastword_gate::{
     ids::{PositionId, SearchId},
     options::{Contracts, Held, PerShare, Terms},
+    proposal::Approver,
 };
-use lastword_options::{Candidate, Feed, Position, PositionStatus};
+use lastword_options::{Candidate, ExitWish, Feed, Position, PositionStatus};
 use lastword_store::{Account, Search, TrailEntry, Trailed};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::{
-    page::{Asking, NoFields, Page, Posted, Shown, go_to},
+    page::{Asking, Page, Posted, Shown, go_to},
     parts::*,
     plot::Plot,
 };
@@ -36,13 +37,18 @@ pub struct Chosen {
     qty: Option<Contracts>,
 }
 
+#[derive(Deserialize)]
+pub struct ExitForm {
+    withdraw: Option<String>,
+}
+
 pub async fn list(page: Page) -> Shown {
     let (mut held, mut scans) = (Vec::new(), Vec::new());
     let accounts = Vec::from_iter(page.accounts.iter().filter(|account| account.settings.connection.trades_options()));
     for account in &accounts {
         let positions = page.store().begin().await?.positions(&account.id, CLOSED_SHOWN).await?;
         for position in positions {
-            held.push((*account, page.store().reading(position.id.as_str()).await?, position));
+            held.push((*account, mark_of(&page, account, &position).await?, position));
         }
         scans.extend(
             page.store()
@@ -88,10 +94,11 @@ pub fn positions_table<'a>(
             text(position.rolls),
             dollars(position.at_risk()),
             result(last_pnl(position, mark)),
+            checked(mark),
         ]
     };
     table(
-        ["Condor", "Account", "Status", ">Rolls", ">At risk", ">P&L"],
+        ["Condor", "Account", "Status", ">Rolls", ">At risk", ">P&L", "Checked"],
         positions.into_iter().map(row),
         "No condor yet. Scan for one, and propose it.",
     )
@@ -164,7 +171,9 @@ pub async fn show_position(page: Page, Path(id): Path<String>) -> Shown {
         .position(&account.id, &PositionId::new(&id))
         .await?
         .ok_or_else(|| Problem::not_found("position"))?;
-    let (mark, trail) = (store.reading::<CondorMark>(&id).await?, store.trail(&account.id, &id, TRAIL_SHOWN).await?);
+    let mark = mark_of(&page, &account, &position).await?;
+    let trail = store.trail(&account.id, &id, TRAIL_SHOWN).await?;
+    let is_withdrawable = matches!(position.wish_in_force(account.flatten_since), Some(ExitWish::Confirmed { .. }));
     let held_as = |entry: &TrailEntry| match &entry.what {
         Trailed::PositionOpened { condor, credit, .. } => {
             Some([text(condor), text("opened"), when(entry.at), text(credit)])
@@ -183,10 +192,12 @@ pub async fn show_position(page: Page, Path(id): Path<String>) -> Shown {
                 ("Credit so far, a share", text(position.cumulative_credit())),
                 ("At risk, USD", dollars(position.at_risk())),
                 ("Fees, USD", dollars(position.fees)),
+                ("Checked", checked(mark.as_ref())),
             ]))
             @for note in needs_attention(&position, mark.as_ref()) { p.notice.warn { (note) } }
             @if position.has_legs { (payoff(&position.held, mark.as_ref().and_then(|mark| mark.spot))) }
-            @if matches!(position.status, PositionStatus::Open | PositionStatus::Broken) { (page.form(&page.path, "", html! { button { "Propose an exit" } })) }
+            @if position.is_idle() { (page.form(&page.path, "", html! { button { "Propose an exit" } })) }
+            @if is_withdrawable { (page.form(&page.path, "", html! { input type="hidden" name="withdraw" value="yes"; button { "Withdraw the exit" } })) }
         }
         (live_card("rolls", "Rolls", table(["Held as", "How", "When", ">Credit so far"], trail.iter().filter(|entry| entry.id == id).filter_map(held_as), "None.")))
         (live_card("trail", "Audit trail", html! { ol.timeline { @for entry in &trail {
@@ -195,9 +206,15 @@ pub async fn show_position(page: Page, Path(id): Path<String>) -> Shown {
     })
 }
 
-pub async fn propose_exit(Path(id): Path<String>, Posted(page, NoFields {}): Posted<NoFields>) -> Shown {
+/// Proposes an exit, or withdraws one that was confirmed.
+pub async fn propose_exit(Path(id): Path<String>, Posted(page, ExitForm { withdraw }): Posted<ExitForm>) -> Shown {
     let desk = page.service().options_desk(&owner_of(&page, &id).await?)?;
-    go_to(&format!("/proposals/{}", desk.propose_exit(&PositionId::new(id), None).await?.standing.id))
+    let id = PositionId::new(id);
+    if withdraw.is_some() {
+        desk.withdraw_exit(&id, Approver::Owner).await?;
+        return go_to(&format!("/condors/positions/{id}"));
+    }
+    go_to(&format!("/proposals/{}", desk.propose_exit(&id, None).await?.standing.id))
 }
 
 pub fn payoff(held: &Held, spot: Option<PerShare>) -> Markup {
@@ -221,6 +238,14 @@ pub fn payoff(held: &Held, spot: Option<PerShare>) -> Markup {
             @if put.expiry != call.expiry { " Its sides expire apart, so each can lose in turn, which this does not show." }
         }
     }
+}
+
+async fn mark_of(page: &Page, account: &Account, position: &Position) -> Result<Option<CondorMark>, Problem> {
+    Ok(latest_mark(page.store(), position, page.service().now() + account.clock_offset).await?)
+}
+
+fn checked(mark: Option<&CondorMark>) -> Markup {
+    mark.map_or_else(|| html! { span.muted { "–" } }, |mark| when(mark.at))
 }
 
 async fn owner_of(page: &Page, id: &str) -> Result<Account, Problem> {

@@ -10,7 +10,7 @@ use lastword_gate::{
 use lastword_store::{Account, Connection, VenueLink};
 use lastword_venues::{
     Access, Alpaca, BaseUrl, Broker, Bybit, CandleSource, Checkup, Keys, Network, Okx, OptionsBroker, VenueError,
-    files::{ChainOptions, DateOrder, FileError, read_chain},
+    files::{ChainOptions, DateOrder},
     paper::{PaperOptions, QuoteSource},
 };
 
@@ -26,8 +26,6 @@ pub enum ConnectError {
     Paper,
     #[error(transparent)]
     Venue(#[from] VenueError),
-    #[error(transparent)]
-    File(#[from] FileError),
 }
 
 /// Everything that one venue's adapter can do.
@@ -153,7 +151,7 @@ pub fn options_broker(
         Connection::ChainFile { path, ticker, spot, as_of, day_first } => {
             let date_order = day_first.map(|day_first| if day_first { DateOrder::Dmy } else { DateOrder::Mdy });
             let options = ChainOptions { ticker: Some(ticker), spot: Some(spot), as_of: Some(as_of), date_order };
-            QuoteSource::Fixed(read_chain(&path, &options)?.into())
+            QuoteSource::File(path, options)
         }
     };
     Ok(Arc::new(PaperOptions::new(quotes)))

@@ -47,6 +47,9 @@ pub struct Position {
     pub fees: Usd,
     pub rolls: u32,
     pub opened_at: Timestamp,
+    /// Of a roll or an exit. What was read of the position before it no longer holds.
+    #[serde(default)]
+    pub last_fill_at: Option<Timestamp>,
     pub closed_at: Option<Timestamp>,
     pub broken_since: Option<Timestamp>,
     pub reopening: Option<Reopening>,
@@ -89,6 +92,7 @@ impl Position {
             fees: Usd::ZERO,
             rolls: 0,
             opened_at: now,
+            last_fill_at: None,
             closed_at: None,
             broken_since: None,
             reopening: None,
@@ -105,6 +109,11 @@ impl Position {
     /// It has legs, and no order is working on it.
     pub fn is_idle(&self) -> bool {
         matches!(self.status, PositionStatus::Open | PositionStatus::Broken)
+    }
+
+    /// An exit or a roll is under way.
+    pub fn is_busy(&self) -> bool {
+        matches!(self.status, PositionStatus::Closing | PositionStatus::Rolling)
     }
 
     /// What is wrong with it, whatever the market does.
@@ -125,6 +134,9 @@ impl Position {
     /// Applies an exit or roll order that has ended. If it filled for only some of a whole position, that part is
     /// returned as a position of its own.
     pub fn finish(&mut self, order: &SpreadOrder, now: Timestamp) -> Option<Position> {
+        if order.filled_qty() > 0 {
+            self.last_fill_at = Some(now);
+        }
         if order.purpose == Purpose::Exit && !self.held.is_whole() {
             self.finish_closing_legs(order, now);
             return None;

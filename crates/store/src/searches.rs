@@ -10,9 +10,14 @@ use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 
 use crate::{
-    LinkKind, Store, StoreError, Trailed,
+    LinkKind, Store, StoreError, Trailed, Tx,
     columns::{json, nullable, records, text, to_json},
 };
+
+/// How long a search that led to nothing is kept.
+const UNUSED_KEPT_MS: u64 = 30 * 24 * 3_600 * 1_000;
+/// Each new search clears up to this many old ones, so that no write takes long.
+const PRUNED_AT_ONCE: i64 = 20;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -112,6 +117,9 @@ impl Store {
                 .await?;
         }
         tx.trail(account, id.as_str(), now, &what)?;
+        if let Some(oldest_kept) = oldest_id_kept(id) {
+            tx.prune_searches(account, &oldest_kept).await?;
+        }
         tx.commit().await
     }
 
@@ -188,6 +196,35 @@ impl Store {
             sqlx::query("SELECT strategy FROM strategies WHERE account_id = $1 ORDER BY saved_at DESC LIMIT $2");
         records(select.bind(account.as_str()).bind(i64::from(limit)).fetch_all(&self.pool).await?)
     }
+}
+
+impl Tx {
+    /// Drops the results of old searches that no proposal or saved strategy came from, and that are in no position's
+    /// trail. Their links and audit records stay.
+    async fn prune_searches(&mut self, account: &AccountId, before: &str) -> Result<(), StoreError> {
+        let select = sqlx::query(
+            "SELECT s.id FROM searches s JOIN links own ON own.id = s.id
+             WHERE s.account_id = $1 AND s.id < $2
+               AND NOT EXISTS (SELECT 1 FROM links child WHERE child.parent_id = s.id)
+               AND NOT EXISTS (SELECT 1 FROM condor_positions p WHERE p.id = own.parent_id)
+             ORDER BY s.id LIMIT $3",
+        );
+        let select = select.bind(account.as_str()).bind(before).bind(PRUNED_AT_ONCE);
+        for row in select.fetch_all(&mut *self.sql).await? {
+            let id = text(&row, "id")?;
+            for delete in ["DELETE FROM candidates WHERE search_id = $1", "DELETE FROM searches WHERE id = $1"] {
+                sqlx::query(delete).bind(&id).execute(&mut *self.sql).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// An id is a UUID that starts with the millisecond in which it was made, so the old ones sort before this.
+fn oldest_id_kept(newest: &SearchId) -> Option<String> {
+    let made_at = u64::from_str_radix(&newest.as_str().get(..13)?.replace('-', ""), 16).ok()?;
+    let oldest = made_at.checked_sub(UNUSED_KEPT_MS)?;
+    Some(format!("{:08x}-{:04x}", oldest >> 16, oldest & 0xffff))
 }
 
 fn found(row: &AnyRow) -> Result<Found, StoreError> {

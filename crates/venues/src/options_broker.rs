@@ -55,6 +55,11 @@ pub trait OptionsBroker: Send + Sync {
     /// Returns how things stand afterwards, since a fill can beat the cancel.
     async fn cancel(&self, ticket: &TicketTerms, now: Timestamp) -> Result<TicketReport, VenueError>;
 
+    /// The latest orders whose client ids are of our making, whether or not we have a record of them.
+    async fn recent_tickets(&self) -> Result<Vec<(TicketTerms, TicketReport)>, VenueError> {
+        Ok(Vec::new())
+    }
+
     /// `None` for a broker that keeps no ledger of its own.
     async fn holdings(&self) -> Result<Option<Holdings>, VenueError> {
         Ok(None)

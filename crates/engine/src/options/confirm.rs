@@ -34,7 +34,7 @@ impl OptionsDesk {
     /// An agent's cancel: of a pending proposal, or of an exit that it confirmed and that is still being pursued.
     pub async fn cancel(&self, id: &ProposalId) -> Result<(), Refusal> {
         let is_this = |wish: &ExitWish| matches!(wish, ExitWish::Confirmed { proposal, .. } if proposal == id);
-        let positions = self.store.begin().await?.positions(&self.account, 0).await?;
+        let positions = self.live_positions().await?;
         match positions.iter().find(|position| position.exit_wish.as_ref().is_some_and(is_this)) {
             Some(position) => self.withdraw_exit(&position.id, Approver::Agent).await,
             None => proposals::cancel(&self.store, &self.account, id, &self.clock).await,

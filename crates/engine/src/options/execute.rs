@@ -45,7 +45,7 @@ impl OptionsDesk {
 
     /// An order that cannot be dealt with holds up no other, and the first such trouble is returned.
     pub async fn try_work(&self) -> Result<(), Refusal> {
-        let _working = self.working.lock().await;
+        let mut working = self.working.lock().await;
         let account = self.store.account(&self.account).await?;
         let mut trouble = self.supersede_proposals(&account).await.map_err(Refusal::from);
         let orders = self.store.begin().await?.spread_orders(&self.account, 0).await?;
@@ -56,7 +56,15 @@ impl OptionsDesk {
         for position in positions.iter().filter(|position| position.reopening.is_some()) {
             trouble = trouble.and(self.reopen(position, &account).await);
         }
-        trouble.and(in_lane(Lane::Exit, self.pursue_exits()).await)
+        trouble = trouble.and(in_lane(Lane::Exit, self.pursue_exits()).await);
+        // A halt does not wait for the monitor to cancel an order that our records lack.
+        if working.swept_for != account.halt {
+            if account.halt.is_some() {
+                self.reconcile().await?;
+            }
+            working.swept_for = account.halt;
+        }
+        trouble
     }
 
     pub(super) async fn advance(&self, id: &OrderId) -> Result<(), Refusal> {

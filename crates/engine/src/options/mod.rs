@@ -13,6 +13,7 @@ mod replay;
 mod reprice;
 mod risk;
 mod strategies;
+mod strays;
 mod summary;
 
 use std::{ops::RangeInclusive, sync::Arc};
@@ -31,13 +32,14 @@ use uuid::Uuid;
 
 pub use self::{
     discover::{RollChoices, Scan, SearchRequest},
-    marks::{last_pnl, needs_attention},
+    marks::{last_pnl, latest_mark, needs_attention},
     portfolio::Overview,
     propose::{EntryRequest, RollRequest, StatedCandidate},
     replay::{
         CondorReplay, CondorReport, DayEquity, Drawdown, FailedExit, NoEntry, Outcome, ReplayedCondor, Totals, Unquoted,
     },
     strategies::find_strategy,
+    strays::CondorStrays,
 };
 use crate::{
     clock::{Clock, OffsetClock},
@@ -53,7 +55,14 @@ pub struct OptionsDesk {
     clock: OffsetClock,
     proposal_ttl: SignedDuration,
     /// Saves this process from racing itself. Between processes, the account's lock decides.
-    working: tokio::sync::Mutex<()>,
+    working: tokio::sync::Mutex<Working>,
+}
+
+/// What one call of [`OptionsDesk::work`] leaves for the next.
+#[derive(Default)]
+struct Working {
+    /// The halt for which the broker has been searched for stray orders.
+    swept_for: Option<String>,
 }
 
 impl OptionsDesk {

@@ -1,5 +1,6 @@
 //! The condor monitor: settles what has expired, marks each position, raises alerts, and fires the standing rules.
 
+use jiff::Timestamp;
 use lastword_gate::{
     ids::PositionId,
     options::SpreadOrder,
@@ -17,8 +18,13 @@ impl OptionsDesk {
     pub async fn monitor(&self) -> Result<(), Refusal> {
         let mut trouble = Ok(());
         self.store.prune_marks::<CondorMark>().await?;
+        if self.live_positions().await?.is_empty() {
+            return Ok(());
+        }
         let market_is_open = in_lane(Lane::Watch, self.read_standing()).await;
-        let positions = self.store.begin().await?.positions(&self.account, 0).await?;
+        // A fill from here on voids the marks.
+        let at = self.now();
+        let positions = self.live_positions().await?;
         let unvalued = |position: Position, why: &str| {
             let valuation = position.unvalued(why, self.now());
             (position, valuation)
@@ -26,7 +32,7 @@ impl OptionsDesk {
         let valued = match market_is_open {
             Ok(true) => in_lane(Lane::Watch, self.valued(positions)).await,
             // Outside market hours the quotes are too wide to judge by.
-            Ok(false) => return self.mark_resting(&positions).await,
+            Ok(false) => return self.mark_resting(&positions, at).await,
             // The rules that go by the clock still apply.
             Err(refusal) => {
                 let why = format!("the broker could not be read: {}", refusal.cause);
@@ -35,7 +41,7 @@ impl OptionsDesk {
             }
         };
         for (position, valuation) in valued {
-            trouble = trouble.and(self.watch(&position, &valuation).await);
+            trouble = trouble.and(self.watch(&position, &valuation, at).await);
         }
         trouble.and(self.try_work().await)
     }
@@ -47,9 +53,13 @@ impl OptionsDesk {
 
     /// Those with legs and no order working.
     pub async fn idle_positions(&self) -> Result<Vec<Position>, Refusal> {
-        let mut positions = self.store.begin().await?.positions(&self.account, 0).await?;
+        let mut positions = self.live_positions().await?;
         positions.retain(Position::is_idle);
         Ok(positions)
+    }
+
+    pub(super) async fn live_positions(&self) -> Result<Vec<Position>, Refusal> {
+        Ok(self.store.begin().await?.positions(&self.account, 0).await?)
     }
 
     /// Brings each position's legs up to date, and says whether the market is open.
@@ -81,17 +91,17 @@ impl OptionsDesk {
     }
 
     /// The legs were read, and there is no price to give.
-    async fn mark_resting(&self, positions: &[Position]) -> Result<(), Refusal> {
+    async fn mark_resting(&self, positions: &[Position], at: Timestamp) -> Result<(), Refusal> {
         for position in positions {
-            let mark = CondorMark { at: self.now(), spot: None, pnl: None, needs_attention: Vec::new() };
+            let mark = CondorMark { at, spot: None, pnl: None, needs_attention: Vec::new() };
             self.store.put_reading(position.id.as_str(), &mark).await?;
         }
         Ok(())
     }
 
-    async fn watch(&self, seen: &Position, valuation: &Valuation) -> Result<(), Refusal> {
+    async fn watch(&self, seen: &Position, valuation: &Valuation, at: Timestamp) -> Result<(), Refusal> {
         let Valuation { spot, pnl, findings, .. } = valuation.clone();
-        let mark = CondorMark { at: self.now(), spot, pnl, needs_attention: findings };
+        let mark = CondorMark { at, spot, pnl, needs_attention: findings };
         self.store.put_reading(seen.id.as_str(), &mark).await?;
         // A roll is about to change what the alerts and rules would be about.
         if seen.status == PositionStatus::Rolling {

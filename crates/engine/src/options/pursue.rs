@@ -194,7 +194,7 @@ impl OptionsDesk {
             position.withdraw_exit();
             return Ok(Try::Over);
         }
-        let cause = format!("its net credit is {mid} at mid, and {worst} or better was approved");
+        let cause = format!("the market has moved past the net credit of {worst} that was approved");
         Err(RefusalCode::PriceDrift.because(cause, "Propose the exit again, at the new price."))
     }
 

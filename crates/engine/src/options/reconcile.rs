@@ -14,9 +14,12 @@ use crate::venue_call::in_time;
 pub(super) const CLOSED_READ: u32 = 200;
 
 impl OptionsDesk {
-    /// Marks positions whose legs are gone, and returns the holdings that are not ours, which it leaves alone.
+    /// Takes back stray orders, and marks positions whose legs are gone. Returns the holdings that are not ours, which
+    /// it leaves alone.
     pub async fn reconcile(&self) -> Result<BTreeMap<Contract, i64>, Refusal> {
-        Ok(in_lane(Lane::Watch, self.compare_holdings()).await?.unwrap_or_default())
+        let swept = in_lane(Lane::Watch, self.sweep_strays()).await;
+        let unclaimed = in_lane(Lane::Watch, self.compare_holdings()).await?;
+        self.note_strays(swept?, unclaimed.unwrap_or_default()).await
     }
 
     /// Marks positions whose legs are gone, and returns the contracts that are in none of ours. `None` for a broker

@@ -44,6 +44,7 @@ pub enum Behaviour {
     RejectsAll,
     LosesRequests,
     Closed,
+    Unreachable,
 }
 
 pub struct TestBroker {
@@ -80,7 +81,10 @@ impl OptionsBroker for TestBroker {
     }
 
     async fn market_is_open(&self) -> Result<bool, VenueError> {
-        Ok(self.behaviour() != Behaviour::Closed)
+        match self.behaviour() {
+            Behaviour::Unreachable => Err(VenueError::Unknown("timed out".into())),
+            behaviour => Ok(behaviour != Behaviour::Closed),
+        }
     }
 
     async fn chain(

@@ -4,6 +4,7 @@ mod accounts;
 mod approvals;
 mod condor_exits;
 mod condor_harness;
+mod condor_records;
 mod condor_rules;
 mod condors;
 mod evidence;

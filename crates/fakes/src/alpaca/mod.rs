@@ -82,7 +82,7 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
             Err((403, "OPRA agreement is not signed"))
         }
         ("GET", ["options", "snapshots", _]) => Ok(exchange.options.snapshots(request, now)),
-        ("GET", ["orders"]) => Ok(stocks::orders(exchange).into()),
+        ("GET", ["orders"]) => Ok(exchange.options.listed_orders(request).chain(stocks::orders(exchange)).collect()),
         ("GET", ["orders:by_client_order_id"]) => by_client_id(&request.param("client_order_id")).ok_or(NOT_FOUND),
         ("POST" | "PATCH", _) if by_client_id(text(&body, "client_order_id")).is_some() => Err(DUPLICATE),
         ("POST", ["orders"]) if body["symbol"] == exchange.symbol => stocks::place(exchange, &body),

@@ -156,6 +156,18 @@ impl OptionBook {
         json!({"snapshots": Map::from_iter(rows), "next_page_token": token})
     }
 
+    /// Newest first. Only the open ones, unless the request says otherwise, and none if it asks for a stock's.
+    pub(super) fn listed_orders(&self, request: &Request) -> impl Iterator<Item = Value> {
+        let is_for_stocks = !request.param("symbols").is_empty();
+        let status = request.param("status");
+        let is_asked_for = move |order: &&Value| match status.as_str() {
+            "all" => true,
+            "closed" => order["status"] != "new",
+            _ => order["status"] == "new",
+        };
+        self.orders.iter().rev().filter(move |_| !is_for_stocks).filter(is_asked_for).cloned()
+    }
+
     fn tick(&self, symbol: &str, price: Decimal) -> Decimal {
         match (self.is_penny_program, price < dec!(3)) {
             _ if ALWAYS_IN_PENNIES.contains(&Occ::of(symbol).root) => dec!(0.01),

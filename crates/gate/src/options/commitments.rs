@@ -28,6 +28,11 @@ impl Commitments {
         }
     }
 
+    /// Whether a holding, negative if short, faces the way that these do.
+    pub fn explains(&self, contract: &Contract, held: i64) -> bool {
+        if held > 0 { self.long.contains(contract) } else { self.short.contains(contract) }
+    }
+
     pub fn may_buy(&self, contract: &Contract) -> bool {
         !self.short.contains(contract)
     }

@@ -83,6 +83,21 @@ impl OptionsBroker for Alpaca {
         OptionsBroker::look_up(self, ticket, now).await
     }
 
+    async fn recent_tickets(&self) -> Result<Vec<(TicketTerms, TicketReport)>, VenueError> {
+        let mut tickets = Vec::new();
+        for order in self.get_list("/v2/orders", &[("status", "all"), ("nested", "true"), ("limit", "500")]).await? {
+            let is_for_options = order.text("order_class") == "mleg" || order.text("asset_class") == "us_option";
+            if is_for_options && TicketTerms::origin_of(order.text("client_order_id")).is_some() {
+                let ticket = ticket_of(&order)?;
+                let report = report(&order, &ticket)?;
+                tickets.push((ticket, report));
+            }
+        }
+        // Oldest first, which is the order that they can be booked in.
+        tickets.reverse();
+        Ok(tickets)
+    }
+
     async fn holdings(&self) -> Result<Option<Holdings>, VenueError> {
         let mut holdings = Holdings::default();
         for row in self.get_list("/v2/positions", &[]).await? {
@@ -165,6 +180,29 @@ fn order_body(TicketTerms { client_id, legs, qty, limit, .. }: &TicketTerms) -> 
     body
 }
 
+/// What an order of `legs` receives at a price as Alpaca states it.
+fn credit_at(price: NetCredit, legs: &[OptionLeg]) -> NetCredit {
+    match legs {
+        [leg] if !leg.action.is_buy() => price,
+        _ => NetDebit(price).credit(),
+    }
+}
+
+/// The reverse of [`order_body`].
+fn ticket_of(order: &Value) -> Result<TicketTerms, VenueError> {
+    let rows = if order.text("order_class") == "mleg" { order.list("legs")? } else { std::slice::from_ref(order) };
+    let leg = |row: &Value| Ok(OptionLeg { symbol: row.required("symbol")?, action: row.required("position_intent")? });
+    let legs = rows.iter().map(leg).collect::<Result<Vec<_>, VenueError>>()?;
+    let ticker = legs.first().and_then(|leg| leg.symbol.root.underlying().parse().ok());
+    Ok(TicketTerms {
+        client_id: order.required("client_order_id")?,
+        ticker: ticker.ok_or_else(|| unreadable("legs"))?,
+        qty: u32::try_from(order.required::<Decimal>("qty")?).map_err(|_| unreadable("qty"))?,
+        limit: credit_at(order.required("limit_price")?, &legs),
+        legs,
+    })
+}
+
 fn report(order: &Value, ticket: &TicketTerms) -> Result<TicketReport, VenueError> {
     if !is_final(order) {
         return Ok(TicketReport::Working);
@@ -180,11 +218,7 @@ fn report(order: &Value, ticket: &TicketTerms) -> Result<TicketReport, VenueErro
             TicketReport::Ended(None)
         });
     }
-    let price: NetCredit = order.required("filled_avg_price")?;
-    let net_credit = match &ticket.legs[..] {
-        [leg] if !leg.action.is_buy() => price,
-        _ => NetDebit(price).credit(),
-    };
+    let net_credit = credit_at(order.required("filled_avg_price")?, &ticket.legs);
     // There is no commission. Regulatory fees of a few cents are posted later, and not to the order.
     Ok(TicketReport::Ended(Some(Execution { qty, net_credit, fees: Usd::ZERO })))
 }
