@@ -1,10 +1,11 @@
-//! A tool's arguments, as real clients send them: null means absent, and numbers and objects may come as strings.
+//! A tool's arguments, unwrapped by its schema and then read strictly. Null and empty text mean absent.
 
 use std::ops::RangeInclusive;
 
 use lastword_gate::{
     number::decimal,
     proposal::{Refusal, RefusalCode},
+    unwrapping::ToolSpec,
     wrapper::clipped,
 };
 use rust_decimal::{Decimal, prelude::ToPrimitive};
@@ -25,7 +26,16 @@ pub struct Arguments {
 struct Number(#[serde(deserialize_with = "decimal")] Decimal);
 
 impl Arguments {
-    pub fn new(mut given: Map<String, Value>) -> Arguments {
+    /// Clients wrap arguments as models do, so they go through the same step.
+    pub fn of(tool: &ToolSpec, sent: Map<String, Value>) -> Result<Arguments, Refusal> {
+        let refused = |why: String| RefusalCode::InvalidArgument.because(why, "Correct it, and call again.");
+        match tool.unwrap_arguments(sent.into()).map_err(refused)? {
+            Value::Object(given) => Ok(Arguments::new(given)),
+            _ => Err(refused("the arguments are not an object".into())),
+        }
+    }
+
+    fn new(mut given: Map<String, Value>) -> Arguments {
         given.retain(|_, value| !value.is_null() && *value != "");
         Arguments { given, expected: Vec::new(), code: RefusalCode::InvalidArgument, prefix: String::new() }
     }
@@ -38,9 +48,7 @@ impl Arguments {
     pub fn optional<T: DeserializeOwned>(&mut self, name: &'static str) -> Result<Option<T>, Refusal> {
         self.expected.push(name);
         let Some(value) = self.given.remove(name) else { return Ok(None) };
-        let from_text = || serde_json::from_str(value.as_str()?).ok();
-        let read = T::deserialize(&value).or_else(|error| from_text().ok_or(error));
-        read.map(Some).map_err(|error| self.invalid(name, &clipped(&error.to_string(), 200)))
+        T::deserialize(&value).map(Some).map_err(|error| self.invalid(name, &clipped(&error.to_string(), 200)))
     }
 
     pub fn required<T: DeserializeOwned>(&mut self, name: &'static str) -> Result<T, Refusal> {

@@ -70,8 +70,9 @@ impl ServerHandler for Server {
             Ok(desk) => desk,
             Err(refusal) => return Ok(CallToolResult::error(vec![ContentBlock::text(refusal.to_string())]).into()),
         };
-        let (options, arguments) = (desk.options.clone(), Arguments::new(request.arguments.unwrap_or_default()));
-        let outcome = self.calls.spawn(async move { calls::call(&options, tool, arguments).await }).await;
+        let options = desk.options.clone();
+        let arguments = Arguments::of(&tool.spec(), request.arguments.unwrap_or_default());
+        let outcome = self.calls.spawn(async move { calls::call(&options, tool, arguments?).await }).await;
         Ok(desk.result(outcome.map_err(|error| ErrorData::internal_error(error.to_string(), None))?).into())
     }
 }
@@ -86,7 +87,7 @@ impl Desk {
 
     /// The `trade` tool, for the JSON API.
     pub async fn trade(&self, arguments: Map<String, Value>) -> Result<Value, Refusal> {
-        trade::call(&self.options, Arguments::new(arguments)).await
+        trade::call(&self.options, Arguments::of(&Tool::Trade.spec(), arguments)?).await
     }
 
     /// A failure has no structured content, because clients check that against the schema or drop it.

@@ -1,6 +1,7 @@
 //! The tools as a client sees them. Each schema is one flat object with one plain type a property, because `$ref`,
 //! `oneOf` and type lists make some hosts reject every request.
 
+use lastword_gate::unwrapping::ToolSpec;
 use rmcp::model::{self, ToolAnnotations};
 use serde_json::{Value, json};
 
@@ -42,13 +43,18 @@ impl Tool {
         }
     }
 
-    pub fn definition(self) -> model::Tool {
+    pub fn spec(self) -> ToolSpec {
         let (description, required, properties) = self.described();
-        let schema = model::object(json!({"type": "object", "properties": properties, "required": required}));
+        let parameters = json!({"type": "object", "properties": properties, "required": required});
+        ToolSpec { name: self.name().into(), description, parameters }
+    }
+
+    pub fn definition(self) -> model::Tool {
+        let ToolSpec { name, description, parameters } = self.spec();
         let hints = ToolAnnotations::new()
             .read_only(!matches!(self, Tool::Trade | Tool::SaveStrategy))
             .destructive(matches!(self, Tool::Trade));
-        model::Tool::new(self.name(), description, schema).with_annotations(hints)
+        model::Tool::new(name, description, model::object(parameters)).with_annotations(hints)
     }
 
     fn described(self) -> (&'static str, &'static [&'static str], Value) {

@@ -139,7 +139,7 @@ async fn model_cost(page: &Page) -> Result<Markup, Problem> {
             text(run.role.title()),
             text(&run.agent),
             text(format!("{} ms", run.latency_ms)),
-            text(format!("{} in, {} out", run.usage.input_tokens, run.usage.output_tokens)),
+            text(run.usage),
             maybe(run.cost_usd.map(|cost| places(cost.get(), 4))),
         ]
     };

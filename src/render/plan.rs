@@ -119,10 +119,7 @@ fn trace(trace: &Trace) -> Lines {
         format!("{name}, latency {ms} ms, no cost")
     } else {
         let cost = trace.cost_usd.map_or("unknown (no price is set)".into(), |cost| format!("{cost} USD"));
-        format!(
-            "{name}, latency {ms} ms, turns {turns}, tokens {} in and {} out, cost {cost}",
-            usage.input_tokens, usage.output_tokens
-        )
+        format!("{name}, latency {ms} ms, turns {turns}, tokens {usage}, cost {cost}")
     };
     calls.chain(fault).chain([("agent", agent)]).collect()
 }

@@ -7,6 +7,7 @@ mod condor_replay;
 mod limits;
 mod mcp;
 mod mcp_client;
+mod models;
 mod reference;
 mod saved_files;
 mod service;

@@ -83,6 +83,27 @@ fn each_refusal_has_a_code_and_changes_nothing() {
 }
 
 #[test]
+fn wrapped_arguments_are_unwrapped_as_a_models_are_and_two_meanings_are_refused() {
+    let sandbox = with_chain();
+    let mut client = Client::start(&sandbox, ON_CHAIN);
+    let candidate = client.best();
+    let twice_encoded = json!(candidate.to_string()).to_string();
+    let entry =
+        json!({"action": "PROPOSE_ENTRY", "ticker": "SIM", "candidate": twice_encoded, "qty": 1.0, "intent": "null"});
+    let proposal = client.call("trade", json!({"arguments": entry.to_string()}));
+    assert_eq!(proposal["payload"]["candidate"], candidate);
+
+    let two_strikes = candidate.to_string().replacen('{', r#"{"short_put": 1, "#, 1);
+    for (arguments, cause) in [
+        (json!({"action": "propose_entry", "ticker": "SIM", "candidate": two_strikes, "qty": 1}), "is given twice"),
+        (json!({"dry_run": {"action": "confirm", "proposal_id": proposal["id"]}}), "`action` is required"),
+    ] {
+        let refusal = client.try_call("trade", arguments).unwrap_err();
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+}
+
+#[test]
 fn numbers_and_objects_may_come_as_strings_and_other_figures_are_recomputed() {
     let sandbox = with_chain();
     let mut client = Client::start(&sandbox, ON_CHAIN);

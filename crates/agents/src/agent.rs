@@ -1,31 +1,36 @@
 //! An agent, ready to play any role.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use lastword_gate::{
     manage::Advice,
     plan::{Cause, Evidence, Failure, Verdict},
-    run::{Attempt, EntryDecision, EntryRun, Fault, PlannerRun, SentinelRun, Trace, Usage},
+    run::{Attempt, EntryDecision, EntryRun, Fault, PlannerRun, Role, SentinelRun, Trace, Usage},
     units::Money,
 };
 use lastword_market::setup::{Review, Setup};
-use tokio::time::Instant;
 
 use crate::{
     AgentSettings, AgentSpec,
-    model::{HttpModel, Message, Model, ModelSetupError, Request},
+    model::{Model, ModelSetupError},
     roles::{EntryAgent, EntryAnswer, GlobalSentinel, Part, TradePlanner},
-    tool_loop::{Run, millis, reply_by},
+    tool_loop::{Occasion, Run, millis},
 };
 
 #[derive(Clone, Default)]
 pub struct Agent {
     settings: Arc<AgentSettings>,
     /// `None` is the built-in `rules` agent.
-    model: Option<Arc<dyn Model>>,
+    model: Option<Arc<Model>>,
     /// Why it may not be asked now.
     barred: Option<String>,
+}
+
+/// The record of a run that decides nothing.
+pub struct Rehearsal {
+    pub trace: Trace,
+    pub attempts: Vec<Attempt>,
 }
 
 struct Outcome<T> {
@@ -47,7 +52,7 @@ impl Agent {
         match &settings.agent {
             AgentSpec::Rules => Ok(Agent { settings: settings.into(), model: None, barred: None }),
             AgentSpec::Model { provider, name } => {
-                let model = HttpModel::new(*provider, name, &settings, read_env)?;
+                let model = Model::new(*provider, name, &settings, read_env)?;
                 Ok(Agent { settings: settings.into(), model: Some(Arc::new(model)), barred: None })
             }
         }
@@ -61,15 +66,6 @@ impl Agent {
         self.model.is_some()
     }
 
-    /// Sends the smallest request that shows the model to be there, and to take tools. `rules` always passes.
-    pub async fn check(&self) -> Result<(), Fault> {
-        let Some(model) = &self.model else { return Ok(()) };
-        let messages = [Message::User("This is a connection test. Reply with one word.".into())];
-        let request = Request { system: "Be brief.", messages: &messages, tools: &[EntryAgent::submit_tool()] };
-        let started = Instant::now();
-        reply_by(model.as_ref(), &request, started, started + self.deadline()).await.map(drop)
-    }
-
     /// The same agent, but unavailable if this much use has spent its daily budget.
     pub fn after_spending(&self, tokens: u64, cost: Money) -> Agent {
         Agent { barred: self.settings.spent_budget(tokens, cost), ..self.clone() }
@@ -79,19 +75,16 @@ impl Agent {
         Agent { barred: Some(why), ..self.clone() }
     }
 
-    fn deadline(&self) -> Duration {
-        Duration::from_secs(self.settings.deadline_seconds.get().into())
-    }
-
     /// Plays the Trade Planner.
     pub async fn plan(&self, setup: &Setup, now: Timestamp) -> (Verdict, PlannerRun) {
-        let Outcome { verdict, trace, attempts, evidence } = self.play::<TradePlanner>(setup, now).await;
+        let Outcome { verdict, trace, attempts, evidence } =
+            self.play::<TradePlanner>(setup, now, Occasion::Real).await;
         (verdict, PlannerRun { trace, attempts, evidence })
     }
 
     /// Plays the Entry Agent. Any failure is a rejection.
     pub async fn decide_entry(&self, setup: &Setup, now: Timestamp) -> EntryRun {
-        let Outcome { verdict, trace, attempts, evidence } = self.play::<EntryAgent>(setup, now).await;
+        let Outcome { verdict, trace, attempts, evidence } = self.play::<EntryAgent>(setup, now, Occasion::Real).await;
         let failure = verdict.as_ref().err().map(|failure| failure.cause);
         let EntryAnswer { decision, reasons } = verdict.unwrap_or_else(|failure| EntryAnswer {
             decision: EntryDecision::Reject,
@@ -102,7 +95,8 @@ impl Agent {
 
     /// Plays the Global Sentinel. Any failure is `HOLD`.
     pub async fn reassess(&self, review: &Review, now: Timestamp) -> SentinelRun {
-        let Outcome { verdict, trace, attempts, evidence } = self.play::<GlobalSentinel>(review, now).await;
+        let Outcome { verdict, trace, attempts, evidence } =
+            self.play::<GlobalSentinel>(review, now, Occasion::Real).await;
         let failure = verdict.as_ref().err().cloned();
         let (advice, reason) = verdict.unwrap_or_else(|failure| {
             (Advice::Hold, format!("The Sentinel gave no usable answer ({}).", failure.cause))
@@ -110,17 +104,32 @@ impl Agent {
         SentinelRun { advice, reason, failure, trace, attempts, evidence }
     }
 
-    async fn play<R: Part>(&self, scene: &R::Scene, now: Timestamp) -> Outcome<R::Accepted> {
-        let mut run = Run::<R>::new(scene, now);
+    /// Plays `role` through tools, an answer and a repair, to show that the model and its provider can do all three.
+    pub async fn rehearse(&self, role: Role, setup: &Setup, review: &Review) -> Rehearsal {
+        match role {
+            Role::EntryAgent => self.rehearse_as::<EntryAgent>(setup, setup.context.terms.as_of).await,
+            Role::Planner => self.rehearse_as::<TradePlanner>(setup, setup.context.terms.as_of).await,
+            Role::Sentinel => self.rehearse_as::<GlobalSentinel>(review, review.context.situation.as_of).await,
+        }
+    }
+
+    async fn rehearse_as<R: Part>(&self, scene: &R::Scene, now: Timestamp) -> Rehearsal {
+        let Outcome { trace, attempts, .. } = self.play::<R>(scene, now, Occasion::Rehearsal).await;
+        Rehearsal { trace, attempts }
+    }
+
+    async fn play<R: Part>(&self, scene: &R::Scene, now: Timestamp, occasion: Occasion) -> Outcome<R::Accepted> {
+        let mut run = Run::<R>::new(scene, now, occasion);
         let ended = match (&self.barred, &self.model) {
             (Some(why), _) => Err(Fault { cause: Cause::Unavailable, message: why.clone() }),
             (None, None) => {
                 let answer = R::by_rules(&mut run.tools);
-                Ok(run.judge(&answer))
+                Ok(run.judge(Ok(answer)))
             }
             (None, Some(model)) => {
-                let deadline = run.started + self.deadline();
-                run.converse(model.as_ref(), self.settings.max_turns.count(), deadline).await
+                // A rehearsal's repair is our doing, so it does not take a turn from the model.
+                let max_turns = self.settings.max_turns.count() + usize::from(occasion == Occasion::Rehearsal);
+                run.converse(model, max_turns).await
             }
         };
         let (verdict, fault) = match ended {

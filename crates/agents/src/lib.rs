@@ -3,6 +3,7 @@
 //! This crate does not depend on the venues or the store, so no agent can reach either.
 
 mod agent;
+mod intent;
 mod model;
 mod roles;
 mod rules;
@@ -12,6 +13,6 @@ mod settings;
 mod tool_loop;
 mod tools;
 
-pub use agent::Agent;
+pub use agent::{Agent, Rehearsal};
 pub use model::ModelSetupError;
-pub use settings::{AgentSettings, AgentSpec, Provider};
+pub use settings::{AgentSettings, AgentSpec, Api, Provider};

@@ -1,5 +1,5 @@
 //! The tools as a model sees them. Written by hand in the subset of JSON Schema that every provider accepts: no `$ref`,
-//! no `oneOf`, no type lists and no bounds.
+//! no `oneOf`, no type lists, no bounds, and nothing beside an `anyOf`.
 
 use lastword_gate::plan::LevelTool;
 use lastword_market::setup::Snapshot;
@@ -60,7 +60,7 @@ pub fn submit_plan() -> ToolSpec {
         "reason": text("Why this level"),
         "confidence": {"type": "number", "description": "From 0 to 1"},
     }));
-    let leg = json!({"anyOf": [leg, {"type": "null"}], "description": "Null keeps the baseline's"});
+    let leg = or_null(leg, "Null keeps the baseline's");
     let trigger = all_required(json!({
         "price": text("The level's `price`, copied"),
         "level_id": text("The level's `id`"),
@@ -113,8 +113,8 @@ pub fn submit_assessment() -> ToolSpec {
         description: "Give your final answer. Call it once, on its own.",
         parameters: all_required(json!({
             "action": one_of(&["HOLD", "DEFEND", "REDUCE", "EXIT"]),
-            "stop_loss": {"anyOf": [stop, {"type": "null"}], "description": "For DEFEND; otherwise null"},
-            "reduce_percent": {"anyOf": [{"type": "integer"}, {"type": "null"}], "description": "For REDUCE, 1 to 99; otherwise null"},
+            "stop_loss": or_null(stop, "For DEFEND; otherwise null"),
+            "reduce_percent": or_null(json!({"type": "integer"}), "For REDUCE, 1 to 99; otherwise null"),
             "reason": text("One or two sentences for the trader"),
         })),
     }
@@ -122,6 +122,11 @@ pub fn submit_assessment() -> ToolSpec {
 
 fn text(description: &str) -> Value {
     json!({"type": "string", "description": description})
+}
+
+fn or_null(mut schema: Value, description: &str) -> Value {
+    schema["description"] = description.into();
+    json!({"anyOf": [schema, {"type": "null"}]})
 }
 
 fn one_of(names: &[&str]) -> Value {

@@ -7,10 +7,13 @@ use lastword_gate::{
     run::{RULES_AGENT, Usage},
     units::{Money, Ratio},
 };
-use rust_decimal::Decimal;
+use rust_decimal::{Decimal, dec};
 use serde::{Deserialize, Serialize};
 
 lastword_gate::named_by_serde!(Provider);
+
+/// What Anthropic charges to write to its cache, against its price for plain input.
+const CACHE_WRITE_MULTIPLE: Decimal = dec!(1.25);
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -18,6 +21,8 @@ pub struct AgentSettings {
     pub agent: AgentSpec,
     /// In place of the provider's own address.
     pub model_url: Option<String>,
+    /// By default Responses for OpenAI itself, and otherwise the provider's own API or Chat Completions.
+    pub api: Option<Api>,
     /// The variable that holds the key, in place of the provider's usual one.
     pub key_env: Option<String>,
     /// For the whole run: every turn, retry and repair.
@@ -27,6 +32,10 @@ pub struct AgentSettings {
     pub extra_body: serde_json::Map<String, serde_json::Value>,
     pub input_usd_per_million: Option<Ratio>,
     pub output_usd_per_million: Option<Ratio>,
+    /// For input that was read from the provider's cache. By default, the price of any input.
+    pub cache_read_usd_per_million: Option<Ratio>,
+    /// For input that was written to it. By default, the price of any input and the usual surcharge.
+    pub cache_write_usd_per_million: Option<Ratio>,
     /// For a UTC day, in and out together.
     pub daily_budget_tokens: Within<0, { u32::MAX }>,
     pub daily_budget_usd: Option<Ratio>,
@@ -37,12 +46,15 @@ impl Default for AgentSettings {
         AgentSettings {
             agent: AgentSpec::Rules,
             model_url: None,
+            api: None,
             key_env: None,
             deadline_seconds: Within::of::<120>(),
             max_turns: Within::of::<6>(),
             extra_body: serde_json::Map::new(),
             input_usd_per_million: None,
             output_usd_per_million: None,
+            cache_read_usd_per_million: None,
+            cache_write_usd_per_million: None,
             daily_budget_tokens: Within::of::<5_000_000>(),
             daily_budget_usd: None,
         }
@@ -80,12 +92,30 @@ impl AgentSettings {
 
     /// `None` unless both prices are set: an unknown cost is not zero.
     pub fn cost_of(&self, usage: Usage) -> Option<Money> {
-        let part = |price: Ratio, tokens: u64| {
-            Money::clamped(price.get()).times(Decimal::from(tokens) / Decimal::from(1_000_000))
+        let input_price = self.input_usd_per_million?.get();
+        let output_price = self.output_usd_per_million?.get();
+        let read_price = self.cache_read_usd_per_million.map_or(input_price, Ratio::get);
+        let write_price = self.cache_write_usd_per_million.map_or(input_price * CACHE_WRITE_MULTIPLE, Ratio::get);
+        let cached_tokens = usage.cache_read_tokens.saturating_add(usage.cache_write_tokens);
+        let parts = [
+            (input_price, usage.input_tokens.saturating_sub(cached_tokens)),
+            (read_price, usage.cache_read_tokens),
+            (write_price, usage.cache_write_tokens),
+            (output_price, usage.output_tokens),
+        ];
+        let cost = |(price, tokens): (Decimal, u64)| {
+            Money::clamped(price).times(Decimal::from(tokens) / Decimal::from(1_000_000))
         };
-        let (input, output) = self.input_usd_per_million.zip(self.output_usd_per_million)?;
-        Some(Money::clamped((part(input, usage.input_tokens) + part(output, usage.output_tokens)).get()).as_charge())
+        Some(Money::clamped(parts.into_iter().map(cost).sum::<Money>().get()).as_charge())
     }
+}
+
+/// Which of OpenAI's two wire formats to speak.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Api {
+    Responses,
+    Chat,
 }
 
 /// `rules`, or `PROVIDER::MODEL`.
@@ -145,7 +175,7 @@ impl Provider {
             Self::OpenAi => "https://api.openai.com/v1",
             Self::Anthropic => "https://api.anthropic.com/v1",
             Self::Gemini => "https://generativelanguage.googleapis.com/v1beta/openai",
-            Self::Ollama => "http://localhost:11434/v1",
+            Self::Ollama => "http://localhost:11434",
             Self::OpenRouter => "https://openrouter.ai/api/v1",
             Self::DeepSeek => "https://api.deepseek.com",
         }
@@ -179,10 +209,26 @@ mod tests {
 
     #[test]
     fn cost_is_unknown_without_prices() {
-        let usage = Usage { input_tokens: 2_000, output_tokens: 100 };
+        let usage = Usage { input_tokens: 2_000, output_tokens: 100, ..Usage::default() };
         let mut settings = AgentSettings::default();
         assert_eq!(settings.cost_of(usage), None);
         (settings.input_usd_per_million, settings.output_usd_per_million) = ("3".parse().ok(), "15".parse().ok());
         assert_eq!(settings.cost_of(usage), "0.0075".parse().ok());
+    }
+
+    #[test]
+    fn cached_input_has_prices_of_its_own_and_is_never_undercharged_without_them() {
+        let usage =
+            Usage { input_tokens: 10_000, cache_read_tokens: 6_000, cache_write_tokens: 3_000, ..Usage::default() };
+        let mut settings = AgentSettings {
+            input_usd_per_million: "4".parse().ok(),
+            output_usd_per_million: "20".parse().ok(),
+            ..AgentSettings::default()
+        };
+        // 1,000 and 6,000 at 4, and 3,000 at 5.
+        assert_eq!(settings.cost_of(usage), "0.043".parse().ok());
+        settings.cache_read_usd_per_million = "0.4".parse().ok();
+        settings.cache_write_usd_per_million = "8".parse().ok();
+        assert_eq!(settings.cost_of(usage), "0.0304".parse().ok());
     }
 }

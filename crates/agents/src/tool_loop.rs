@@ -1,18 +1,19 @@
 //! One run of one role: call tools, answer, and repair once.
 
-use std::{slice, time::Duration};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use lastword_gate::{
-    plan::{Cause, Failure},
-    run::{Attempt, Fault, Turn, Usage},
+    plan::{Cause, ErrorCode, Failure},
+    run::{Attempt, Fault, Turn},
     wrapper::recorded_answer,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use crate::{
-    model::{Content, Message, Model, Reply, Request, ToolOutput, ToolRequest},
+    intent::{Call, Intent, UnreadableAnswer},
+    model::{Content, Conversation, Message, Model, ToolOutput},
     roles::Part,
     scene::Scene,
     schemas,
@@ -21,6 +22,16 @@ use crate::{
 
 const MAX_TOOL_CALLS_PER_TURN: usize = 32;
 
+const REHEARSAL_OPENING: &str = "This is a test, on a simulated market. Call at least one tool before you answer. ";
+const REHEARSAL_REFUSAL: &str = "This test sends every first answer back, to try the repair turn. You may repeat it.";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Occasion {
+    Real,
+    /// For `doctor`: the first answer is sent back even if it is sound, so that every kind of turn is tried.
+    Rehearsal,
+}
+
 /// Everything that a run has done so far, which is its record however it ends.
 pub struct Run<'a, R: Part> {
     pub tools: Toolbox<'a, R::Scene>,
@@ -28,118 +39,127 @@ pub struct Run<'a, R: Part> {
     pub attempts: Vec<Attempt>,
     pub started: Instant,
     started_at: Timestamp,
+    occasion: Occasion,
 }
 
 impl<'a, R: Part> Run<'a, R> {
-    pub fn new(scene: &'a R::Scene, now: Timestamp) -> Self {
+    pub fn new(scene: &'a R::Scene, now: Timestamp, occasion: Occasion) -> Self {
         let tools = Toolbox::new(scene);
-        Run { tools, turns: Vec::new(), attempts: Vec::new(), started: Instant::now(), started_at: now }
+        Run { tools, turns: Vec::new(), attempts: Vec::new(), started: Instant::now(), started_at: now, occasion }
     }
 
-    pub fn judge(&mut self, text: &str) -> Result<R::Accepted, Failure> {
+    pub fn judge(&mut self, answer: Result<String, UnreadableAnswer>) -> Result<R::Accepted, Failure> {
         let now = self.started_at.saturating_add(self.started.elapsed()).unwrap_or(Timestamp::MAX);
-        let verdict = R::judge(text, &self.tools, now);
-        let answer = recorded_answer(text);
+        let (answer, verdict) = match answer {
+            Ok(text) => (recorded_answer(&text), R::judge(&text, &self.tools, now)),
+            Err(UnreadableAnswer { recorded, why }) => (recorded, Err(Failure::malformed(why))),
+        };
         self.attempts.push(Attempt { answer, failure: verdict.as_ref().err().cloned() });
         verdict
     }
 
     /// The outer error is a run that broke off; the inner one is an answer that was refused.
-    pub async fn converse(
-        &mut self,
-        model: &dyn Model,
-        max_turns: usize,
-        deadline: Instant,
-    ) -> Result<Result<R::Accepted, Failure>, Fault> {
+    ///
+    /// Every turn offers every tool, since a conversation may only grow. The limits are kept here instead.
+    pub async fn converse(&mut self, model: &Model, max_turns: usize) -> Result<Result<R::Accepted, Failure>, Fault> {
         let submit = R::submit_tool();
-        let mut all_tools = schemas::read_only_tools(self.tools.scene.snapshot());
-        all_tools.push(R::submit_tool());
-        let opening = format!(
-            "You have {max_turns} turns, the answer included. The frozen context:\n{}",
-            self.tools.scene.context()
-        );
-        let mut messages = vec![Message::User(opening)];
-
+        let mut conversation = self.opening(max_turns);
         for turn in 1..=max_turns {
-            let is_last = turn == max_turns || !self.attempts.is_empty();
-            let tools = if is_last { slice::from_ref(&submit) } else { &all_tools };
-            let request = Request { system: R::PROMPT, messages: &messages, tools };
-            let (message, content) = self.ask(model, &request, deadline).await?;
-            let verdict = answer_in(&content, &submit.name).map(|answer| self.judge(&answer));
-            let refusal = match verdict {
-                Some(Err(failure)) if !is_last && failure.cause != Cause::NoValidPlan => Some(failure),
-                Some(verdict) => return Ok(verdict),
-                None if is_last => break,
-                None => None,
-            };
-            messages.push(message);
-            messages.push(self.respond(turn, &content.tool_requests, &submit.name, refusal.as_ref()));
+            let content = self.ask(model, &mut conversation).await?;
+            let Intent { calls, answer } = Intent::of(&content, conversation.tools(), &submit);
+            if calls.len() > MAX_TOOL_CALLS_PER_TURN {
+                let message = format!("the model made more than {MAX_TOOL_CALLS_PER_TURN} tool calls in one turn");
+                return Err(Fault { cause: Cause::Malformed, message });
+            }
+            let is_last = turn == max_turns;
+            let mut repair = None;
+            if let Some(answer) = answer {
+                let verdict = self.judge(answer);
+                repair = self.repair_request(&verdict, &submit.name).filter(|_| !is_last);
+                if repair.is_none() {
+                    return Ok(verdict);
+                }
+            }
+            if !is_last {
+                let warning = (turn + 1 == max_turns).then(|| format!("One turn is left: call {}.", submit.name));
+                let results = self.results(turn, &calls, &submit.name, repair.as_deref());
+                conversation.push(response(&calls, results, repair, warning));
+            }
         }
         Err(Fault { cause: Cause::Malformed, message: format!("the model's last turn did not call {}", submit.name) })
     }
 
-    async fn ask(
-        &mut self,
-        model: &dyn Model,
-        request: &Request<'_>,
-        deadline: Instant,
-    ) -> Result<(Message, Content), Fault> {
+    fn opening(&self, max_turns: usize) -> Conversation {
+        let mut tools = schemas::read_only_tools(self.tools.scene.snapshot());
+        tools.push(R::submit_tool());
+        let preface = if self.occasion == Occasion::Rehearsal { REHEARSAL_OPENING } else { "" };
+        let context = self.tools.scene.context();
+        let opening =
+            format!("{preface}You have {max_turns} turns, the answer included. The frozen context:\n{context}");
+        Conversation::new(R::PROMPT, tools, opening)
+    }
+
+    async fn ask(&mut self, model: &Model, conversation: &mut Conversation) -> Result<Content, Fault> {
         let asked = Instant::now();
-        let reply = reply_by(model, request, self.started, deadline).await;
-        let usage = reply.as_ref().map_or(Usage::default(), |reply| reply.usage);
-        self.turns.push(Turn { started_ms: millis(asked - self.started), duration_ms: millis(asked.elapsed()), usage });
-        let reply = reply?;
-        let content = reply.content?;
-        if content.tool_requests.len() > MAX_TOOL_CALLS_PER_TURN {
-            let message = format!("the model made more than {MAX_TOOL_CALLS_PER_TURN} tool calls in one turn");
-            return Err(Fault { cause: Cause::Malformed, message });
-        }
-        Ok((Message::Assistant(reply.message), content))
+        let exchange = model.ask(conversation, self.started).await;
+        self.turns.push(Turn {
+            started_ms: millis(asked - self.started),
+            duration_ms: millis(asked.elapsed()),
+            usage: exchange.usage,
+        });
+        let (message, content) = exchange.reply?;
+        conversation.push(Message::Assistant(message));
+        Ok(content)
     }
 
-    /// Providers insist on a result for every call, so a refused submission gets its errors as its result.
-    fn respond(&mut self, turn: usize, requests: &[ToolRequest], submit: &str, refusal: Option<&Failure>) -> Message {
-        let repair = refusal.map(|failure| {
-            let errors: String = failure.errors.iter().map(|error| format!("- {error}\n")).collect();
-            format!(
-                "Your answer was refused:\n{errors}{}\nYou have one more try: call {submit}.",
-                R::repair_hint(&self.tools)
-            )
-        });
-        if requests.is_empty() {
-            return Message::User(repair.unwrap_or_default());
-        }
-        let outputs = requests.iter().map(|request| {
-            let result = match &repair {
-                Some(repair) if request.name == submit => Err(repair.clone()),
-                _ => self.tools.call(turn, &request.name, &request.arguments).map(|reply| json!(reply).to_string()),
-            };
-            ToolOutput { call_id: request.id.clone(), result }
-        });
-        Message::ToolResults(outputs.collect())
+    /// What to tell the model about its answer. `None` if the verdict is final.
+    fn repair_request(&self, verdict: &Result<R::Accepted, Failure>, submit: &str) -> Option<String> {
+        let errors = match verdict {
+            _ if self.attempts.len() > 1 => return None,
+            Err(failure) if can_be_repaired(failure) => {
+                failure.errors.iter().map(|error| format!("- {error}\n")).collect()
+            }
+            _ if self.occasion == Occasion::Rehearsal => format!("- {REHEARSAL_REFUSAL}\n"),
+            _ => return None,
+        };
+        let hint = R::repair_hint(&self.tools);
+        Some(format!("Your answer was refused:\n{errors}{hint}\nYou have one more try: call {submit}."))
+    }
+
+    /// One for each call. A refused submission gets its errors as its result.
+    fn results(&mut self, turn: usize, calls: &[Call], submit: &str, repair: Option<&str>) -> Vec<Value> {
+        let result = |call: &Call| match repair {
+            Some(repair) if call.tool == submit => json!({"error": repair}),
+            _ => match self.tools.call(turn, &call.tool, &call.arguments) {
+                Ok(reply) => json!(reply),
+                Err(error) => json!({"error": error}),
+            },
+        };
+        calls.iter().map(result).collect()
     }
 }
 
-pub async fn reply_by(
-    model: &dyn Model,
-    request: &Request<'_>,
-    started: Instant,
-    deadline: Instant,
-) -> Result<Reply, Fault> {
-    tokio::time::timeout_at(deadline, model.reply(request, deadline)).await.unwrap_or_else(|_| {
-        let allowed = deadline.duration_since(started).as_secs();
-        Err(Fault { cause: Cause::Timeout, message: format!("no answer within {allowed} s") })
-    })
+/// Declining to plan is an answer, and another turn would only make a stale one staler.
+fn can_be_repaired(failure: &Failure) -> bool {
+    failure.cause != Cause::NoValidPlan && failure.errors.iter().all(|error| error.code != ErrorCode::Stale)
 }
 
-/// The submitted arguments, or the text of a reply that calls nothing. Two submissions are passed on together, and the
-/// gate refuses them as ambiguous.
-fn answer_in(content: &Content, submit: &str) -> Option<String> {
-    if content.tool_requests.is_empty() {
-        return Some(content.text.clone());
+/// Our side of a turn. Calls that were written into the text have no ids, so their results go back as text too.
+fn response(calls: &[Call], mut results: Vec<Value>, repair: Option<String>, warning: Option<String>) -> Message {
+    if calls.iter().all(|call| call.id.is_none()) {
+        let lines = calls.iter().zip(results).map(|(call, result)| format!("Result of {}:\n{result}", call.tool));
+        return Message::User(Vec::from_iter(lines.chain(repair).chain(warning)).join("\n"));
     }
-    let submitted = content.tool_requests.iter().filter(|request| request.name == submit);
-    submitted.map(|request| request.arguments.clone()).reduce(|first, next| format!("{first}\n{next}"))
+    // The warning rides on a result, because some servers refuse a user's message straight after one.
+    if let (Some(warning), Some(Value::Object(last))) = (warning, results.last_mut()) {
+        last.insert("note".into(), warning.into());
+    }
+    let outputs = calls.iter().zip(results).map(|(call, result)| ToolOutput {
+        call_id: call.id.clone().unwrap_or_default(),
+        tool: call.tool.clone(),
+        result,
+    });
+    Message::ToolResults(outputs.collect())
 }
 
 pub fn millis(duration: Duration) -> u64 {

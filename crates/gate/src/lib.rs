@@ -21,5 +21,6 @@ pub mod risk;
 pub mod run;
 pub mod trading_days;
 pub mod units;
+pub mod unwrapping;
 pub mod venue;
 pub mod wrapper;

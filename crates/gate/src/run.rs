@@ -1,5 +1,7 @@
 //! The record of an agent's run: what it asked, what it answered and what that cost. Never its hidden reasoning.
 
+use std::fmt;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -95,6 +97,29 @@ pub enum ToolResult {
 pub struct Usage {
     pub input_tokens: u64,
     pub output_tokens: u64,
+    /// The parts of the input that were read from the provider's cache, and written to it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cache_read_tokens: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cache_write_tokens: u64,
+    /// Set if any of it was counted by us, because the provider gave no reply or no count.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_estimate: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let about = if self.is_estimate { "about " } else { "" };
+        write!(f, "{about}{} in", self.input_tokens)?;
+        if self.cache_read_tokens > 0 {
+            write!(f, " ({} cached)", self.cache_read_tokens)?;
+        }
+        write!(f, " and {} out", self.output_tokens)
+    }
 }
 
 impl Usage {
@@ -102,6 +127,9 @@ impl Usage {
         Usage {
             input_tokens: self.input_tokens.saturating_add(other.input_tokens),
             output_tokens: self.output_tokens.saturating_add(other.output_tokens),
+            cache_read_tokens: self.cache_read_tokens.saturating_add(other.cache_read_tokens),
+            cache_write_tokens: self.cache_write_tokens.saturating_add(other.cache_write_tokens),
+            is_estimate: self.is_estimate || other.is_estimate,
         }
     }
 }

@@ -46,8 +46,8 @@ fn after_reasoning(text: &str) -> &str {
     text.rsplit_once(THINK_CLOSE).map_or(text, |(_, after)| after)
 }
 
-/// Prose and code fences around the object are skipped. Two objects are ambiguous.
-fn only_object(text: &str) -> Result<&str, String> {
+/// The part of a reply in which an answer may be looked for.
+pub(crate) fn answer_text(text: &str) -> Result<&str, String> {
     let text = after_reasoning(text);
     if text.contains(THINK_OPEN) {
         return Err("the reply was cut off while the model was still reasoning".into());
@@ -55,6 +55,12 @@ fn only_object(text: &str) -> Result<&str, String> {
     if text.len() > MAX_ANSWER_BYTES {
         return Err(format!("the answer is longer than {MAX_ANSWER_BYTES} bytes"));
     }
+    Ok(text)
+}
+
+/// Prose and code fences around the object are skipped. Two objects are ambiguous.
+fn only_object(text: &str) -> Result<&str, String> {
+    let text = answer_text(text)?;
     if text.trim_start().starts_with('[') && serde_json::from_str::<IgnoredAny>(text).is_ok() {
         return Err("the answer is a list, not an object".into());
     }

@@ -1,51 +1,56 @@
 //! Anthropic's Messages wire format.
 
-use lastword_gate::{
-    run::{Fault, Usage},
-    wrapper::clipped,
-};
+use lastword_gate::run::{Fault, Usage};
 use serde_json::{Value, json};
 
 use super::{
-    Content, Message, Reply, Request, Sealed, ToolRequest, arguments_of, cut_off, model_error, text_of, visible_text,
+    Content, Conversation, Message, Reply, Sealed, ToolOutput, ToolRequest, ToolSpec, arguments_of, cut_off,
+    ended_with, items, model_error, text_of, tokens, visible_text,
 };
 
 /// The API requires a limit, and thinking counts toward it.
 const MAX_TOKENS: u32 = 8192;
 
-pub(super) fn body(model: &str, request: &Request) -> Value {
-    let messages = request.messages.iter().map(|message| match message {
-        Message::User(text) => json!({"role": "user", "content": text}),
-        Message::Assistant(Sealed(blocks)) => json!({"role": "assistant", "content": blocks}),
+pub(super) fn body(model: &str, conversation: &Conversation) -> Value {
+    let messages = conversation.messages.iter().filter_map(|message| match message {
+        Message::User(text) => Some(json!({"role": "user", "content": text})),
+        Message::Assistant(Sealed(blocks)) => returned(items(blocks)),
         Message::ToolResults(outputs) => {
-            let results = outputs.iter().map(|output| {
-                let (Ok(content) | Err(content)) = &output.result;
-                json!({
-                    "type": "tool_result",
-                    "tool_use_id": output.call_id,
-                    "content": content,
-                    "is_error": output.result.is_err(),
-                })
-            });
-            json!({"role": "user", "content": results.collect::<Value>()})
+            Some(json!({"role": "user", "content": outputs.iter().map(tool_result).collect::<Value>()}))
         }
     });
-    let tools = request
-        .tools
-        .iter()
-        .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}));
+    let tool =
+        |tool: &ToolSpec| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters});
     json!({
         "model": model,
         "max_tokens": MAX_TOKENS,
-        "system": request.system,
+        "system": conversation.system,
         "messages": messages.collect::<Value>(),
-        "tools": tools.collect::<Value>(),
+        "tools": conversation.tools.iter().map(tool).collect::<Value>(),
+        // Anthropic caches only when asked. Each turn then reads the ones before it from the cache.
+        "cache_control": {"type": "ephemeral"},
+    })
+}
+
+/// A turn as it goes back. The API can reply with blank text or with nothing, but refuses to get either.
+fn returned(blocks: &[Value]) -> Option<Value> {
+    let is_blank = |block: &Value| block["type"] == "text" && text_of(&block["text"]).trim().is_empty();
+    let kept: Vec<_> = blocks.iter().filter(|block| !is_blank(block)).collect();
+    let says_something = kept.iter().any(|block| block["type"] == "text" || block["type"] == "tool_use");
+    says_something.then(|| json!({"role": "assistant", "content": kept}))
+}
+
+fn tool_result(output: &ToolOutput) -> Value {
+    json!({
+        "type": "tool_result",
+        "tool_use_id": output.call_id,
+        "content": output.result.to_string(),
+        "is_error": output.result.get("error").is_some(),
     })
 }
 
 pub(super) fn reply(body: &Value) -> Result<Reply, Fault> {
     let blocks = body["content"].as_array().ok_or_else(|| model_error("the reply has no content list"))?;
-    let tokens = |name: &str| body["usage"][name].as_u64().unwrap_or_default();
     let tool_requests = blocks.iter().filter(|block| block["type"] == "tool_use").map(|block| ToolRequest {
         id: text_of(&block["id"]),
         name: text_of(&block["name"]),
@@ -56,11 +61,21 @@ pub(super) fn reply(body: &Value) -> Result<Reply, Fault> {
             Ok(Content { text: visible_text(&body["content"]), tool_requests: tool_requests.collect() })
         }
         "max_tokens" | "model_context_window_exceeded" => Err(cut_off()),
-        other => Err(model_error(format!("the reply ended with `{}`", clipped(other, 40)))),
+        other => Err(ended_with(other, &body["stop_details"]["explanation"])),
     };
+    Ok(Reply { message: Sealed(body["content"].clone()), usage: usage(&body["usage"]), content })
+}
+
+fn usage(counted: &Value) -> Usage {
+    let cache_read_tokens = tokens(&counted["cache_read_input_tokens"]);
+    let cache_write_tokens = tokens(&counted["cache_creation_input_tokens"]);
     // Unlike OpenAI's, this input count leaves out what was cached.
-    let inputs = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"].map(tokens);
-    let usage =
-        Usage { input_tokens: inputs.into_iter().fold(0, u64::saturating_add), output_tokens: tokens("output_tokens") };
-    Ok(Reply { message: Sealed(body["content"].clone()), usage, content })
+    let uncached = tokens(&counted["input_tokens"]);
+    Usage {
+        input_tokens: uncached.saturating_add(cache_read_tokens).saturating_add(cache_write_tokens),
+        output_tokens: tokens(&counted["output_tokens"]),
+        cache_read_tokens,
+        cache_write_tokens,
+        is_estimate: false,
+    }
 }

@@ -1,21 +1,30 @@
-//! A provider over HTTP: the key, bounded replies, retries, and errors that are safe to store.
+//! A model over HTTP: the key, the deadline, bounded replies, retries, and errors that are safe to store.
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
 
-use async_trait::async_trait;
-use lastword_gate::{plan::Cause, run::Fault, wrapper::clipped};
+use lastword_gate::{
+    plan::Cause,
+    run::{Fault, Usage},
+};
 use reqwest::{
     Client, Response, StatusCode, Url,
-    header::{HeaderMap, HeaderValue},
+    header::{CONTENT_TYPE, HeaderMap, HeaderValue},
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{Model, Reply, Request, anthropic, model_error, openai};
+use super::{
+    Conversation, Exchange, Message, Reply, Sealed, estimate, model_error, ollama, refusal, responses, wire::Wire,
+};
 use crate::{AgentSettings, Provider};
 
 const MAX_REPLY_BYTES: usize = 2 * 1024 * 1024;
+/// Anything shorter is a placeholder, such as `x`, and blanking it would garble every message.
+const SHORTEST_KEY: usize = 5;
 /// The waits before each retry, unless the provider names its own.
 const BACKOFF: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(1)];
 
@@ -29,37 +38,54 @@ pub enum ModelSetupError {
     InvalidKey(String),
     #[error("the model URL must look like http://127.0.0.1:8080/v1")]
     InvalidUrl,
+    #[error("{0} is reached only through its own API; remove `api` from the role's settings")]
+    OwnApi(Provider),
+    #[error("`{old}` in extra_body belongs to Chat Completions; this model's API calls it `{new}`")]
+    RenamedKey { old: &'static str, new: &'static str },
     #[error("cannot set up the HTTP client: {0}")]
     Client(reqwest::Error),
 }
 
-pub struct HttpModel {
+pub struct Model {
     client: Client,
     endpoint: Url,
     provider: Provider,
+    wire: Wire,
     name: String,
     key: Option<SecretString>,
     extra_body: Map<String, Value>,
+    run_time: Duration,
+    /// Learnt from a refusal, since a model's name does not say whether it reasons.
+    has_no_reasoning: AtomicBool,
 }
 
+/// A request that brought no reply to read.
 struct Setback {
     fault: Fault,
     retry: Retry,
+    /// Whether the model may have worked on it.
+    may_be_billed: bool,
 }
 
 enum Retry {
     No,
     Soon,
     After(Duration),
+    WithoutReasoning,
 }
 
-impl HttpModel {
+impl Model {
     pub fn new(
         provider: Provider,
         name: &str,
         settings: &AgentSettings,
         read_env: impl Fn(&str) -> Option<String>,
-    ) -> Result<HttpModel, ModelSetupError> {
+    ) -> Result<Model, ModelSetupError> {
+        let base_url = settings.model_url.as_deref().unwrap_or(provider.base_url());
+        let base_url = Url::parse(base_url).map_err(|_| ModelSetupError::InvalidUrl)?;
+        let wire = Wire::choose(provider, settings.api, &base_url)?;
+        wire.check_extra_body(&settings.extra_body)?;
+
         let mut headers = HeaderMap::new();
         let mut key = None;
         if let Some(variable) = settings.key_env.as_deref().or(provider.key_env()) {
@@ -69,8 +95,8 @@ impl HttpModel {
                 .map(|text| text.trim().to_owned())
                 .filter(|text| !text.is_empty())
                 .ok_or_else(missing)?;
-            let (header, text) = match provider {
-                Provider::Anthropic => ("x-api-key", secret.clone()),
+            let (header, text) = match wire {
+                Wire::Anthropic => ("x-api-key", secret.clone()),
                 _ => ("authorization", format!("Bearer {secret}")),
             };
             let mut value = HeaderValue::from_str(&text).map_err(|_| ModelSetupError::InvalidKey(variable.into()))?;
@@ -78,111 +104,178 @@ impl HttpModel {
             headers.insert(header, value);
             key = Some(secret.into());
         }
-        if provider == Provider::Anthropic {
+        if wire == Wire::Anthropic {
+            // What we send is valid in the later version too, but that refuses a `temperature` in `extra_body`.
             headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
         }
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         // A redirect would carry the key to whatever host it names.
         let client = Client::builder().default_headers(headers).redirect(reqwest::redirect::Policy::none());
-        Ok(HttpModel {
+        Ok(Model {
             client: client.build().map_err(ModelSetupError::Client)?,
-            endpoint: endpoint(provider, settings.model_url.as_deref()).ok_or(ModelSetupError::InvalidUrl)?,
+            endpoint: wire.endpoint(base_url).ok_or(ModelSetupError::InvalidUrl)?,
             provider,
+            wire,
             name: name.to_owned(),
             key,
             extra_body: settings.extra_body.clone(),
+            run_time: settings.deadline(),
+            has_no_reasoning: AtomicBool::new(false),
         })
     }
 
-    async fn post(&self, body: &Value, quote_errors: bool) -> Result<Value, Setback> {
-        let response =
-            self.client.post(self.endpoint.clone()).json(body).send().await.map_err(|error| self.transport(error))?;
-        let (status, retry) = (response.status(), retry_advice(response.status(), response.headers()));
-        let parsed = serde_json::from_slice::<Value>(&self.read_bounded(response).await?);
-        // Gemini wraps its error in a list, and OpenRouter reports some inside a 200.
-        let error = parsed.as_ref().map_or(&Value::Null, |body| &body.get(0).unwrap_or(body)["error"]);
-        if status.is_success() && error.is_null() {
-            return parsed.map_err(|_| Setback {
-                fault: model_error("the reply is not JSON, or was cut off"),
-                retry: Retry::No,
-            });
+    /// One turn of a run that began at `run_started`, retries included. It ends by the run's deadline.
+    pub async fn ask(&self, conversation: &Conversation, run_started: Instant) -> Exchange {
+        let mut usage = Usage::default();
+        let reply = match self.send_with_retries(conversation, run_started + self.run_time, &mut usage).await {
+            Ok(Reply { message, content: Ok(content), .. }) => Ok((message, content)),
+            Ok(Reply { message, content: Err(fault), .. }) => Err(self.showable(fault, conversation, Some(&message))),
+            Err(fault) => Err(self.showable(fault, conversation, None)),
+        };
+        Exchange { usage, reply }
+    }
+
+    /// Adds to `usage` what every try used.
+    async fn send_with_retries(
+        &self,
+        conversation: &Conversation,
+        deadline: Instant,
+        usage: &mut Usage,
+    ) -> Result<Reply, Fault> {
+        let mut backoff = BACKOFF.into_iter();
+        loop {
+            let request = self.request(conversation)?;
+            let request_bytes = request.len();
+            let sent_at = Instant::now();
+            let outcome = timeout_at(deadline, self.post(request)).await.unwrap_or_else(|_| Err(self.too_late()));
+            let setback = match outcome {
+                Ok(reply) => {
+                    let is_counted = reply.usage != Usage::default();
+                    let estimated = || estimate::uncounted(request_bytes, reply.message.0.to_string().len());
+                    *usage = usage.plus(if is_counted { reply.usage } else { estimated() });
+                    return Ok(reply);
+                }
+                Err(setback) => setback,
+            };
+            if setback.may_be_billed {
+                *usage = usage.plus(estimate::unanswered(request_bytes, sent_at.elapsed()));
+            }
+            let wait = match (setback.retry, backoff.next()) {
+                (Retry::No, _) | (_, None) => return Err(setback.fault),
+                (Retry::After(wait), _) | (Retry::Soon, Some(wait)) => wait,
+                (Retry::WithoutReasoning, _) => {
+                    self.has_no_reasoning.store(true, Ordering::Relaxed);
+                    Duration::ZERO
+                }
+            };
+            if wait >= deadline.saturating_duration_since(Instant::now()) {
+                return Err(setback.fault);
+            }
+            sleep(wait).await;
+        }
+    }
+
+    fn request(&self, conversation: &Conversation) -> Result<String, Fault> {
+        let mut body = self.wire.body(self.provider, &self.name, conversation);
+        if let Value::Object(members) = &mut body {
+            if self.has_no_reasoning.load(Ordering::Relaxed) {
+                members.shift_remove(responses::INCLUDE);
+            }
+            merge(members, &self.extra_body);
+        }
+        let request = body.to_string();
+        if self.wire == Wire::Ollama {
+            ollama::check_fit(&body, request.len())?;
+        }
+        Ok(request)
+    }
+
+    async fn post(&self, request: String) -> Result<Reply, Setback> {
+        let sent = self.client.post(self.endpoint.clone()).body(request).send().await;
+        let response = sent.map_err(|error| self.transport(error))?;
+        let status = response.status();
+        let retry = retry_advice(status, response.headers());
+        let bytes = self.read_bounded(response).await?;
+        let body = serde_json::from_slice::<Value>(&bytes).ok();
+        let error = body.as_ref().and_then(refusal::error_in);
+        if status.is_success() && error.is_none() {
+            let body = body.ok_or_else(|| unreadable(model_error("the reply is not JSON, or was cut off")))?;
+            return self.wire.reply(&body).map_err(unreadable);
         }
         let mut message = format!("{} answered HTTP {}", self.provider, status.as_u16());
-        let said = error["message"].as_str().or(error.as_str()).unwrap_or_default();
-        let is_too_long =
-            ["context length", "context size", "context window", "too long"].iter().any(|phrase| said.contains(phrase));
-        let said = if quote_errors {
-            Some(said)
-        } else {
-            is_too_long.then_some("the model's context is too small for this run")
-        };
-        for detail in
-            [error["type"].as_str(), error["code"].as_str(), said].into_iter().flatten().filter(|text| !text.is_empty())
-        {
-            message = format!("{message}: {detail}");
+        let words = refusal::words(&String::from_utf8_lossy(&bytes));
+        if !words.is_empty() {
+            message = format!("{message}: {words}");
         }
-        let retry = if error["code"] == "insufficient_quota" { Retry::No } else { retry };
-        Err(Setback { fault: model_error(clipped(&self.without_key(&message), 400)), retry })
+        let retry = match error {
+            Some(error) if error["code"] == "insufficient_quota" => Retry::No,
+            Some(error) if self.wire == Wire::Responses && error["param"] == responses::INCLUDE => {
+                Retry::WithoutReasoning
+            }
+            _ => retry,
+        };
+        // An error inside a 200 came after the model had started.
+        Err(Setback { fault: model_error(message), retry, may_be_billed: status.is_success() })
     }
 
     async fn read_bounded(&self, mut response: Response) -> Result<Vec<u8>, Setback> {
         let mut bytes = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|error| self.transport(error))? {
             if bytes.len() + chunk.len() > MAX_REPLY_BYTES {
-                let fault = model_error(format!("the reply is larger than {MAX_REPLY_BYTES} bytes"));
-                return Err(Setback { fault, retry: Retry::No });
+                return Err(unreadable(model_error(format!("the reply is larger than {MAX_REPLY_BYTES} bytes"))));
             }
             bytes.extend_from_slice(&chunk);
         }
         Ok(bytes)
     }
 
+    fn too_late(&self) -> Setback {
+        let message = format!("no answer within {} s", self.run_time.as_secs());
+        unreadable(Fault { cause: Cause::Timeout, message })
+    }
+
     /// Names only the origin, because the rest of a URL can hold a credential.
     fn transport(&self, error: reqwest::Error) -> Setback {
-        let cause = if error.is_connect() { Cause::Unavailable } else { Cause::ModelError };
+        let was_sent = !error.is_connect();
+        let cause = if was_sent { Cause::ModelError } else { Cause::Unavailable };
         let error = error.without_url();
         let root = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
         let origin = self.endpoint.origin().ascii_serialization();
         let message = format!("no reply from {origin}: {}", root.unwrap_or(&error));
-        Setback { fault: Fault { cause, message }, retry: Retry::Soon }
+        Setback { fault: Fault { cause, message }, retry: Retry::Soon, may_be_billed: was_sent }
     }
 
-    fn without_key(&self, text: &str) -> String {
-        self.key.as_ref().map_or_else(|| text.to_owned(), |key| text.replace(key.expose_secret(), "[key]"))
+    /// Every fault leaves through here, because a provider's words can quote the key or the model's reasoning.
+    fn showable(&self, fault: Fault, conversation: &Conversation, latest: Option<&Sealed>) -> Fault {
+        let message = match &self.key {
+            Some(key) if key.expose_secret().len() >= SHORTEST_KEY => {
+                fault.message.replace(key.expose_secret(), "[key]")
+            }
+            _ => fault.message,
+        };
+        let earlier = conversation.messages.iter().filter_map(|message| match message {
+            Message::Assistant(sealed) => Some(sealed),
+            Message::User(_) | Message::ToolResults(_) => None,
+        });
+        Fault { cause: fault.cause, message: refusal::without_reasoning(&message, earlier.chain(latest)) }
     }
 }
 
-#[async_trait]
-impl Model for HttpModel {
-    async fn reply(&self, request: &Request<'_>, deadline: Instant) -> Result<Reply, Fault> {
-        let is_anthropic = self.provider == Provider::Anthropic;
-        let mut body =
-            if is_anthropic { anthropic::body(&self.name, request) } else { openai::body(&self.name, request) };
-        self.extra_body.iter().for_each(|(key, value)| body[key] = value.clone());
-        // An error can quote the request, and after the first turn the request holds hidden reasoning.
-        let quote_errors = request.messages.len() == 1;
-        let mut backoff = BACKOFF.into_iter();
-        loop {
-            let Setback { fault, retry } = match self.post(&body, quote_errors).await {
-                Ok(reply) => return if is_anthropic { anthropic::reply(&reply) } else { openai::reply(&reply) },
-                Err(setback) => setback,
-            };
-            let wait = match (retry, backoff.next()) {
-                (Retry::No, _) | (_, None) => return Err(fault),
-                (Retry::After(wait), _) | (Retry::Soon, Some(wait)) => wait,
-            };
-            if wait >= deadline.saturating_duration_since(Instant::now()) {
-                return Err(fault);
+/// The model worked, and asking again would cost as much.
+fn unreadable(fault: Fault) -> Setback {
+    Setback { fault, retry: Retry::No, may_be_billed: true }
+}
+
+/// A table adds to the table of the same name, so that setting one of Ollama's `options` keeps the others.
+fn merge(body: &mut Map<String, Value>, extra: &Map<String, Value>) {
+    for (key, value) in extra {
+        match (body.get_mut(key), value) {
+            (Some(Value::Object(ours)), Value::Object(theirs)) => merge(ours, theirs),
+            _ => {
+                body.insert(key.clone(), value.clone());
             }
-            tokio::time::sleep(wait).await;
         }
     }
-}
-
-fn endpoint(provider: Provider, base_url: Option<&str>) -> Option<Url> {
-    let mut url = Url::parse(base_url.unwrap_or(provider.base_url())).ok()?;
-    let path: &[&str] = if provider == Provider::Anthropic { &["messages"] } else { &["chat", "completions"] };
-    url.path_segments_mut().ok()?.pop_if_empty().extend(path);
-    matches!(url.scheme(), "http" | "https").then_some(url)
 }
 
 fn retry_advice(status: StatusCode, headers: &HeaderMap) -> Retry {
@@ -195,22 +288,5 @@ fn retry_advice(status: StatusCode, headers: &HeaderMap) -> Retry {
     match number("retry-after-ms").map(|ms| ms / 1000.0).or_else(|| number("retry-after")) {
         Some(seconds) => Duration::try_from_secs_f64(seconds).map_or(Retry::No, Retry::After),
         None => Retry::Soon,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_base_url_works_with_or_without_its_slash() {
-        for base in ["http://127.0.0.1:9/v1", "http://127.0.0.1:9/v1/"] {
-            assert_eq!(
-                endpoint(Provider::OpenAi, Some(base)).unwrap().as_str(),
-                "http://127.0.0.1:9/v1/chat/completions"
-            );
-        }
-        assert_eq!(endpoint(Provider::DeepSeek, None).unwrap().as_str(), "https://api.deepseek.com/chat/completions");
-        assert_eq!(endpoint(Provider::OpenAi, Some("localhost:8080/v1")), None);
     }
 }

@@ -14,6 +14,8 @@ mod management;
 mod models;
 mod monitor;
 mod provider;
+mod provider_sdks;
 mod replays;
 mod simulator;
 mod venues;
+mod wires;

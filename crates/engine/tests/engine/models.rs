@@ -9,12 +9,12 @@ use std::{
 };
 
 use lastword_agents::{Agent, AgentSettings};
-use lastword_engine::perps::Agents;
+use lastword_engine::{perps::Agents, readings::LastModelRun};
 use lastword_gate::{
     names::{Mode, Mode::*, Venue},
     order::EntryOrder,
     plan::{Cause, ErrorCode, Source, Status},
-    run::{ToolResult, Usage},
+    run::ToolResult,
 };
 use lastword_market::setup::Market;
 use lastword_store::{Location, Purpose, Store};
@@ -50,7 +50,7 @@ async fn assert_fails_safely(harness: &Harness, orders: &[EntryOrder], cause: Ca
     assert_eq!(harness.count("targets").await, 0);
 }
 
-/// Runs the script on both wire formats and both kinds of baseline. Returns how many requests each run made.
+/// Runs the script on every wire format and both kinds of baseline. Returns how many requests each run made.
 async fn fails_with(cause: Cause, deadline: i64, script: fn(&Asked) -> Say) -> usize {
     let one = async |wire, baseline| {
         let provider = Provider::start(wire, script).await;
@@ -84,7 +84,8 @@ async fn a_valid_plan_is_applied_and_recorded_with_its_trace() {
         assert_eq!((story.applied.source, story.applied.status), (Source::Planner, Status::Adjusted));
         assert_eq!(orders[0].bracket.take_profit, story.proposal.unwrap().take_profit.unwrap().price);
         assert_eq!(orders[0].bracket.stop_loss, story.baseline.levels.stop_loss);
-        assert_eq!(story.run.unwrap().trace.usage, Usage { input_tokens: 200, output_tokens: 20 });
+        let usage = story.run.unwrap().trace.usage;
+        assert_eq!((usage.input_tokens, usage.output_tokens), (200, 20));
         assert_eq!(harness.count("targets").await, 1);
     }
 }
@@ -165,6 +166,24 @@ async fn a_server_that_is_not_there_is_unavailable() {
     let planner = agent(Wire::OpenAi, &format!("http://{}/v1", socket.local_addr().unwrap()), PATIENT);
     let (harness, orders) = run(planner, ClearsFloor, Active).await;
     assert_fails_safely(&harness, &orders, Cause::Unavailable).await;
+    assert!(status_line(&harness).await.unwrap().contains("last run failed: unavailable (no reply from"));
+}
+
+/// What `status` says of the planner.
+async fn status_line(harness: &Harness) -> Option<String> {
+    harness.store.reading::<LastModelRun>("planner").await.unwrap().unwrap().fault()
+}
+
+#[tokio::test]
+async fn a_provider_that_refuses_the_repair_turn_is_quoted_by_status() {
+    let script = |asked: &Asked| match asked.turn() {
+        3 => Say::Http(Wire::Anthropic.refuse(&Refusal::saying("Your credit balance is too low."))),
+        _ => look_then(asked, |plan| submit(invented(plan))),
+    };
+    let provider = Provider::start(Wire::Anthropic, script).await;
+    let (harness, _) = run(provider.agent(PATIENT), ClearsFloor, Active).await;
+    let line = status_line(&harness).await.unwrap();
+    assert!(line.contains("model_error (anthropic answered HTTP 400") && line.contains("balance is too low"), "{line}");
 }
 
 #[tokio::test]
@@ -205,7 +224,7 @@ async fn the_repair_turn_names_the_errors_and_the_citable_levels() {
 }
 
 #[tokio::test]
-async fn a_model_that_never_answers_gets_six_turns_and_only_the_submit_tool_on_the_last() {
+async fn a_model_that_never_answers_gets_six_turns_with_the_same_tools_and_is_warned_before_the_last() {
     for wire in WIRES {
         let script = |asked: &Asked| match asked.turn() {
             1 => Say::Call("place_order", json!({"qty": 1})),
@@ -217,7 +236,9 @@ async fn a_model_that_never_answers_gets_six_turns_and_only_the_submit_tool_on_t
         let (harness, orders) = run(provider.agent(PATIENT), ClearsFloor, Active).await;
         assert_fails_safely(&harness, &orders, Cause::Malformed).await;
         let offered: Vec<_> = provider.requests().await.iter().map(|asked| asked.tools().len()).collect();
-        assert_eq!(offered, [10, 10, 10, 10, 10, 1]);
+        assert_eq!(offered, [10; 6]);
+        let is_warned = |asked: &Asked| asked.said().last().unwrap().contains("One turn is left: call submit_plan");
+        assert_eq!(provider.requests().await.iter().position(is_warned), Some(5));
         let results: Vec<_> =
             harness.plan().await.run.unwrap().trace.tool_calls.into_iter().map(|call| call.result).collect();
         assert!(matches!(
@@ -273,13 +294,8 @@ async fn reasoning_goes_back_to_the_provider_and_nowhere_else() {
         let provider = Provider::start(wire, script).await;
         let (harness, _) = run(provider.agent(PATIENT), ClearsFloor, Active).await;
         let last = provider.requests().await.pop().unwrap();
-        let returned: Vec<_> =
-            last.messages().iter().filter(|message| message["role"] == "assistant").cloned().collect();
-        let first_call = json!({"side": "target", "limit": 50});
-        assert_eq!(
-            returned,
-            [wire.message(Some(("get_swings", &first_call)), ""), wire.message(None, "I would keep it.")]
-        );
+        assert_eq!(last.turn(), 3);
+        assert!(last.0.to_string().matches(REASONING).count() >= 4);
         let stored = everything_stored(&harness).await;
         assert!(stored.contains("I would keep it.") && stored.contains("HTTP 400") && !stored.contains(REASONING));
     }

@@ -1,6 +1,6 @@
 //! Agents on the scripted model server.
 
-use lastword_agents::{Agent, AgentSettings};
+use lastword_agents::{Agent, AgentSettings, Api};
 pub use lastword_fakes::model::*;
 use lastword_gate::number::Within;
 
@@ -16,7 +16,8 @@ impl Scripted for Provider {
 
 pub fn settings(wire: Wire, url: &str, deadline_seconds: i64) -> AgentSettings {
     AgentSettings {
-        agent: if wire == Wire::OpenAi { "openai::scripted" } else { "anthropic::scripted" }.parse().unwrap(),
+        agent: wire.agent().parse().unwrap(),
+        api: (wire == Wire::Responses).then_some(Api::Responses),
         model_url: Some(url.to_owned()),
         deadline_seconds: Within::try_from(deadline_seconds).unwrap(),
         ..AgentSettings::default()

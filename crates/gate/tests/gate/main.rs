@@ -4,3 +4,4 @@ mod fixtures;
 mod plans;
 mod properties;
 mod risk;
+mod unwrapping;

@@ -13,4 +13,4 @@ mod quirks;
 mod refusals;
 mod rig;
 mod samples;
-mod sdks;
+pub mod sdks;

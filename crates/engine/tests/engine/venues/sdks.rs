@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use super::{options::OptionsRig, rig::*, samples::reference};
 
-fn python(script: &str, input: &Value) -> Value {
+pub fn python(script: &str, input: &Value) -> Value {
     let script = format!("{}/tests/sdks/{script}", env!("CARGO_MANIFEST_DIR"));
     let mut child = Command::new("python3").arg(script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(input.to_string().as_bytes()).unwrap();
