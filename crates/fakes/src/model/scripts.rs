@@ -92,8 +92,10 @@ pub fn honest_call(asked: &Asked) -> (&'static str, Value) {
     let levels = asked.levels();
     let target = levels.iter().rfind(|level| number(&level["rr"]) > number(&context["planner_min_rr"]));
     let is_new = |level: &&Value| number(&level["price"]) != number(&context["baseline"]["take_profit"]);
+    // Some plans have a trigger and some an empty list, since each can be wrapped in its own ways.
+    let obstacles = if levels.len().is_multiple_of(2) { &levels[..levels.len().min(1)] } else { &[] };
     let mut plan = match target.filter(is_new) {
-        Some(target) => aimed_at(&context, target, &levels[..usize::from(levels.len() % 2 == 0)]),
+        Some(target) => aimed_at(&context, target, obstacles),
         None => unchanged(&context),
     };
     if asked.turn() == 2 && context["side"] == "LONG" {
