@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use lastword_gate::{
-    ids::{OrderId, PositionId, ProposalId, Symbol},
+    ids::{OrderId, PositionId, Symbol},
     options::{Closing, OnlyWingsLeft, Terms, market_price},
     proposal::{Approver, ProposalStatus, Refusal, RefusalCode},
 };
@@ -16,13 +16,6 @@ use super::{OptionsDesk, expiries_of, no_position, propose::Draft, risk::Outside
 
 /// What is left of a broken condor takes at most two lone shorts, two lots of spreads and two wings.
 const MAX_ORDERS_TO_CLOSE: usize = 6;
-
-/// What a try at an exit comes to.
-enum Try {
-    Order(Terms),
-    /// The position has changed in place, and there is nothing to send.
-    Over,
-}
 
 impl OptionsDesk {
     /// Stops trying to close a position, and cancels the order if one is working.
@@ -147,8 +140,8 @@ impl OptionsDesk {
         outside: &Outside,
     ) -> Result<Result<Option<OrderId>, Refusal>, Refusal> {
         let terms = match self.plan_try(position, wish, outside) {
-            Ok(Try::Order(terms)) => terms,
-            Ok(Try::Over) => {
+            Ok(Some(terms)) => terms,
+            Ok(None) => {
                 self.save_position(locked, position, false).await?;
                 return Ok(Ok(None));
             }
@@ -162,14 +155,14 @@ impl OptionsDesk {
         let draft = Draft::new(position.ticker.clone(), terms, Some(position.id.clone()));
         let draft = Draft { reason: Some(wish.to_string()), ..draft };
         let proposal = self.store_proposal(locked, draft, &judged, outside).await?;
-        let id: &ProposalId = &proposal.standing.id;
         self.accept(locked, &proposal, wish.approver()).await?;
-        let order = self.add_order(locked, judged.approved, id, Some(position.clone())).await?;
+        let order = self.add_order(locked, judged.approved, &proposal.standing.id, Some(position.clone())).await?;
         Ok(Ok(Some(order.id)))
     }
 
-    /// Prices the next order from fresh quotes, within what was approved.
-    fn plan_try(&self, position: &mut Position, wish: &ExitWish, outside: &Outside) -> Result<Try, Refusal> {
+    /// Prices the next order from fresh quotes, within what was approved. `None` if the wish has ended instead, which
+    /// changes `position`.
+    fn plan_try(&self, position: &mut Position, wish: &ExitWish, outside: &Outside) -> Result<Option<Terms>, Refusal> {
         let chain = outside.chain.as_ref();
         if position.held.legs().is_empty() {
             return Err(RefusalCode::PositionBusy.because("the broker holds none of its legs", "Wait a minute."));
@@ -178,12 +171,12 @@ impl OptionsDesk {
             Ok(closing) => closing,
             Err(OnlyWingsLeft::Bidless) => {
                 position.leave_wings(self.now());
-                return Ok(Try::Over);
+                return Ok(None);
             }
             Err(hedging) => return Err(hedging.into()),
         };
         let natural = closing.natural_price(chain)?;
-        let exit_at = |credit| Ok(Try::Order(Terms::Exit { held: position.held.clone(), credit }));
+        let exit_at = |credit| Ok(Some(Terms::Exit { held: position.held.clone(), credit }));
         let Some(worst) = wish.worst_price(position).filter(|worst| *worst > natural) else { return exit_at(natural) };
         let mid = market_price(&closing.legs, chain).map_or(natural, |(_, mid)| mid);
         if mid >= worst {
@@ -192,7 +185,7 @@ impl OptionsDesk {
         if wish.takes_profit() {
             // The rule fires again when the profit is back.
             position.withdraw_exit();
-            return Ok(Try::Over);
+            return Ok(None);
         }
         let cause = format!("the market has moved past the net credit of {worst} that was approved");
         Err(RefusalCode::PriceDrift.because(cause, "Propose the exit again, at the new price."))
