@@ -80,6 +80,19 @@ pub async fn with_existing<T>(path: Option<&Path>, act: impl AsyncFnOnce(&Store)
     }
 }
 
+/// For a command that steers the service. On a new database it would succeed, and steer nothing.
+pub async fn with_existing_live<T>(act: impl AsyncFnOnce(&Store) -> Result<T>) -> Result<T> {
+    match Store::open_existing(&live_database()?).await {
+        Err(absent @ (StoreError::Missing(_) | StoreError::NotOurs(_))) => {
+            bail!("{absent}; run this with the service's LASTWORD_HOME or LASTWORD_DATABASE_URL")
+        }
+        Ok(store) if store.purpose() != Purpose::Live => {
+            Err(StoreError::WrongPurpose(live_database()?, store.purpose(), Purpose::Live).into())
+        }
+        opened => closing(opened?, act).await,
+    }
+}
+
 pub async fn closing<T>(store: Store, act: impl AsyncFnOnce(&Store) -> Result<T>) -> Result<T> {
     let result = act(&store).await;
     store.close().await;

@@ -44,11 +44,15 @@ pub struct Halts {
     service: Option<String>,
     /// Each of your halted accounts, with the reason.
     accounts: BTreeMap<String, String>,
+    /// What a halt of yours has yet to cancel, or a flatten to close. It is tried until it is done.
+    still_open: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Flattened {
-    /// What could not be ordered closed. `/v1/positions` shows when the rest has been.
+    /// What was still open after a few seconds. It is tried until it is closed, or the account is resumed.
+    still_open: Vec<String>,
+    /// Those of them that a try has already failed to close, each with the cause.
     refused: Vec<String>,
 }
 
@@ -92,20 +96,36 @@ pub async fn change(call: Call, Change { autonomy, limits }: Change) -> Result<A
 }
 
 pub async fn flatten(call: Call, _: Nothing) -> Result<Flattened, Problem> {
-    Ok(Flattened { refused: call.app.service.flatten(&call.account().await?, &call.actor()).await? })
+    let accounts = [call.account().await?];
+    call.app.service.order_flatten(&accounts, &call.actor()).await?;
+    let left = call.app.service.pursue_briefly(&accounts).await?;
+    Ok(Flattened {
+        still_open: left.iter().map(|open| open.what.clone()).collect(),
+        refused: left.iter().filter(|open| open.has_failed).map(|open| open.what.clone()).collect(),
+    })
 }
 
 pub async fn halts(call: Call, _: Nothing) -> Result<Halts, Problem> {
-    let halted =
-        call.accounts(None).await?.into_iter().filter_map(|account| Some((account.id.to_string(), account.halt?)));
-    Ok(Halts { service: call.app.service.store.service_halt().await?, accounts: halted.collect() })
+    let service = &call.app.service;
+    let mut halts =
+        Halts { service: service.store.service_halt().await?, accounts: BTreeMap::new(), still_open: Vec::new() };
+    for account in call.accounts(None).await? {
+        if let Some(reason) = account.halt.clone() {
+            halts.accounts.insert(account.id.to_string(), reason);
+            let still_open = service.account_status(account).await?.still_open();
+            halts.still_open.extend(still_open.iter().map(ToString::to_string));
+        }
+    }
+    Ok(halts)
 }
 
 pub async fn halt(call: Call, halt: Halt) -> Result<Halts, Problem> {
     let reason = halt.reason(&call)?;
-    for account in call.accounts(call.id.as_deref()).await? {
-        call.app.service.halt(Some(&account), &reason, &call.actor()).await?;
+    let accounts = call.accounts(call.id.as_deref()).await?;
+    for account in &accounts {
+        call.app.service.halt(Some(account), &reason, &call.actor()).await?;
     }
+    call.app.service.pursue_briefly(&accounts).await?;
     halts(call, Nothing {}).await
 }
 
@@ -116,6 +136,7 @@ pub async fn resume(call: Call, nothing: Nothing) -> Result<Halts, Problem> {
 
 pub async fn halt_service(call: Call, halt: Halt) -> Result<Halts, Problem> {
     call.app.service.halt(None, &halt.reason(&call)?, &call.actor()).await?;
+    call.app.service.pursue_briefly(&call.accounts(None).await?).await?;
     halts(call, Nothing {}).await
 }
 

@@ -4,6 +4,7 @@ use lastword_gate::{
     ids::{OrderId, PositionId},
     number::Within,
     options::SpreadOrder,
+    units::Price,
 };
 use lastword_store::{Account, LiveOrder, TrailEntry};
 use schemars::JsonSchema;
@@ -32,6 +33,14 @@ pub struct OrderFilter {
 #[serde(deny_unknown_fields)]
 pub struct PositionFilter {
     account: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WriteOff {
+    /// At which to book what was held; its stop by default.
+    #[schemars(with = "Option<String>")]
+    price: Option<Price>,
 }
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -76,7 +85,8 @@ impl CondorOrder {
 pub async fn orders(call: Call, OrderFilter { account, limit }: OrderFilter) -> Result<Orders, Problem> {
     let (store, limit, mut all) = (&call.app.service.store, limit.map_or(50, Within::get), Orders::default());
     for account in call.accounts(account.as_deref()).await? {
-        all.orders.extend(store.latest_orders(&account.id, limit).await?.iter().map(|live| OrderView::of(live, None)));
+        let orders = store.latest_orders(&account.id, limit).await?;
+        all.orders.extend(orders.into_iter().map(|live| OrderView::of(&call.app.service.as_shown(live), None)));
         let spreads = store.begin().await?.spread_orders(&account.id, limit).await?;
         all.condor_orders.extend(spreads.iter().map(|order| CondorOrder::of(&account, order)));
     }
@@ -103,7 +113,7 @@ pub async fn positions(call: Call, PositionFilter { account }: PositionFilter) -
 }
 
 pub async fn position(call: Call, _: Nothing) -> Result<OfEitherDesk<CondorView>, Problem> {
-    if let Some(live) = own_order(&call).await?.filter(|live| live.fill.is_some()) {
+    if let Some(live) = own_order(&call).await?.filter(|live| live.state.life.fill().is_some()) {
         return Ok(OfEitherDesk::Perpetual(OrderView::of(&live, None).into()));
     }
     let (service, none) = (&call.app.service, || Problem::not_found("position"));
@@ -111,6 +121,11 @@ pub async fn position(call: Call, _: Nothing) -> Result<OfEitherDesk<CondorView>
     let position =
         service.store.begin().await?.position(&account.id, &PositionId::new(call.id())).await?.ok_or_else(none)?;
     Ok(OfEitherDesk::Condor(CondorView::of(&account, &position, service.store.reading(call.id()).await?.as_ref())))
+}
+
+pub async fn write_off(call: Call, WriteOff { price }: WriteOff) -> Result<OrderView, Problem> {
+    let ended = call.app.service.write_off(&call.accounts(None).await?, &OrderId::new(call.id()), price).await?;
+    Ok(OrderView::of(&ended, None))
 }
 
 pub async fn trail(call: Call, _: Nothing) -> Result<Trail, Problem> {
@@ -125,5 +140,6 @@ async fn owner(call: &Call, of: &str) -> Result<Account, Problem> {
 
 async fn own_order(call: &Call) -> Result<Option<LiveOrder>, Problem> {
     let (accounts, found) = (call.accounts(None).await?, call.app.service.store.order(&OrderId::new(call.id())).await?);
-    Ok(found.filter(|live| accounts.iter().any(|account| account.id == live.order.account)))
+    let own = found.filter(|live| accounts.iter().any(|account| account.id == live.order.account));
+    Ok(own.map(|live| call.app.service.as_shown(live)))
 }

@@ -73,6 +73,12 @@ pub fn router() -> Router<App> {
         )
         .add("GET /v1/orders", Anyone, "The latest orders of both desks", holdings::orders)
         .add("GET /v1/orders/{id}", Anyone, "One order", holdings::order)
+        .add(
+            "POST /v1/orders/{id}/write-off",
+            Person,
+            "End an order in our books, when its venue will never say how it ended",
+            holdings::write_off,
+        )
         .add("GET /v1/positions", Anyone, "Open positions of both desks", holdings::positions)
         .add("GET /v1/positions/{id}", Anyone, "One position; a perpetual's id is its order's", holdings::position)
         .add("GET /v1/trails/{id}", Anyone, "A condor's audit trail, from the id of any link in it", holdings::trail)

@@ -3,25 +3,30 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use futures::future::join_all;
 use lastword_engine::service::Service;
-use lastword_gate::{ids::AccountId, names::Venue};
-use lastword_store::{Account, Store};
+use lastword_gate::ids::AccountId;
+use lastword_store::{Account, FLATTEN_ORDERED, Store};
 
 use super::chosen_accounts;
 use crate::{home, render, views::AccountList};
 
-/// Time for a dead service's leases to run out, or for a running one to carry out what was asked.
-const CHECKS_FOR_FLAT: usize = 80;
-const CHECK_EVERY: Duration = Duration::from_millis(500);
-
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    accounts: Accounts,
+    pursuit: Pursuit,
     /// Shown with each refusal
     #[arg(long, default_value = "by the owner")]
     reason: String,
+}
+
+#[derive(clap::Args)]
+pub struct Pursuit {
+    #[command(flatten)]
+    accounts: Accounts,
+    /// How long to keep trying. The wish is stored, so a running service carries on after that
+    // The default is time for a dead service's leases to run out, and for a few tries after.
+    #[arg(long, value_name = "SECONDS", default_value_t = 40)]
+    wait: u16,
 }
 
 #[derive(clap::Args)]
@@ -34,26 +39,12 @@ pub struct Accounts {
     json: bool,
 }
 
-pub async fn halt(Args { accounts, reason }: Args) -> Result<()> {
-    if let Some(path) = home::missing_database()? {
-        eprintln!(
-            "note: there was no database at {}. This makes one, and halts NO service that uses another.",
-            path.display()
-        );
-    }
+pub async fn halt(Args { pursuit, reason }: Args) -> Result<()> {
+    let accounts = &pursuit.accounts;
     accounts
         .change(async |service, chosen| {
             service.halt(accounts.named(chosen), &reason, &home::owner()).await?;
-            service.stand_in(chosen).await?;
-            for account in chosen {
-                if service.cancel_entries(account).await? > 0 {
-                    eprintln!(
-                        "note: account {} still has an entry working; `lastword status` shows when it is cancelled",
-                        account.id
-                    );
-                }
-            }
-            Ok(())
+            pursuit.see_through(service, chosen, "not every entry is known to be cancelled").await
         })
         .await
 }
@@ -79,60 +70,29 @@ pub async fn resume(accounts: Accounts) -> Result<()> {
         .await
 }
 
-pub async fn flatten(accounts: Accounts) -> Result<()> {
-    if let Some(path) = home::missing_database()? {
-        bail!(
-            "there is no database at {}; run this with the service's LASTWORD_HOME or LASTWORD_DATABASE_URL",
-            path.display()
-        );
-    }
+pub async fn flatten(pursuit: Pursuit) -> Result<()> {
+    let accounts = &pursuit.accounts;
     accounts
         .change(async |service, chosen| {
-            service.halt(accounts.named(chosen), "flattened", &home::owner()).await?;
-            service.stand_in(chosen).await?;
-            let standing_in = async {
-                loop {
-                    tokio::time::sleep(CHECK_EVERY).await;
-                    drop(service.stand_in(chosen).await);
-                }
-            };
-            let flattened = join_all(chosen.iter().map(async |account| {
-                let left = flatten_one(service, account).await.unwrap_or_else(|error| vec![error.to_string()]);
-                Vec::from_iter(left.iter().map(|item| format!("{}: {}", account.id, item.trim())))
-            }));
-            let left = tokio::select! { flattened = flattened => flattened.concat(), never = standing_in => never };
-            if !left.is_empty() {
-                bail!("trading is halted, but not everything is closed: {}", left.join("; "));
+            service.order_flatten(chosen, &home::owner()).await?;
+            if accounts.account.is_none() {
+                service.halt(None, FLATTEN_ORDERED, &home::owner()).await?;
             }
-            Ok(())
+            pursuit.see_through(service, chosen, "not everything is closed").await
         })
         .await
 }
 
-/// What is still held afterwards.
-async fn flatten_one(service: &Service, account: &Account) -> Result<Vec<String>> {
-    let mut left = service.flatten(account, &home::owner()).await?;
-    if let Some(desk) =
-        service.options_desk(account).ok().filter(|_| account.settings.connection.venue() != Venue::Paper)
-    {
-        desk.see_orders_out().await;
-    }
-    for _ in 0..CHECKS_FOR_FLAT {
-        if service.store.live_orders(&account.id).await?.is_empty() {
-            break;
+impl Pursuit {
+    async fn see_through(&self, service: &Service, accounts: &[Account], shortfall: &str) -> Result<()> {
+        let left = service.pursue(accounts, Duration::from_secs(self.wait.into())).await?;
+        if !left.is_empty() {
+            let lines: String =
+                left.iter().map(|open| format!("\n  {}", render::printable(&open.to_string()))).collect();
+            bail!("trading is halted, but {shortfall}. `lastword serve` keeps trying.{lines}");
         }
-        tokio::time::sleep(CHECK_EVERY).await;
-        if let Some(member) = service.member(account).filter(|member| member.trader.may_act()) {
-            drop(member.trader.reconcile().await);
-        }
+        Ok(())
     }
-    let standing = service.account_status(account.clone()).await?;
-    left.extend(
-        service.member(account).and_then(|member| member.fault.clone()).filter(|_| !standing.orders.is_empty()),
-    );
-    left.extend(standing.orders.iter().map(|(live, _)| render::live_order(live)));
-    left.extend(standing.condors.iter().map(|(position, _)| render::condor_position(position)));
-    Ok(left)
 }
 
 impl Accounts {
@@ -142,11 +102,9 @@ impl Accounts {
     }
 
     async fn change(&self, act: impl AsyncFnOnce(&Service, &[Account]) -> Result<()>) -> Result<()> {
-        let changed = home::with_live(async |store: &Store| {
+        let changed = home::with_existing_live(async |store: &Store| {
             let service = home::service(store, Default::default());
-            let acted = act(&service, &chosen_accounts(store, self.account.as_ref()).await?).await;
-            service.step_down().await?;
-            acted?;
+            act(&service, &chosen_accounts(store, self.account.as_ref()).await?).await?;
             chosen_accounts(store, self.account.as_ref()).await
         });
         let changed = changed.await?;

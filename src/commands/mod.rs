@@ -25,6 +25,7 @@ mod status;
 mod timeline;
 mod token;
 mod user;
+mod write_off;
 
 use std::{
     fmt,
@@ -83,7 +84,9 @@ pub enum Command {
     /// Lift a halt
     Resume(halt::Accounts),
     /// Halt, cancel the entries, and close every position of ours at market
-    Flatten(halt::Accounts),
+    Flatten(halt::Pursuit),
+    /// End an order in our books, when its venue will never say how it ended
+    WriteOff(write_off::Args),
     /// Save a venue's candles for replay
     Fetch(fetch::Args),
     /// Copy the live database to a new file. It is safe while the service runs
@@ -108,6 +111,7 @@ impl Command {
             Command::Halt(args) => halt::halt(args).await,
             Command::Resume(args) => halt::resume(args).await,
             Command::Flatten(args) => halt::flatten(args).await,
+            Command::WriteOff(args) => write_off::run(args).await,
             Command::Serve(args) => serve::run(args).await,
             Command::Status(args) => status::run(args).await,
             Command::Approve(args) => approve::run(args).await,

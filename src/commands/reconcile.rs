@@ -62,14 +62,14 @@ async fn reconcile(service: &Service, account: &Account) -> Result<Standing> {
         bail!("{fault}");
     }
     if !member.trader.may_act() {
-        eprintln!("note: a running service looks after account {}, so this only lists what it holds", account.id);
+        eprintln!("note: a running service looks after account {}, so this closes and moves nothing", account.id);
     }
     let reconciled = member.trader.reconcile().await?;
+    let ours = reconciled.live.into_iter().map(|live| service.as_shown(live).to_string());
     let mut standing = Standing {
-        ours: reconciled.live.iter().map(render::live_order).collect(),
+        ours: ours.chain(reconciled.strays.iter().map(ToString::to_string)).collect(),
         not_ours: reconciled.foreign.iter().map(ToString::to_string).collect(),
-        error: (reconciled.unchecked > 0)
-            .then(|| format!("orders that could not be checked: {}", reconciled.unchecked)),
+        error: reconciled.failure,
     };
     if account.settings.connection.trades_options() {
         let desk = service.options_desk(account)?;

@@ -38,7 +38,7 @@ fn exposition(status: &Status) -> String {
                 standing
                     .orders
                     .iter()
-                    .filter(|(live, _)| live.is_open() && live.progress.confirmed_stop.is_some() == has_stop)
+                    .filter(|(live, _)| live.protection().is_some_and(|it| it.confirmed_stop().is_some() == has_stop))
                     .count(),
             )
         })

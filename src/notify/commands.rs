@@ -128,14 +128,27 @@ impl Listener {
                 messages::status(&service.status(service.store.accounts_of(&user.name).await?).await?)
             }
             ("/halt", _, Some(user)) => {
-                for account in service.store.accounts_of(&user.name).await? {
-                    service
-                        .halt(Some(&account), &format!("by {} on Telegram", user.name), &users.actor(Some(&user.name)))
-                        .await?;
+                let accounts = service.store.accounts_of(&user.name).await?;
+                let reason = format!("by {} on Telegram", user.name);
+                for account in &accounts {
+                    service.halt(Some(account), &reason, &users.actor(Some(&user.name))).await?;
                 }
-                html! { "Your accounts are halted. Stops stay, and exits still work. Resume in the dashboard." }
+                let done = "Your accounts are halted. Stops stay, and exits still work. Resume in the dashboard.";
+                messages::pursued(done, &service.pursue_briefly(&accounts).await?)
             }
-            _ => html! { "/status shows how things stand. /halt stops new entries on your accounts." },
+            ("/flatten", Some(word), Some(user)) if word.eq_ignore_ascii_case("all") => {
+                let accounts = service.store.accounts_of(&user.name).await?;
+                service.order_flatten(&accounts, &users.actor(Some(&user.name))).await?;
+                let done = "Your accounts are halted, and nothing of ours is open. Resume in the dashboard.";
+                messages::pursued(done, &service.pursue_briefly(&accounts).await?)
+            }
+            // A tap on a command sends it with no word after it, so one slip cannot close anything.
+            ("/flatten", _, Some(_)) => {
+                html! { "To halt your accounts and close all of their positions at market, send " code { "/flatten all" } }
+            }
+            _ => html! {
+                "/status shows how things stand. /halt stops new entries on your accounts, and /flatten closes their positions."
+            },
         })
     }
 

@@ -1,16 +1,20 @@
 //! What is said on Telegram, as its HTML. Text that is not ours goes in `code`, where nothing becomes a link or a command.
 
-use lastword_engine::{service::Status, timeline::Timeline};
+use lastword_engine::{
+    service::{Status, StillOpen},
+    timeline::Timeline,
+};
 use lastword_gate::{bracket::Bracket, names::Mode, wrapper::clipped};
 use lastword_store::{Account, Control, Happened, Trailed};
 use maud::{Markup, html};
 
-use crate::render::{agent_name, condor_position, live_order, places, printable, story, told, words};
+use crate::render::{agent_name, condor_position, places, printable, story, told, words};
 
 /// These keep every message within Telegram's 4,096 characters.
 const MAX_QUOTED_CHARS: usize = 600;
 const MAX_STATUS_LINES: usize = 14;
 const MAX_STATUS_CHARS: usize = 130;
+const MAX_STILL_OPEN: usize = 5;
 
 pub fn quoted(text: &str) -> Markup {
     html! { code { (clipped(&printable(text), MAX_QUOTED_CHARS)) } }
@@ -46,6 +50,7 @@ pub fn of_position(account: &Account, symbol: &str, what: &Happened) -> Option<M
         Happened::Filled(_) => "Filled",
         Happened::Closed(_) => "Closed",
         Happened::Alert { .. } | Happened::OrderRejected { .. } => "Alert",
+        Happened::AlertEnded { .. } => "Alert ended",
         Happened::AdjustmentOrdered(_) | Happened::AdjustmentSkipped { .. } => "Reassessed",
         _ => return None,
     };
@@ -68,6 +73,10 @@ pub fn of_control(account: Option<&Account>, what: &Control) -> Option<Markup> {
     match what {
         Control::Halted { reason } => Some(html! { b { (subject) " is halted" } "\n" (quoted(reason)) }),
         Control::Resumed => Some(html! { b { (subject) "'s halt is lifted" } }),
+        Control::StrayEntryCancelled { order, symbol } => Some(html! {
+            b { (subject) ": an entry that this database has no record of was cancelled" } "\n"
+            (quoted(&format!("{symbol}, order {order}")))
+        }),
         Control::ModeSet { mode } => Some(html! { b { "The planner mode is now " (mode) } }),
         _ => None,
     }
@@ -76,6 +85,17 @@ pub fn of_control(account: Option<&Account>, what: &Control) -> Option<Markup> {
 pub fn about(account: &Account, title: &str, detail: &str) -> Markup {
     let money = if account.settings.connection.is_live() { "🔴 LIVE MONEY" } else { "paper" };
     html! { b { (title) } " · " (account.id) " · " (money) "\n" (quoted(detail)) }
+}
+
+/// The reply to a halt or a flatten. `done` is said only if nothing is left.
+pub fn pursued(done: &str, left: &[StillOpen]) -> Markup {
+    html! {
+        @if left.is_empty() { (done) } @else {
+            b { "Your accounts are halted, but this is still open" } ", and is tried until it is done:"
+            @for open in left.iter().take(MAX_STILL_OPEN) { "\n" (quoted(&open.to_string())) }
+            @if left.len() > MAX_STILL_OPEN { "\nThe dashboard has " (left.len() - MAX_STILL_OPEN) " more." }
+        }
+    }
 }
 
 pub fn status(status: &Status) -> Markup {
@@ -87,7 +107,7 @@ pub fn status(status: &Status) -> Markup {
         let state = if account.halt.is_some() { "HALTED".into() } else { account.settings.autonomy.to_string() };
         [format!("{} ({}): {state}{}", account.id, account.settings.connection.money(), left.unwrap_or_default())]
             .into_iter()
-            .chain(standing.orders.iter().map(|(live, _)| live_order(live)))
+            .chain(standing.orders.iter().map(|(live, _)| live.to_string()))
             .chain(standing.condors.iter().map(|(position, _)| condor_position(position)))
     });
     let lines: Vec<_> =

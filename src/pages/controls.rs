@@ -1,7 +1,7 @@
-//! The mode switch, the halt and flattening.
+//! The mode switch, the halt, flattening and writing off.
 
 use lastword_engine::service::Status;
-use lastword_gate::names::Mode;
+use lastword_gate::{ids::OrderId, names::Mode};
 use lastword_store::Account;
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -30,6 +30,11 @@ pub struct Which {
     account: Option<String>,
     #[serde(default)]
     service: bool,
+}
+
+#[derive(Deserialize)]
+pub struct WriteOff {
+    order: String,
 }
 
 pub fn mode_switch(page: &Page, status: &Status) -> Markup {
@@ -97,6 +102,7 @@ pub async fn halt(Posted(page, which): Posted<Which>) -> Shown {
     for account in which.accounts(&page)? {
         page.service().halt(Some(account), &reason, &page.actor()).await?;
     }
+    page.service().pursue_briefly(&page.accounts).await?;
     go_to("/")
 }
 
@@ -111,12 +117,32 @@ pub async fn resume(Posted(page, which): Posted<Which>) -> Shown {
 
 pub async fn flatten(Posted(page, which): Posted<Which>) -> Shown {
     let account = page.account(which.account.as_deref().unwrap_or_default())?;
-    match &page.service().flatten(account, &page.actor()).await?[..] {
-        [] => go_to("/"),
-        refused => {
-            Err(Problem::conflict(format!("it is halted, but not everything could be closed: {}", refused.join("; "))))
+    let accounts = std::slice::from_ref(account);
+    page.service().order_flatten(accounts, &page.actor()).await?;
+    // The overview shows whatever is still open.
+    page.service().pursue_briefly(accounts).await?;
+    go_to("/")
+}
+
+/// A button for each order that its venue has lost sight of.
+pub fn write_offs(page: &Page, status: &Status) -> Markup {
+    let orders = status.accounts.iter().flat_map(|standing| &standing.orders).map(|(live, _)| live);
+    html! {
+        @for live in orders.filter(|live| page.app.may_change && live.state.can_be_written_off()) {
+            @let name = format!("{} on {}", live.order.symbol, live.order.account);
+            (page.form("/write-off", "row", html! {
+                input type="hidden" name="order" value=(live.order.id);
+                button.danger data-confirm={ "Stop looking after " (name) ", and book what was held at its stop?" } {
+                    "Write off " (name)
+                }
+            }))
         }
     }
+}
+
+pub async fn write_off(Posted(page, WriteOff { order }): Posted<WriteOff>) -> Shown {
+    page.service().write_off(&page.accounts, &OrderId::new(order), None).await?;
+    go_to("/")
 }
 
 impl Which {

@@ -4,12 +4,13 @@ use lastword_engine::{
     service::{AccountStatus, Status},
 };
 use lastword_gate::units::Price;
+use lastword_perps::position::{Life, Protection};
 use lastword_store::{Account, LiveOrder};
 use maud::{Markup, html};
 
 use super::{
     condors::positions_table,
-    controls::{halt_switch, mode_switch},
+    controls::{halt_switch, mode_switch, write_offs},
     page::{Page, Shown},
     parts::*,
     proposals::pending_row,
@@ -51,6 +52,7 @@ pub async fn show(page: Page) -> Shown {
                     orders,
                     "No perpetual or stock is open, and no entry is working.",
                 )))
+                div #write-offs data-live { (write_offs(&page, &status)) }
                 div #condors data-live hidden[condors.is_empty()] { (card("Condors", positions_table(condors))) }
                 (live_card("accounts", "Accounts", table(
                     ["Account", "Orders", ">Equity", ">Today", "Loss budget left"],
@@ -91,16 +93,24 @@ fn attention(page: &Page, status: &Status, is_all_answered: bool) -> Markup {
 
 fn position(account: &Account, live: &LiveOrder, last: Option<Price>) -> [Markup; 6] {
     let held = live.held();
-    let stop = match (live.fill, live.progress.confirmed_stop) {
-        (None, _) => html! { (held.bracket.stop_loss) " " (badge("", "with the entry")) },
-        (Some(_), Some(stop)) => html! { (stop) " " (badge("good", "✓ at the venue")) },
-        (Some(_), None) => badge("bad", "NO STOP CONFIRMED"),
+    let life = &live.state.life;
+    let stop = match (life, live.protection()) {
+        (Life::Flat(_), _) => badge("info", "closed, stop being removed"),
+        (_, None) => html! { (held.bracket.stop_loss) " " (badge("", "with the entry")) },
+        (_, Some(protection)) => html! {
+            @match protection {
+                Protection::Confirmed { stop_loss, .. } => { (stop_loss) " " (badge("good", "✓ at the venue")) },
+                Protection::Missing { .. } => (badge("bad", "NO STOP")),
+                Protection::Unknown { .. } => (badge("warn", "UNKNOWN")),
+            }
+            " " span.muted title=(protection) { (protection.at().strftime("%H:%M:%S")) }
+        },
     };
     [
         html! { a href={ "/setups/" (held.evaluation) } { (held.symbol) } " " (side(held.bracket.side)) " " span.muted { (held.qty) } },
         account_name(account),
-        live.fill
-            .map_or_else(|| html! { (held.bracket.entry) " " (badge("info", live.status)) }, |fill| text(fill.price)),
+        life.fill()
+            .map_or_else(|| html! { (held.bracket.entry) " " (badge("info", life.status())) }, |fill| text(fill.price)),
         stop,
         text(held.bracket.take_profit),
         maybe(last),

@@ -3,7 +3,7 @@ use std::io::{self, Write};
 use lastword_engine::{accounts::limits_of, doctor::Findings};
 use lastword_gate::ids::AccountId;
 use lastword_options::Position;
-use lastword_store::{Account, Connection, LiveOrder};
+use lastword_store::{Account, Connection};
 use lastword_venues::{Check, Health};
 use serde_json::Value;
 
@@ -69,22 +69,6 @@ pub fn standing<'a>(
     let mut lines = lines.peekable();
     writeln!(out, "{account}{}", if lines.peek().is_none() { ": no orders or positions" } else { "" })?;
     lines.try_for_each(|(label, text)| wrapped(out, &format!("  {label:<10}"), text))
-}
-
-pub fn live_order(live: &LiveOrder) -> String {
-    let order = live.held();
-    let state = match (live.fill, live.progress.confirmed_stop) {
-        (None, _) => format!("entry {} at {}", live.status, order.bracket.entry),
-        (Some(_), Some(stop)) => format!("stop {stop} confirmed at the venue"),
-        (Some(_), None) => "NO STOP CONFIRMED".into(),
-    };
-    format!(
-        "{} {} {}, {state}. {}",
-        order.bracket.side,
-        order.qty,
-        order.symbol,
-        live.progress.alert.as_deref().unwrap_or_default()
-    )
 }
 
 pub fn limit_text(value: &Value) -> String {

@@ -23,7 +23,7 @@ use lastword_gate::run::RULES_AGENT;
 use serde::Serialize;
 
 pub use self::{
-    accounts::{accounts, condor_position, findings, limit_text, limits, live_order, proposals, standing},
+    accounts::{accounts, condor_position, findings, limit_text, limits, proposals, standing},
     condor_replay::condor_replay,
     condors::{condors, told, trail},
     evidence::evidence,

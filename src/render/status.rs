@@ -7,7 +7,7 @@ use lastword_engine::{
     service::{AccountStatus, Status},
 };
 
-use super::{condor_position, heading, live_order, or_dash, printable, table, wrapped};
+use super::{condor_position, heading, or_dash, printable, table, wrapped};
 
 pub fn status(out: &mut impl Write, status: &Status) -> io::Result<()> {
     let halt = status.halt.as_ref().map(|reason| format!(", and HALTED: {}", printable(reason))).unwrap_or_default();
@@ -85,7 +85,7 @@ fn account(out: &mut impl Write, standing: &AccountStatus) -> io::Result<()> {
         connection.money(),
         funds.unwrap_or_default()
     )?;
-    let lines = (standing.orders.iter().map(|(live, _)| live_order(live)))
+    let lines = (standing.orders.iter().map(|(live, _)| live.to_string()))
         .chain(standing.condors.iter().map(|(position, _)| condor_position(position)))
         .chain(standing.pending.iter().map(|proposal| format!("waits for: lastword approve {}", proposal.standing.id)));
     lines.into_iter().try_for_each(|line| wrapped(out, "  ", &line))

@@ -58,6 +58,7 @@ pub fn block(happened: &Happened) -> Block {
         Happened::OrderCancelled { reason, .. } => format!("cancelled: {}", words(reason)).into(),
         Happened::Filled(fill) => format!("{} at {}, fee {}", fill.qty, fill.price, fill.fee.to_cents()).into(),
         Happened::StopConfirmed { stop_loss } => format!("stop {stop_loss} confirmed at the venue").into(),
+        Happened::TakeProfitMoved { take_profit } => format!("target moved to {take_profit} at the venue").into(),
         Happened::BiasFlipped { to } => format!("Bitcoin's daily bias has turned {to}").into(),
         Happened::TargetFired(fired) => touch(fired),
         Happened::Reassessed(run) => plan::sentinel(run),
@@ -72,6 +73,7 @@ pub fn block(happened: &Happened) -> Block {
         Happened::AdjustmentSkipped { reason } => format!("left as it is: {reason}").into(),
         Happened::Reduced { remaining } => format!("reduced to {remaining}").into(),
         Happened::Alert { message } => format!("ALERT: {message}").into(),
+        Happened::AlertEnded { message } => format!("no longer so: {message}").into(),
         Happened::Closed(trade) => {
             let Trade { exit_reason, exit_price, pnl, r, .. } = trade.as_ref();
             format!("{} at {exit_price}, P&L {} after costs ({}R)", words(exit_reason), pnl.to_cents(), places(*r, 2))

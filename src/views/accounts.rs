@@ -5,6 +5,7 @@ use lastword_engine::{
 };
 use lastword_gate::units::Price;
 use lastword_options::Position;
+use lastword_perps::position::{Life, Protection};
 use lastword_store::{Account, Connection, LiveOrder};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -77,7 +78,9 @@ pub struct OrderView {
     pub position: Option<String>,
     pub held_qty: Option<String>,
     pub entry_price: Option<String>,
-    /// As last read back from the venue.
+    /// While it is open: what the latest read of the venue said about its stop.
+    pub protection: Option<ProtectionView>,
+    /// Set only while `protection` is confirmed. Once it has closed, the last stop that it had.
     pub confirmed_stop: Option<String>,
     pub last_price: Option<String>,
     pub exit_price: Option<String>,
@@ -85,35 +88,62 @@ pub struct OrderView {
     /// After costs, once it has closed.
     pub pnl: Option<String>,
     pub r: Option<String>,
+    /// What is wrong with it now.
     pub alert: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ProtectionView {
+    /// `confirmed`, `missing` or `unknown`. A read that failed, or is over 90 seconds old, is `unknown`.
+    pub state: String,
+    /// When it was read, or since when it has been unknown.
+    pub at: String,
+    /// Why it is unknown.
+    pub cause: Option<String>,
+}
+
+impl ProtectionView {
+    fn of(protection: &Protection) -> ProtectionView {
+        let cause = if let Protection::Unknown { doubt, .. } = protection { Some(doubt.to_string()) } else { None };
+        ProtectionView { state: protection.name().into(), at: protection.at().to_string(), cause }
+    }
 }
 
 impl OrderView {
     pub fn of(live: &LiveOrder, last_price: Option<Price>) -> OrderView {
-        let (order, held, trade) = (&live.order, live.held(), live.trade.as_deref());
+        let order = &live.order;
+        let life = &live.state.life;
+        let held = live.held();
+        let trade = life.trade();
+        let confirmed_stop = match life {
+            Life::Closed { last_stop, .. } => *last_stop,
+            _ => live.protection().and_then(Protection::confirmed_stop),
+        };
+        let alerts = Vec::from_iter(live.state.alerts.iter().map(|alert| alert.message.as_str()));
         OrderView {
             id: order.id.to_string(),
             account: order.account.to_string(),
             setup_id: order.evaluation.to_string(),
             symbol: order.symbol.to_string(),
             side: order.bracket.side.to_string(),
-            status: live.status.to_string(),
+            status: life.status().to_string(),
             qty: order.qty.to_string(),
             entry: order.bracket.entry.to_string(),
             stop_loss: held.bracket.stop_loss.to_string(),
-            take_profit: order.bracket.take_profit.to_string(),
+            take_profit: held.bracket.take_profit.to_string(),
             risk: order.risk.to_string(),
             created_at: live.origin.confirmed_at.to_string(),
-            position: live.fill.map(|_| if live.is_open() { "open" } else { "closed" }.into()),
+            position: life.fill().map(|_| if live.is_open() { "open" } else { "closed" }.into()),
             held_qty: text(live.is_open().then_some(held.qty)),
-            entry_price: text(live.fill.map(|fill| fill.price)),
-            confirmed_stop: text(live.progress.confirmed_stop),
+            entry_price: text(life.fill().map(|fill| fill.price)),
+            protection: live.protection().map(ProtectionView::of),
+            confirmed_stop: text(confirmed_stop),
             last_price: text(last_price),
             exit_price: text(trade.map(|trade| trade.exit_price)),
             exit_reason: text(trade.map(|trade| trade.exit_reason)),
             pnl: text(trade.map(|trade| trade.pnl)),
             r: text(trade.map(|trade| trade.r)),
-            alert: live.progress.alert.clone(),
+            alert: (!alerts.is_empty()).then(|| alerts.join(" ")),
         }
     }
 }

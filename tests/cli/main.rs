@@ -4,6 +4,7 @@
 
 mod commands;
 mod condor_replay;
+mod halts;
 mod limits;
 mod mcp;
 mod mcp_client;

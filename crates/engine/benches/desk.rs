@@ -129,7 +129,7 @@ async fn fan_out(mut scanner: Scanner, candle: &Candle, accounts: u32) -> (Durat
         tx.commit().await.unwrap();
     };
     commit_one_row(COMMITS).await;
-    prices.publish(&market.symbol, Mark::new(market, Quote { price: candle.close, at: now })).await.unwrap();
+    prices.publish(&market.symbol, Mark::new(&market, Quote { price: candle.close, at: now })).await.unwrap();
 
     let started = Instant::now();
     let events = desk.on_candle(&mut scanner, candle, Mode::Active).await.unwrap();

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     names::Side,
@@ -10,14 +11,14 @@ use crate::{
 };
 
 /// Everything that happened in one symbol since an entry was placed, in any order.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct History {
     pub fills: Vec<VenueFill>,
     /// Positive when paid.
     pub funding: Vec<(Timestamp, Money)>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct VenueFill {
     pub fill: Fill,
     /// A buy is `Long`.
@@ -25,7 +26,8 @@ pub struct VenueFill {
     pub origin: Origin,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Origin {
     /// The entry that this history is of.
     Entry,
@@ -40,12 +42,36 @@ pub enum Outcome {
 }
 
 impl History {
+    /// Takes in a newer reply, and keeps what the venue has since forgotten.
+    pub fn update(&mut self, reply: History, side: Side, entry: &Fill) {
+        let reaches_back_to = reply.fills.iter().map(|seen| seen.fill.at).min().unwrap_or(Timestamp::MAX);
+        self.fills.retain(|earlier| earlier.fill.at < reaches_back_to);
+        self.fills.extend(reply.fills);
+        let entered = self.entered_at(entry);
+        self.fills.retain(|seen| seen.fill.at >= entered);
+
+        let counted_until = self.funding.iter().map(|(at, _)| *at).max();
+        self.funding.extend(reply.funding.into_iter().filter(|(at, _)| *at >= entered && Some(*at) > counted_until));
+        // All of it is the position's for as long as that is open, so one row can stand for years of it.
+        if let Outcome::Open { .. } = self.outcome(side, entry) {
+            let total = self.funding.iter().map(|(_, paid)| *paid).sum();
+            let latest = self.funding.iter().map(|(at, _)| *at).max();
+            self.funding = Vec::from_iter(latest.map(|at| (at, total)));
+        }
+    }
+
+    /// The time of the entry's first fill. Our own record stands in once the venue's has run out.
+    fn entered_at(&self, entry: &Fill) -> Timestamp {
+        let entries = self.fills.iter().filter(|seen| seen.origin == Origin::Entry);
+        entries.map(|seen| seen.fill.at).fold(entry.at, Timestamp::min)
+    }
+
     /// Opposite fills from the entry onward close the position, oldest first, until its quantity is used up. What the
     /// owner trades by hand first undoes what they added by hand.
-    pub fn outcome(&self, side: Side, qty: Qty) -> Outcome {
-        let entered = self.fills.iter().filter(|fill| fill.origin == Origin::Entry).map(|entry| entry.fill.at).min();
-        let mut later: Vec<_> =
-            self.fills.iter().filter(|other| entered.is_some_and(|at| other.fill.at >= at)).collect();
+    pub fn outcome(&self, side: Side, entry: &Fill) -> Outcome {
+        let qty = entry.qty;
+        let entered = self.entered_at(entry);
+        let mut later: Vec<_> = self.fills.iter().filter(|other| other.fill.at >= entered).collect();
         later.sort_by_key(|other| other.fill.at);
         let (mut remaining, mut added, mut value, mut fee) = (qty.get(), Decimal::ZERO, Decimal::ZERO, Money::ZERO);
         for VenueFill { fill, origin, side: direction } in later {
@@ -62,7 +88,7 @@ impl History {
             fee += fill.fee.times(ours.checked_div(fill.qty.get()).unwrap_or_default());
             if remaining.is_zero() {
                 let price = if fill.qty == qty { fill.price } else { Price::average(value, qty) };
-                let while_held = self.funding.iter().filter(|(at, _)| Some(*at) >= entered && *at <= fill.at);
+                let while_held = self.funding.iter().filter(|(at, _)| *at >= entered && *at <= fill.at);
                 let funding = while_held.map(|(_, paid)| *paid).sum::<Money>().as_charge();
                 return Outcome::Closed(Exit {
                     fill: Fill { at: fill.at, price, qty, fee: fee.as_charge() },
@@ -88,6 +114,29 @@ mod tests {
         }
     }
 
+    fn entry() -> Fill {
+        fill(10, Side::Long, Origin::Entry, "3", "100").fill
+    }
+
+    #[test]
+    fn fills_and_funding_that_the_venue_has_forgotten_still_count() {
+        let paid = |second| (Timestamp::constant(second, 0), "0.5".parse().unwrap());
+        let entered = fill(10, Side::Long, Origin::Entry, "3", "100");
+        let reduced = fill(20, Side::Short, Origin::Other(ExitReason::Requested), "1", "110");
+        let stopped = fill(90, Side::Short, Origin::Other(ExitReason::StopLoss), "2", "95");
+        let mut history = History::default();
+        for reply in [
+            History { fills: vec![entered, reduced], funding: vec![paid(5), paid(15), paid(25)] },
+            History { fills: vec![reduced], funding: vec![paid(25), paid(35)] },
+            History::default(),
+            History { fills: vec![stopped], funding: vec![paid(85), paid(95)] },
+        ] {
+            history.update(reply, Side::Long, &entry());
+        }
+        let Outcome::Closed(exit) = history.outcome(Side::Long, &entry()) else { panic!() };
+        assert_eq!(format!("{} {} {}", exit.fill.price, exit.fill.fee, exit.funding), "100 2 2");
+    }
+
     #[test]
     fn only_our_share_of_what_came_after_the_entry_counts() {
         let (manual, stop) = (Origin::Other(ExitReason::Manual), Origin::Other(ExitReason::StopLoss));
@@ -101,15 +150,10 @@ mod tests {
             ],
             funding,
         };
-        assert_eq!(
-            history.outcome(Side::Long, "3".parse().unwrap()),
-            Outcome::Open { remaining: "2".parse().unwrap() }
-        );
+        assert_eq!(history.outcome(Side::Long, &entry()), Outcome::Open { remaining: "2".parse().unwrap() });
 
         history.fills.push(fill(30, Side::Short, stop, "4", "95"));
-        let Outcome::Closed(Exit { fill, reason, funding }) = history.outcome(Side::Long, "3".parse().unwrap()) else {
-            panic!()
-        };
+        let Outcome::Closed(Exit { fill, reason, funding }) = history.outcome(Side::Long, &entry()) else { panic!() };
         assert_eq!(
             (format!("{} {} {funding}", fill.price, fill.fee), reason),
             ("100 1.5 0.5".into(), ExitReason::StopLoss)

@@ -216,11 +216,6 @@ impl OrderId {
         Self::new(format!("{}{attempt:04x}", entry.close_prefix()))
     }
 
-    /// Partial closes count down from the top of the same range.
-    pub fn of_reduction(entry: &OrderId, earlier: u16) -> Self {
-        Self::of_close(entry, u16::MAX - earlier)
-    }
-
     pub(crate) fn close_prefix(&self) -> String {
         format!("{:.27}x", self.as_str())
     }

@@ -59,21 +59,6 @@ pub enum OrderStatus {
     Rejected,
 }
 
-impl OrderStatus {
-    pub fn can_become(self, next: OrderStatus) -> bool {
-        use OrderStatus::*;
-        match self {
-            Sending => next != Sending,
-            Working => matches!(next, Filled | Cancelled),
-            // A fill can cross with our cancel, and the position is real all the same.
-            Cancelled => next == Filled,
-            // A node that was paused can send an order after the others have given it up.
-            Rejected => next == Working,
-            Filled => false,
-        }
-    }
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CancelReason {
@@ -84,6 +69,8 @@ pub enum CancelReason {
     DailyLoss,
     Halted,
     AtVenue,
+    /// The venue would not say what became of it, and the owner ended it in our books.
+    WrittenOff,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,6 +96,8 @@ pub enum ExitReason {
     Liquidation,
     /// Such as a delisting.
     ByVenue,
+    /// The venue never showed how it ended, so its exit price is an assumption.
+    WrittenOff,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

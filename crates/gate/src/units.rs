@@ -206,6 +206,11 @@ impl Qty {
         Qty::clamped(budget.0.checked_div(loss_per_unit).unwrap_or_default())
     }
 
+    /// What is left after taking `other` away, and never less than nothing.
+    pub fn less(self, other: Qty) -> Qty {
+        Qty::clamped(self.0 - other.0)
+    }
+
     pub fn rounded_down_to(self, lot: Qty) -> Qty {
         Qty((self.0 - self.0.checked_rem(lot.0).unwrap_or_default()).normalize())
     }

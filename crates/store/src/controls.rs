@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use lastword_gate::{
-    ids::{AccountId, CredentialId, UserName},
+    ids::{AccountId, CredentialId, OrderId, Symbol, UserName},
     names::Mode,
 };
 use serde::{Deserialize, Serialize};
@@ -33,18 +33,45 @@ pub struct Controlled {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Control {
-    ModeSet { mode: Mode },
-    Halted { reason: String },
+    ModeSet {
+        mode: Mode,
+    },
+    Halted {
+        reason: String,
+    },
     Resumed,
-    AccountAdded { settings: Box<AccountSettings> },
+    /// An entry with a client id of ours that this database has no record of, as after a restore.
+    StrayEntryCancelled {
+        order: OrderId,
+        symbol: Symbol,
+    },
+    AccountAdded {
+        settings: Box<AccountSettings>,
+    },
     AccountRemoved,
-    SettingsChanged { settings: Box<AccountSettings> },
-    UserAdded { user: UserName, admin: bool },
-    UserChanged { user: UserName, admin: bool, disabled: bool },
+    SettingsChanged {
+        settings: Box<AccountSettings>,
+    },
+    UserAdded {
+        user: UserName,
+        admin: bool,
+    },
+    UserChanged {
+        user: UserName,
+        admin: bool,
+        disabled: bool,
+    },
     PasswordSet,
-    TokenIssued { id: CredentialId, kind: CredentialKind },
-    TokenRevoked { id: CredentialId },
-    TelegramChanged { linked: bool },
+    TokenIssued {
+        id: CredentialId,
+        kind: CredentialKind,
+    },
+    TokenRevoked {
+        id: CredentialId,
+    },
+    TelegramChanged {
+        linked: bool,
+    },
 }
 
 impl Tx {

@@ -255,7 +255,8 @@ async fn migrate(pool: &AnyPool) -> Result<(), StoreError> {
     MIGRATIONS.run(pool).await.map_err(|error| match error {
         MigrateError::VersionMissing(_) => StoreError::FromNewerVersion,
         other => StoreError::Migration(other),
-    })
+    })?;
+    crate::format_1::convert_orders(pool).await
 }
 
 async fn stored_purpose(pool: &AnyPool, location: &Location) -> Result<Purpose, StoreError> {

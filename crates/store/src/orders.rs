@@ -1,21 +1,22 @@
 //! Entry orders and the positions that they open.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{collections::BTreeSet, fmt, ops::Range};
 
 use jiff::Timestamp;
 use lastword_gate::{
     account::{Book, Exposure},
     ids::{AccountId, EvaluationId, MarketId, OrderId, PoiId},
-    order::{CancelReason, EntryOrder, ExitReason, Fill, OrderStatus, Trade},
+    order::{EntryOrder, Trade},
     risk::ApprovedOrder,
-    units::{Money, Price, Qty},
+    units::Money,
 };
+use lastword_perps::position::{Life, OrderState, Protection, Wishes};
 use serde::{Deserialize, Serialize};
 use sqlx::{Row, any::AnyRow};
 
 use crate::{
     LockedAccount, Store, StoreError, Tx,
-    columns::{json, nullable, parsed, records, text, to_json},
+    columns::{json, parsed, records, text, to_json},
 };
 
 /// An order and its position, if it has one.
@@ -23,11 +24,9 @@ use crate::{
 pub struct LiveOrder {
     pub order: EntryOrder,
     pub origin: Origin,
-    pub status: OrderStatus,
-    pub fill: Option<Fill>,
-    pub progress: Progress,
-    /// Set once the position has closed.
-    pub trade: Option<Box<Trade>>,
+    pub state: OrderState,
+    pub wishes: Wishes,
+    /// Of the state. Wishes change under the row's lock instead, so that adding one never upsets a pass.
     revision: i64,
 }
 
@@ -41,64 +40,39 @@ pub struct Origin {
     pub cancel_by: Timestamp,
 }
 
-/// What is wanted for an order, and what has been seen. It is stored before it is acted on, so a restart carries on.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Progress {
-    pub withdrawn: Option<CancelReason>,
-    /// When the venue first had no record of what we expected.
-    pub missing_since: Option<Timestamp>,
-    pub wanted_stop: Option<Price>,
-    pub confirmed_stop: Option<Price>,
-    /// A partial close that is still to be sent, and how many have been.
-    pub wanted_reduction: Option<Qty>,
-    pub reductions: u16,
-    /// What the venue holds of it, once that is less than what filled.
-    pub remaining: Option<Qty>,
-    pub closing: Option<Closing>,
-    pub alert: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Closing {
-    pub reason: ExitReason,
-    /// How many tries have ended without closing it all.
-    pub ended: u16,
-    /// Of the try in flight.
-    pub sent_at: Option<Timestamp>,
-    pub qty: Qty,
-    /// How much of the entry had filled when it was sent.
-    pub entered: Qty,
-}
-
-impl Closing {
-    pub fn because(reason: ExitReason) -> Closing {
-        Closing { reason, ended: 0, sent_at: None, qty: Qty::ZERO, entered: Qty::ZERO }
-    }
-}
-
 impl LiveOrder {
+    /// Whether any of its entry can still fill.
     pub fn is_entering(&self) -> bool {
-        matches!(self.status, OrderStatus::Sending | OrderStatus::Working)
-    }
-
-    /// The order with the quantity that filled and the stop that it should have now.
-    pub fn current(&self) -> EntryOrder {
-        let mut order = self.order.clone();
-        order.qty = self.fill.map_or(order.qty, |fill| fill.qty);
-        order.bracket.stop_loss =
-            self.progress.wanted_stop.or(self.progress.confirmed_stop).unwrap_or(order.bracket.stop_loss);
-        order
-    }
-
-    /// The same, with only the quantity that is still held.
-    pub fn held(&self) -> EntryOrder {
-        let current = self.current();
-        EntryOrder { qty: self.progress.remaining.unwrap_or(current.qty), ..current }
+        self.state.life.open_entry().is_some()
     }
 
     pub fn is_open(&self) -> bool {
-        self.fill.is_some() && self.trade.is_none()
+        self.state.life.position().is_some()
+    }
+
+    /// The order with the quantity that is held, and the stop and target that it should have now.
+    pub fn held(&self) -> EntryOrder {
+        self.wishes.applied_to(&self.order, &self.state.life)
+    }
+
+    /// `None` unless it is open.
+    pub fn protection(&self) -> Option<&Protection> {
+        self.state.life.position().map(|position| &position.protection)
+    }
+}
+
+/// The one line by which every door names an order: what it is, its protection and its alerts.
+impl fmt::Display for LiveOrder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let EntryOrder { bracket, qty, symbol, .. } = self.held();
+        write!(f, "{} {qty} {symbol}, ", bracket.side)?;
+        match &self.state.life {
+            Life::Open(position) => write!(f, "{}.", position.protection)?,
+            Life::Flat(_) => f.write_str("closed at the venue, and its stop is being removed.")?,
+            Life::Closed { trade, .. } => write!(f, "closed at {} ({}).", trade.exit_price, trade.exit_reason)?,
+            life => write!(f, "entry {} at {}.", life.status(), bracket.entry)?,
+        }
+        self.state.alerts.iter().try_for_each(|alert| write!(f, " {}", alert.message))
     }
 }
 
@@ -131,10 +105,12 @@ impl LockedAccount {
 
     /// Stores the intent. Its id is the primary key, so a second intent for the same setup and account cannot exist.
     pub async fn insert_order(&mut self, approved: &ApprovedOrder, origin: &Origin) -> Result<LiveOrder, StoreError> {
-        let (order, status) = (approved.order(), OrderStatus::Sending);
+        let order = approved.order();
+        let state = OrderState::default();
         let insert = sqlx::query(
-            "INSERT INTO orders (id, account_id, evaluation_id, market, origin, placed_at, status, is_live, intent, progress)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, 1, $8, '{}')",
+            "INSERT INTO orders (id, account_id, evaluation_id, market, origin, placed_at, status, is_live, intent,
+                 state, wishes)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, 1, $8, $9, '{}')",
         )
         .bind(order.id.as_str())
         .bind(order.account.as_str())
@@ -142,37 +118,49 @@ impl LockedAccount {
         .bind(origin.market.to_string())
         .bind(to_json(origin)?)
         .bind(origin.confirmed_at.as_millisecond())
-        .bind(status.to_string())
-        .bind(to_json(order)?);
+        .bind(state.life.status().to_string())
+        .bind(to_json(order)?)
+        .bind(to_json(&state)?);
         insert.execute(&mut *self.tx.sql).await?;
-        let (order, origin, progress) = (order.clone(), origin.clone(), Progress::default());
-        Ok(LiveOrder { order, origin, status, fill: None, progress, trade: None, revision: 0 })
+        Ok(LiveOrder { order: order.clone(), origin: origin.clone(), state, wishes: Wishes::default(), revision: 0 })
     }
 }
 
 impl Tx {
-    /// Succeeds only if nobody has changed the order since `before` was read, and the gate's table allows the move.
-    pub async fn update_order(&mut self, before: &LiveOrder, after: &mut LiveOrder) -> Result<(), StoreError> {
+    /// Reads an order, which nobody else can then change until this transaction ends.
+    pub async fn lock_order(&mut self, account: &AccountId, id: &OrderId) -> Result<Option<LiveOrder>, StoreError> {
+        let lock = sqlx::query("UPDATE orders SET revision = revision WHERE id = $1 AND account_id = $2 RETURNING *");
+        Ok(orders(lock.bind(id.as_str()).bind(account.as_str()).fetch_all(&mut *self.sql).await?)?.pop())
+    }
+
+    /// Call it after [`Tx::lock_order`].
+    pub async fn save_wishes(&mut self, live: &LiveOrder) -> Result<(), StoreError> {
+        let update = sqlx::query("UPDATE orders SET wishes = $2 WHERE id = $1");
+        update.bind(live.order.id.as_str()).bind(to_json(&live.wishes)?).execute(&mut *self.sql).await?;
+        Ok(())
+    }
+
+    /// Returns the order with its new state. It fails if anyone has changed the state since `before` was read.
+    pub async fn save_state(&mut self, before: &LiveOrder, state: &OrderState) -> Result<LiveOrder, StoreError> {
+        let life = &state.life;
         let update = sqlx::query(
-            "UPDATE orders SET status = $3, progress = $4, is_live = $5, entry_fill = $6, opened_at = $7, trade = $8,
+            "UPDATE orders SET status = $3, state = $4, is_live = $5, entry_fill = $6, opened_at = $7, trade = $8,
                  closed_at = $9, revision = revision + 1
              WHERE id = $1 AND revision = $2 AND trade IS NULL",
         )
         .bind(before.order.id.as_str())
         .bind(before.revision)
-        .bind(after.status.to_string())
-        .bind(to_json(&after.progress)?)
-        .bind(i64::from(after.is_entering() || after.is_open()))
-        .bind(after.fill.as_ref().map(to_json).transpose()?)
-        .bind(after.fill.map(|fill| fill.at.as_millisecond()))
-        .bind(after.trade.as_ref().map(to_json).transpose()?)
-        .bind(after.trade.as_ref().map(|trade| trade.closed_at.as_millisecond()));
-        let is_allowed = before.status == after.status || before.status.can_become(after.status);
-        if !is_allowed || update.execute(&mut *self.sql).await?.rows_affected() != 1 {
+        .bind(life.status().to_string())
+        .bind(to_json(state)?)
+        .bind(i64::from(life.is_live()))
+        .bind(life.fill().as_ref().map(to_json).transpose()?)
+        .bind(life.fill().map(|fill| fill.at.as_millisecond()))
+        .bind(life.trade().map(to_json).transpose()?)
+        .bind(life.trade().map(|trade| trade.closed_at.as_millisecond()));
+        if update.execute(&mut *self.sql).await?.rows_affected() != 1 {
             return Err(StoreError::Conflict(format!("order {}", before.order.id)));
         }
-        after.revision = before.revision + 1;
-        Ok(())
+        Ok(LiveOrder { state: state.clone(), revision: before.revision + 1, ..before.clone() })
     }
 }
 
@@ -201,7 +189,9 @@ impl Store {
         let select = sqlx::query(
             "SELECT * FROM orders WHERE evaluation_id = $1 AND opened_at IS NOT NULL AND closed_at IS NULL ORDER BY account_id",
         );
-        orders(select.bind(evaluation.as_str()).fetch_all(&self.pool).await?)
+        let mut positions = orders(select.bind(evaluation.as_str()).fetch_all(&self.pool).await?)?;
+        positions.retain(LiveOrder::is_open);
+        Ok(positions)
     }
 
     /// The setups that have a position which was open by `time`, and still is.
@@ -250,10 +240,8 @@ fn orders(rows: Vec<AnyRow>) -> Result<Vec<LiveOrder>, StoreError> {
         Ok(LiveOrder {
             order: json(row, "intent")?,
             origin: json(row, "origin")?,
-            status: parsed(row, "status")?,
-            fill: nullable(row, "entry_fill", json)?,
-            progress: json(row, "progress")?,
-            trade: nullable(row, "trade", json)?,
+            state: json(row, "state")?,
+            wishes: json(row, "wishes")?,
             revision: row.try_get("revision")?,
         })
     };

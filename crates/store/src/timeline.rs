@@ -78,6 +78,10 @@ pub enum Happened {
     StopConfirmed {
         stop_loss: Price,
     },
+    /// The owner has moved the take-profit at the venue, and it is kept there.
+    TakeProfitMoved {
+        take_profit: Price,
+    },
     BiasFlipped {
         to: Side,
     },
@@ -106,6 +110,10 @@ pub enum Happened {
         remaining: Qty,
     },
     Alert {
+        message: String,
+    },
+    /// What the alert with this message told of is over.
+    AlertEnded {
         message: String,
     },
     Closed(Box<Trade>),
@@ -145,7 +153,9 @@ impl Happened {
             | AdjustmentProposalEnded { .. }
             | AdjustmentSkipped { .. }
             | Reduced { .. }
-            | Alert { .. } => Stage::Manage,
+            | TakeProfitMoved { .. }
+            | Alert { .. }
+            | AlertEnded { .. } => Stage::Manage,
             Closed(_) => Stage::Close,
         }
     }

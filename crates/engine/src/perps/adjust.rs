@@ -2,12 +2,15 @@
 
 use jiff::Timestamp;
 use lastword_gate::{
-    ids::{OrderId, ProposalId, TargetId},
+    ids::{OrderId, ProposalId},
     manage::{Adjustment, Advice, personal_guard},
-    order::{CancelReason, EntryOrder, ExitReason},
+    order::EntryOrder,
     proposal::{Approver, Autonomy, ProposalStatus, Refusal, RefusalCode},
+    wrapper::clipped,
 };
-use lastword_store::{AdviceProposal, Closing, Event, Happened, LiveOrder, Payload, Proposal};
+use lastword_perps::position::PendingAdvice;
+use lastword_store::{AdviceProposal, Event, Happened, LiveOrder, Payload, Proposal};
+use lastword_venues::{Lane, in_lane};
 
 use super::Trader;
 use crate::{proposals::consume, venue_call::in_time};
@@ -16,52 +19,111 @@ use crate::{proposals::consume, venue_call::in_time};
 pub const NO_EXPIRY: Timestamp = Timestamp::constant(32_503_680_000, 0);
 
 impl Trader {
-    /// Never fails: whatever goes wrong is recorded, and leaves this position as it was.
-    pub(super) async fn take_advice(&self, held: EntryOrder, target: &TargetId, advice: Advice) -> Vec<Event> {
+    /// Stores advice for a position. On a node it asks the venue nothing, so that one account never holds up another's.
+    pub(super) async fn take_advice(&self, live: LiveOrder, pending: PendingAdvice) -> Vec<Event> {
         let mut events = Vec::new();
-        if let Err(Refusal { cause, .. }) = self.adjust_or_propose(&held, target, advice, &mut events).await {
-            self.note(&held.evaluation, Happened::AdjustmentSkipped { reason: cause }, &mut events).await;
+        if let Err(Refusal { cause, .. }) = self.store_advice(&live, pending, &mut events).await {
+            self.note(&live.order.evaluation, Happened::AdjustmentSkipped { reason: cause }, &mut events).await;
+        }
+        if self.tenure.is_shared() {
+            self.has_work.notify_one();
+        } else {
+            if let Err(Refusal { cause, .. }) = self.judge_advice(&mut events).await {
+                tracing::warn!("account {}: its advice is left for the next pass: {cause:?}", self.id);
+            }
+            self.carry_out(&live.order.id, &mut events).await;
         }
         events
     }
 
-    async fn adjust_or_propose(
+    async fn store_advice(
         &self,
-        held: &EntryOrder,
-        target: &TargetId,
-        advice: Advice,
+        live: &LiveOrder,
+        pending: PendingAdvice,
         events: &mut Vec<Event>,
     ) -> Result<(), Refusal> {
         let autonomy = self.store.account(&self.id).await?.settings.autonomy;
-        if advice == Advice::Hold {
-            if autonomy == Autonomy::Approval {
-                let mut tx = self.store.begin().await?;
-                tx.supersede_proposals(&self.id, &held.evaluation, self.clock.now()).await?;
-                tx.commit().await?;
-            }
+        // An exit needs no price, so it waits for none.
+        if pending.advice == Advice::Exit {
+            return self.apply_advice(live, &pending, Ok(Adjustment::Close), events).await;
+        }
+        if pending.advice == Advice::Hold && autonomy == Autonomy::Autonomous {
             return Ok(());
         }
-        let adjustment = self.guarded(held, advice).await?;
-        if autonomy == Autonomy::Autonomous {
-            events.extend(self.adjust(&held.id, adjustment).await?);
-            return Ok(());
-        }
-        let (id, payload) =
-            (ProposalId::of_advice(&held.id, target), AdviceProposal { held: held.clone(), advice, adjustment });
-        let proposal = Proposal::pending(
-            id.clone(),
-            self.id.clone(),
-            self.clock.now(),
-            NO_EXPIRY,
-            Payload::Advice(payload.into()),
-        );
-        let proposed = [self.event(&held.evaluation, Happened::AdjustmentProposed { proposal: id, adjustment })];
         let mut tx = self.store.begin().await?;
-        tx.supersede_proposals(&self.id, &held.evaluation, self.clock.now()).await?;
-        tx.insert_proposal(&proposal).await?;
-        tx.append(&proposed)?;
+        if pending.advice == Advice::Hold {
+            tx.supersede_proposals(&self.id, &live.order.evaluation, self.clock.now()).await?;
+        }
+        let Some(mut live) = tx.lock_order(&self.id, &live.order.id).await? else { return Ok(()) };
+        match pending.advice {
+            Advice::Hold => live.wishes.advice.clear(),
+            _ => live.wishes.advise(pending),
+        }
+        tx.save_wishes(&live).await?;
         tx.commit().await?;
-        events.extend(proposed);
+        self.remember(&live);
+        Ok(())
+    }
+
+    /// Checks the stored advice against this account's own venue. Advice stays stored until the venue has answered.
+    pub async fn judge_advice(&self, events: &mut Vec<Event>) -> Result<(), Refusal> {
+        for live in self.known_orders().into_iter().filter(LiveOrder::is_open) {
+            for pending in &live.wishes.advice {
+                // Earlier advice may have changed it.
+                let Some(live) = self.store.order(&live.order.id).await?.filter(LiveOrder::is_open) else { break };
+                let judged = self.judge(&live.held(), pending.advice).await?;
+                self.apply_advice(&live, pending, judged, events).await?;
+                self.has_work.notify_one();
+            }
+        }
+        Ok(())
+    }
+
+    /// Turns advice into a wish or a proposal, or records why it is neither. Queued advice leaves the queue with that.
+    async fn apply_advice(
+        &self,
+        live: &LiveOrder,
+        pending: &PendingAdvice,
+        judged: Result<Adjustment, String>,
+        events: &mut Vec<Event>,
+    ) -> Result<(), Refusal> {
+        let now = self.clock.now();
+        let autonomy = self.store.account(&self.id).await?.settings.autonomy;
+        let mut tx = self.store.begin().await?;
+        let what = match judged {
+            Err(reason) => Happened::AdjustmentSkipped { reason },
+            Ok(adjustment) if autonomy == Autonomy::Autonomous => Happened::AdjustmentOrdered(adjustment),
+            Ok(adjustment) => {
+                let id = ProposalId::of_advice(&live.order.id, &pending.target);
+                let payload = AdviceProposal { held: live.held(), advice: pending.advice, adjustment };
+                let proposal =
+                    Proposal::pending(id.clone(), self.id.clone(), now, NO_EXPIRY, Payload::Advice(payload.into()));
+                tx.supersede_proposals(&self.id, &live.order.evaluation, now).await?;
+                tx.insert_proposal(&proposal).await?;
+                Happened::AdjustmentProposed { proposal: id, adjustment }
+            }
+        };
+
+        let Some(mut live) = tx.lock_order(&self.id, &live.order.id).await?.filter(LiveOrder::is_open) else {
+            return Ok(());
+        };
+        if pending.advice == Advice::Exit {
+            live.wishes.advice.clear();
+        } else if live.wishes.advice.contains(pending) {
+            live.wishes.advice.retain(|queued| queued != pending);
+        } else {
+            // Another process has judged it, or later advice has taken its place.
+            return Ok(());
+        }
+        if let Happened::AdjustmentOrdered(adjustment) = what {
+            live.wishes.add(adjustment, &live.order, &live.state.life);
+        }
+        let event = [self.event(&live.order.evaluation, what)];
+        tx.save_wishes(&live).await?;
+        tx.append(&event)?;
+        tx.commit().await?;
+        self.remember(&live);
+        events.extend(event);
         Ok(())
     }
 
@@ -71,72 +133,65 @@ impl Trader {
         details: &AdviceProposal,
     ) -> Result<Vec<Event>, Refusal> {
         let id = &details.held.id;
-        let open = async || self.store.order(id).await?.filter(LiveOrder::is_open).ok_or_else(|| no_position(id));
-        let adjustment = self.guarded(&open().await?.held(), details.advice).await?;
-        let (live, mut locked) = (open().await?, self.store.lock_account(&self.id).await?);
+        let live = self.store.order(id).await?.filter(LiveOrder::is_open).ok_or_else(|| no_position(id))?;
+        let adjustment = self.judge(&live.held(), details.advice).await?.map_err(|why| {
+            RefusalCode::PriceDrift.because(why, "Reject it, or approve it again once that has changed.")
+        })?;
+
+        let mut locked = self.store.lock_account(&self.id).await?;
         consume(&mut locked, proposal, id, Approver::Owner, self.clock.now()).await?;
-        let mut changed = live.clone();
-        want(&mut changed, adjustment);
-        locked.tx.update_order(&live, &mut changed).await?;
-        locked.tx.audit_proposal(proposal, ProposalStatus::Confirmed, self.clock.now())?;
+        let mut tx = locked.tx;
+        let mut live = tx.lock_order(&self.id, id).await?.filter(LiveOrder::is_open).ok_or_else(|| no_position(id))?;
+        live.wishes.add(adjustment, &live.order, &live.state.life);
+        tx.save_wishes(&live).await?;
+        tx.audit_proposal(proposal, ProposalStatus::Confirmed, self.clock.now())?;
         let mut events = vec![self.event(&live.order.evaluation, Happened::AdjustmentOrdered(adjustment))];
-        locked.tx.append(&events)?;
-        locked.tx.commit().await?;
+        tx.append(&events)?;
+        tx.commit().await?;
+        self.remember(&live);
+
         self.carry_out(id, &mut events).await;
         Ok(events)
     }
 
-    /// Stores what is wanted first, so that a later pass carries it out if this one is cut short. No halt or limit
-    /// stands in the way.
+    /// Stores the wish, and makes a first try at it. No halt or limit stands in the way.
     pub async fn adjust(&self, id: &OrderId, adjustment: Adjustment) -> Result<Vec<Event>, Refusal> {
-        let mut events = Vec::new();
-        if !self
-            .amend(id, |live| want(live, adjustment), Some(Happened::AdjustmentOrdered(adjustment)), &mut events)
-            .await?
-        {
+        let mut tx = self.store.begin().await?;
+        let mut live = tx.lock_order(&self.id, id).await?.ok_or_else(|| no_position(id))?;
+        if !live.wishes.add(adjustment, &live.order, &live.state.life) {
             return Err(no_position(id));
         }
+        let mut events = vec![self.event(&live.order.evaluation, Happened::AdjustmentOrdered(adjustment))];
+        tx.save_wishes(&live).await?;
+        tx.append(&events)?;
+        tx.commit().await?;
+        self.remember(&live);
+
         self.carry_out(id, &mut events).await;
         Ok(events)
     }
 
-    async fn guarded(&self, held: &EntryOrder, advice: Advice) -> Result<Adjustment, Refusal> {
-        // An exit needs no price, so a failed read must not lose it.
+    /// The outer error is a venue that has not answered. The inner one says why the position is left as it is.
+    async fn judge(&self, held: &EntryOrder, advice: Advice) -> Result<Result<Adjustment, String>, Refusal> {
         if advice == Advice::Exit {
-            return Ok(Adjustment::Close);
+            return Ok(Ok(Adjustment::Close));
         }
-        let (market, account) = (in_time(self.broker.market(&held.symbol)).await?, self.store.account(&self.id).await?);
-        personal_guard(advice, held, &account.settings.limits, market, self.clock.now()).map_err(|why| {
-            RefusalCode::PriceDrift.because(why, "Reject it, or approve it again once that has changed.")
-        })
+        let market = in_lane(Lane::Exit, in_time(self.broker.market(&held.symbol))).await?;
+        let limits = self.store.account(&self.id).await?.settings.limits;
+        Ok(personal_guard(advice, held, &limits, market, self.clock.now()))
     }
 
     async fn carry_out(&self, id: &OrderId, events: &mut Vec<Event>) {
-        match self.reload().await {
-            Ok(mut live) => drop(self.sync_all(&mut live, |live| live.order.id == *id, |_| None, events).await),
-            Err(error) => tracing::warn!("account {}: order {id} is left for the reconciler: {error}", self.id),
+        if self.may_act() {
+            let tended = self.tend_where(|live| live.order.id == *id, events).await;
+            if let Err(error) = tended {
+                tracing::warn!("account {}: order {id} is left for the next pass: {error}", self.id);
+            }
         }
     }
 }
 
-/// False if there is nothing to act on. A close also withdraws an entry, and takes whatever fills before it is cancelled.
-/// A stop never loosens, even if a tighter one was wanted in the meantime.
-fn want(live: &mut LiveOrder, adjustment: Adjustment) -> bool {
-    let bracket = live.current().bracket;
-    match adjustment {
-        Adjustment::Tighten { stop_loss } if bracket.side.is_ahead(stop_loss, bracket.stop_loss) => {
-            live.progress.wanted_stop = Some(stop_loss);
-        }
-        Adjustment::Tighten { .. } => {}
-        Adjustment::Reduce { qty } => live.progress.wanted_reduction = Some(qty),
-        Adjustment::Close => {
-            live.progress.closing = live.progress.closing.or(Some(Closing::because(ExitReason::Requested)));
-            live.progress.withdrawn = live.progress.withdrawn.or(live.is_entering().then_some(CancelReason::Halted));
-        }
-    }
-    live.is_open() || (live.is_entering() && adjustment == Adjustment::Close)
-}
-
-fn no_position(id: &OrderId) -> Refusal {
-    RefusalCode::PositionNotFound.because(format!("order {id} has no open position"), "Look at the positions again.")
+pub(crate) fn no_position(id: &OrderId) -> Refusal {
+    let cause = format!("order {} has no open position", clipped(id.as_str(), 60));
+    RefusalCode::PositionNotFound.because(cause, "Look at the positions again.")
 }

@@ -10,7 +10,7 @@ use lastword_gate::{
 use lastword_market::{Candle, setup::Scanner};
 use lastword_store::{Event, Happened, Origin, Payload, PerpetualProposal, Proposal, StoreError};
 
-use super::{link_orders, reconcile::reason_to_cancel, trader::Trader};
+use super::{link_orders, trader::Trader, withdraw::reason_to_cancel};
 use crate::{
     proposals::{consume, not_found, still_open},
     readings::Feed,
@@ -38,7 +38,7 @@ impl Trader {
                 format!("{} is not being watched or has fallen behind, so the setup may be over", origin.market);
             return Err(RefusalCode::Unavailable.because(cause, "`lastword status` says why. It stays pending."));
         }
-        let mut live = self.reconciled(&mut events).await?;
+        self.catch_up_before_entry(&mut events).await;
         let mut check = self.begin_check(&order.symbol, &order.id, *costs).await?;
         consume(&mut check.locked, proposal, &order.id, Approver::Owner, check.now).await?;
         let approved = approve_proposed(order, &check.facts()).map_err(|denials| {
@@ -61,7 +61,7 @@ impl Trader {
         check.locked.tx.append(&recorded)?;
         check.locked.tx.commit().await?;
         events.extend(recorded);
-        live.extend(self.send(approved, stored, window, &mut events).await);
+        self.send(approved, &stored, window, &mut events).await;
         link_orders(&self.store, &order.evaluation).await;
         Ok(events)
     }

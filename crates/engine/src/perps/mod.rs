@@ -4,16 +4,17 @@ mod adjust;
 mod agents;
 mod approval;
 mod daily_loss;
-mod entry;
 mod evaluate;
-mod exit;
-mod guard;
 mod offer;
 mod reconcile;
 mod shadow;
 mod stored_answers;
+mod strays;
 mod targets;
+mod tend;
 mod trader;
+mod withdraw;
+mod write_off;
 
 use std::sync::Arc;
 
@@ -31,10 +32,13 @@ use lastword_market::{
 use lastword_store::{Event, Happened, Store, StoreError};
 
 pub use adjust::NO_EXPIRY;
+pub(crate) use adjust::no_position;
 pub use agents::Agents;
-pub use reconcile::Reconciled;
+pub use reconcile::{Reconciled, Survey};
 pub use stored_answers::StoredAnswers;
+pub use strays::Stray;
 pub use targets::end_abandoned_targets;
+pub use tend::TendError;
 pub use trader::Trader;
 
 use self::{evaluate::Evaluation, shadow::Shadows};

@@ -6,15 +6,12 @@ use lastword_gate::{
     costs::Costs,
     ids::{OrderId, ProposalId, Symbol},
     names::Venue,
-    order::{CancelReason, OrderStatus},
     plan::{Finding, ResolvedPlan},
     proposal::{Autonomy, Refusal},
     risk::{ApprovedOrder, Denial, Facts, approve},
 };
 use lastword_market::setup::{FrozenContext, Scanner};
-use lastword_store::{
-    Event, Happened, LiveOrder, LockedAccount, Origin, Payload, PerpetualProposal, Proposal, StoreError,
-};
+use lastword_store::{Event, Happened, LiveOrder, LockedAccount, Origin, Payload, PerpetualProposal, Proposal};
 use lastword_venues::VenueError;
 
 use super::Trader;
@@ -92,7 +89,9 @@ impl Trader {
         let deadline = scanner.entry_deadline(confirmed_at);
         let cancel_by = if market.venue.trades_stocks() { deadline + LONG_WEEKEND } else { deadline };
         let origin = Origin { market: market.id(), poi: context.poi.id.clone(), confirmed_at, cancel_by };
-        let mut live = if is_busy { self.reconciled(events).await? } else { self.live.lock().await };
+        if is_busy {
+            self.catch_up_before_entry(events).await;
+        }
         let mut check = self.begin_check(plan.symbol(), &OrderId::of_entry(evaluation, &self.id), market.costs).await?;
         let (mut to_send, mut proposed, window) = (None, None, SendWindow::open());
         let what = match (approve(evaluation, plan, &check.facts()), check.locked.account.settings.autonomy) {
@@ -120,7 +119,7 @@ impl Trader {
             self.waiting.lock().await.extend(proposed);
         }
         if let Some((approved, stored)) = to_send {
-            live.extend(self.send(approved, stored, window, events).await);
+            self.send(approved, &stored, window, events).await;
         }
         Ok(())
     }
@@ -149,57 +148,23 @@ impl Trader {
         Ok(Check { locked, now, book, costs, balance, day, instrument, quote })
     }
 
-    /// Sends a stored order, once, and returns it if it needs watching. Whatever is not certain is left for a look-up.
+    /// Sends a stored order, once. Whatever is not certain is left for a look-up.
     pub(super) async fn send(
         &self,
         approved: ApprovedOrder,
-        mut stored: LiveOrder,
+        stored: &LiveOrder,
         window: SendWindow,
         events: &mut Vec<Event>,
-    ) -> Option<LiveOrder> {
-        let order = stored.order.id.clone();
-        let sent = match self.last_checks(&stored).await {
+    ) {
+        self.remember(stored);
+        let reply = match self.last_checks(stored).await {
             Ok(()) => window.send(self.broker.place(approved)).await,
             Err(reason) => Err(VenueError::Refused(format!("not sent: {reason}"))),
         };
-        let (status, what) = match sent {
-            Ok(()) => (OrderStatus::Working, Happened::OrderPlaced { order }),
-            Err(VenueError::Refused(reason)) => (OrderStatus::Rejected, Happened::OrderRejected { order, reason }),
-            Err(VenueError::Unknown(reason)) => (OrderStatus::Sending, Happened::OrderUnconfirmed { order, reason }),
-        };
-        let saved = match self.save(&mut stored, |stored| stored.status = status, Some(what.clone()), events).await {
-            Err(StoreError::Conflict(_)) if status == OrderStatus::Rejected => {
-                self.reject_after_all(&stored.order.id, what, events).await
-            }
-            Err(StoreError::Conflict(_)) => self.revive(&stored.order.id, what, events).await,
-            saved => saved,
-        };
-        if let Err(error) = saved {
-            tracing::warn!(
-                "account {}: order {} will be looked up, as its outcome was not stored: {error}",
-                self.id,
-                stored.order.id
-            );
+        let id = &stored.order.id;
+        if let Err(error) = self.amend(id, |life| life.after_send(&reply), events).await {
+            tracing::warn!("account {}: order {id} will be looked up, as its outcome was not stored: {error}", self.id);
         }
-        stored.is_entering().then_some(stored)
-    }
-
-    /// A reconciler that looked in the meantime knows only that the order is missing, and not why.
-    async fn reject_after_all(&self, id: &OrderId, what: Happened, events: &mut Vec<Event>) -> Result<(), StoreError> {
-        let reject =
-            |live: &mut LiveOrder| std::mem::replace(&mut live.status, OrderStatus::Rejected) == OrderStatus::Sending;
-        self.amend(id, reject, Some(what), events).await.map(drop)
-    }
-
-    /// If this node was paused for so long that another gave the order up, it is watched again, to be cancelled.
-    async fn revive(&self, id: &OrderId, what: Happened, events: &mut Vec<Event>) -> Result<(), StoreError> {
-        let revive = |live: &mut LiveOrder| {
-            let was_given_up = live.status == OrderStatus::Rejected;
-            (live.status, live.progress.missing_since) = (OrderStatus::Working, None);
-            live.progress.withdrawn = Some(CancelReason::TimedOut);
-            was_given_up
-        };
-        self.amend(id, revive, Some(what), events).await.map(drop)
     }
 
     /// The halt is read last, after the venue's slower replies.

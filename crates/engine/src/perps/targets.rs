@@ -11,7 +11,8 @@ use lastword_market::{
     Candle,
     setup::{Scanner, Touch},
 };
-use lastword_store::{Event, Happened, LiveOrder, Store, StoreError, Target, Watched};
+use lastword_perps::position::PendingAdvice;
+use lastword_store::{Event, Happened, Store, StoreError, Target, Watched};
 
 use super::{Desk, across};
 use crate::tenure::Lease;
@@ -55,7 +56,7 @@ impl Desk {
     ) -> Result<(), StoreError> {
         let (evaluation, landmark) = (&target.evaluation_id, target.landmark.clone());
         let positions = self.store.open_positions_of(evaluation).await?;
-        let brackets = positions.iter().map(|live| live.current().bracket);
+        let brackets = positions.iter().map(|live| live.held().bracket);
         let loosest =
             brackets.reduce(|one, other| if one.side.is_behind(other.stop_loss, one.stop_loss) { other } else { one });
         let Some((position, first)) = loosest.zip(positions.first()) else { return Ok(()) };
@@ -91,9 +92,9 @@ impl Desk {
 
         if error.is_none() {
             let positions = self.store.open_positions_of(evaluation).await?;
-            let steps = positions.iter().map(LiveOrder::held).filter_map(|held| {
-                let trader = self.traders.iter().find(|trader| trader.id == held.account)?;
-                Some((trader.venue(), trader.take_advice(held, &target.id, advice)))
+            let steps = positions.into_iter().filter_map(|live| {
+                let trader = self.traders.iter().find(|trader| trader.id == live.order.account)?;
+                Some((trader.venue(), trader.take_advice(live, PendingAdvice { target: target.id.clone(), advice })))
             });
             events.extend(across(steps.collect()).await);
         }

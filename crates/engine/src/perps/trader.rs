@@ -1,6 +1,6 @@
 //! One account on the perpetuals desk, and how its changes are stored.
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 use jiff::Timestamp;
 use lastword_gate::{
@@ -8,9 +8,10 @@ use lastword_gate::{
     names::Venue,
     proposal::ProposalStatus,
 };
+use lastword_perps::position::{Change, Life};
 use lastword_store::{Event, Happened, LiveOrder, Payload, Proposal, Store, StoreError};
 use lastword_venues::Broker;
-use tokio::sync::{Mutex, MutexGuard, Notify};
+use tokio::sync::{Mutex, Notify};
 
 use crate::{
     clock::Clock,
@@ -19,7 +20,6 @@ use crate::{
 
 /// Far more than one account can have pending: each lasts hours at most.
 const MAX_WAITING: u32 = 1_000;
-const TRIES_TO_AMEND: usize = 5;
 
 pub struct Trader {
     pub id: AccountId,
@@ -29,9 +29,12 @@ pub struct Trader {
     pub(super) store: Store,
     pub(super) clock: Arc<dyn Clock>,
     pub(super) tenure: Tenure,
-    /// Copies of the store's live orders and pending entries, so that a quiet candle of a replay costs no query. A node
-    /// reads them afresh each time, and risk checks never read them.
-    pub(super) live: Mutex<Vec<LiveOrder>>,
+    /// Held for the length of a pass over its orders.
+    pub(super) passing: Mutex<()>,
+    /// The live orders as this process last read or stored them. Their stops are looked after from here while the
+    /// database is down. Risk checks never read it.
+    known: std::sync::Mutex<Vec<LiveOrder>>,
+    /// A copy of the store's pending entries, so that a quiet candle of a replay costs no query.
     pub(super) waiting: Mutex<Vec<Proposal>>,
     /// The midnight of the latest day whose starting equity is known to be stored.
     pub(super) day_begun: Mutex<Option<Timestamp>>,
@@ -53,7 +56,8 @@ impl Trader {
             store,
             clock,
             tenure,
-            live: Mutex::default(),
+            passing: Mutex::default(),
+            known: Default::default(),
             waiting: Mutex::default(),
             day_begun: Mutex::default(),
         }
@@ -67,7 +71,7 @@ impl Trader {
         clock: Arc<dyn Clock>,
     ) -> Result<Trader, StoreError> {
         let trader = Trader::on_node(id, broker, store, clock, Tenure::default());
-        drop(trader.reload().await?);
+        trader.reload().await?;
         *trader.waiting.lock().await = trader.pending_entries().await?;
         Ok(trader)
     }
@@ -89,10 +93,33 @@ impl Trader {
         self.store.lease_is_held(&Lease::Market(market.clone()).to_string(), self.clock.now()).await
     }
 
-    pub(super) async fn reload(&self) -> Result<MutexGuard<'_, Vec<LiveOrder>>, StoreError> {
-        let mut live = self.live.lock().await;
-        *live = self.store.live_orders(&self.id).await?;
-        Ok(live)
+    pub(super) async fn reload(&self) -> Result<Vec<LiveOrder>, StoreError> {
+        let orders = self.store.live_orders(&self.id).await?;
+        self.known().clone_from(&orders);
+        Ok(orders)
+    }
+
+    pub(super) fn known_orders(&self) -> Vec<LiveOrder> {
+        self.known().clone()
+    }
+
+    /// Notes an order as it has just been stored.
+    pub(super) fn remember(&self, stored: &LiveOrder) {
+        let mut known = self.known();
+        match known.iter_mut().find(|live| live.order.id == stored.order.id) {
+            Some(live) => live.clone_from(stored),
+            None => known.push(stored.clone()),
+        }
+        known.retain(|live| live.state.life.is_live());
+    }
+
+    /// Whether advice for an open position waited to be judged, when the orders were last read.
+    pub fn has_advice(&self) -> bool {
+        self.known().iter().any(|live| live.is_open() && !live.wishes.advice.is_empty())
+    }
+
+    fn known(&self) -> std::sync::MutexGuard<'_, Vec<LiveOrder>> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) async fn pending_entries(&self) -> Result<Vec<Proposal>, StoreError> {
@@ -101,84 +128,28 @@ impl Trader {
         Ok(pending)
     }
 
-    /// Stores a change with its audit event. `live` changes only if that succeeds, and no change costs no write.
-    pub(super) async fn save(
-        &self,
-        live: &mut LiveOrder,
-        change: impl FnOnce(&mut LiveOrder),
-        what: Option<Happened>,
-        events: &mut Vec<Event>,
-    ) -> Result<(), StoreError> {
-        let mut changed = live.clone();
-        change(&mut changed);
-        if changed == *live && what.is_none() {
-            return Ok(());
-        }
-        let (mut tx, event) = (self.store.begin().await?, what.map(|what| self.event(&live.order.evaluation, what)));
-        tx.update_order(live, &mut changed).await?;
-        tx.append(event.as_slice())?;
-        tx.commit().await?;
-        *live = changed;
-        events.extend(event);
-        Ok(())
-    }
-
-    /// Stores that a close is about to be sent, if this node still holds the account.
-    pub(super) async fn save_intent(
-        &self,
-        live: &mut LiveOrder,
-        change: impl FnOnce(&mut LiveOrder),
-    ) -> Result<(), StoreError> {
-        let (mut changed, mut tx) = (live.clone(), self.store.begin().await?);
-        change(&mut changed);
-        tx.update_order(live, &mut changed).await?;
-        tx.fence(self.lease().and_then(|lease| self.tenure.fence(&lease)).as_ref()).await?;
-        tx.commit().await?;
-        *live = changed;
-        Ok(())
-    }
-
-    /// Changes an order as it is now, whoever else is working on it. False if it has no such order, or `change` declines.
+    /// Changes an order's state as it is now, whoever else is working on it. Nothing is stored unless `change` has
+    /// something to record.
     pub(super) async fn amend(
         &self,
         id: &OrderId,
-        change: impl Fn(&mut LiveOrder) -> bool,
-        what: Option<Happened>,
-        events: &mut Vec<Event>,
-    ) -> Result<bool, StoreError> {
-        for _ in 0..TRIES_TO_AMEND {
-            let Some(mut live) = self.store.order(id).await?.filter(|live| live.order.account == self.id) else {
-                return Ok(false);
-            };
-            let mut changed = live.clone();
-            if !change(&mut changed) {
-                return Ok(false);
-            }
-            match self.save(&mut live, |live| *live = changed, what.clone(), events).await {
-                Err(StoreError::Conflict(_)) => {}
-                saved => return saved.map(|()| true),
-            }
-        }
-        Err(StoreError::Conflict(format!("order {id}")))
-    }
-
-    /// The same alert is raised once, however many passes see its cause.
-    pub(super) async fn alert(
-        &self,
-        live: &mut LiveOrder,
-        message: String,
+        change: impl FnOnce(&mut Life) -> Option<Change>,
         events: &mut Vec<Event>,
     ) -> Result<(), StoreError> {
-        if live.progress.alert.as_ref() == Some(&message) {
-            return Ok(());
+        let mut tx = self.store.begin().await?;
+        let Some(live) = tx.lock_order(&self.id, id).await? else { return Ok(()) };
+        let mut state = live.state.clone();
+        let Some(change) = change(&mut state.life) else { return Ok(()) };
+        if !state.life.is_live() {
+            state.alerts.clear();
         }
-        let what = self.alert_event(live, message.clone()).what;
-        self.save(live, |live| live.progress.alert = Some(message), Some(what), events).await
-    }
-
-    pub(super) fn alert_event(&self, live: &LiveOrder, message: String) -> Event {
-        tracing::error!("account {}, {}: {message:?}", self.id, live.order.symbol);
-        self.event(&live.order.evaluation, Happened::Alert { message })
+        let event = [self.event_of(&live, change)];
+        let saved = tx.save_state(&live, &state).await?;
+        tx.append(&event)?;
+        tx.commit().await?;
+        self.remember(&saved);
+        events.extend(event);
+        Ok(())
     }
 
     /// For a refusal that changed nothing, so that it is not lost if it cannot be stored.

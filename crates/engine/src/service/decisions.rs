@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use lastword_gate::{
-    ids::ProposalId,
+    ids::{OrderId, ProposalId},
     proposal::{Approver, ProposalStatus, Refusal, RefusalCode},
+    units::Price,
 };
-use lastword_store::{Account, Happened, Payload, Proposal, StoreError};
+use lastword_store::{Account, Happened, LiveOrder, Payload, Proposal, StoreError};
 
 use super::Service;
 use crate::{
     clock::{Clock, OffsetClock},
-    perps::{NO_EXPIRY, Trader},
+    perps::{NO_EXPIRY, Trader, no_position},
     proposals::{self, approval_required, not_found},
 };
 
@@ -67,6 +68,19 @@ impl Service {
                 "Approve or reject it; approval checks the price and the size again.",
             )),
         }
+    }
+
+    /// Ends an order of one of `accounts` in our books, when its venue will never say how it ended.
+    pub async fn write_off(
+        &self,
+        accounts: &[Account],
+        id: &OrderId,
+        price: Option<Price>,
+    ) -> Result<LiveOrder, Refusal> {
+        let owner = self.store.order(id).await?.map(|live| live.order.account);
+        let account = accounts.iter().find(|account| Some(&account.id) == owner.as_ref());
+        let member = account.and_then(|account| self.member(account)).ok_or_else(|| no_position(id))?;
+        member.trader.write_off(id, price).await
     }
 
     /// By its account's clock, which for a saved chain is not the real time.

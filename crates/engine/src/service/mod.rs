@@ -1,7 +1,9 @@
 //! One process's way into the live database: both desks for every account, and what people can do to them.
 
+mod account_status;
 mod controls;
 mod decisions;
+mod halts;
 mod nodes;
 mod roster;
 mod silence;
@@ -20,9 +22,11 @@ use tokio::sync::watch;
 pub(crate) use self::nodes::Pulse;
 use self::roster::Roster;
 pub use self::{
+    account_status::AccountStatus,
     controls::{CurrentMode, ModeSource},
+    halts::StillOpen,
     roster::Member,
-    status::{AccountStatus, Status},
+    status::Status,
 };
 use crate::{
     accounts::{self, AccountError},

@@ -38,7 +38,7 @@ impl Service {
         reasons.extend(unheard.map(|market| format!("{market}: its history has not loaded yet.")));
         for standing in &status.accounts {
             let (account, mut counts) = (&standing.account, BTreeMap::<String, usize>::new());
-            if standing.orders.iter().any(|(live, _)| live.fill.is_some_and(|fill| fill.at >= today)) {
+            if standing.orders.iter().any(|(live, _)| live.state.life.fill().is_some_and(|fill| fill.at >= today)) {
                 return Ok(Vec::new());
             }
             for event in self.store.account_events(&account.id, today).await? {

@@ -1,61 +1,16 @@
-//! The workers that look after one account.
+//! The workers that look after one account's condors.
 
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use jiff::SignedDuration;
-use lastword_gate::{ids::AccountId, names::Venue, proposal::Refusal};
-use tokio::sync::Notify;
+use lastword_gate::{ids::AccountId, proposal::Refusal};
 
 use super::{Pass, Trouble, Worker};
-use crate::{
-    options::OptionsDesk,
-    perps::{Reconciled, Trader},
-    readings::AccountCheck,
-    service::Service,
-    venue_call::in_time,
-};
+use crate::{options::OptionsDesk, service::Service};
 
-const EQUITY_EVERY: SignedDuration = SignedDuration::from_secs(60);
 const WALK_EVERY: Duration = Duration::from_secs(1);
 /// Each pass reads a chain, which is many requests.
 const POLLS_PER_MONITOR: u32 = 6;
-
-pub(super) struct Reconciler {
-    service: Arc<Service>,
-    trader: Arc<Trader>,
-    last: Option<AccountCheck>,
-}
-
-impl Reconciler {
-    pub fn new(service: Arc<Service>, trader: Arc<Trader>) -> Reconciler {
-        Reconciler { service, trader, last: None }
-    }
-}
-
-#[async_trait]
-impl Worker for Reconciler {
-    async fn pass(&mut self) -> Result<Pass, Trouble> {
-        let Reconciled { events, foreign, unchecked, .. } = self.trader.reconcile().await.map_err(cause)?;
-        if unchecked > 0 {
-            return Err(format!("orders that could not be checked: {unchecked}").into());
-        }
-        let (at, not_ours) = (self.service.now(), foreign.iter().map(ToString::to_string).collect::<Vec<_>>());
-        let is_current = |last: &AccountCheck| {
-            events.is_empty() && last.not_ours == not_ours && at.duration_since(last.at) < EQUITY_EVERY
-        };
-        if self.trader.venue() != Venue::Paper && !self.last.as_ref().is_some_and(is_current) {
-            let check = AccountCheck { at, equity: in_time(self.trader.broker.balance()).await?.equity, not_ours };
-            self.service.store.put_reading(self.trader.id.as_str(), &check).await?;
-            self.last = Some(check);
-        }
-        Ok(Pass::Done(self.service.poll()))
-    }
-
-    fn alarm(&self) -> Option<Arc<Notify>> {
-        Some(self.trader.has_work.clone())
-    }
-}
 
 pub(super) struct OrderWorker(pub Arc<Service>, pub AccountId);
 

@@ -11,11 +11,12 @@ use tokio::sync::watch;
 
 use super::{
     Job,
-    accounts::{CondorMonitor, OrderWorker, Reconciler},
+    accounts::{CondorMonitor, OrderWorker},
     expirer::Expirer,
     health_of,
     market::MarketWorker,
     poller::TargetPoller,
+    reconciler::Reconciler,
 };
 use crate::{
     readings::{WorkerHealth, WorkerState},

@@ -9,6 +9,7 @@ mod leases;
 mod market;
 mod paper_fills;
 mod poller;
+mod reconciler;
 mod sharing;
 mod supervisor;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lastword_market::{Timeframe, setup::Market};
 use lastword_venues::CandleSource;
 
-use super::{Trouble, accounts::cause, cursor::Cursor};
+use super::{Trouble, cursor::Cursor};
 use crate::service::Service;
 
 #[derive(Default)]
@@ -45,7 +45,7 @@ impl PaperFills {
                 paper.show(market, &minutes).await?;
             }
             for member in &members {
-                member.trader.reconcile().await.map_err(cause)?;
+                member.trader.tend_orders(&mut Vec::new()).await?;
             }
         }
         Ok(self.0.insert(cursor).is_due(service.now()))

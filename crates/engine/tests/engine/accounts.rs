@@ -156,7 +156,7 @@ async fn an_entry_is_cancelled_once_its_target_has_traded_even_if_the_first_canc
     let (mut harness, bracket) = working(any_rr()).await;
     let last = harness.context.terms.last_price;
     harness.brokers[0].fail(Fault::CannotCancel);
-    assert!(account_events(&harness.step_to(last, bracket.take_profit).await).is_empty());
+    assert_eq!(account_events(&harness.step_to(last, bracket.take_profit).await), ["a0 alert"]);
     harness.brokers[0].fail(Fault::None);
     assert_eq!(account_events(&harness.step_to(last, last).await), ["a0 order_cancelled target_traded_first"]);
 }

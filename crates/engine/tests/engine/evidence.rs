@@ -66,7 +66,7 @@ async fn a_pair_is_what_an_account_really_made_and_is_the_same_in_either_mode() 
         let order = store.order(&OrderId::of_entry(id, &"a".parse().unwrap())).await.unwrap();
         let is_unmanaged =
             again.targets.armed.iter().all(|target| target.evaluation_id != *id || target.fired_at.is_none());
-        let cancelled = order.filter(|live| live.status == OrderStatus::Cancelled).map(|_| Decimal::ZERO);
+        let cancelled = order.filter(|live| live.state.life.status() == OrderStatus::Cancelled).map(|_| Decimal::ZERO);
         let cases = [
             (made(&shadow), pair.baseline_r),
             (cancelled, pair.baseline_r),

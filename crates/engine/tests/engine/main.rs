@@ -16,6 +16,5 @@ mod monitor;
 mod provider;
 mod provider_sdks;
 mod replays;
-mod simulator;
 mod venues;
 mod wires;

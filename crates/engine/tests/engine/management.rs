@@ -116,7 +116,7 @@ async fn a_touch_tightens_the_stops_of_its_own_run_and_no_other() {
     assert_eq!((&asked["event"], &asked["venue"]), (&json!("opposite_poi_detected_trade_plan_swing"), &json!("bybit")));
     for live in managed.harness.store.live_orders(&"a0".parse().unwrap()).await.unwrap() {
         let expected = if live.order.symbol.as_str() == "OTHER" { bracket.stop_loss } else { stop_loss };
-        assert_eq!(live.progress.confirmed_stop, Some(expected));
+        assert_eq!(live.protection().unwrap().confirmed_stop(), Some(expected));
     }
     assert!(managed.touch().await.is_empty() && managed.runs().await == 1);
 }

@@ -107,11 +107,3 @@ fn an_empty_account_orders_nothing() {
         assert!(denials.contains(&BelowVenueMinimum));
     }
 }
-
-#[test]
-fn a_fill_can_follow_a_cancel_but_nothing_follows_a_fill() {
-    use OrderStatus::*;
-    assert!(Cancelled.can_become(Filled));
-    assert!([Sending, Working, Filled, Cancelled, Rejected].iter().all(|next| !Filled.can_become(*next)));
-    assert!(!Working.can_become(Sending));
-}

@@ -4,11 +4,12 @@ use lastword_gate::{
     costs::Costs,
     ids::{AccountId, EvaluationId, MarketId, OrderId, PoiId},
     names::Mode,
-    order::{Exit, ExitReason, Fill, OrderStatus::*, Trade},
+    order::{Exit, ExitReason, Fill, Trade},
     plan::{PlanContext, resolve},
     risk::{Facts, approve},
     run::{PlannerRun, Trace},
 };
+use lastword_perps::position::{Life, OrderState, Position};
 use lastword_store::{Account, Actor, EvaluationRow, Event, Happened, LiveOrder, Origin, Store, StoreError};
 use serde_json::{from_value, json};
 
@@ -116,21 +117,23 @@ async fn an_order_counts_as_exposure_until_its_position_closes(Database { stores
 
     let fill = Fill { at: NOW, price: n("100"), qty: n("2"), fee: n("0.04") };
     let mut tx = store.begin().await.unwrap();
-    let (mut filled, mut late) = (live.clone(), live.clone());
-    (filled.status, filled.fill, late.status) = (Filled, Some(fill), Working);
-    tx.update_order(&live, &mut filled).await.unwrap();
-    let stale = tx.update_order(&live, &mut late).await;
+    let state = |life| OrderState { life, alerts: Vec::new() };
+    let open = state(Life::Open(Position::new(&live.order, fill, NOW).into()));
+    let filled = tx.save_state(&live, &open).await.unwrap();
+    let stale = tx.save_state(&live, &state(Life::Cancelled)).await;
     assert!(matches!(stale, Err(StoreError::Conflict(_))));
     tx.commit().await.unwrap();
     assert_eq!(book(&store, NOW, id).await, working);
-    assert_eq!(store.live_orders(&account()).await.unwrap()[0].fill, Some(fill));
+    assert_eq!(store.live_orders(&account()).await.unwrap(), std::slice::from_ref(&filled));
 
     let exit = Exit { fill: Fill { price: n("98"), ..fill }, reason: ExitReason::StopLoss, funding: n("0") };
     let mut tx = store.begin().await.unwrap();
-    let mut closed = filled.clone();
-    closed.trade = Some(Trade::new(&live.order, fill, exit).into());
-    tx.update_order(&filled, &mut closed).await.unwrap();
-    assert!(tx.update_order(&closed.clone(), &mut closed).await.is_err());
+    let mut wished = tx.lock_order(&account(), id).await.unwrap().unwrap();
+    wished.wishes.close();
+    tx.save_wishes(&wished).await.unwrap();
+    let ended = state(Life::Closed { entry: fill, trade: Trade::new(&live.order, fill, exit).into(), last_stop: None });
+    let closed = tx.save_state(&filled, &ended).await.expect("a new wish does not upset a pass");
+    assert!(tx.save_state(&closed, &open).await.is_err());
     tx.commit().await.unwrap();
     let owner = Actor { user: None, at: NOW };
     store.set_halt(None, Some("news"), &owner).await.unwrap();

@@ -261,14 +261,10 @@ impl<'a> World<'a> {
         if trader.may_act() {
             self.storm.count("calm pass");
             self.shared.finish(&mut Some(Box::pin(async move { drop(trader.reconcile().await) }))).await;
-            let is_closing = self
-                .shared
-                .store
-                .live_orders(&self.account)
-                .await
-                .unwrap()
-                .iter()
-                .any(|live| live.progress.closing.is_some());
+            let is_closing =
+                self.shared.store.live_orders(&self.account).await.unwrap().iter().any(|live| {
+                    live.wishes.wants_close() || live.state.life.position().is_some_and(|it| it.is_given_up)
+                });
             let exchange = self.exchange();
             assert!(exchange.position.is_none() || exchange.stop().is_some() || is_closing, "a position has no stop");
         }
@@ -362,7 +358,9 @@ impl<'a> World<'a> {
             );
             assert_eq!(open().map(|live| live.held().qty.get()).sum::<Decimal>(), exchange.held(), "{live:#?}");
             assert!(
-                open().all(|live| exchange.stop().is_some() && live.progress.confirmed_stop == exchange.stop()),
+                open()
+                    .all(|live| exchange.stop().is_some()
+                        && live.protection().unwrap().confirmed_stop() == exchange.stop()),
                 "{live:#?}"
             );
         }

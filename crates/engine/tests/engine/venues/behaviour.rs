@@ -126,9 +126,9 @@ async fn what_fills_after_an_emergency_close_is_closed_too() {
         rig.fake.inject(|request| {
             (request.path.ends_with("/cancel") || request.path.ends_with("cancel-order")).then_some(Fault::DropRequest)
         });
-        rig.expect(rig.reconcile().await, "filled, alert");
+        rig.expect(rig.reconcile().await, "filled, alert, alert");
         rig.trade_through(rig.order().bracket.entry);
-        rig.expect(rig.reconcile().await, "filled, reduced, closed unprotected");
+        rig.expect(rig.reconcile().await, "filled, closed unprotected");
         rig.assert_flat().await;
     })
     .await;
@@ -165,7 +165,7 @@ async fn the_owners_own_trades_beside_ours_leave_what_is_held_protected() {
         let order = rig.open().await;
         rig.trade_at(order.bracket.entry.midpoint(order.bracket.take_profit));
         let whole = rig.side.signed(order.qty.get());
-        for (qty, told) in [(whole, ""), (-whole, ""), (-rig.signed(1), "reduced")] {
+        for (qty, told) in [(whole, ""), (-whole, ""), (-rig.signed(1), rig.reduced())] {
             rig.exchange().trade(qty, Cause::Request);
             rig.expect(rig.reconcile().await, told);
         }
@@ -213,7 +213,7 @@ async fn a_reduced_position_keeps_its_stop_and_is_booked_as_one_trade() {
     at_each(&[Venue::Paper, Venue::Bybit, Venue::Okx], async |rig| {
         let order = rig.open().await;
         rig.trade_at(order.bracket.entry.midpoint(order.bracket.take_profit));
-        rig.expect(rig.adjust(Adjustment::Reduce { qty: Qty::clamped(dec!(1)) }).await, "reduced");
+        rig.expect(rig.adjust(Adjustment::Reduce { qty: Qty::clamped(dec!(1)) }).await, rig.reduced());
         let position =
             rig.broker().position(&rig.store.order(&order.id).await.unwrap().unwrap().held()).await.unwrap().unwrap();
         assert_eq!(
@@ -233,7 +233,7 @@ async fn a_reduction_whose_reply_is_lost_is_never_sent_again() {
     at_each(&[Venue::Bybit, Venue::Okx], async |rig| {
         let order = rig.open().await;
         rig.fake.inject(|request| request.is_write().then_some(Fault::DropReply));
-        rig.expect(rig.adjust(Adjustment::Reduce { qty: Qty::clamped(dec!(1)) }).await, "alert, reduced");
+        rig.expect(rig.adjust(Adjustment::Reduce { qty: Qty::clamped(dec!(1)) }).await, rig.reduced());
         rig.fake.recover();
         rig.pass(600);
         rig.expect(rig.reconcile().await, "");

@@ -108,7 +108,7 @@ async fn a_fill_gets_its_stop_even_while_its_entry_cannot_be_looked_up() {
         rig.assert_protected_at(rig.order().bracket.stop_loss);
         assert_eq!(rig.exchange().orders[0].status, lastword_fakes::Status::Cancelled);
         rig.fake.recover();
-        rig.expect(rig.reconcile().await, "filled, stop_confirmed");
+        rig.expect(rig.reconcile().await, "filled, stop_confirmed, alert_ended");
     })
     .await;
 }
@@ -118,8 +118,9 @@ async fn a_lost_close_that_cannot_be_looked_up_puts_the_stop_back_and_alerts() {
     let rig = Rig::new(Venue::Alpaca, Side::Long).await;
     let stop = rig.open().await.bracket.stop_loss;
     rig.fake.inject(|request| (is_look_up(request) || request.body.contains("market")).then_some(Fault::DropRequest));
-    rig.expect(rig.close().await, "");
+    rig.expect(rig.close().await, "stop_confirmed");
     rig.assert_protected_at(stop);
     rig.pass(20);
-    rig.expect(rig.reconcile().await, "alert");
+    rig.expect(rig.reconcile().await, "stop_confirmed, alert");
+    rig.assert_protected_at(stop);
 }

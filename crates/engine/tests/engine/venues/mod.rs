@@ -4,6 +4,7 @@ mod assignment;
 mod bad_replies;
 mod behaviour;
 mod contract;
+mod exits;
 mod late_condors;
 pub mod loopback;
 mod lost_replies;

@@ -93,14 +93,14 @@ pub struct Rig {
     clock: Arc<ManualClock>,
     setup: &'static (Scanner, Candle),
     events: Mutex<Vec<Event>>,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl Rig {
     pub async fn new(venue: Venue, side: Side) -> Rig {
         let limits = Limits { leverage: Within::of::<2>(), risk_percent: "0.1".parse().unwrap(), ..any_rr() };
         let account = Account::paper("a".parse().unwrap(), limits);
-        let ((store, _folder), setup) =
+        let ((store, folder), setup) =
             (new_store(&account).await, &SETUPS[usize::from(venue == Venue::Alpaca)][side.pick(0, 1)]);
         let (fake, clock, paper) =
             (fake(venue), Arc::new(ManualClock::default()), Arc::new(PaperBroker::new("100000".parse().unwrap())));
@@ -108,19 +108,7 @@ impl Rig {
         fake.exchange().set_time(clock.now());
         fake.exchange().price = setup.1.close.get();
         paper.on_candle(setup.0.market(), &setup.1);
-        Rig {
-            venue,
-            side,
-            fake,
-            store,
-            account,
-            is_live: false,
-            paper,
-            clock,
-            setup,
-            events: Mutex::default(),
-            _folder,
-        }
+        Rig { venue, side, fake, store, account, is_live: false, paper, clock, setup, events: Mutex::default(), folder }
     }
 
     pub fn exchange(&self) -> std::sync::MutexGuard<'_, Exchange> {
@@ -219,6 +207,40 @@ impl Rig {
         let closed =
             |event: &Event| if let Happened::Closed(trade) = &event.what { Some(*trade.clone()) } else { None };
         self.events.lock().unwrap().iter().find_map(closed).unwrap()
+    }
+
+    /// The line that every door shows for the order.
+    pub async fn shown(&self) -> String {
+        self.store.order(&self.order().id).await.unwrap().unwrap().to_string()
+    }
+
+    /// What is recorded when part of the position has gone. OKX's stop is for one quantity, so it is placed anew.
+    pub fn reduced(&self) -> &'static str {
+        if self.venue == Venue::Okx { "reduced, stop_confirmed" } else { "reduced" }
+    }
+
+    pub fn alerts(&self) -> Vec<String> {
+        let message = |event: &Event| match &event.what {
+            Happened::Alert { message } => Some(message.clone()),
+            _ => None,
+        };
+        self.events.lock().unwrap().iter().filter_map(message).collect()
+    }
+
+    pub fn targets(&self) -> Vec<Decimal> {
+        self.exchange().live_targets().into_iter().map(|(price, _)| price).collect()
+    }
+
+    pub fn database(&self) -> std::path::PathBuf {
+        self.folder.path().join("test.db")
+    }
+
+    /// The venue forgets all that has happened so far.
+    pub fn forget_history(&self) {
+        let mut exchange = self.exchange();
+        let later = exchange.now() + SignedDuration::from_secs(1);
+        exchange.forget_history_before(later);
+        exchange.set_time(later);
     }
 
     /// Everything that has been recorded, in full.

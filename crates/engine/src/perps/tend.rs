@@ -1,0 +1,212 @@
+//! Runs the state machine for one order: performs each step at the venue, and stores each state.
+
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use lastword_perps::position::{Authority, Change, Observation, OrderState, Pass, Step, Wishes};
+use lastword_store::{Event, Happened, LiveOrder, StoreError};
+use lastword_venues::{Lane, VenueError, in_lane};
+
+use super::Trader;
+use crate::venue_call::{SendWindow, in_time};
+
+/// How long a step at the venue waits for the database, when it can do without it.
+pub(super) const DATABASE_PATIENCE: Duration = Duration::from_secs(2);
+/// A read that only repeats the last is stored this often, to keep its time fresh.
+const REFRESH_EVERY: SignedDuration = SignedDuration::from_secs(10);
+/// A venue's clock may run behind ours.
+const HISTORY_MARGIN: SignedDuration = SignedDuration::from_secs(120);
+
+/// Why an order could not be fully looked after in one pass.
+#[derive(Debug, thiserror::Error)]
+pub enum TendError {
+    #[error(transparent)]
+    Venue(#[from] VenueError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// An order as it is stored, and what has happened to it that is not stored yet.
+struct Record<'a> {
+    trader: &'a Trader,
+    stored: LiveOrder,
+    unsaved: Vec<Change>,
+    events: &'a mut Vec<Event>,
+    /// The database has failed or been slow in this pass, so only what must be stored still waits for it.
+    is_behind: bool,
+}
+
+impl Trader {
+    /// One pass over an order. Whatever it leaves undone is in the stored state, for the next.
+    pub(super) async fn tend(
+        &self,
+        live: &LiveOrder,
+        wishes: &Wishes,
+        events: &mut Vec<Event>,
+    ) -> Result<(), TendError> {
+        let authority = if self.may_act() { Authority::Holder } else { Authority::Bystander };
+        let mut pass = Pass::new(&live.order, live.state.clone(), wishes, authority);
+        let mut record = Record { trader: self, stored: live.clone(), unsaved: Vec::new(), events, is_behind: false };
+        let mut observation = Observation::Nothing;
+        let mut unstored_close = None;
+        loop {
+            let step = pass.advance(observation, self.clock.now());
+            record.unsaved.extend(pass.take_changes());
+            let state = pass.state();
+            let lane = lane_for(&step, state, wishes);
+            observation = match &step {
+                Step::Rest => break,
+                Step::Close { held, qty, id } => {
+                    let window = SendWindow::open();
+                    Observation::CloseSent(match record.save_intent(state).await {
+                        Ok(()) => in_lane(lane, window.send(self.broker.close(held, *qty, id))).await,
+                        Err(error @ StoreError::Conflict(_)) => return Err(error.into()),
+                        Err(error) => {
+                            let error = unstored_close.insert(error);
+                            Err(VenueError::Refused(format!("not sent, because it could not be stored: {error}")))
+                        }
+                    })
+                }
+                // Side by side, so that a stop never waits for the database, nor the news of its loss for the venue.
+                _ => {
+                    let performing = in_lane(lane, self.perform(&step, live));
+                    let (saved, observation) = tokio::join!(record.save_if_news(state, &step), performing);
+                    saved?;
+                    observation
+                }
+            };
+        }
+        record.save_at_rest(pass.state()).await?;
+        match (unstored_close, pass.failure()) {
+            (Some(error), _) => Err(error.into()),
+            (None, Some(error)) => Err(error.clone().into()),
+            (None, None) => Ok(()),
+        }
+    }
+
+    /// A pass that needs no database. It cancels entries and puts back missing stops, and stores nothing.
+    pub(super) async fn tend_from_memory(&self, live: &LiveOrder) {
+        let mut pass = Pass::new(&live.order, live.state.clone(), &live.wishes, Authority::Bystander);
+        let mut observation = Observation::Nothing;
+        loop {
+            let step = pass.advance(observation, self.clock.now());
+            if step == Step::Rest {
+                return;
+            }
+            observation = in_lane(lane_for(&step, pass.state(), &live.wishes), self.perform(&step, live)).await;
+        }
+    }
+
+    /// Any step but a close, which has to be stored first.
+    async fn perform(&self, step: &Step, live: &LiveOrder) -> Observation {
+        let broker = &self.broker;
+        let symbol = &live.order.symbol;
+        match step {
+            Step::LookUpEntry => Observation::Entry(in_time(broker.look_up(symbol, &live.order.id)).await),
+            Step::LookUpClose(id) => Observation::Close(in_time(broker.look_up(symbol, id)).await),
+            Step::ReadPosition(order) => Observation::Position(in_time(broker.position(order)).await),
+            Step::ReadHistory(order) => {
+                let since = live.origin.confirmed_at - HISTORY_MARGIN;
+                Observation::History(in_time(broker.history(order, since)).await)
+            }
+            Step::ReadInstrument => Observation::Instrument(in_time(broker.instrument(symbol)).await),
+            Step::CancelEntry => Observation::CancelSent(in_time(broker.cancel(symbol, &live.order.id)).await),
+            Step::Protect(order) => Observation::ProtectSent(in_time(broker.protect(order)).await),
+            Step::ClearExits(order) => Observation::ExitsCleared(in_time(broker.clear_exits(order)).await),
+            Step::Wait(wait) => {
+                tokio::time::sleep(self.clock.real_wait(*wait)).await;
+                Observation::Nothing
+            }
+            Step::Close { .. } | Step::Rest => Observation::Nothing,
+        }
+    }
+
+    pub(super) fn event_of(&self, live: &LiveOrder, change: Change) -> Event {
+        let order = live.order.id.clone();
+        let what = match change {
+            Change::Placed => Happened::OrderPlaced { order },
+            Change::Unconfirmed { reason } => Happened::OrderUnconfirmed { order, reason },
+            Change::Rejected { reason } => Happened::OrderRejected { order, reason },
+            Change::Cancelled(reason) => Happened::OrderCancelled { order, reason },
+            Change::Filled(fill) => Happened::Filled(fill),
+            Change::StopConfirmed(stop_loss) => Happened::StopConfirmed { stop_loss },
+            Change::TargetMoved(take_profit) => Happened::TakeProfitMoved { take_profit },
+            Change::Reduced { remaining } => Happened::Reduced { remaining },
+            Change::AlertRaised(message) => {
+                tracing::error!("account {}, {}: {message:?}", self.id, live.order.symbol);
+                Happened::Alert { message }
+            }
+            Change::AlertEnded(message) => Happened::AlertEnded { message },
+            Change::Closed(trade) => Happened::Closed(trade),
+        };
+        self.event(&live.order.evaluation, what)
+    }
+}
+
+/// Whatever reduces risk goes before everything else, and so do the reads that it needs.
+fn lane_for(step: &Step, state: &OrderState, wishes: &Wishes) -> Lane {
+    if step.is_write() || state.is_urgent(wishes) { Lane::Exit } else { Lane::Watch }
+}
+
+impl Record<'_> {
+    /// Stores what others should know before the pass is over. It fails only if another process has changed the order.
+    async fn save_if_news(&mut self, state: &OrderState, next: &Step) -> Result<(), StoreError> {
+        let shown = |state: &OrderState| {
+            state.life.position().map(|position| (position.protection.name(), position.protection.confirmed_stop()))
+        };
+        let is_news = !self.unsaved.is_empty() || shown(state) != shown(&self.stored.state);
+        if self.is_behind || !(is_news || (next.is_write() && *state != self.stored.state)) {
+            return Ok(());
+        }
+        // A process that has its database to itself never reads an order again, so it must know how each write ended.
+        let patience = if self.trader.tenure.is_shared() { DATABASE_PATIENCE } else { Duration::MAX };
+        match tokio::time::timeout(patience, self.save(state, false)).await {
+            Ok(Ok(())) => {}
+            Ok(Err(error @ StoreError::Conflict(_))) => return Err(error),
+            Ok(Err(_)) | Err(_) => self.is_behind = true,
+        }
+        Ok(())
+    }
+
+    /// Stores that a close is about to be sent, if this node still holds the account.
+    async fn save_intent(&mut self, state: &OrderState) -> Result<(), StoreError> {
+        self.save(state, true).await
+    }
+
+    async fn save_at_rest(&mut self, state: &OrderState) -> Result<(), StoreError> {
+        if !self.unsaved.is_empty() || !state.says_the_same_as(&self.stored.state) {
+            return self.save(state, false).await;
+        }
+        let read_at = |state: &OrderState| state.life.position().map(|position| position.protection.at());
+        let age = read_at(state).zip(read_at(&self.stored.state)).map(|(new, old)| new.duration_since(old).abs());
+        if self.trader.tenure.is_shared() && age.is_some_and(|age| age >= REFRESH_EVERY) {
+            let mut tx = self.trader.store.without_waiting_for_disk().begin().await?;
+            let saved = tx.save_state(&self.stored, state).await?;
+            tx.commit().await?;
+            self.trader.remember(&saved);
+        }
+        Ok(())
+    }
+
+    async fn save(&mut self, state: &OrderState, is_fenced: bool) -> Result<(), StoreError> {
+        let trader = self.trader;
+        let events = Vec::from_iter(self.unsaved.iter().map(|change| trader.event_of(&self.stored, change.clone())));
+        let mut tx = trader.store.begin().await?;
+        if state.life.trade().is_some() {
+            // Before the order, as an approval takes them, so that the two cannot wait for each other.
+            tx.supersede_proposals(&trader.id, &self.stored.order.evaluation, trader.clock.now()).await?;
+        }
+        let saved = tx.save_state(&self.stored, state).await?;
+        if is_fenced {
+            tx.fence(trader.lease().and_then(|lease| trader.tenure.fence(&lease)).as_ref()).await?;
+        }
+        tx.append(&events)?;
+        tx.commit().await?;
+
+        trader.remember(&saved);
+        self.stored = saved;
+        self.unsaved.clear();
+        self.events.extend(events);
+        Ok(())
+    }
+}
