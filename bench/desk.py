@@ -5,5 +5,5 @@ from pathlib import Path
 
 
 def gate_and_fan_out(_lastword: Path, _data: Path) -> None:
-    command = ["cargo", "bench", "--quiet", "--locked", "--workspace", "--bench", "desk"]
+    command = ["cargo", "bench", "--quiet", "--locked", "--workspace", "--bench", "desk", "--bench", "accounts"]
     subprocess.run(command, cwd=Path(__file__).parents[1], check=True)

@@ -89,7 +89,8 @@ impl Adapter {
         Adapter::for_data_on(venue, link, url, &Network::default(), read_env)
     }
 
-    pub fn for_data_on(
+    /// The same, sharing a service's network.
+    pub(crate) fn for_data_on(
         venue: Venue,
         link: Option<&VenueLink>,
         url: Option<BaseUrl>,

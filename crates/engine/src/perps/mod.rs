@@ -5,6 +5,7 @@ mod agents;
 mod approval;
 mod daily_loss;
 mod evaluate;
+mod fan_out;
 mod offer;
 mod reconcile;
 mod shadow;
@@ -23,11 +24,10 @@ use jiff::Timestamp;
 use lastword_gate::{
     ids::EvaluationId,
     names::{Mode, Venue},
-    plan::ResolvedPlan,
 };
 use lastword_market::{
     Candle, CandleError,
-    setup::{EndReason, FrozenContext, PoiState, Scanner, Setup},
+    setup::{EndReason, PoiState, Scanner, Setup},
 };
 use lastword_store::{Event, Happened, Store, StoreError};
 
@@ -41,7 +41,7 @@ pub use targets::end_abandoned_targets;
 pub use tend::TendError;
 pub use trader::Trader;
 
-use self::{evaluate::Evaluation, shadow::Shadows};
+use self::{evaluate::Evaluation, fan_out::LateOffers, offer::Offer, shadow::Shadows};
 use crate::{clock::Clock, tenure::Tenure};
 
 /// A paper account waits only for the database. With all of them queueing at once, none would finish until the end.
@@ -65,12 +65,21 @@ pub struct Desk {
     /// A setup that confirmed by then is recorded, and never entered.
     opened_at: Timestamp,
     shadows: Shadows,
+    late_offers: LateOffers,
 }
 
 impl Desk {
     pub fn new(store: Store, clock: Arc<dyn Clock>, agents: Agents, traders: Vec<Arc<Trader>>) -> Desk {
-        let (tenure, opened_at, shadows) = (Tenure::default(), Timestamp::MIN, Shadows::default());
-        Desk { store, clock, agents, traders, tenure, opened_at, shadows }
+        Desk {
+            store,
+            clock,
+            agents,
+            traders,
+            tenure: Tenure::default(),
+            opened_at: Timestamp::MIN,
+            shadows: Shadows::default(),
+            late_offers: LateOffers::default(),
+        }
     }
 
     /// The same desk as one node of a live service, from now on.
@@ -96,10 +105,9 @@ impl Desk {
         events.extend(recorded);
         let not_executed = match outcome {
             Err(reason) => Some(reason),
-            Ok(plan) => self.fan_out(&plan, context, scanner, has_run, &mut events).await?,
+            Ok(plan) => self.fan_out(Offer::new(plan, context, scanner), has_run, shadow, &mut events).await?,
         };
         scanner.conclude(&context.poi.id, not_executed, self.clock.now());
-        drop(shadow);
         Ok(events)
     }
 
@@ -131,44 +139,15 @@ impl Desk {
         }
         let busy = self.store.busy_accounts(Some(&scanner.market().id())).await?;
         let traders = self.traders.iter().filter(|trader| busy.contains(&trader.id));
-        Ok(across(traders.map(|trader| (trader.venue(), trader.review_entries(scanner, candle))).collect()).await)
+        Ok(across(traders.map(|trader| (trader.venue(), trader.review_entries(scanner, candle))).collect())
+            .await
+            .concat())
     }
 
-    /// Waits for the shadow runs still in flight. Each has a deadline, so this ends.
+    /// Waits for the offers and the shadow runs still in flight. Each has a deadline, so this ends.
     pub async fn finish_shadow_runs(&self) -> Vec<Event> {
+        self.late_offers.finish().await;
         self.shadows.finish().await
-    }
-
-    async fn fan_out(
-        &self,
-        plan: &ResolvedPlan,
-        context: &FrozenContext,
-        scanner: &Scanner,
-        has_run: bool,
-        events: &mut Vec<Event>,
-    ) -> Result<Option<EndReason>, StoreError> {
-        let traders = self.traders.iter().filter(|trader| trader.venue().can_trade_on_prices_of(context.terms.venue));
-        let busy = if self.tenure.is_shared() { self.store.busy_accounts(None).await.ok() } else { None };
-        let is_busy = |trader: &Trader| busy.as_ref().is_none_or(|busy| busy.contains(&trader.id));
-        let results = across(
-            traders.map(|trader| (trader.venue(), trader.offer(plan, context, scanner, is_busy(trader)))).collect(),
-        )
-        .await;
-        let was_ordered =
-            results.iter().any(|event| matches!(event.what, Happened::RiskApproved(_) | Happened::Proposed { .. }));
-        events.extend(results);
-        if was_ordered && has_run {
-            link_orders(&self.store, &context.evaluation_id).await;
-        }
-        let (reason, mut tx) = ((!was_ordered).then_some(EndReason::NoAccountTookIt), self.store.begin().await?);
-        if let Some(reason) = reason {
-            tx.skip_evaluation(&context.evaluation_id, reason).await?;
-        }
-        let ended = [self.event(&context.evaluation_id, poi_ended(reason))];
-        tx.append(&ended)?;
-        tx.commit().await?;
-        events.extend(ended);
-        Ok(reason)
     }
 
     fn event(&self, evaluation: &EvaluationId, what: Happened) -> Event {
@@ -177,13 +156,15 @@ impl Desk {
 }
 
 /// Runs each account's step. Those at a venue all go at once, so a slow or failing one holds up no other.
-async fn across(steps: Vec<(Venue, impl Future<Output = Vec<Event>>)>) -> Vec<Event> {
-    let (mut paper, mut real) = (Vec::new(), Vec::new());
+async fn across<T>(steps: Vec<(Venue, impl Future<Output = T>)>) -> Vec<T> {
+    let mut paper = Vec::new();
+    let mut real = Vec::new();
     for (venue, step) in steps {
         if venue == Venue::Paper { paper.push(step) } else { real.push(step) }
     }
-    let (real, paper) = tokio::join!(join_all(real), stream::iter(paper).buffered(PAPER_ACCOUNTS_AT_ONCE).concat());
-    real.into_iter().flatten().chain(paper).collect()
+    let paper = stream::iter(paper).buffered(PAPER_ACCOUNTS_AT_ONCE).collect::<Vec<_>>();
+    let (real, paper) = tokio::join!(join_all(real), paper);
+    real.into_iter().chain(paper).collect()
 }
 
 fn poi_ended(reason: Option<EndReason>) -> Happened {

@@ -96,7 +96,7 @@ impl Desk {
                 let trader = self.traders.iter().find(|trader| trader.id == live.order.account)?;
                 Some((trader.venue(), trader.take_advice(live, PendingAdvice { target: target.id.clone(), advice })))
             });
-            events.extend(across(steps.collect()).await);
+            events.extend(across(steps.collect()).await.concat());
         }
         let status = if error.is_some() { TargetStatus::Error } else { TargetStatus::Triggered };
         let mut tx = self.store.begin().await?;

@@ -19,7 +19,7 @@ use super::locked;
 /// A request with no reply yet is taken to have arrived after this long, or never.
 const ARRIVES_WITHIN: Duration = Duration::from_secs(2);
 /// Entries begin this far apart, so that the first does not share the processor and the database with all the others.
-const ENTRY_SPACING: Duration = Duration::from_millis(5);
+const ENTRY_SPACING: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Rate {

@@ -212,8 +212,9 @@ impl Transport {
         }
     }
 
+    /// An entry first looks at the account's live orders, so watching them can use its slots too.
     fn slot_set_aside(&self, host: &Arc<Host>, lane: Lane) -> Option<Slot> {
-        if lane != Lane::Entry || !Arc::ptr_eq(host, &self.home) {
+        if !matches!(lane, Lane::Entry | Lane::Watch) || !Arc::ptr_eq(host, &self.home) {
             return None;
         }
         locked(&self.sender.set_aside).pop().filter(|slot| !slot.has_lapsed())
