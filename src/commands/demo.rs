@@ -127,7 +127,7 @@ async fn play(store: &Store) -> Result<Demo> {
     let settings = settings()?;
     let (symbol, tick) = ("SIMULATED".parse()?, "0.01".parse()?);
     let market = Market { venue: Venue::Paper, symbol, timeframe: TIMEFRAME, tick, costs: settings.costs };
-    let histories = vec![History { market, candles: simulated::candles(SEED, TIMEFRAME, CANDLES) }];
+    let histories = vec![History::new(market, simulated::candles(SEED, TIMEFRAME, CANDLES))];
     let replay = Replay { histories, settings, agents: Agents::default(), max_model_runs: 0 };
     let report = replay.run(store, |_| {}).await?;
     replay.keep_candles(store).await?;

@@ -38,7 +38,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let settings = home::settings(args.config.as_deref())?;
     let series = args.reading.read(slice::from_ref(&args.file))?;
-    let mut detector = Detector::new(series.timeframe, Calendar::of(args.reading.venue(&args.file)), settings.levels);
+    let mut detector = Detector::new(series.timeframe, Calendar::of(args.reading.venue(&args.file)), settings.levels());
     let on_tick = |level: &Level| match args.tick {
         Some(tick) => Level { shape: level.shape.map(|price| tick.nearest(price, Toward::Up)), ..*level },
         None => *level,

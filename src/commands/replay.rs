@@ -179,13 +179,14 @@ impl Args {
         if self.reading.named_venue(&paths[0]).is_none() {
             eprintln!("note: taken to be the perpetual {symbol} on {venue}; --symbol and --venue say otherwise");
         }
-        let tick = tick.or(venue.standard_tick()).unwrap_or_else(|| series.inferred_tick());
-        if let Some(lowest) = series.candles.iter().map(|candle| candle.low).min().filter(|low| low.get() < tick.get())
-        {
+        let named_tick = tick.or(venue.standard_tick());
+        let tick = named_tick.unwrap_or_else(|| series.inferred_tick());
+        let lowest = series.candles.iter().map(|candle| candle.low).min();
+        if let Some(lowest) = lowest.filter(|low| named_tick.is_some_and(|tick| low.get() < tick.get())) {
             bail!(Usage(format!("the tick {tick} is larger than {symbol}'s price of {lowest}; pass its own --tick")));
         }
         let market = Market { venue, symbol, timeframe: series.timeframe, tick, costs: costs.on(venue) };
-        Ok(History { market, candles: series.candles })
+        Ok(History { market, candles: series.candles, infers_tick: named_tick.is_none() })
     }
 
     fn for_file<T: Clone>(&self, values: &[T], option: &str, index: usize) -> Result<Option<T>, Usage> {

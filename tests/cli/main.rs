@@ -12,6 +12,7 @@ mod models;
 mod reference;
 mod saved_files;
 mod service;
+mod setups;
 mod venues;
 
 use std::{

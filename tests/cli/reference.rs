@@ -91,9 +91,15 @@ fn the_eth_file_replays_to_closed_trades_that_follow_their_plans() {
         assert!(evaluation["entry_decision"] == "TAKE" && number(&evaluation["plan"]["rr"]) >= Decimal::new(15, 1));
         assert!(trade["opened_at"].as_str() > evaluation["at"].as_str() && trade["entry_price"] == evaluation["entry"]);
         match trade["exit_reason"].as_str() {
-            Some("take_profit") => assert!(
-                trade["exit_price"] == evaluation["plan"]["take_profit"] && trade["closed_at"] != trade["opened_at"]
-            ),
+            Some("take_profit") => {
+                // At Bybit a target exits at market: 0.02% worse, and with the taker fee.
+                let slipped = Decimal::new(if trade["side"] == "LONG" { 9_998 } else { 10_002 }, 4);
+                let exit = number(&trade["exit_price"]);
+                assert_eq!(exit, number(&evaluation["plan"]["take_profit"]) * slipped);
+                let per_unit = number(&trade["entry_price"]) * Decimal::new(2, 4) + exit * Decimal::new(55, 5);
+                assert!((number(&trade["fees"]) - number(&trade["qty"]) * per_unit).abs() < Decimal::new(1, 7));
+                assert_ne!(trade["closed_at"], trade["opened_at"]);
+            }
             _ if number(&trade["r"]) <= -Decimal::ONE => assert_eq!(trade["exit_reason"], "stop_loss"),
             // A smaller loss needs a tighter stop on record, and a fill no better than that stop.
             _ => {

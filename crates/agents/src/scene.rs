@@ -2,7 +2,7 @@
 
 use lastword_gate::{
     bracket::Bracket,
-    units::{Percent, Tick},
+    units::{Distance, Percent, Tick},
 };
 use lastword_market::{
     Timeframe,
@@ -18,6 +18,8 @@ pub struct Frame {
     pub tick: Tick,
     pub stop_buffer: Percent,
     pub timeframe: Timeframe,
+    /// How far ahead of the entry a level may be, if there is a limit.
+    pub reach: Option<Distance>,
 }
 
 pub trait Scene: Sync {
@@ -40,6 +42,7 @@ impl Scene for Setup {
             tick: context.terms.tick_size,
             stop_buffer: context.stop_buffer_percent,
             timeframe: context.timeframe,
+            reach: context.terms.max_target_distance,
         }
     }
 
@@ -61,6 +64,7 @@ impl Scene for Review {
             tick: situation.tick_size,
             stop_buffer: context.stop_buffer_percent,
             timeframe: context.timeframe,
+            reach: None,
         }
     }
 

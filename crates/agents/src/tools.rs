@@ -169,11 +169,25 @@ impl<'a, S: Scene> Toolbox<'a, S> {
         });
         let mut edges: Vec<_> = wanted
             .flat_map(|level| edges(level.shape).map(move |(suffix, price)| (level, suffix, price)))
+            .filter(|(_, _, price)| self.is_offered(*price))
             .filter(|(_, _, price)| query.side.is_none_or(|wanted| wanted == self.region(*price)))
             .collect();
         edges.sort_by_cached_key(|(level, _, price)| (entry.distance_to(*price), level.id));
         edges.truncate(query.limit().min(MAX_LEVELS));
         edges.into_iter().map(|(level, suffix, price)| self.present(tool, level, suffix, price)).collect()
+    }
+
+    /// A level that the entry stands on is no stop, as price has to trade through it to fill the order. One that is
+    /// out of reach is no target.
+    fn is_offered(&self, price: Price) -> bool {
+        let Frame { bracket: Bracket { side, entry, .. }, tick, reach, .. } = self.frame;
+        match self.region(price) {
+            // A tie can round an entry one way and a stop the other.
+            Region::Stop => [side.forward(), side.backward()].into_iter().all(|tie| tick.nearest(price, tie) != entry),
+            Region::Target => {
+                reach.is_none_or(|reach| entry.distance_to(tick.nearest(price, side.backward())) <= reach)
+            }
+        }
     }
 
     fn region(&self, price: Price) -> Region {
@@ -234,5 +248,64 @@ fn tool_for(level_type: LevelType) -> LevelTool {
         LiquidityPool | Eqh | Eql => LevelTool::GetLiquidity,
         Pdh | Pdl => LevelTool::GetPreviousDayLevels,
         SessionHigh | SessionLow => LevelTool::GetSessionLevels,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lastword_gate::names::Side;
+    use lastword_market::{levels::LevelId, setup::Snapshot};
+
+    use super::*;
+
+    /// An entry at 100 that reaches 10 ahead, with swings at the given prices.
+    struct Swings(Side, Snapshot);
+
+    impl Scene for Swings {
+        fn snapshot(&self) -> &Snapshot {
+            &self.1
+        }
+
+        fn frame(&self) -> Frame {
+            let prices = self.0.pick(["100", "98", "104"], ["100", "102", "96"]);
+            let [entry, stop_loss, take_profit] = prices.map(|price| price.parse().unwrap());
+            Frame {
+                bracket: Bracket { side: self.0, entry, stop_loss, take_profit },
+                tick: "0.01".parse().unwrap(),
+                stop_buffer: "0.2".parse().unwrap(),
+                timeframe: Timeframe::M15,
+                reach: "10".parse().ok(),
+            }
+        }
+
+        fn context(&self) -> Value {
+            Value::Null
+        }
+    }
+
+    fn offered(side: Side, prices: &[&str]) -> Vec<String> {
+        let at = Timestamp::UNIX_EPOCH;
+        let id = LevelId { level_type: LevelType::Swing, timeframe: Timeframe::M15, backs: side, formed_at: at };
+        let swing = |price: &&str| {
+            let shape = Shape::Line { price: price.parse().unwrap() };
+            Level { id, shape, known_at: at, needs_from: at, session: None }
+        };
+        let scene = Swings(side, Snapshot { levels: prices.iter().map(swing).collect(), bars: Default::default() });
+        let mut tools = Toolbox::new(&scene);
+        let Ok(ToolReply::Levels { levels }) = tools.call(1, "get_swings", "") else { panic!() };
+        assert_eq!(tools.evidence().len(), levels.len());
+        levels.iter().map(|level| level.raw_price.to_string()).collect()
+    }
+
+    #[test]
+    fn the_level_that_the_entry_stands_on_is_not_offered_however_it_was_rounded() {
+        assert_eq!(offered(Side::Long, &["100", "100.004", "99.995", "99.99"]), ["99.99"]);
+        assert_eq!(offered(Side::Short, &["100", "99.996", "100.005", "100.01"]), ["100.01"]);
+    }
+
+    #[test]
+    fn a_target_beyond_reach_is_not_offered_and_a_stop_as_far_away_is() {
+        assert_eq!(offered(Side::Long, &["110", "110.01", "80"]), ["110", "80"]);
+        assert_eq!(offered(Side::Short, &["90", "89.99", "120"]), ["90", "120"]);
     }
 }

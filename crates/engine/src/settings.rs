@@ -15,7 +15,7 @@ use lastword_gate::{
     run::Role,
     units::Money,
 };
-use lastword_market::{Timeframe, levels::LevelSettings, setup::SetupSettings};
+use lastword_market::{Memory, Timeframe, levels::LevelSettings, setup::SetupSettings};
 use lastword_venues::BaseUrl;
 use rust_decimal::dec;
 use serde::{
@@ -32,7 +32,9 @@ pub struct Settings {
     pub markets: Vec<MarketId>,
     pub service: ServiceSettings,
     pub data_urls: DataUrls,
-    pub levels: LevelSettings,
+    /// As written in the file. [`Settings::levels`] completes it.
+    #[serde(rename = "levels")]
+    pub level_section: LevelSettings,
     pub setups: SetupSettings,
     pub costs: Costs,
     pub planner: AgentSettings,
@@ -46,6 +48,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Every command remembers as much as the service reads at its start, so that all of them find the same setups.
+    pub fn levels(&self) -> LevelSettings {
+        LevelSettings { memory: Memory { days: self.service.warm_up_days }, ..self.level_section }
+    }
+
     pub fn agent(&self, role: Role) -> &AgentSettings {
         match role {
             Role::EntryAgent => &self.entry_agent,
@@ -83,7 +90,7 @@ impl Default for ServiceSettings {
             listen: (Ipv4Addr::LOCALHOST, 8484).into(),
             public_url: None,
             timeframe: Timeframe::M15,
-            warm_up_days: Within::of::<90>(),
+            warm_up_days: Memory::default().days,
             poll_seconds: Within::of::<5>(),
             lease_seconds: Within::of::<15>(),
             paper_equity: default_equity(),

@@ -90,6 +90,9 @@ pub struct Bar {
     pub candle: Candle,
     #[serde(skip)]
     pub close_time: Timestamp,
+    /// A run has this bar only if it began by then. See [`Memory`](crate::Memory).
+    #[serde(skip)]
+    pub needs_from: Timestamp,
     /// Part of its period had no candles, so its true extremes may lie farther out.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub partial: bool,

@@ -3,12 +3,16 @@
 
 mod calendar;
 mod candle;
+mod inferred_tick;
 pub mod levels;
+mod memory;
 mod rollup;
 pub mod setup;
 mod timeframe;
 
 pub use calendar::{Calendar, Session};
 pub use candle::{Bar, Candle, CandleError};
+pub use inferred_tick::InferredTick;
+pub use memory::Memory;
 pub use rollup::Rollup;
 pub use timeframe::Timeframe;

@@ -13,6 +13,9 @@ pub struct Rollup {
     schedule: Schedule,
     period: Range<Timestamp>,
     forming: Option<Bar>,
+    /// The open of the last candle at or before the start of the period, which shows that none of it was missed.
+    needs_from: Timestamp,
+    latest_open: Timestamp,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -31,7 +34,13 @@ impl Rollup {
     }
 
     fn on(schedule: Schedule) -> Rollup {
-        Rollup { schedule, period: Timestamp::MIN..Timestamp::MIN, forming: None }
+        Rollup {
+            schedule,
+            period: Timestamp::MIN..Timestamp::MIN,
+            forming: None,
+            needs_from: Timestamp::MIN,
+            latest_open: Timestamp::MIN,
+        }
     }
 
     /// Call first for each candle. Returns the bar whose end fell in a gap, which only this candle reveals.
@@ -48,19 +57,24 @@ impl Rollup {
         };
         let ended = self.finish();
         self.period = if is_first && next.start < candle.open_time { next.end..next.end } else { next };
+        self.needs_from = self.latest_open;
         ended
     }
 
     /// Returns the bar that this candle completes.
     pub fn add(&mut self, candle: &Candle, close_time: Timestamp) -> Option<Bar> {
+        self.latest_open = candle.open_time;
+        if candle.open_time <= self.period.start {
+            self.needs_from = candle.open_time;
+        }
         if candle.open_time < self.period.start {
             return None;
         }
         match &mut self.forming {
             None => {
                 let partial = candle.open_time != self.period.start;
-                self.forming =
-                    Some(Bar { candle: Candle { open_time: self.period.start, ..*candle }, close_time, partial });
+                let candle = Candle { open_time: self.period.start, ..*candle };
+                self.forming = Some(Bar { candle, close_time, needs_from: self.needs_from, partial });
             }
             Some(bar) => {
                 // A session is only wanted for its range.

@@ -147,7 +147,7 @@ async fn world() -> World {
         tick: "0.01".parse().unwrap(),
         costs: Default::default(),
     };
-    let histories = vec![History { market, candles: lastword_venues::simulated::candles(1, Timeframe::M15, 2_000) }];
+    let histories = vec![History::new(market, lastword_venues::simulated::candles(1, Timeframe::M15, 2_000))];
     let settings = Settings {
         mode: Mode::Active,
         replay_accounts: vec![PaperAccount::named("vault".parse().unwrap())],

@@ -8,6 +8,7 @@ mod nodes;
 mod stage;
 mod stored;
 mod trading;
+mod warm_up;
 
 use std::{
     fs::File,

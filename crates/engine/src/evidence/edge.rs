@@ -3,7 +3,7 @@
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rust_decimal::{
-    Decimal, dec,
+    Decimal, RoundingStrategy, dec,
     prelude::{FromPrimitive, ToPrimitive},
 };
 use serde::{Deserialize, Serialize};
@@ -101,7 +101,10 @@ impl Judgement {
                 explanation: explanation.into(),
             };
         };
-        let (verdict, [mean_r, low, high]) = (edge.verdict(), [mean_r, low, high].map(|r| r.round_dp(3)));
+        let (verdict, [mean_r, low, high]) = (
+            edge.verdict(),
+            [mean_r, low, high].map(|r| r.round_dp_with_strategy(3, RoundingStrategy::MidpointAwayFromZero)),
+        );
         let more_setups = edge.more_setups().filter(|_| verdict == Verdict::NotEnoughEvidence);
         let outlook = match (verdict, more_setups) {
             (Verdict::Better | Verdict::Worse, _) => String::new(),

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use lastword_gate::{account::Quote, names::Mode};
 use lastword_market::{
-    Candle,
+    Candle, InferredTick,
     setup::{Market, PoiCounts, Scanner},
 };
 use lastword_store::{Account, Actor, Store, StoreError};
@@ -33,6 +33,15 @@ use crate::{
 pub struct History {
     pub market: Market,
     pub candles: Vec<Candle>,
+    /// Nobody named the tick, so it follows the prices.
+    pub infers_tick: bool,
+}
+
+impl History {
+    /// For a market whose tick is known.
+    pub fn new(market: Market, candles: Vec<Candle>) -> History {
+        History { market, candles, infers_tick: false }
+    }
 }
 
 pub struct Replay {
@@ -70,14 +79,18 @@ impl Replay {
         let began = self.candles_in_order().next().map_or(Timestamp::UNIX_EPOCH, |(_, candle, _)| candle.open_time);
         store.set_mode(settings.mode, &Actor { user: None, at: began }).await?;
         let desk = Desk::new(store.clone(), clock.clone(), self.agents.clone(), traders);
-        let scanner = |history: &History| Scanner::new(history.market.clone(), settings.levels, settings.setups);
+        let scanner = |history: &History| Scanner::new(history.market.clone(), settings.levels(), settings.setups);
         let mut scanners: Vec<_> = self.histories.iter().map(scanner).collect();
+        let mut ticks = vec![InferredTick::new(settings.levels().memory); scanners.len()];
         let budget = if self.uses_model() { self.max_model_runs } else { usize::MAX };
         let (mut tally, mut armed, mut trials) =
             (Tally::default(), Armed::new(scanners.len()), Trials::new(scanners.len()));
 
         for (index, candle, closed_at) in self.candles_in_order() {
             let scanner = &mut scanners[index];
+            if self.histories[index].infers_tick {
+                scanner.set_tick(ticks[index].push(candle, closed_at));
+            }
             // Trades already under way play on, up to the next setup that would need the model.
             if tally.agent_runs >= budget && scanner.clone().push(candle)?.is_some() {
                 tally.stopped_at = Some(closed_at);
@@ -117,12 +130,16 @@ impl Replay {
         for scanner in &mut scanners {
             pois.add(&leave_readings(store, scanner).await?.total);
         }
-        Ok(tally.into_report(self, store.purpose(), &pois, &equities))
+        let mut report = tally.into_report(self, store.purpose(), &pois, &equities);
+        for (span, scanner) in report.markets.iter_mut().zip(&scanners) {
+            span.market.tick = scanner.market().tick;
+        }
+        Ok(report)
     }
 
     /// For a database that will be browsed.
     pub async fn keep_candles(&self, store: &Store) -> Result<(), StoreError> {
-        for History { market, candles } in &self.histories {
+        for History { market, candles, .. } in &self.histories {
             store.add_candles(&market.id(), market.timeframe, candles).await?;
         }
         Ok(())

@@ -249,7 +249,7 @@ fn evaluated(context: FrozenContext, entry_decision: EntryDecision, plan: Resolu
     }
 }
 
-fn market_span(History { market, candles }: &History) -> MarketSpan {
+fn market_span(History { market, candles, .. }: &History) -> MarketSpan {
     MarketSpan {
         market: market.clone(),
         candles: candles.len(),

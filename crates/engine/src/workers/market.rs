@@ -63,13 +63,13 @@ impl MarketWorker {
             is_traded: settings.markets.contains(&self.market),
             ..stored.unwrap_or_else(|| Feed::new(self.market.clone(), timeframe))
         };
-        let warm_up = SignedDuration::from_hours(24 * i64::from(settings.service.warm_up_days.get()));
+        let warm_up = settings.levels().memory.duration();
         // Candles that were missed while the service was down are acted on, so they need a whole warm-up behind them too.
         let history_until = feed.last_close.unwrap_or(now).max(now - warm_up);
         let from = history_until.min(now) - warm_up;
         let market = Market { venue, symbol: symbol.clone(), timeframe, tick, costs: settings.costs.on(venue) };
         Ok(Watching {
-            scanner: Scanner::new(market, settings.levels, settings.setups),
+            scanner: Scanner::new(market, settings.levels(), settings.setups),
             cursor: Cursor::new(source.clone(), symbol, timeframe, from),
             history_until,
             charted_until: feed.last_close,

@@ -37,7 +37,7 @@ async fn replay(candles: &[Candle], settings: Settings, agents: Agents) -> (repl
     let limits = Limits { risk_percent: "0.01".parse().unwrap(), ..any_rr() };
     let replay_accounts =
         vec![PaperAccount { limits, equity: "100000000".parse().unwrap(), name: "a".parse().unwrap() }];
-    let histories = vec![History { market: market("SIM"), candles: candles.to_vec() }];
+    let histories = vec![History::new(market("SIM"), candles.to_vec())];
     let replay =
         Replay { histories, settings: Settings { replay_accounts, ..settings }, agents, max_model_runs: usize::MAX };
     (replay.run(&store, |_| {}).await.unwrap(), Report::read(&store, &TrialFilter::default()).await.unwrap(), store)

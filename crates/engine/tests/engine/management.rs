@@ -293,9 +293,8 @@ async fn a_role_whose_budget_is_spent_is_unavailable_until_the_next_day() {
 #[tokio::test]
 async fn a_flip_of_bitcoins_bias_reassesses_other_markets_and_closes_nothing() {
     let run = async |symbols: &[(&str, u64)]| {
-        let history = |(symbol, seed): &(&str, u64)| History {
-            market: market(symbol),
-            candles: simulated::candles(*seed, Timeframe::M15, 20_000),
+        let history = |(symbol, seed): &(&str, u64)| {
+            History::new(market(symbol), simulated::candles(*seed, Timeframe::M15, 20_000))
         };
         let account = PaperAccount { limits: any_rr(), ..PaperAccount::named("a".parse().unwrap()) };
         let settings = Settings { replay_accounts: vec![account], ..Settings::default() };

@@ -16,8 +16,7 @@ use lastword_venues::simulated;
 use crate::{harness::market, provider::*};
 
 fn replay(mode: Mode, candles: usize) -> Replay {
-    let history =
-        |(seed, symbol)| History { market: market(symbol), candles: simulated::candles(seed, Timeframe::M15, candles) };
+    let history = |(seed, symbol)| History::new(market(symbol), simulated::candles(seed, Timeframe::M15, candles));
     let settings =
         Settings { mode, replay_accounts: vec![PaperAccount::named("paper".parse().unwrap())], ..Settings::default() };
     Replay {

@@ -25,6 +25,9 @@ pub struct PlanContext {
     pub baseline: StopAndTarget,
     pub planner_min_rr: Ratio,
     pub min_stop_distance: Distance,
+    /// How far from the entry an answer's target may be. Without it there is no limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_target_distance: Option<Distance>,
     pub max_age_seconds: u32,
     /// Only ever used to show a quantity as evidence. Accounts size their own orders.
     #[serde(default, skip_serializing_if = "Option::is_none")]

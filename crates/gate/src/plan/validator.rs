@@ -19,6 +19,7 @@ const RULES: &[fn(&Case) -> Errors] = &[
     levels_were_returned,
     decision_matches_legs,
     levels_are_tradable,
+    target_within_reach,
     rr_stated_correctly,
     rr_clears_floor,
     triggers_lie_ahead,
@@ -117,6 +118,14 @@ fn tradable(context: &PlanContext, bracket: &Bracket) -> Errors {
         }),
     ]
     .concat()
+}
+
+fn target_within_reach(case: &Case) -> Errors {
+    let Some(reach) = case.context.max_target_distance else { return Errors::new() };
+    let distance = case.proposed.reward();
+    unless(distance <= reach, TargetOutOfReach, || {
+        format!("the target is {distance} from entry, and the maximum is {reach}")
+    })
 }
 
 fn rr_stated_correctly(case: &Case) -> Errors {

@@ -80,6 +80,7 @@ pub enum ErrorCode {
     WrongDirection,
     StopTooTight,
     AlreadyCrossed,
+    TargetOutOfReach,
     RrMismatch,
     RrBelowFloor,
     TriggerDirection,

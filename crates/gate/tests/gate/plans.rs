@@ -1,7 +1,7 @@
 use jiff::SignedDuration;
 use lastword_gate::{
     names::{Mode, Venue},
-    plan::{Cause, ErrorCode, ErrorCode::*, Source, Status, Verdict, WarningCode, resolve, review},
+    plan::{Cause, ErrorCode, ErrorCode::*, PlanContext, Source, Status, Verdict, WarningCode, resolve, review},
 };
 use serde_json::{Value, json};
 
@@ -43,6 +43,17 @@ fn each_rule_refuses_its_own_fault() {
     ] {
         assert_eq!(codes(judge(&with(pointer, value.clone()))), expected, "{pointer} = {value}");
     }
+}
+
+#[test]
+fn a_target_may_be_as_far_as_the_contexts_reach_and_no_farther() {
+    let within = |reach: &str| {
+        let context = PlanContext { max_target_distance: Some(reach.parse().unwrap()), ..context() };
+        review(&context, &evidence(), &answer().to_string(), context.as_of)
+    };
+    assert!(within("6.00").is_ok());
+    assert_eq!(codes(within("5.99")), [TargetOutOfReach]);
+    assert!(judge(&answer()).is_ok(), "a context with no reach sets no limit");
 }
 
 #[test]

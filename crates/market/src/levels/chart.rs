@@ -10,9 +10,11 @@ use lastword_gate::{
 use rust_decimal::Decimal;
 
 use super::{
-    Level, LevelId, LevelSettings, LevelType, Shape,
+    Atr, Level, LevelId, LevelSettings, LevelType, Shape, Trend,
+    atr::TrueRanges,
     live::{LiveLevels, Log},
     patterns,
+    structure::{Break, Structure},
 };
 use crate::{Bar, Candle, Session, Timeframe};
 
@@ -22,14 +24,25 @@ pub const WINDOW_BARS: usize = 200;
 pub struct Chart {
     timeframe: Timeframe,
     settings: LevelSettings,
+    /// As of the latest base candle.
+    horizon: Timestamp,
     bars: VecDeque<Bar>,
-    true_ranges: VecDeque<Decimal>,
-    trend: Option<Side>,
-    /// The latest swing low and swing high, until a close breaks them.
-    unbroken_swings: [Option<Candle>; 2],
+    /// For each of `bars`, what a run needs in order to see every break from that bar on.
+    breaks_need_from: VecDeque<Option<Timestamp>>,
+    true_ranges: TrueRanges,
+    structure: Structure,
     /// Two breaks can start from the same candle, which is one order block.
     latest_order_blocks: [Timestamp; 2],
     live: LiveLevels,
+}
+
+/// What a pattern says of the level that it makes.
+#[derive(Clone, Copy)]
+struct Found {
+    backs: Side,
+    formed_at: Timestamp,
+    shape: Shape,
+    needs_from: Timestamp,
 }
 
 impl Chart {
@@ -37,10 +50,11 @@ impl Chart {
         Chart {
             timeframe,
             settings,
+            horizon: Timestamp::MIN,
             bars: VecDeque::with_capacity(WINDOW_BARS),
-            true_ranges: VecDeque::new(),
-            trend: None,
-            unbroken_swings: [None; 2],
+            breaks_need_from: VecDeque::with_capacity(WINDOW_BARS),
+            true_ranges: TrueRanges::new(settings.atr_bars.count()),
+            structure: Structure::default(),
             latest_order_blocks: [Timestamp::MIN; 2],
             live: LiveLevels::new(settings.lifetime_bars.get()),
         }
@@ -57,13 +71,29 @@ impl Chart {
 
     /// The direction of the last break of structure.
     pub fn trend(&self) -> Option<Side> {
-        self.trend
+        self.known_trend().map(|trend| trend.side)
     }
 
-    /// A plain mean, not Wilder's, so that it does not depend on where the history starts.
+    pub(crate) fn known_trend(&self) -> Option<Trend> {
+        self.structure.trend()
+    }
+
+    /// For use at once.
     pub fn atr(&self) -> Distance {
-        let total: Decimal = self.true_ranges.iter().sum();
-        Distance::clamped(total.checked_div(self.true_ranges.len().into()).unwrap_or_default())
+        self.true_ranges.mean_since(self.horizon).value
+    }
+
+    /// For a judgement at `now` that will be remembered, and so has to say what it depends on.
+    pub(crate) fn lasting_atr(&self, now: Timestamp) -> Atr {
+        self.true_ranges.mean_since(self.settings.memory.halfway(now))
+    }
+
+    /// From low to high, over as many bars as the ATR. It is zero before the first bar.
+    pub fn mean_range(&self) -> Distance {
+        let latest = self.bars.iter().rev().take(self.settings.atr_bars.count());
+        let count = latest.len();
+        let total: Decimal = latest.map(|bar| bar.candle.high.get() - bar.candle.low.get()).sum();
+        Distance::clamped(total.checked_div(count.into()).unwrap_or_default())
     }
 
     pub fn levels(&self) -> impl Iterator<Item = &Level> {
@@ -75,22 +105,38 @@ impl Chart {
         self.live.untouched(side)
     }
 
+    /// Call first for each base candle.
+    #[inline]
+    pub(super) fn forget_before(&mut self, horizon: Timestamp, log: &mut Log) {
+        self.horizon = horizon;
+        while self.bars.front().is_some_and(|oldest| oldest.needs_from < horizon) {
+            self.drop_oldest_bar();
+        }
+        self.structure.forget_before(horizon);
+        self.live.forget_before(horizon, log);
+    }
+
     pub(super) fn on_base_candle(&mut self, candle: &Candle, log: &mut Log) {
         self.live.on_range(candle.low, candle.high, log);
     }
 
     pub(super) fn on_bar(&mut self, bar: Bar, log: &mut Log) {
+        if bar.needs_from < self.horizon {
+            return;
+        }
         self.remember(bar);
         self.live.on_close(bar.candle.close, log);
         for side in Side::BOTH {
             self.find_break(side, &bar.candle, log);
             self.find_swing(side, log);
-            if let Some((formed_at, shape)) = patterns::fair_value_gap(&self.bars, side) {
-                self.add(LevelType::Fvg, side, formed_at, shape, log);
+            if let Some(gap) = patterns::fair_value_gap(&self.bars, side) {
+                let found =
+                    Found { backs: side, formed_at: gap.formed_at, shape: gap.zone, needs_from: gap.needs_from };
+                self.add(LevelType::Fvg, found, log);
             }
         }
         if self.timeframe == Timeframe::D1 {
-            self.replace_range([LevelType::Pdl, LevelType::Pdh], None, &bar.candle, log);
+            self.replace_range([LevelType::Pdl, LevelType::Pdh], None, &bar, log);
         }
     }
 
@@ -99,80 +145,103 @@ impl Chart {
         &mut self,
         types: [LevelType; 2],
         session: Option<Session>,
-        range: &Candle,
+        range: &Bar,
         log: &mut Log,
     ) {
+        if range.needs_from < self.horizon {
+            return;
+        }
         self.live.expire(|level| types.contains(&level.id.level_type) && level.session == session, log);
         for (level_type, backs) in types.into_iter().zip(Side::BOTH) {
-            let id = LevelId { level_type, timeframe: self.timeframe, backs, formed_at: range.open_time };
-            self.live.add(Level { id, shape: line(range.worst(backs)), known_at: log.now, session }, log);
+            let id = LevelId { level_type, timeframe: self.timeframe, backs, formed_at: range.candle.open_time };
+            let shape = line(range.candle.worst(backs));
+            self.live.add(Level { id, shape, known_at: log.now, needs_from: range.needs_from, session }, log);
         }
     }
 
     fn remember(&mut self, bar: Bar) {
-        let Candle { high, low, open, .. } = bar.candle;
-        let previous_close = self.bars.back().map_or(open, |previous| previous.candle.close);
-        let true_range = high.max(previous_close).get() - low.min(previous_close).get();
-        push_bounded(&mut self.true_ranges, true_range, self.settings.atr_bars.count());
-        push_bounded(&mut self.bars, bar, WINDOW_BARS);
+        if let Some(previous) = self.bars.back() {
+            self.true_ranges.push(previous, &bar);
+        }
+        if self.bars.len() >= WINDOW_BARS {
+            self.drop_oldest_bar();
+        }
+        self.bars.push_back(bar);
+        self.breaks_need_from.push_back(self.structure.needs_from());
+    }
+
+    fn drop_oldest_bar(&mut self) {
+        self.bars.pop_front();
+        self.breaks_need_from.pop_front();
     }
 
     fn find_break(&mut self, side: Side, candle: &Candle, log: &mut Log) {
-        let ahead = &mut self.unbroken_swings[side.pick(1, 0)];
-        let Some(swing) = ahead.take_if(|swing| side.is_ahead(candle.close, swing.best(side))) else { return };
-        let is_reversal = self.trend.replace(side) == Some(side.opposite());
-        let level_type = if is_reversal { LevelType::Choch } else { LevelType::Bos };
-        self.add(level_type, side, candle.open_time, line(swing.best(side)), log);
-
-        let Some(leg) = patterns::breaking_leg(&self.bars, swing.open_time, side) else { return };
-        if is_reversal {
-            self.add(LevelType::ChochOrigin, side, candle.open_time, line(leg.origin), log);
+        let Some(Break { swing, trend_before }) = self.structure.try_break(side, candle.close) else { return };
+        let leg = patterns::breaking_leg(&self.bars, swing.candle.open_time, side);
+        // With no trend to go with or against, it is neither kind of break.
+        if let Some(trend) = trend_before {
+            let shape = line(swing.candle.best(side));
+            let found = Found { backs: side, formed_at: candle.open_time, shape, needs_from: trend.needs_from };
+            let is_reversal = trend.side != side;
+            self.add(if is_reversal { LevelType::Choch } else { LevelType::Bos }, found, log);
+            if is_reversal && let Some(leg) = &leg {
+                self.add(LevelType::ChochOrigin, Found { shape: line(leg.origin), ..found }, log);
+            }
         }
+        if let Some(index) = leg.and_then(|leg| leg.order_block) {
+            self.add_order_block(side, index, candle.close, log);
+        }
+    }
+
+    fn add_order_block(&mut self, side: Side, index: usize, breaking_close: Price, log: &mut Log) {
+        let block = self.bars[index].candle;
         let latest = &mut self.latest_order_blocks[side.pick(0, 1)];
-        let is_usable = |block: &Candle| block.open_time > *latest && side.is_ahead(candle.close, block.worst(side));
-        if let Some(block) = leg.order_block.filter(is_usable) {
-            *latest = block.open_time;
-            let zone = Shape::Zone { bottom: block.low, top: block.high };
-            self.add(LevelType::OrderBlock, side, block.open_time, zone, log);
+        if block.open_time <= *latest || !side.is_ahead(breaking_close, block.worst(side)) {
+            return;
+        }
+        *latest = block.open_time;
+        // Only a run that saw every break since this bar can tell that none of them claimed it.
+        if let Some(needs_from) = self.breaks_need_from[index].filter(|needs_from| *needs_from >= self.horizon) {
+            let shape = Shape::Zone { bottom: block.low, top: block.high };
+            self.add(LevelType::OrderBlock, Found { backs: side, formed_at: block.open_time, shape, needs_from }, log);
         }
     }
 
     fn find_swing(&mut self, side: Side, log: &mut Log) {
         let Some(swing) = patterns::swing(&self.bars, self.settings.swing_bars.count(), side) else { return };
-        let (price, formed_at) = (swing.worst(side), swing.open_time);
-        let equal = self.equal_swing(side, price);
-        self.unbroken_swings[side.pick(0, 1)] = Some(swing);
-        self.add(LevelType::Swing, side, formed_at, line(price), log);
+        let price = swing.candle.worst(side);
+        let found =
+            Found { backs: side, formed_at: swing.candle.open_time, shape: line(price), needs_from: swing.needs_from };
+        let searched_from = self.settings.memory.halfway(log.now);
+        let equal = self.equal_swing(side, price, searched_from);
+        self.structure.add_swing(side, swing);
+        self.add(LevelType::Swing, found, log);
         if Timeframe::HIGHER.contains(&self.timeframe) {
-            self.add(LevelType::LiquidityPool, side, formed_at, line(price), log);
+            self.add(LevelType::LiquidityPool, found, log);
         }
         if let Some(outer) = equal {
             let level_type = side.pick(LevelType::Eql, LevelType::Eqh);
+            let needs_from = searched_from.min(swing.needs_from);
             self.live.expire(|level| level.id.level_type == level_type && level.shape == line(outer), log);
-            self.add(level_type, side, formed_at, line(outer), log);
+            self.add(level_type, Found { shape: line(outer), needs_from, ..found }, log);
         }
     }
 
-    /// The outermost unswept swing that counts as equal to `price`. Stops rest beyond that one.
-    fn equal_swing(&self, side: Side, price: Price) -> Option<Price> {
-        let tolerance = self.atr().times(self.settings.equal_within_atr);
-        let swings = self.live.untouched(side).filter(|level| level.id.level_type == LevelType::Swing);
+    /// The outermost unswept swing since `earliest` that counts as equal to `price`. Stops rest beyond that one.
+    fn equal_swing(&self, side: Side, price: Price, earliest: Timestamp) -> Option<Price> {
+        let is_candidate = |level: &&Level| level.id.level_type == LevelType::Swing && level.needs_from >= earliest;
+        let tolerance = self.true_ranges.mean_since(earliest).value.times(self.settings.equal_within_atr);
+        let swings = self.live.untouched(side).filter(is_candidate);
         swings.map(Level::near_edge).take_while(|other| other.distance_to(price) <= tolerance).last()
     }
 
-    fn add(&mut self, level_type: LevelType, backs: Side, formed_at: Timestamp, shape: Shape, log: &mut Log) {
+    fn add(&mut self, level_type: LevelType, found: Found, log: &mut Log) {
+        let Found { backs, formed_at, shape, needs_from } = found;
         let id = LevelId { level_type, timeframe: self.timeframe, backs, formed_at };
-        self.live.add(Level { id, shape, known_at: log.now, session: None }, log);
+        self.live.add(Level { id, shape, known_at: log.now, needs_from, session: None }, log);
     }
 }
 
 fn line(price: Price) -> Shape {
     Shape::Line { price }
-}
-
-fn push_bounded<T>(window: &mut VecDeque<T>, item: T, limit: usize) {
-    if window.len() >= limit {
-        window.pop_front();
-    }
-    window.push_back(item);
 }

@@ -1,7 +1,9 @@
 //! Feeds each base candle to every timeframe, in the order that things happened.
 
+use jiff::Timestamp;
+
 use super::{Chart, Level, LevelEvent, LevelSettings, LevelType, live::Log};
-use crate::{Bar, Calendar, Candle, CandleError, Rollup, Session, Timeframe};
+use crate::{Bar, Calendar, Candle, CandleError, Memory, Rollup, Session, Timeframe};
 
 const SESSION_RANGE: [LevelType; 2] = [LevelType::SessionLow, LevelType::SessionHigh];
 
@@ -10,6 +12,8 @@ pub struct Detector {
     base: Chart,
     higher: Vec<(Rollup, Chart)>,
     sessions: Vec<(Rollup, Session)>,
+    memory: Memory,
+    horizon: Timestamp,
     events: Vec<LevelEvent>,
 }
 
@@ -24,6 +28,8 @@ impl Detector {
                 .map(|timeframe| (Rollup::new(timeframe, calendar), Chart::new(timeframe, settings)))
                 .collect(),
             sessions: sessions.map(|session| (Rollup::of_session(session), session)).collect(),
+            memory: settings.memory,
+            horizon: Timestamp::MIN,
             events: Vec::new(),
         }
     }
@@ -38,10 +44,13 @@ impl Detector {
         events.clear();
         let log = &mut Log { events: &mut events, now: close_time };
 
+        self.horizon = self.memory.horizon(close_time);
+        self.base.forget_before(self.horizon, log);
+        self.higher.iter_mut().for_each(|(_, chart)| chart.forget_before(self.horizon, log));
         self.close_longer_bars(|rollup| rollup.close_before(candle), log);
         self.base.on_base_candle(candle, log);
         self.higher.iter_mut().for_each(|(_, chart)| chart.on_base_candle(candle, log));
-        self.base.on_bar(Bar { candle: *candle, close_time, partial: false }, log);
+        self.base.on_bar(Bar { candle: *candle, close_time, needs_from: candle.open_time, partial: false }, log);
         self.close_longer_bars(|rollup| rollup.add(candle, close_time), log);
 
         self.events = events;
@@ -56,9 +65,19 @@ impl Detector {
         }
         for (rollup, session) in &mut self.sessions {
             if let Some(bar) = closed(rollup) {
-                self.base.replace_range(SESSION_RANGE, Some(*session), &bar.candle, log);
+                self.base.replace_range(SESSION_RANGE, Some(*session), &bar, log);
             }
         }
+    }
+
+    /// What the latest candle revealed.
+    pub fn events(&self) -> &[LevelEvent] {
+        &self.events
+    }
+
+    /// Whatever needs an earlier candle than this has been forgotten.
+    pub(crate) fn horizon(&self) -> Timestamp {
+        self.horizon
     }
 
     pub fn base(&self) -> &Chart {

@@ -106,6 +106,8 @@ pub struct Level {
     pub shape: Shape,
     /// The close of the candle that revealed it.
     pub known_at: Timestamp,
+    /// The open of the earliest candle that it depends on. See [`Memory`](crate::Memory).
+    pub needs_from: Timestamp,
     pub session: Option<Session>,
 }
 

@@ -51,19 +51,29 @@ pub(super) struct LiveLevels {
     lifetime_bars: u64,
     /// No level expires before this bar, so most bars skip the search.
     next_expiry: u64,
+    /// No level needs an earlier candle than this, so most candles skip the search for what to forget.
+    earliest_needed: Timestamp,
 }
 
 impl LiveLevels {
     pub fn new(lifetime_bars: u32) -> LiveLevels {
         let ladders = || Side::BOTH.map(|side| Ladder { side, rungs: Vec::new() });
         let lifetime_bars = lifetime_bars.into();
-        LiveLevels { awaiting_wick: ladders(), awaiting_close: ladders(), bars_seen: 0, lifetime_bars, next_expiry: 0 }
+        LiveLevels {
+            awaiting_wick: ladders(),
+            awaiting_close: ladders(),
+            bars_seen: 0,
+            lifetime_bars,
+            next_expiry: 0,
+            earliest_needed: Timestamp::MAX,
+        }
     }
 
     pub fn add(&mut self, level: Level, log: &mut Log) {
         let ladders = if level.id.level_type.is_break() { &mut self.awaiting_close } else { &mut self.awaiting_wick };
         let expires_at_bar = self.bars_seen + self.lifetime_bars;
         ladders[level.id.backs.pick(0, 1)].insert(Rung { trigger: level.near_edge(), expires_at_bar, level });
+        self.earliest_needed = self.earliest_needed.min(level.needs_from);
         log.record(Change::Formed, level);
     }
 
@@ -92,6 +102,14 @@ impl LiveLevels {
             let now = self.bars_seen;
             self.expire_rungs(|rung| rung.expires_at_bar <= now, log);
             self.next_expiry = self.rungs().map(|rung| rung.expires_at_bar).fold(now + self.lifetime_bars, u64::min);
+        }
+    }
+
+    #[inline]
+    pub fn forget_before(&mut self, horizon: Timestamp, log: &mut Log) {
+        if self.earliest_needed < horizon {
+            self.expire(|level| level.needs_from < horizon, log);
+            self.earliest_needed = self.iter().map(|level| level.needs_from).min().unwrap_or(Timestamp::MAX);
         }
     }
 

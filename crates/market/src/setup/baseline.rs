@@ -8,7 +8,7 @@ use lastword_gate::{
 use super::EndReason;
 use crate::{
     Timeframe,
-    levels::{Detector, Level, LevelType},
+    levels::{Detector, Level, LevelId, LevelType},
 };
 
 pub(super) struct Baseline {
@@ -26,17 +26,16 @@ pub fn beyond(level: Price, side: Side, buffer: Percent) -> Price {
 /// No level, no setup.
 pub(super) fn find(
     detector: &Detector,
-    side: Side,
+    choch: &Level,
     entry: Price,
     poi: Timeframe,
     buffer: Percent,
 ) -> Result<Baseline, EndReason> {
-    let swings = detector.base().untouched(side).filter(|level| level.id.level_type == LevelType::Swing);
-    let swing = swings
-        .filter(|level| side.is_behind(level.near_edge(), entry))
-        .max_by_key(|level| level.id.formed_at)
-        .ok_or(EndReason::NoStopLevel)?;
-    let mut steps = vec![format!("stop: {buffer}% beyond the last unswept swing, {}", describe(swing))];
+    let side = choch.id.backs;
+    let stop = stop_level(detector, choch, entry).ok_or(EndReason::NoStopLevel)?;
+    let name =
+        if stop.id.level_type == LevelType::Swing { "the last unswept swing" } else { "the origin of the break" };
+    let mut steps = vec![format!("stop: {buffer}% beyond {name}, {}", describe(stop))];
 
     let pools = detector.charts().filter(|chart| chart.timeframe() >= poi);
     let pools = pools.map(|chart| (chart, LevelType::is_pool as fn(LevelType) -> bool, "unswept liquidity"));
@@ -50,10 +49,21 @@ pub(super) fn find(
             continue;
         };
         steps.push(format!("target: the nearest {name} on {timeframe}, {}", describe(target)));
-        let stop_loss = beyond(swing.near_edge(), side, buffer);
+        let stop_loss = beyond(stop.near_edge(), side, buffer);
         return Ok(Baseline { stop_loss, take_profit: target.near_edge(), target_is_fallback: attempt > 0, steps });
     }
     Err(EndReason::NoTargetLevel)
+}
+
+/// The later of the last unswept swing and the break's own origin, which may be too fresh to be a swing yet.
+fn stop_level<'a>(detector: &'a Detector, choch: &Level, entry: Price) -> Option<&'a Level> {
+    let side = choch.id.backs;
+    let behind_entry = || detector.base().untouched(side).filter(|level| side.is_behind(level.near_edge(), entry));
+    let swings = behind_entry().filter(|level| level.id.level_type == LevelType::Swing);
+    let swing = swings.max_by_key(|level| level.id.formed_at);
+    let origin = behind_entry().find(|level| level.id == LevelId { level_type: LevelType::ChochOrigin, ..choch.id });
+    // Of two unswept extremes the nearer is the later, or it would have been swept on the way to the other.
+    swing.into_iter().chain(origin).min_by_key(|level| level.near_edge().distance_to(entry))
 }
 
 fn describe(level: &Level) -> String {

@@ -79,7 +79,7 @@ pub struct Confirmation {
 pub struct MarketState {
     /// On the base timeframe.
     pub atr: Distance,
-    /// A timeframe with no break of structure yet is absent.
+    /// A timeframe with no remembered break of structure is absent.
     pub trends: BTreeMap<Timeframe, Side>,
     pub daily_bias: Option<Side>,
     pub open_sessions: Vec<Session>,

@@ -26,6 +26,8 @@ pub use score::{Factor, Score, ScoreItem};
 pub struct SetupSettings {
     /// A POI is pending once price is this close.
     pub approach_percent: Percent,
+    /// A zone is a POI only if it is at least this many ATRs high, on its own timeframe, when it forms.
+    pub min_zone_atr: Ratio,
     /// An activated POI expires if no break confirms it within this many base candles.
     pub confirmation_candles: Within<1, 1000>,
     /// An unfilled entry is cancelled after this many base candles.
@@ -35,6 +37,8 @@ pub struct SetupSettings {
     /// A stop is at least this many ATRs from entry, and at least this multiple of the round-trip fee.
     pub min_stop_atr: Ratio,
     pub min_stop_fee_multiple: Ratio,
+    /// A planner's target is at most this many mean daily ranges from entry, or as far as the baseline's.
+    pub max_target_daily_ranges: Ratio,
     pub planner_min_rr: Ratio,
     pub max_age_seconds: Within<1, 3600>,
 }
@@ -43,11 +47,13 @@ impl Default for SetupSettings {
     fn default() -> Self {
         SetupSettings {
             approach_percent: Percent::clamped(dec!(0.5)),
+            min_zone_atr: Ratio::clamped(dec!(0.1)),
             confirmation_candles: Within::of::<16>(),
             entry_candles: Within::of::<24>(),
             stop_buffer_percent: Percent::clamped(dec!(0.2)),
             min_stop_atr: Ratio::clamped(dec!(0.25)),
             min_stop_fee_multiple: Ratio::clamped(dec!(2)),
+            max_target_daily_ranges: Ratio::clamped(dec!(3)),
             planner_min_rr: Ratio::clamped(dec!(1.5)),
             max_age_seconds: Within::of::<240>(),
         }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::SetupSettings;
 use crate::{
     Candle, Timeframe,
-    levels::{Change, Level, LevelEvent, LevelId, LevelType},
+    levels::{Change, Detector, Level, LevelId, LevelType, Trend},
 };
 
 lastword_gate::named_by_serde!(PoiState, EndReason);
@@ -105,7 +105,18 @@ struct Tracked {
     approach: Price,
     state: PoiState,
     activated_at_candle: u64,
+    /// The open of the earliest candle that its state depends on. See [`Memory`](crate::Memory).
+    needs_from: Timestamp,
+    /// The same for the liquidity behind it that was swept since activation. Of several, the one remembered longest.
+    sweep_needs_from: Option<Timestamp>,
     poi: Poi,
+}
+
+/// A POI that a break has just confirmed.
+pub(super) struct Confirmed {
+    pub poi: Poi,
+    /// Liquidity behind it was swept since its activation.
+    pub follows_sweep: bool,
 }
 
 impl Tracked {
@@ -125,7 +136,15 @@ pub(super) struct PoiTracker {
 }
 
 impl PoiTracker {
-    pub fn on_candle(&mut self, candle: &Candle, now: Timestamp, events: &[LevelEvent], settings: &SetupSettings) {
+    /// `detector` has just taken the candle, and `trend_before` is the base timeframe's from before it did.
+    pub fn on_candle(
+        &mut self,
+        candle: &Candle,
+        now: Timestamp,
+        detector: &Detector,
+        trend_before: Option<Trend>,
+        settings: &SetupSettings,
+    ) {
         self.candles_seen += 1;
         for tracked in self.live.iter_mut().filter(|tracked| tracked.state == PoiState::Identified) {
             let side = tracked.zone.backs;
@@ -133,31 +152,38 @@ impl PoiTracker {
                 tracked.enter(PoiState::PendingActivation, now, &mut self.counts);
             }
         }
-        for event in events.iter().filter(|event| is_poi(&event.level.id)) {
+        for event in detector.events().iter().filter(|event| is_poi(&event.level.id)) {
             let is_this = |tracked: &Tracked| tracked.zone == event.level.id;
             match event.change {
-                Change::Formed => self.identify(&event.level, settings),
-                Change::Mitigated => self.activate(event.level.id, now),
+                Change::Formed => self.identify(&event.level, detector, settings),
+                Change::Mitigated => self.activate(event.level.id, trend_before, now),
                 Change::Invalidated | Change::Swept => self.end_where(EndReason::ClosedThrough, is_this),
                 Change::Expired => self.end_where(EndReason::NeverReached, is_this),
             }
         }
+        for event in detector.events().iter().filter(|event| event.change == Change::Swept) {
+            self.note_sweep(&event.level);
+        }
+        let horizon = detector.horizon();
         let oldest_allowed = self.candles_seen.saturating_sub(settings.confirmation_candles.get().into());
-        self.end_where(EndReason::NoConfirmation, |tracked| {
-            tracked.state == PoiState::Activated && tracked.activated_at_candle < oldest_allowed
+        self.end_where(EndReason::NeverReached, |tracked| {
+            let is_forgotten = tracked.state <= PoiState::Activated && tracked.needs_from < horizon;
+            let has_timed_out = tracked.state == PoiState::Activated && tracked.activated_at_candle < oldest_allowed;
+            is_forgotten || has_timed_out
         });
     }
 
     /// One break confirms one POI: the one on the highest timeframe, and of those the latest activated.
-    pub fn confirm(&mut self, side: Side, now: Timestamp) -> Option<Poi> {
+    pub fn confirm(&mut self, side: Side, now: Timestamp, horizon: Timestamp) -> Option<Confirmed> {
         let is_waiting = |tracked: &Tracked| tracked.state == PoiState::Activated && tracked.zone.backs == side;
         let waiting = self.live.iter_mut().filter(|tracked| is_waiting(tracked));
         let chosen =
             waiting.max_by_key(|tracked| (tracked.zone.timeframe, tracked.activated_at_candle, tracked.zone))?;
         chosen.enter(PoiState::Confirmed, now, &mut self.counts);
         let poi = chosen.poi.clone();
+        let follows_sweep = chosen.sweep_needs_from >= Some(horizon);
         self.end_where(EndReason::Superseded, is_waiting);
-        Some(poi)
+        Some(Confirmed { poi, follows_sweep })
     }
 
     pub fn execute(&mut self, id: &PoiId, now: Timestamp) {
@@ -183,24 +209,49 @@ impl PoiTracker {
         (count(&[PoiState::Identified, PoiState::PendingActivation]), count(&[PoiState::Activated]))
     }
 
-    fn identify(&mut self, zone: &Level, settings: &SetupSettings) {
+    fn identify(&mut self, zone: &Level, detector: &Detector, settings: &SetupSettings) {
         let (near, far) = (zone.near_edge(), zone.far_edge());
         let LevelId { level_type, timeframe, backs, .. } = zone.id;
+        let Some(atr) = detector.chart(timeframe).map(|chart| chart.lasting_atr(zone.known_at)) else { return };
+        if near.distance_to(far) < atr.value.times(settings.min_zone_atr) {
+            return;
+        }
         let id = PoiId::new(zone.id.to_string());
         let poi = Poi { id, level_type, timeframe, bottom: near.min(far), top: near.max(far), history: Vec::new() };
         let approach = near.shifted(backs.signed(settings.approach_percent.of(near.get())));
-        let mut tracked = Tracked { zone: zone.id, approach, state: PoiState::Identified, activated_at_candle: 0, poi };
+        let mut tracked = Tracked {
+            zone: zone.id,
+            approach,
+            state: PoiState::Identified,
+            activated_at_candle: 0,
+            needs_from: zone.needs_from.min(atr.needs_from),
+            sweep_needs_from: None,
+            poi,
+        };
         tracked.enter(PoiState::Identified, zone.known_at, &mut self.counts);
         self.live.push(tracked);
     }
 
-    fn activate(&mut self, zone: LevelId, now: Timestamp) {
+    fn activate(&mut self, zone: LevelId, trend: Option<Trend>, now: Timestamp) {
         let Some(tracked) = self.live.iter_mut().find(|tracked| tracked.zone == zone) else { return };
         if tracked.state == PoiState::Identified {
             tracked.enter(PoiState::PendingActivation, now, &mut self.counts);
         }
         tracked.activated_at_candle = self.candles_seen;
+        // Any change of character from now on uses it up, and only a run that knows the trend sees them all.
+        tracked.needs_from = trend.map_or(Timestamp::MIN, |trend| trend.needs_from.min(tracked.needs_from));
         tracked.enter(PoiState::Activated, now, &mut self.counts);
+    }
+
+    fn note_sweep(&mut self, swept: &Level) {
+        let LevelId { level_type, backs, .. } = swept.id;
+        if !(level_type.is_pool() || level_type.is_previous_day() || level_type.is_session()) {
+            return;
+        }
+        let is_waiting = |tracked: &&mut Tracked| tracked.state == PoiState::Activated && tracked.zone.backs == backs;
+        for tracked in self.live.iter_mut().filter(is_waiting) {
+            tracked.sweep_needs_from = tracked.sweep_needs_from.max(Some(swept.needs_from));
+        }
     }
 
     /// A POI that was confirmed is only forgotten when its zone dies: it already has its ending.

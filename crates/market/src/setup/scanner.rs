@@ -5,19 +5,19 @@ use lastword_gate::{
     ids::{EvaluationId, PoiId},
     names::Side,
     plan::{PlanContext, StopAndTarget},
-    units::{Distance, Price},
+    units::{Distance, Price, Tick},
 };
 
 use super::{
-    Confirmation, EndReason, FrozenContext, Market, MarketState, Poi, PoiCounts, PoiState, Setup, SetupSettings,
-    Snapshot, baseline,
+    Confirmation, EndReason, FrozenContext, Market, MarketState, PoiCounts, PoiState, Setup, SetupSettings, Snapshot,
+    baseline,
     context::{nearest_target_for, widest_stop_for},
-    poi::PoiTracker,
+    poi::{Confirmed, PoiTracker},
     score::{Observed, score},
 };
 use crate::{
     Bar, Calendar, Candle, CandleError, Timeframe,
-    levels::{Change, Detector, Level, LevelId, LevelSettings, LevelType},
+    levels::{Change, Chart, Detector, Level, LevelSettings, LevelType},
 };
 
 #[derive(Debug, Clone)]
@@ -26,36 +26,35 @@ pub struct Scanner {
     pub(super) settings: SetupSettings,
     pub(super) detector: Detector,
     pois: PoiTracker,
-    /// When liquidity behind a long, and behind a short, was last swept.
-    last_sweeps: [Option<Timestamp>; 2],
 }
 
 impl Scanner {
     pub fn new(market: Market, levels: LevelSettings, settings: SetupSettings) -> Scanner {
         let detector = Detector::new(market.timeframe, Calendar::of(market.venue), levels);
-        Scanner { market, settings, detector, pois: PoiTracker::default(), last_sweeps: [None; 2] }
+        Scanner { market, settings, detector, pois: PoiTracker::default() }
     }
 
     /// Takes the next closed candle. A setup that it returns stays confirmed until [`Scanner::conclude`].
     pub fn push(&mut self, candle: &Candle) -> Result<Option<Setup>, CandleError> {
-        let (base, now) = (self.market.timeframe, candle.close_time(self.market.timeframe));
-        let events = self.detector.push(candle)?;
-        self.pois.on_candle(candle, now, events, &self.settings);
-        let mut choch = None;
-        for event in events {
-            let LevelId { level_type, timeframe, backs, .. } = event.level.id;
-            let is_liquidity = level_type.is_pool() || level_type.is_previous_day() || level_type.is_session();
-            match event.change {
-                Change::Swept if is_liquidity => self.last_sweeps[backs.pick(0, 1)] = Some(now),
-                Change::Formed if level_type == LevelType::Choch && timeframe == base => choch = Some(event.level),
-                _ => {}
+        let now = candle.close_time(self.market.timeframe);
+        let trend_before = self.detector.base().known_trend();
+        self.detector.push(candle)?;
+        self.pois.on_candle(candle, now, &self.detector, trend_before, &self.settings);
+        let Some(choch) = self.new_choch() else { return Ok(None) };
+        let Some(confirmed) = self.pois.confirm(choch.id.backs, now, self.detector.horizon()) else { return Ok(None) };
+        let id = confirmed.poi.id.clone();
+        match self.freeze(confirmed, &choch, candle) {
+            Ok(setup) => Ok(Some(setup)),
+            Err(reason) => {
+                self.pois.end(&id, reason);
+                Ok(None)
             }
         }
-        let Some((choch, poi)) = choch.and_then(|choch| Some((choch, self.pois.confirm(choch.id.backs, now)?))) else {
-            return Ok(None);
-        };
-        let id = poi.id.clone();
-        Ok(self.freeze(poi, &choch, candle).inspect_err(|reason| self.pois.end(&id, *reason)).ok())
+    }
+
+    /// For a market whose tick is [inferred](crate::InferredTick). Setups already frozen keep theirs.
+    pub fn set_tick(&mut self, tick: Tick) {
+        self.market.tick = tick;
     }
 
     /// Records how a confirmed POI ended: executed, or the reason why not.
@@ -116,12 +115,20 @@ impl Scanner {
         oldest_allowed.is_some_and(|bar| bar.close_time > placed_at)
     }
 
-    fn freeze(&self, poi: Poi, choch: &Level, candle: &Candle) -> Result<Setup, EndReason> {
+    /// The change of character on the base timeframe that the latest candle made, if any.
+    fn new_choch(&self) -> Option<Level> {
+        let formed = self.detector.events().iter().filter(|event| event.change == Change::Formed);
+        let mut levels = formed.map(|event| event.level);
+        levels.rfind(|level| level.id.level_type == LevelType::Choch && level.id.timeframe == self.market.timeframe)
+    }
+
+    fn freeze(&self, confirmed: Confirmed, choch: &Level, candle: &Candle) -> Result<Setup, EndReason> {
+        let Confirmed { poi, follows_sweep } = confirmed;
         let Market { venue, symbol, timeframe, tick, .. } = self.market.clone();
         let SetupSettings { stop_buffer_percent, planner_min_rr: floor, .. } = self.settings;
         let (side, as_of) = (choch.id.backs, choch.known_at);
         let entry = tick.nearest(choch.near_edge(), side.forward());
-        let found = baseline::find(&self.detector, side, entry, poi.timeframe, stop_buffer_percent)?;
+        let found = baseline::find(&self.detector, choch, entry, poi.timeframe, stop_buffer_percent)?;
         let round = |price| tick.nearest(price, side.backward());
         let terms = PlanContext {
             venue,
@@ -134,6 +141,7 @@ impl Scanner {
             baseline: StopAndTarget { stop_loss: round(found.stop_loss), take_profit: round(found.take_profit) },
             planner_min_rr: floor,
             min_stop_distance: self.min_stop_distance(entry),
+            max_target_distance: Some(self.max_target_distance(entry, round(found.take_profit))),
             max_age_seconds: self.settings.max_age_seconds.get(),
             risk_amount: None,
         };
@@ -150,7 +158,14 @@ impl Scanner {
             nearest_target_for_floor: nearest_target_for(floor, &baseline, tick),
             widest_stop_for_floor: widest_stop_for(floor, &baseline, tick),
             confirmation: Confirmation { level_id: choch.id.to_string(), price: entry },
-            score: score(&self.observed(&market, &poi, side, entry, candle)),
+            score: score(&Observed {
+                detector: &self.detector,
+                market: &market,
+                side,
+                entry,
+                breaking_candle: candle,
+                follows_sweep,
+            }),
             terms,
             poi,
             market,
@@ -158,16 +173,13 @@ impl Scanner {
         Ok(Setup { context, snapshot: Snapshot::of(&self.detector) })
     }
 
-    fn observed<'a>(
-        &'a self,
-        market: &'a MarketState,
-        poi: &Poi,
-        side: Side,
-        entry: Price,
-        candle: &'a Candle,
-    ) -> Observed<'a> {
-        let (activated_at, last_sweep) = (poi.reached(PoiState::Activated), self.last_sweeps[side.pick(0, 1)]);
-        Observed { detector: &self.detector, market, side, entry, breaking_candle: candle, activated_at, last_sweep }
+    /// The baseline's own target is always within reach.
+    fn max_target_distance(&self, entry: Price, baseline_target: Price) -> Distance {
+        let daily_range = self.detector.chart(Timeframe::D1).map(Chart::mean_range);
+        let reach =
+            daily_range.map(|range| self.market.tick.covering(range.times(self.settings.max_target_daily_ranges)));
+        let baseline = entry.distance_to(baseline_target);
+        reach.map_or(baseline, |reach| reach.max(baseline))
     }
 
     pub(super) fn min_stop_distance(&self, entry: Price) -> Distance {

@@ -1,6 +1,5 @@
 //! A setup's quality from 0 to 100. The weights are conventions, not fitted to any data.
 
-use jiff::Timestamp;
 use lastword_gate::{names::Side, units::Price};
 use serde::{Deserialize, Serialize};
 
@@ -42,9 +41,8 @@ pub(super) struct Observed<'a> {
     pub side: Side,
     pub entry: Price,
     pub breaking_candle: &'a Candle,
-    pub activated_at: Option<Timestamp>,
-    /// When liquidity behind `side` was last swept.
-    pub last_sweep: Option<Timestamp>,
+    /// Liquidity behind `side` was swept since the POI was activated.
+    pub follows_sweep: bool,
 }
 
 pub(super) fn score(seen: &Observed) -> Score {
@@ -59,7 +57,7 @@ pub(super) fn score(seen: &Observed) -> Score {
             out_of: 25,
         },
         all_or_nothing(Factor::DailyBias, 20, market.daily_bias == Some(side)),
-        all_or_nothing(Factor::Sweep, 20, seen.last_sweep >= seen.activated_at),
+        all_or_nothing(Factor::Sweep, 20, seen.follows_sweep),
         all_or_nothing(Factor::Displacement, 15, body >= market.atr),
         all_or_nothing(Factor::PremiumDiscount, 10, is_in_favourable_half(seen)),
         all_or_nothing(Factor::Session, 10, market.open_sessions.iter().any(|session| *session != Session::Asia)),

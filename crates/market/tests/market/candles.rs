@@ -28,12 +28,24 @@ pub fn detect(timeframe: Timeframe, candles: &[Candle]) -> Vec<LevelEvent> {
     candles.iter().flat_map(|candle| detector.push(candle).unwrap().to_vec()).collect()
 }
 
+/// Repeatable random numbers, from a seed.
+pub struct Dice(pub u64);
+
+impl Dice {
+    pub fn below(&mut self, limit: usize) -> usize {
+        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        usize::try_from(self.0 >> 33).unwrap() % limit
+    }
+
+    pub fn pick<T: Copy, const N: usize>(&mut self, choices: [T; N]) -> T {
+        choices[self.below(N)]
+    }
+}
+
 /// A repeatable random walk of 15m candles.
-pub fn walk(mut seed: u64, count: usize) -> Vec<Candle> {
-    let mut draw = move |below: u64| {
-        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        i64::try_from((seed >> 33) % below).unwrap()
-    };
+pub fn walk(seed: u64, count: usize) -> Vec<Candle> {
+    let mut dice = Dice(seed);
+    let mut draw = move |below| i64::try_from(dice.below(below)).unwrap();
     let mut close = 50_000;
     let bar = |index| {
         let open = close;

@@ -38,16 +38,24 @@ fn a_swing_on_a_higher_timeframe_is_a_liquidity_pool() {
     assert_eq!(story(H1, &candles, LiquidityPool, H1), ["6: formed high 111"]);
 }
 
-/// Up through a swing high, back to a higher low, then down through that low.
-const REVERSAL: [i64; 20] =
-    [100, 102, 104, 106, 110, 106, 104, 102, 105, 108, 114, 118, 122, 118, 114, 110, 106, 103, 98, 104];
+/// A swing low and high, a break that sets the trend, a pullback, up through that high, then down through that low.
+const REVERSAL: [i64; 30] = [
+    95, 93, 91, 89, 86, 90, 93, 90, 89, 88, 100, 102, 104, 106, 110, 106, 104, 102, 105, 108, 114, 118, 122, 118, 114,
+    110, 106, 103, 98, 104,
+];
 
 #[test]
 fn a_close_through_a_swing_is_a_bos_with_the_trend_and_a_choch_against_it() {
     let candles = through(M15, &REVERSAL);
-    assert_eq!(story(M15, &candles, Bos, M15), ["9: formed bullish 111", "14: invalidated bullish 111"]);
-    assert_eq!(story(M15, &candles, Choch, M15), ["17: formed bearish 101", "18: invalidated bearish 101"]);
-    assert_eq!(story(M15, &candles, ChochOrigin, M15), ["17: formed high 123"]);
+    assert_eq!(story(M15, &candles, Bos, M15), ["19: formed bullish 111", "24: invalidated bullish 111"]);
+    assert_eq!(story(M15, &candles, Choch, M15), ["27: formed bearish 101", "28: invalidated bearish 101"]);
+    assert_eq!(story(M15, &candles, ChochOrigin, M15), ["27: formed high 123"]);
+}
+
+#[test]
+fn a_break_with_no_known_trend_is_neither() {
+    let candles = &through(M15, &REVERSAL)[10..22];
+    assert!(story(M15, candles, Bos, M15).is_empty() && story(M15, candles, Choch, M15).is_empty());
 }
 
 #[test]
@@ -55,10 +63,10 @@ fn an_order_block_is_the_last_opposite_candle_before_the_breaking_leg() {
     assert_eq!(
         story(M15, &through(M15, &REVERSAL), OrderBlock, M15),
         [
-            "9: formed bullish 101-104",
-            "16: mitigated bullish 101-104",
-            "17: invalidated bullish 101-104",
-            "17: formed bearish 118-123"
+            "19: formed bullish 101-104",
+            "26: mitigated bullish 101-104",
+            "27: invalidated bullish 101-104",
+            "27: formed bearish 118-123"
         ]
     );
 }

@@ -2,5 +2,6 @@
 
 mod candles;
 mod levels;
+mod memory;
 mod properties;
 mod setups;

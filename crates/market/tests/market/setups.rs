@@ -6,9 +6,9 @@ use lastword_market::{
     levels::{Level, LevelSettings, LevelType},
     setup::{Market, PoiState::*, Scanner, Setup, SetupSettings},
 };
-use rust_decimal::dec;
+use rust_decimal::{Decimal, dec};
 
-use crate::candles::walk;
+use crate::candles::{candle, walk};
 
 fn scanner(venue: Venue) -> Scanner {
     let (symbol, tick) = ("WALK".parse().unwrap(), "0.5".parse().unwrap());
@@ -44,16 +44,24 @@ fn a_setup_is_one_poi_that_was_activated_and_then_confirmed_by_one_break() {
 }
 
 #[test]
-fn the_baseline_is_the_last_swing_with_its_buffer_and_the_nearest_liquidity() {
+fn the_baseline_is_beyond_the_extreme_that_price_turned_from_and_aims_at_the_nearest_liquidity() {
+    let mut origins = 0;
     for Setup { context, snapshot } in setups() {
         let (side, terms) = (context.terms.side, &context.terms);
         let is_stop = |level: &&Level| {
             (level.id.level_type, level.id.timeframe, level.id.backs) == (LevelType::Swing, Timeframe::M15, side)
                 && side.is_behind(level.near_edge(), terms.entry)
         };
-        let swing = snapshot.levels.iter().filter(is_stop).max_by_key(|level| level.id.formed_at).unwrap();
-        let buffered = swing.near_edge().get() * side.pick(dec!(0.998), dec!(1.002));
-        assert_eq!(terms.baseline.stop_loss, terms.round(Price::new(buffered).unwrap()));
+        let swing = snapshot.levels.iter().filter(is_stop).max_by_key(|level| level.id.formed_at);
+        // From the candles alone: the latest extreme since the swing that was broken.
+        let bars = snapshot.bars[&Timeframe::M15].iter().rev().map(|bar| bar.candle);
+        let leg = bars.enumerate().take_while(|(back, candle)| *back < 3 || candle.best(side) != terms.entry);
+        let origin = leg.map(|(_, candle)| candle).min_by_key(|candle| side.signed(candle.worst(side).get())).unwrap();
+        let later_swing = swing.filter(|swing| swing.id.formed_at >= origin.open_time);
+        origins += usize::from(later_swing.is_none());
+        let level = later_swing.map_or(origin.worst(side), Level::near_edge);
+        let buffered = level.get() * side.pick(dec!(0.998), dec!(1.002));
+        assert_eq!(terms.baseline.stop_loss, terms.round(Price::new(buffered).unwrap()), "{}", terms.as_of);
 
         let is_target = |level: &&Level| {
             level.id.level_type.is_pool() && level.id.timeframe == context.poi.timeframe && level.id.backs != side
@@ -62,6 +70,35 @@ fn the_baseline_is_the_last_swing_with_its_buffer_and_the_nearest_liquidity() {
         let nearest = pools.min_by_key(|price| price.distance_to(terms.entry));
         assert_eq!(context.baseline_target_is_fallback, nearest.is_none());
         assert!(nearest.is_none_or(|price| price == terms.baseline.take_profit));
+    }
+    assert!(origins > 0);
+}
+
+#[test]
+fn a_zone_under_a_tenth_of_its_timeframes_atr_is_no_poi() {
+    // Fourteen hours with a true range of 100, then a gap of `height` between bars that also range 100.
+    let pois = |height: i64| {
+        let quiet = [[1_000, 1_050, 950, 1_000]; 15];
+        let gap = [[1_000, 1_100, 1_000, 1_100], [1_100, 1_150 + height, 1_050 + height, 1_100]];
+        let market = Market { timeframe: Timeframe::H1, ..scanner(Venue::Bybit).market().clone() };
+        let mut scanner = Scanner::new(market, LevelSettings::default(), SetupSettings::default());
+        for (hour, prices) in quiet.into_iter().chain(gap).enumerate() {
+            scanner.push(&candle(Timeframe::H1, hour, prices)).unwrap();
+        }
+        scanner.waiting_pois().0
+    };
+    assert_eq!([pois(1), pois(9), pois(10)], [0, 0, 1]);
+}
+
+#[test]
+fn a_target_may_be_three_mean_daily_ranges_away_or_as_far_as_the_baselines() {
+    for Setup { context, snapshot } in setups() {
+        let days: Vec<_> = snapshot.bars[&Timeframe::D1].iter().rev().take(14).collect();
+        let total: Decimal = days.iter().map(|day| day.candle.high.get() - day.candle.low.get()).sum();
+        let three_days = (total * dec!(3)).checked_div(days.len().into()).unwrap_or_default();
+        let expected = three_days.max(context.terms.baseline_bracket().reward().get());
+        let excess = context.terms.max_target_distance.unwrap().get() - expected;
+        assert!((dec!(0)..=dec!(0.5)).contains(&excess), "{excess} over {expected}");
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::units::Tick;
-use lastword_market::{Candle, Timeframe};
+use lastword_market::{Candle, InferredTick, Memory, Timeframe};
 use rust_decimal::Decimal;
 
 use super::{
@@ -13,10 +13,8 @@ use super::{
     table::{Row, Table},
 };
 
-/// The timeframe and tick are read off the start alone, so that later candles cannot change earlier results.
+/// The timeframe is read off the start alone, so that later candles cannot change earlier results.
 const CANDLES_TO_INFER_FROM: usize = 200;
-/// More digits than this are floating-point noise, not a tick.
-const SIGNIFICANT_DIGITS: u32 = 8;
 const MAX_CANDLES: usize = 10_000_000;
 const CANDLES_PER_PROGRESS_REPORT: usize = 1 << 14;
 
@@ -189,11 +187,13 @@ impl Series {
         spans.filter(|gap| gap.from < gap.to)
     }
 
-    /// The last decimal place that the prices use.
+    /// The last decimal place that the first prices use.
     pub fn inferred_tick(&self) -> Tick {
-        let prices = self.candles.iter().take(CANDLES_TO_INFER_FROM).flat_map(|c| [c.open, c.high, c.low, c.close]);
-        let places =
-            prices.map(|price| price.get().round_sf(SIGNIFICANT_DIGITS).unwrap_or(price.get()).normalize().scale());
-        Tick::clamped(Decimal::new(1, places.max().unwrap_or(0)))
+        let mut inferred = InferredTick::new(Memory::default());
+        let mut tick = Tick::clamped(Decimal::ONE);
+        for candle in self.candles.iter().take(CANDLES_TO_INFER_FROM) {
+            tick = inferred.push(candle, candle.close_time(self.timeframe));
+        }
+        tick
     }
 }
