@@ -107,7 +107,9 @@ fn a_fetch_that_was_cut_short_resumes_to_the_same_file_which_replay_reads() {
                 "fetch {name}:{symbol} --since 2025-01-01 --until 2025-01-21 {access} --out {out} --json"
             ))
         };
-        assert_eq!(fetch("whole.csv").json()["candles"], 1_920);
+        // The stock market opened on 11 of those 20 days, for six and a half hours.
+        let expected = if venue == Venue::Alpaca { 11 * 26 } else { 20 * 96 };
+        assert_eq!(fetch("whole.csv").json()["candles"], expected);
         assert!(venue == Venue::Alpaca || fake.requests().iter().all(|request| !format!("{request:?}").contains(KEY)));
 
         let mut allowed = fake.requests().len() * 2 / 3;
@@ -128,6 +130,18 @@ fn a_fetch_that_was_cut_short_resumes_to_the_same_file_which_replay_reads() {
         sandbox.write(&format!("{name}-sim.csv"), fs::read(sandbox.path("part.csv")).unwrap());
         assert!(sandbox.run(&format!("replay {name}-sim.csv")).ok().contains(&format!("SIM on {name}")));
     }
+}
+
+#[test]
+fn fetch_adds_to_a_stocks_file_that_ends_in_extended_hours() {
+    let (sandbox, _fake) = with_account(("alpaca", Venue::Alpaca), "");
+    let fetch = |until: &str| {
+        sandbox.run(&format!("fetch alpaca:SIM --since 2025-01-02 --until {until} --account alpaca --out a.csv --json"))
+    };
+    fetch("2025-01-03").ok();
+    let saved = fs::read_to_string(sandbox.path("a.csv")).unwrap();
+    sandbox.write("a.csv", format!("{saved}2025-01-02T22:00:00Z,100,152,99,101,5\n"));
+    assert_eq!(fetch("2025-01-04").json()["added"], 26);
 }
 
 #[test]
