@@ -25,7 +25,7 @@ use lastword_market::{
     Candle, Timeframe,
     setup::{Market, Scanner, Setup},
 };
-use lastword_store::{Account, Happened, Location, Purpose, Store};
+use lastword_store::{Account, Location, Purpose, Store};
 use lastword_venues::{paper::Mark, simulated};
 
 const PLANS: u32 = 100_000;
@@ -132,12 +132,10 @@ async fn fan_out(mut scanner: Scanner, candle: &Candle, accounts: u32) -> (Durat
     prices.publish(&market.symbol, Mark::new(&market, Quote { price: candle.close, at: now })).await.unwrap();
 
     let started = Instant::now();
-    let events = desk.on_candle(&mut scanner, candle, Mode::Active).await.unwrap();
+    desk.on_candle(&mut scanner, candle, Mode::Active).await.unwrap();
+    desk.finish_shadow_runs().await;
     let total = started.elapsed();
-    assert_eq!(
-        events.iter().filter(|event| matches!(event.what, Happened::OrderPlaced { .. })).count(),
-        accounts as usize
-    );
+    assert_eq!(store.busy_accounts(None).await.unwrap().len(), accounts as usize);
 
     let started = Instant::now();
     for number in 0..COMMITS {
