@@ -68,6 +68,12 @@ impl Pass<'_> {
         if let Some(position) = self.state.life.position_mut() {
             let stop_before = position.protection.as_of(self.now).confirmed_stop();
             match reply.as_ref().map(|guarded| guarded.as_ref().map(|guarded| &guarded.exits)) {
+                // The holder's close may be about to cancel this stop, and has already stored that it is unknown.
+                Ok(Some(Ok(Exits { stop: Some(_), .. })))
+                    if self.authority == Authority::Bystander && position.closes.sent.is_some() =>
+                {
+                    position.protection.void(Doubt::NotRead, self.now);
+                }
                 Ok(Some(Ok(Exits { stop: Some(stop_loss), .. }))) => {
                     position.protection = Protection::Confirmed { stop_loss: *stop_loss, at: self.asked_at };
                 }

@@ -44,7 +44,7 @@ struct World {
     is_told: bool,
 }
 
-fn order() -> EntryOrder {
+pub fn order() -> EntryOrder {
     EntryOrder {
         id: OrderId::new("entry"),
         account: "a".parse().unwrap(),

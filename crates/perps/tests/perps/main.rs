@@ -1,4 +1,5 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod bystanders;
 mod lives;
 mod venue;
