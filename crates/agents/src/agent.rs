@@ -13,7 +13,7 @@ use lastword_market::setup::{Review, Setup};
 
 use crate::{
     AgentSettings, AgentSpec,
-    model::{Model, ModelSetupError},
+    model::{Model, ModelSetupError, Script},
     roles::{EntryAgent, EntryAnswer, GlobalSentinel, Part, TradePlanner},
     tool_loop::{Occasion, Run, millis},
 };
@@ -56,6 +56,15 @@ impl Agent {
                 Ok(Agent { settings: settings.into(), model: Some(Arc::new(model)), barred: None })
             }
         }
+    }
+
+    /// For a simulation: `script` answers in place of the model's provider, and no socket is opened.
+    pub fn scripted(settings: AgentSettings, script: Script) -> Result<Agent, ModelSetupError> {
+        let mut agent = Agent::new(settings, |_| Some("none".into()))?;
+        if let Some(model) = agent.model.as_mut().and_then(Arc::get_mut) {
+            model.script = Some(script);
+        }
+        Ok(agent)
     }
 
     pub fn spec(&self) -> &AgentSpec {

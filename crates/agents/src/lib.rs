@@ -14,5 +14,5 @@ mod tool_loop;
 mod tools;
 
 pub use agent::{Agent, Rehearsal};
-pub use model::ModelSetupError;
+pub use model::{ModelSetupError, Script};
 pub use settings::{AgentSettings, AgentSpec, Api, Provider};

@@ -10,6 +10,7 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_market::{Calendar, Timeframe};
+use uuid::Uuid;
 
 pub trait Clock: Send + Sync {
     fn now(&self) -> Timestamp;
@@ -17,6 +18,11 @@ pub trait Clock: Send + Sync {
     /// How long to really wait, for this much time to pass.
     fn real_wait(&self, wait: Duration) -> Duration {
         wait
+    }
+
+    /// An id that nothing else has. They sort in the order that they were made.
+    fn new_id(&self) -> Uuid {
+        Uuid::now_v7()
     }
 }
 

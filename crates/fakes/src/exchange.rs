@@ -104,7 +104,7 @@ pub struct Exchange {
     pub leverage: String,
     pub orders: Vec<Order>,
     pub options: OptionBook,
-    /// Minute candles by their open time in milliseconds, which Bybit serves in place of made-up ones.
+    /// Candles by their open time in milliseconds, which Bybit and Alpaca serve in place of made-up ones.
     pub minutes: Option<BTreeMap<i64, [Decimal; 4]>>,
     pub(crate) exits: Vec<Exits>,
     pub(crate) fills: Vec<Fill>,

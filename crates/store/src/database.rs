@@ -1,6 +1,13 @@
 //! Opening and migrating a database.
 
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::{
+    fmt,
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 
 use lastword_gate::proposal::{Refusal, RefusalCode};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
@@ -113,6 +120,7 @@ pub struct Store {
     head: Arc<KnownHead>,
     waits_for_disk: bool,
     pub(crate) lock_wait: Arc<LockWait>,
+    takes_turns: Arc<AtomicBool>,
 }
 
 /// Rolls back if it is dropped before [`Tx::commit`].
@@ -140,7 +148,8 @@ impl Store {
 
     async fn open_once(location: &Location, purpose: Purpose) -> Result<Store, StoreError> {
         let lock_wait = Arc::<LockWait>::default();
-        let pool = connect(location, "rwc", lock_wait.clone()).await?;
+        let takes_turns = Arc::<AtomicBool>::default();
+        let pool = connect(location, "rwc", lock_wait.clone(), takes_turns.clone()).await?;
         if matches!(location, Location::File(_)) {
             // Every SQLite connection starts out waiting for the disk at each commit. A replay can be run again.
             let pragmas = match purpose {
@@ -161,6 +170,7 @@ impl Store {
             head: Arc::default(),
             waits_for_disk: true,
             lock_wait,
+            takes_turns,
         };
         match store.purpose {
             stored if stored == purpose => store.keep_append_only().await.map(|()| store),
@@ -174,10 +184,11 @@ impl Store {
             return Err(StoreError::Missing(location.clone()));
         }
         let lock_wait = Arc::<LockWait>::default();
-        let pool = connect(location, "rw", lock_wait.clone()).await?;
+        let takes_turns = Arc::<AtomicBool>::default();
+        let pool = connect(location, "rw", lock_wait.clone(), takes_turns.clone()).await?;
         let purpose = stored_purpose(&pool, location).await?;
         migrate(&pool).await?;
-        Ok(Store { pool, purpose, head: Arc::default(), waits_for_disk: true, lock_wait })
+        Ok(Store { pool, purpose, head: Arc::default(), waits_for_disk: true, lock_wait, takes_turns })
     }
 
     pub fn purpose(&self) -> Purpose {
@@ -188,6 +199,17 @@ impl Store {
     /// the next commit that does wait makes them safe too.
     pub fn without_waiting_for_disk(&self) -> Store {
         Store { waits_for_disk: false, ..self.clone() }
+    }
+
+    /// For a simulation on a SQLite file: a task gets the connection only once the others have had their turn. How fast
+    /// SQLite's own thread answers then has no say in what happens first.
+    pub fn take_turns(&self) {
+        self.takes_turns.store(true, Relaxed);
+    }
+
+    /// Whether no query or transaction is under way.
+    pub fn is_idle(&self) -> bool {
+        self.pool.num_idle() >= self.pool.size() as usize
     }
 
     pub(crate) fn is_postgres(&self) -> bool {
@@ -222,7 +244,12 @@ impl Tx {
     }
 }
 
-async fn connect(location: &Location, file_mode: &str, lock_wait: Arc<LockWait>) -> Result<AnyPool, StoreError> {
+async fn connect(
+    location: &Location,
+    file_mode: &str,
+    lock_wait: Arc<LockWait>,
+    takes_turns: Arc<AtomicBool>,
+) -> Result<AnyPool, StoreError> {
     sqlx::any::install_default_drivers();
     // SQLite has one writer at a time, and an in-memory database lives only as long as its connection.
     let sqlite =
@@ -234,7 +261,13 @@ async fn connect(location: &Location, file_mode: &str, lock_wait: Arc<LockWait>)
             let path = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
             let sqlite = sqlite.before_acquire(move |connection, _| {
                 let lock_wait = lock_wait.clone();
-                Box::pin(async move { lock_wait.apply(connection).await.map(|()| true) })
+                let takes_turns = takes_turns.load(Relaxed);
+                Box::pin(async move {
+                    if takes_turns {
+                        tokio::task::yield_now().await;
+                    }
+                    lock_wait.apply(connection).await.map(|()| true)
+                })
             });
             sqlite.connect(&format!("sqlite:{path}?mode={file_mode}")).await
         }

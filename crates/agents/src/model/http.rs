@@ -46,8 +46,13 @@ pub enum ModelSetupError {
     Client(reqwest::Error),
 }
 
+/// Stands in for a provider in a simulation: from a request's body to a reply's status and body, or to silence.
+pub type Script = fn(&str) -> Option<(u16, String)>;
+
 pub struct Model {
     client: Client,
+    /// If set, it answers, and the client is never used.
+    pub(crate) script: Option<Script>,
     endpoint: Url,
     provider: Provider,
     wire: Wire,
@@ -113,6 +118,7 @@ impl Model {
         let client = Client::builder().default_headers(headers).redirect(reqwest::redirect::Policy::none());
         Ok(Model {
             client: client.build().map_err(ModelSetupError::Client)?,
+            script: None,
             endpoint: wire.endpoint(base_url).ok_or(ModelSetupError::InvalidUrl)?,
             provider,
             wire,
@@ -191,11 +197,7 @@ impl Model {
     }
 
     async fn post(&self, request: String) -> Result<Reply, Setback> {
-        let sent = self.client.post(self.endpoint.clone()).body(request).send().await;
-        let response = sent.map_err(|error| self.transport(error))?;
-        let status = response.status();
-        let retry = retry_advice(status, response.headers());
-        let bytes = self.read_bounded(response).await?;
+        let (status, retry, bytes) = self.exchange(request).await?;
         let body = serde_json::from_slice::<Value>(&bytes).ok();
         let error = body.as_ref().and_then(refusal::error_in);
         if status.is_success() && error.is_none() {
@@ -216,6 +218,19 @@ impl Model {
         };
         // An error inside a 200 came after the model had started.
         Err(Setback { fault: model_error(message), retry, may_be_billed: status.is_success() })
+    }
+
+    async fn exchange(&self, request: String) -> Result<(StatusCode, Retry, Vec<u8>), Setback> {
+        if let Some(script) = self.script {
+            let Some((status, body)) = script(&request) else { return std::future::pending().await };
+            let status = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY);
+            return Ok((status, retry_advice(status, &HeaderMap::new()), body.into_bytes()));
+        }
+        let sent = self.client.post(self.endpoint.clone()).body(request).send().await;
+        let response = sent.map_err(|error| self.transport(error))?;
+        let status = response.status();
+        let retry = retry_advice(status, response.headers());
+        Ok((status, retry, self.read_bounded(response).await?))
     }
 
     async fn read_bounded(&self, mut response: Response) -> Result<Vec<u8>, Setback> {

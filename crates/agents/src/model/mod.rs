@@ -17,7 +17,7 @@ use lastword_gate::{
 };
 use serde_json::{Value, json};
 
-pub use http::{Model, ModelSetupError};
+pub use http::{Model, ModelSetupError, Script};
 
 /// The longest tool name that OpenAI takes.
 const MAX_NAME_CHARS: usize = 64;

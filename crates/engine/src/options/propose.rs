@@ -14,7 +14,7 @@ use lastword_options::{Assumptions, Candidate, Chain, Position, rolls};
 use lastword_store::{CondorProposal, Found, LinkKind, LockedAccount, Payload, Proposal, StoreError, Trailed};
 
 use super::{
-    OptionsDesk, expiries_of, idle, new_id,
+    OptionsDesk, expiries_of, idle,
     risk::{Judged, Outside},
     unknown,
 };
@@ -267,8 +267,9 @@ impl OptionsDesk {
             position: position.cloned(),
             reason: reason.clone(),
         };
-        let (id, now) =
-            (replaces.as_ref().map_or_else(|| ProposalId::new(new_id()), ProposalId::repricing), self.now());
+        let new_id = || ProposalId::new(self.clock.real_time.new_id().to_string());
+        let id = replaces.as_ref().map_or_else(new_id, ProposalId::repricing);
+        let now = self.now();
         let proposal = Proposal::pending(
             id.clone(),
             self.account.clone(),

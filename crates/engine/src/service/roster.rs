@@ -15,7 +15,7 @@ use crate::{
     connect::{self, Adapter, ConnectError},
     options::OptionsDesk,
     paper::StoredPaper,
-    perps::Trader,
+    perps::{Agents, Trader},
 };
 
 #[derive(Default)]
@@ -39,6 +39,11 @@ impl Service {
     pub fn with_network(self, network: Network) -> Service {
         *self.roster() = Roster { network, ..Roster::default() };
         self
+    }
+
+    /// The same service, with agents that do not come from its settings.
+    pub fn played_by(self, agents: Agents) -> Service {
+        Service { agents, ..self }
     }
 
     pub(crate) fn adapter(&self, link: &VenueLink) -> Result<Adapter, ConnectError> {

@@ -1,10 +1,11 @@
 //! Stock bars. Like the real ones, they include extended hours, and a long one can straddle the opening bell.
 
 use jiff::{Timestamp, civil::Weekday};
+use rust_decimal::prelude::ToPrimitive;
 use serde_json::{Value, json};
 
 use super::{Answer, page};
-use crate::{Request, candles};
+use crate::{Exchange, Request, candles};
 
 const MINUTE_MS: i64 = 60_000;
 const HOLIDAYS_OF_2025: [&str; 11] =
@@ -20,12 +21,17 @@ enum Hours {
     Regular,
 }
 
-pub(super) fn bars(symbol: &str, request: &Request, now: Timestamp) -> Answer {
+pub(super) fn bars(exchange: &Exchange, request: &Request, now: Timestamp) -> Answer {
     let [start, end] = ["start", "end"].map(|name| request.param(name).parse::<Timestamp>().unwrap());
     let minutes = minutes_in(&request.param("timeframe")).ok_or((400, "invalid timeframe"))?;
     let opens = candles::newest_first(minutes * MINUTE_MS, 0, start.as_millisecond(), end.min(now).as_millisecond());
     let opens: Vec<_> = opens.collect();
-    let (bars, token) = page(request, opens.into_iter().rev().filter_map(|open| bar(open, minutes)));
+    let bar_at = |open| match &exchange.minutes {
+        Some(given) => given.get(&open).map(|prices| row(open, prices.map(|price| json!(price.to_f64())))),
+        None => bar(open, minutes),
+    };
+    let (bars, token) = page(request, opens.into_iter().rev().filter_map(bar_at));
+    let symbol = exchange.symbol.as_str();
     Ok(json!({"bars": if bars.is_empty() { json!({}) } else { json!({symbol: bars}) }, "next_page_token": token}))
 }
 
@@ -42,7 +48,11 @@ fn bar(open_ms: i64, minutes: i64) -> Option<Value> {
     }
     let [o, h, l, c] = candles::prices(open_ms);
     let h = if hours.contains(&Hours::Extended) { h + THIN_MARKET_SPIKE } else { h };
-    Some(json!({"t": Timestamp::from_millisecond(open_ms).unwrap(), "o": o, "h": h, "l": l, "c": c, "v": 5}))
+    Some(row(open_ms, [o, h, l, c].map(Value::from)))
+}
+
+fn row(open_ms: i64, [o, h, l, c]: [Value; 4]) -> Value {
+    json!({"t": Timestamp::from_millisecond(open_ms).unwrap(), "o": o, "h": h, "l": l, "c": c, "v": 5})
 }
 
 fn hours_at(time_ms: i64) -> Hours {

@@ -76,7 +76,7 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
             let price = exchange.price.to_f64();
             Ok(json!({"quotes": {request.param("symbols"): {"bp": price, "ap": price, "t": now}}}))
         }
-        ("GET", ["stocks", "bars"]) => bars::bars(&exchange.symbol, request, now),
+        ("GET", ["stocks", "bars"]) => bars::bars(exchange, request, now),
         ("GET", ["options", "contracts"]) => Ok(exchange.options.contracts(request)),
         ("GET", ["options", "snapshots", _]) if exchange.quirks.lacks_opra && request.param("feed") == "opra" => {
             Err((403, "OPRA agreement is not signed"))

@@ -68,6 +68,14 @@ fn whole(order: &Value, name: &str) -> i64 {
     number(order, name).unwrap().to_i64().unwrap()
 }
 
+fn is_open(order: &Value) -> bool {
+    order["status"] == "new" || order["status"] == "partially_filled"
+}
+
+fn unfilled(order: &Value) -> i64 {
+    whole(order, "qty") - whole(order, "filled_qty")
+}
+
 /// The parts of an OCC symbol.
 struct Occ<'a> {
     root: &'a str,
@@ -162,8 +170,8 @@ impl OptionBook {
         let status = request.param("status");
         let is_asked_for = move |order: &&Value| match status.as_str() {
             "all" => true,
-            "closed" => order["status"] != "new",
-            _ => order["status"] == "new",
+            "closed" => !is_open(order),
+            _ => is_open(order),
         };
         self.orders.iter().rev().filter(move |_| !is_for_stocks).filter(is_asked_for).cloned()
     }
@@ -207,13 +215,13 @@ impl OptionBook {
             return Err(INTENT_MISMATCH);
         }
         let mut available = held_the_other_way;
-        for order in self.orders.iter().filter(|order| order["status"] == "new") {
+        for order in self.orders.iter().filter(|order| is_open(order)) {
             for resting in legs_of(order).iter().filter(|resting| resting["symbol"] == leg["symbol"]) {
                 if opens(leg) && opens(resting) && direction(resting) != direction(leg) {
                     return Err(OPPOSITE_ORDER);
                 }
                 if !opens(resting) {
-                    available -= whole(order, "qty");
+                    available -= unfilled(order);
                 }
             }
         }
@@ -262,7 +270,7 @@ impl OptionBook {
     }
 
     pub(super) fn cancel(&mut self, index: usize) -> Answer {
-        match self.orders[index]["status"] == "new" {
+        match is_open(&self.orders[index]) {
             true if self.fills_beat_cancels => self.fill(index, number(&self.orders[index], "limit_price").unwrap()),
             true => self.orders[index]["status"] = "canceled".into(),
             false => return Err(NOT_CANCELABLE),
@@ -270,11 +278,26 @@ impl OptionBook {
         Ok(Value::Null)
     }
 
+    /// The indexes of the orders that can still fill.
+    pub fn resting(&self) -> Vec<usize> {
+        (0..self.orders.len()).filter(|index| is_open(&self.orders[*index])).collect()
+    }
+
+    /// Fills up to `most` of a resting order, at its limit.
+    pub fn fill_resting(&mut self, index: usize, most: i64) {
+        let order = &self.orders[index];
+        self.fill_some(index, most.min(unfilled(order)), number(order, "limit_price").unwrap());
+    }
+
     fn fill(&mut self, index: usize, price: Decimal) {
+        self.fill_some(index, unfilled(&self.orders[index]), price);
+    }
+
+    fn fill_some(&mut self, index: usize, qty: i64, price: Decimal) {
         let order = &mut self.orders[index];
-        (order["status"], order["filled_qty"], order["filled_avg_price"]) =
-            ("filled".into(), order["qty"].clone(), json!(price));
-        let qty = whole(order, "qty");
+        order["filled_qty"] = (whole(order, "filled_qty") + qty).to_string().into();
+        order["filled_avg_price"] = json!(price);
+        order["status"] = if unfilled(order) == 0 { "filled" } else { "partially_filled" }.into();
         for leg in legs_of(order) {
             *self.positions.entry(text(leg, "symbol").into()).or_default() += direction(leg) * qty;
         }

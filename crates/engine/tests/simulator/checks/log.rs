@@ -1,0 +1,103 @@
+//! Follows the audit log: which levels each setup may trade, and that no target fires twice.
+
+use std::collections::BTreeMap;
+
+use lastword_gate::{
+    ids::{EvaluationId, MarketId},
+    units::Price,
+};
+use lastword_store::{Event, Happened, Record, Trailed};
+use rust_decimal::Decimal;
+use serde_json::json;
+
+use crate::world::World;
+
+#[derive(Default)]
+pub struct Log {
+    read_until: i64,
+    pub plans: BTreeMap<EvaluationId, Plan>,
+}
+
+pub struct Plan {
+    pub market: MarketId,
+    pub entry: Decimal,
+    pub stop_loss: Decimal,
+    pub take_profit: Decimal,
+    pub triggers: Vec<Decimal>,
+    /// The baseline's levels, and those that a tool returned.
+    pub real_levels: Vec<Price>,
+    pub firings_left: usize,
+}
+
+impl Log {
+    pub fn plan_in(&self, market: &MarketId) -> Option<&Plan> {
+        self.plans.values().find(|plan| plan.market == *market)
+    }
+}
+
+impl World<'_> {
+    pub(super) fn read_log(&mut self) {
+        let read_until = self.checks.log.read_until;
+        for logged in self.database.ask(async |store| store.log_after(read_until, 1_000).await) {
+            self.checks.log.read_until = logged.seq;
+            let what = match &logged.record {
+                Record::Setup(event) => json!(event.what),
+                Record::Condor { what, .. } => json!(what),
+                Record::Control(controlled) => json!(controlled),
+            };
+            let name = what["event"].as_str().unwrap();
+            // What a model's run records has real times in it.
+            let is_timed = ["entry_decided", "reassessed", "setup_confirmed"].contains(&name);
+            let detail = if is_timed { &what["detail"]["advice"] } else { &what };
+            let account = logged.account.as_ref().map_or("", |account| account.as_str());
+            self.story.tell(&format!("logged {name}"), format_args!("{account} {detail}"));
+            match logged.record {
+                Record::Setup(event) => self.follow(event),
+                Record::Condor { what: Trailed::PositionOpened { .. }, .. } => {
+                    let customer = self.venues.accounts.iter().find(|customer| customer.id.as_str() == account);
+                    let brokerage = customer.unwrap().brokerage.as_ref().unwrap();
+                    brokerage.condors_opened.update(|count| count + 1);
+                    brokerage.watch_loss();
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn follow(&mut self, Event { evaluation, what, .. }: Event) {
+        let plans = &mut self.checks.log.plans;
+        match what {
+            Happened::SetupConfirmed(context) => {
+                let terms = &context.terms;
+                let run = self.database.ask(async |store| store.planner_run(&evaluation).await);
+                let mut real_levels = vec![terms.baseline.stop_loss, terms.baseline.take_profit];
+                real_levels.extend(run.iter().flat_map(|run| &run.evidence).map(|level| terms.round(level.price)));
+                let plan = Plan {
+                    market: MarketId { venue: terms.venue, symbol: terms.symbol.clone() },
+                    entry: terms.entry.get(),
+                    stop_loss: terms.baseline.stop_loss.get(),
+                    take_profit: terms.baseline.take_profit.get(),
+                    triggers: Vec::new(),
+                    real_levels,
+                    firings_left: 0,
+                };
+                assert!(plans.insert(evaluation, plan).is_none(), "a setup was evaluated twice");
+            }
+            Happened::PlanResolved { resolution, .. } => {
+                let plan = plans.get_mut(&evaluation).unwrap();
+                plan.triggers = resolution.triggers.iter().map(|trigger| trigger.price.get()).collect();
+                plan.firings_left = plan.triggers.len();
+                self.story.count(&format!("plan {}", resolution.status));
+                plan.triggers.iter().for_each(|_| self.story.count("target armed"));
+                plan.stop_loss = resolution.stop_loss.map_or(plan.stop_loss, Price::get);
+                plan.take_profit = resolution.take_profit.map_or(plan.take_profit, Price::get);
+            }
+            Happened::TargetFired(_) => {
+                let plan = plans.get_mut(&evaluation).unwrap();
+                assert!(plan.firings_left > 0, "a target fired twice");
+                plan.firings_left -= 1;
+            }
+            _ => {}
+        }
+    }
+}
