@@ -1,5 +1,6 @@
 //! The mode switch, the halt, flattening and writing off.
 
+use axum::extract::Path;
 use lastword_engine::service::Status;
 use lastword_gate::{ids::OrderId, names::Mode};
 use lastword_store::Account;
@@ -8,7 +9,7 @@ use serde::Deserialize;
 
 use super::{
     evidence::verdict,
-    page::{Page, Posted, Shown, go_to},
+    page::{NoFields, Page, Posted, Shown, go_to},
     parts::heading,
 };
 use crate::http::Problem;
@@ -30,11 +31,6 @@ pub struct Which {
     account: Option<String>,
     #[serde(default)]
     service: bool,
-}
-
-#[derive(Deserialize)]
-pub struct WriteOff {
-    order: String,
 }
 
 pub fn mode_switch(page: &Page, status: &Status) -> Markup {
@@ -130,8 +126,7 @@ pub fn write_offs(page: &Page, status: &Status) -> Markup {
     html! {
         @for live in orders.filter(|live| page.app.may_change && live.state.can_be_written_off()) {
             @let name = format!("{} on {}", live.order.symbol, live.order.account);
-            (page.form("/write-off", "row", html! {
-                input type="hidden" name="order" value=(live.order.id);
+            (page.form(&format!("/orders/{}/write-off", live.order.id), "row", html! {
                 button.danger data-confirm={ "Stop looking after " (name) ", and book what was held at its stop?" } {
                     "Write off " (name)
                 }
@@ -140,8 +135,8 @@ pub fn write_offs(page: &Page, status: &Status) -> Markup {
     }
 }
 
-pub async fn write_off(Posted(page, WriteOff { order }): Posted<WriteOff>) -> Shown {
-    page.service().write_off(&page.accounts, &OrderId::new(order), None).await?;
+pub async fn write_off(Path(id): Path<String>, Posted(page, NoFields {}): Posted<NoFields>) -> Shown {
+    page.service().write_off(&page.accounts, &OrderId::new(id), None).await?;
     go_to("/")
 }
 

@@ -36,7 +36,7 @@ pub fn router() -> Router<App> {
         .route("/halt", post(controls::halt))
         .route("/resume", post(controls::resume))
         .route("/flatten", post(controls::flatten))
-        .route("/write-off", post(controls::write_off))
+        .route("/orders/{id}/write-off", post(controls::write_off))
         .route("/setups", get(setups::list))
         .route("/setups/{id}", get(setup::show))
         .route("/condors", get(condors::list).post(condors::scan))

@@ -31,10 +31,11 @@ impl Default for Costs {
 }
 
 impl Costs {
-    /// Stocks pay no funding.
+    /// Stocks pay no funding, and Alpaca charges no commission on them. They still slip.
     pub fn on(self, venue: Venue) -> Costs {
         if venue.trades_stocks() {
-            Costs { funding_percent_per_8h: Percent::clamped(Decimal::ZERO), ..self }
+            let none = Percent::clamped(Decimal::ZERO);
+            Costs { maker_percent: none, taker_percent: none, funding_percent_per_8h: none, ..self }
         } else {
             self
         }
@@ -48,5 +49,19 @@ impl Costs {
     /// What one unit loses at the stop, fees included.
     pub fn loss_at_stop(&self, bracket: &Bracket) -> Decimal {
         bracket.risk().get() + self.round_trip(bracket.entry, bracket.stop_loss)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stock_pays_only_slippage() {
+        let costs = Costs::default().on(Venue::Alpaca);
+        let price = Price::clamped(dec!(100));
+        assert_eq!(costs.round_trip(price, price), Decimal::ZERO);
+        assert_eq!(costs.stop_slippage_percent, Costs::default().stop_slippage_percent);
+        assert_eq!(Costs::default().on(Venue::Okx), Costs::default());
     }
 }

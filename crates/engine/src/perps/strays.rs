@@ -38,11 +38,15 @@ impl Trader {
         let mut strays = Vec::new();
         // The venue is read first. Every order is stored before it is sent, so a new one cannot be taken for a stray.
         for (symbol, id) in in_time(self.broker.resting_entries()).await? {
-            if self.store.order(&id).await?.is_some() {
+            let life = self.store.order(&id).await?.map(|live| live.state.life);
+            if life == Some(Life::Rejected) {
                 self.take_back(&id, events).await?;
-            } else {
+            } else if !life.as_ref().is_some_and(Life::is_live) {
                 let cancelled = in_lane(Lane::Exit, in_time(self.broker.cancel(&symbol, &id))).await;
-                strays.push(Stray { symbol, id, failure: cancelled.err().map(|error| error.to_string()) });
+                // One that we know to have ended is most likely only slow to leave the list, so it is not reported.
+                if life.is_none() {
+                    strays.push(Stray { symbol, id, failure: cancelled.err().map(|error| error.to_string()) });
+                }
             }
         }
         if strays.is_empty() {
@@ -87,10 +91,8 @@ impl Trader {
             *life = Life::taken_back();
             was_given_up.then_some(Change::Placed)
         };
-        if self.store.order(id).await?.is_some_and(|live| live.state.life == Life::Rejected) {
-            self.amend(id, take_back, events).await?;
-            self.has_work.notify_one();
-        }
+        self.amend(id, take_back, events).await?;
+        self.has_work.notify_one();
         Ok(())
     }
 }

@@ -47,8 +47,16 @@ impl Errand {
         self.running.is_none()
     }
 
-    fn start(&mut self, work: impl Future<Output = Result<(), String>> + Send + 'static) {
-        self.running = Some(AbortOnDropHandle::new(tokio::spawn(work)));
+    /// `alarm` is rung if the run fails after a success or the reverse, so that the worker's health says so at once.
+    fn start(&mut self, alarm: Arc<Notify>, work: impl Future<Output = Result<(), String>> + Send + 'static) {
+        let was_failing = self.failure.is_some();
+        self.running = Some(AbortOnDropHandle::new(tokio::spawn(async move {
+            let outcome = work.await;
+            if outcome.is_err() != was_failing {
+                alarm.notify_one();
+            }
+            outcome
+        })));
     }
 }
 
@@ -67,7 +75,8 @@ impl Reconciler {
         if self.advice.is_idle() {
             if self.trader.has_advice() {
                 let trader = self.trader.clone();
-                self.advice.start(async move { trader.judge_advice(&mut Vec::new()).await.map_err(cause) });
+                let judge = async move { trader.judge_advice(&mut Vec::new()).await.map_err(cause) };
+                self.advice.start(self.trader.has_work.clone(), judge);
             } else {
                 self.advice.failure = None;
             }
@@ -77,7 +86,7 @@ impl Reconciler {
         }
         if self.survey.is_idle() && (self.survey.failure.is_some() || Instant::now() >= self.next_survey) {
             self.next_survey = Instant::now() + LONGEST_BETWEEN_SURVEYS.min(self.service.poll() * POLLS_PER_SURVEY);
-            self.survey.start(survey(self.service.clone(), self.trader.clone()));
+            self.survey.start(self.trader.has_work.clone(), survey(self.service.clone(), self.trader.clone()));
         }
     }
 }

@@ -84,6 +84,8 @@ pub enum Fault {
     LosesRequest,
     CannotCancel,
     NoPrices,
+    /// It never says what its prices or positions are.
+    Hangs,
 }
 
 /// The paper venue, with faults.
@@ -124,7 +126,11 @@ impl Broker for TestBroker {
     }
 
     async fn market(&self, symbol: &Symbol) -> Result<(Instrument, Quote), VenueError> {
-        if self.fault() == Fault::NoPrices { lost() } else { self.paper.market(symbol).await }
+        match self.fault() {
+            Fault::NoPrices => lost(),
+            Fault::Hangs => std::future::pending().await,
+            _ => self.paper.market(symbol).await,
+        }
     }
 
     async fn place(&self, order: ApprovedOrder) -> Result<(), VenueError> {
@@ -166,7 +172,7 @@ impl Broker for TestBroker {
     }
 
     async fn position(&self, order: &EntryOrder) -> Result<Option<Guarded>, VenueError> {
-        self.paper.position(order).await
+        if self.fault() == Fault::Hangs { std::future::pending().await } else { self.paper.position(order).await }
     }
 
     async fn protect(&self, order: &EntryOrder) -> Result<(), VenueError> {

@@ -1,10 +1,12 @@
 //! Management targets, the Global Sentinel and Personal Guard.
 
+use std::sync::Arc;
+
 use jiff::SignedDuration;
 use lastword_agents::AgentSettings;
 use lastword_engine::{
     clock::Clock,
-    perps::{Agents, Desk, end_abandoned_targets},
+    perps::{Agents, Desk, Trader, end_abandoned_targets},
     replay::{History, Replay},
     settings::{PaperAccount, Settings},
     tenure::Tenure,
@@ -119,6 +121,31 @@ async fn a_touch_tightens_the_stops_of_its_own_run_and_no_other() {
         assert_eq!(live.protection().unwrap().confirmed_stop(), Some(expected));
     }
     assert!(managed.touch().await.is_empty() && managed.runs().await == 1);
+}
+
+#[tokio::test]
+async fn on_a_node_advice_is_stored_for_each_account_and_waits_for_no_venue() {
+    let exit = |_: &Asked| assess("EXIT", Value::Null, Value::Null);
+    for (sentinel, carried_out) in [(defend as fn(&Asked) -> Say, "a1 stop_confirmed"), (exit, "a1 closed requested")] {
+        let mut managed = Managed::open(sentinel).await;
+        managed.harness.step_to(managed.target, managed.target).await;
+        let Harness { store, clock, agents, desk, brokers, .. } = &managed.harness;
+        let node = Tenure::shared();
+        let on_node = |trader: &Arc<Trader>| {
+            Trader::on_node(trader.id.clone(), trader.broker.clone(), store.clone(), clock.clone(), node.clone()).into()
+        };
+        let traders = desk.traders.iter().map(on_node).collect();
+        let poller = Desk::new(store.clone(), clock.clone(), agents.clone(), traders).on_node(node.clone());
+
+        brokers[0].fail(Fault::Hangs);
+        let fired = look(&managed.harness, &poller, &[], managed.target).await;
+        assert!(account_events(&fired).iter().all(|event| event.ends_with("adjustment_ordered")));
+        let last_step = async |trader: &Trader| account_events(&trader.reconcile().await.unwrap().events).pop();
+        assert_eq!(last_step(&poller.traders[1]).await.unwrap(), carried_out);
+
+        brokers[0].fail(Fault::None);
+        assert_eq!(last_step(&poller.traders[0]).await.unwrap(), carried_out.replace("a1", "a0"));
+    }
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use lastword_gate::{
     ids::EvaluationId,
     names::{Mode, Side},
     number::Within,
-    order::{EntryOrder, OrderStatus},
+    order::EntryOrder,
     plan::resolve,
     risk::{Denial, Denial::*, Facts, approve},
 };

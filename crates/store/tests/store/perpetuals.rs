@@ -9,7 +9,7 @@ use lastword_gate::{
     risk::{Facts, approve},
     run::{PlannerRun, Trace},
 };
-use lastword_perps::position::{Life, OrderState, Position};
+use lastword_perps::position::{Life, OrderState, Position, SentClose};
 use lastword_store::{Account, Actor, EvaluationRow, Event, Happened, LiveOrder, Origin, Store, StoreError};
 use serde_json::{from_value, json};
 
@@ -19,6 +19,7 @@ crate::on_both_databases!(
     an_evaluation_is_stored_once_with_its_run,
     an_order_counts_as_exposure_until_its_position_closes,
     the_account_lock_lets_only_as_many_orders_through_as_fit,
+    what_format_1_had_in_flight_is_still_in_flight,
     events_come_back_in_order_of_meaning,
 );
 
@@ -132,7 +133,8 @@ async fn an_order_counts_as_exposure_until_its_position_closes(Database { stores
     wished.wishes.close();
     tx.save_wishes(&wished).await.unwrap();
     let ended = state(Life::Closed { entry: fill, trade: Trade::new(&live.order, fill, exit).into(), last_stop: None });
-    let closed = tx.save_state(&filled, &ended).await.expect("a new wish does not upset a pass");
+    // A new wish does not upset a pass that read the order before it.
+    let closed = tx.save_state(&filled, &ended).await.unwrap();
     assert!(tx.save_state(&closed, &open).await.is_err());
     tx.commit().await.unwrap();
     let owner = Actor { user: None, at: NOW };
@@ -155,6 +157,42 @@ async fn the_account_lock_lets_only_as_many_orders_through_as_fit(Database { sto
         offers.spawn(async move { order(&store, &id).await });
     }
     assert_eq!(offers.join_all().await.into_iter().flatten().count(), 3);
+}
+
+/// The released database has only settled orders, so these are written as format 1 wrote them.
+async fn what_format_1_had_in_flight_is_still_in_flight(Database { stores, mut backdoor, location }: Database) {
+    let store = &stores[0];
+    store.add_account(&Account::paper(account(), Limits::default())).await.unwrap();
+    let fill = json!(Fill { at: NOW, price: n("100"), qty: n("2"), fee: n("0.04") });
+    let closing = json!({"reason": "requested", "ended": 3, "sent_at": NOW, "qty": "1.5", "entered": "2"});
+    let rows = [
+        ("a", "working", None, json!({"withdrawn": "poi_ended"})),
+        ("b", "working", Some(&fill), json!({"confirmed_stop": "98", "wanted_stop": "99", "wanted_reduction": "1"})),
+        ("c", "filled", Some(&fill), json!({"remaining": "1.5", "closing": closing, "alert": "Check the account."})),
+    ];
+    let mut ids = Vec::new();
+    for (name, ..) in &rows {
+        evaluate(store, name).await;
+        ids.push(order(store, name).await.unwrap().order.id);
+    }
+    for (id, (_, status, fill, progress)) in ids.iter().zip(rows) {
+        let fill = fill.map_or("NULL".into(), |fill| format!("'{fill}'"));
+        let columns = format!("status = '{status}', entry_fill = {fill}, state = '{progress}', wishes = NULL");
+        backdoor.run(&format!("UPDATE orders SET {columns} WHERE id = '{id}'")).await.unwrap();
+    }
+
+    let store = Store::open_existing(&location).await.unwrap();
+    let withdrawn = store.order(&ids[0]).await.unwrap().unwrap();
+    assert_eq!(withdrawn.state.life.open_entry().unwrap().withdrawn, Some(n("poi_ended")));
+
+    let adjusted = store.order(&ids[1]).await.unwrap().unwrap();
+    assert!(adjusted.is_entering() && adjusted.protection().unwrap().name() == "unknown");
+    assert_eq!((adjusted.held().bracket.stop_loss, adjusted.wishes.hold_at_most), (n("99"), Some(n("1"))));
+
+    let closing = store.order(&ids[2]).await.unwrap().unwrap();
+    let closes = &closing.state.life.position().unwrap().closes;
+    assert!(closing.wishes.wants_close() && closing.held().qty == n("1.5"));
+    assert_eq!((closes.number, closes.sent), (3, Some(SentClose { at: NOW, qty: n("1.5"), closed_before: n("0.5") })));
 }
 
 async fn events_come_back_in_order_of_meaning(Database { stores: [store, other], .. }: Database) {
