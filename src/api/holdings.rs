@@ -1,5 +1,6 @@
 //! Orders, positions and trails, from the database alone.
 
+use lastword_engine::options::latest_mark;
 use lastword_gate::{
     ids::{OrderId, PositionId},
     number::Within,
@@ -120,7 +121,8 @@ pub async fn position(call: Call, _: Nothing) -> Result<OfEitherDesk<CondorView>
     let account = owner(&call, "position").await?;
     let position =
         service.store.begin().await?.position(&account.id, &PositionId::new(call.id())).await?.ok_or_else(none)?;
-    Ok(OfEitherDesk::Condor(CondorView::of(&account, &position, service.store.reading(call.id()).await?.as_ref())))
+    let mark = latest_mark(&service.store, &position, service.now() + account.clock_offset).await?;
+    Ok(OfEitherDesk::Condor(CondorView::of(&account, &position, mark.as_ref())))
 }
 
 pub async fn write_off(call: Call, WriteOff { price }: WriteOff) -> Result<OrderView, Problem> {

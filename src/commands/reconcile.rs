@@ -76,6 +76,7 @@ async fn reconcile(service: &Service, account: &Account) -> Result<Standing> {
         desk.see_orders_out().await;
         standing.not_ours.extend(desk.reconcile().await?.iter().map(|(contract, held)| format!("{held} {contract}")));
         standing.ours.extend(desk.idle_positions().await?.iter().map(render::condor_position));
+        standing.ours.extend(desk.strays().await?.notes());
     }
     Ok(standing)
 }

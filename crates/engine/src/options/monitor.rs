@@ -1,11 +1,7 @@
 //! The condor monitor: settles what has expired, marks each position, raises alerts, and fires the standing rules.
 
 use jiff::Timestamp;
-use lastword_gate::{
-    ids::PositionId,
-    options::SpreadOrder,
-    proposal::{Approver, Refusal},
-};
+use lastword_gate::proposal::Refusal;
 use lastword_options::{ExitWish, Position, PositionStatus, Valuation};
 use lastword_store::Trailed;
 use lastword_venues::{Lane, in_lane};
@@ -44,11 +40,6 @@ impl OptionsDesk {
             trouble = trouble.and(self.watch(&position, &valuation, at).await);
         }
         trouble.and(self.try_work().await)
-    }
-
-    /// Closes a position at the natural price, on a yes that needs no proposal to be shown first.
-    pub async fn close_now(&self, id: &PositionId, reason: String, approver: Approver) -> Result<SpreadOrder, Refusal> {
-        self.confirm(&self.propose_exit(id, Some(reason)).await?.standing.id, approver).await
     }
 
     /// Those with legs and no order working.

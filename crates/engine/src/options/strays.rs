@@ -34,7 +34,7 @@ impl CondorStrays {
         self.working.iter().map(still_working).chain(self.note_of_held()).collect()
     }
 
-    fn note_of_held(&self) -> Option<String> {
+    pub fn note_of_held(&self) -> Option<String> {
         let legs: Vec<_> = self.held.iter().map(|(contract, held)| format!("{held} {contract}")).collect();
         (!legs.is_empty()).then(|| {
             let legs = legs.join(", ");

@@ -15,7 +15,7 @@ use lastword_store::{Account, LiveOrder, Proposal, StoreError};
 use super::{Service, Status};
 use crate::{
     clock::{Clock, day_start},
-    options::needs_attention,
+    options::{CondorStrays, latest_mark, needs_attention},
     readings::{AccountCheck, CondorMark},
 };
 
@@ -34,6 +34,7 @@ pub struct AccountStatus {
     pub condors: Vec<(Position, Option<CondorMark>)>,
     /// Those that are still working.
     pub condor_orders: Vec<SpreadOrder>,
+    pub condor_strays: CondorStrays,
     pub pending: Vec<Proposal>,
 }
 
@@ -64,7 +65,7 @@ impl Service {
         drop(tx);
         let mut condors = Vec::new();
         for position in positions {
-            let mark = store.reading(position.id.as_str()).await?;
+            let mark = latest_mark(store, &position, now).await?;
             condors.push((position, mark));
         }
 
@@ -84,7 +85,18 @@ impl Service {
         let checked_today = check.as_ref().filter(|check| check.at >= midnight);
         let first_seen = checked_today.map(|check| DayStart::first_seen(midnight, check.equity, realised_today));
         let day = account.start_of(midnight).or(first_seen);
-        Ok(AccountStatus { check, day, realised_today, orders, condors, condor_orders, pending, account })
+        let condor_strays = store.reading(id.as_str()).await?.unwrap_or_default();
+        Ok(AccountStatus {
+            condor_strays,
+            check,
+            day,
+            realised_today,
+            orders,
+            condors,
+            condor_orders,
+            pending,
+            account,
+        })
     }
 }
 
@@ -122,6 +134,7 @@ impl AccountStatus {
             let needs = needs_attention(position, mark.as_ref());
             notes.extend(needs.iter().map(|need| format!("{}: {need}", position.held.condor)));
         }
+        notes.extend(self.condor_strays.notes());
         if let Some(check) = self.check.as_ref().filter(|_| self.account.settings.connection.venue() != Venue::Paper) {
             for held in &check.not_ours {
                 notes.push(format!("{held} is not ours. It is left alone, and blocks entries in its symbol."));

@@ -200,6 +200,10 @@ impl AccountStatus {
         for order in self.condor_orders.iter().filter(|order| order.adds_risk()) {
             left.push(open(format!("condor order {} is still working", order.id), false));
         }
+        for id in &self.condor_strays.working {
+            left.push(open(format!("condor order {id} is still working"), false));
+        }
+        left.extend(self.condor_strays.note_of_held().filter(|_| is_flattening).map(|note| open(note, true)));
         for (position, mark) in self.condors.iter().filter(|_| is_flattening) {
             let notes = needs_attention(position, mark.as_ref());
             let what =

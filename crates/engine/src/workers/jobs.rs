@@ -95,7 +95,9 @@ impl Planner {
                     }
                 }
             }
-            if with_condors.contains(id) {
+            // A broker may have an order of ours that the database does not know.
+            let may_have_strays = venue != Venue::Paper && account.settings.connection.trades_options();
+            if with_condors.contains(id) || may_have_strays {
                 match service.options_desk(account) {
                     Ok(_) => jobs.extend(condor_jobs(service, id)),
                     Err(fault) => {
