@@ -9,11 +9,13 @@ use lastword_engine::{
 use lastword_gate::ids::{AccountId, MarketId};
 use lastword_market::Timeframe;
 use lastword_store::Connection;
-use lastword_venues::BaseUrl;
+use lastword_venues::{BadCandle, BaseUrl};
 use serde_json::json;
 
 use super::{Usage, candle_files::note_gaps};
 use crate::{home, progress::Progress, render, typed::time};
+
+const BAD_CANDLES_SHOWN: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -64,7 +66,8 @@ pub async fn run(args: Args) -> Result<()> {
         .run(adapter.candles.as_ref(), |time| progress.set(candles_to(time)))
         .await;
     drop(progress);
-    let Fetched { series, added } = fetched?;
+    let Fetched { series, added, bad } = fetched?;
+    note_bad_candles(&bad);
     let series = series
         .with_context(|| format!("{venue} has no {timeframe} candles for {symbol} in that time; check the symbol"))?;
     let (name, total, mut out) = (render::printable(&path.to_string_lossy()), series.candles.len(), render::stdout());
@@ -88,6 +91,18 @@ pub async fn run(args: Args) -> Result<()> {
         writeln!(out, "Next: lastword replay {name} --venue {venue} --symbol {symbol}")?;
     }
     Ok(out.flush()?)
+}
+
+fn note_bad_candles(bad: &[BadCandle]) {
+    if !bad.is_empty() {
+        eprintln!("note: candles that cannot be true, and are left out: {}", bad.len());
+    }
+    for candle in bad.iter().take(BAD_CANDLES_SHOWN) {
+        eprintln!("  {}", render::printable(&candle.to_string()));
+    }
+    if bad.len() > BAD_CANDLES_SHOWN {
+        eprintln!("  and {} more", bad.len() - BAD_CANDLES_SHOWN);
+    }
 }
 
 async fn adapter(args: &Args) -> Result<Adapter> {

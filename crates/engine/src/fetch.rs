@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use lastword_gate::{ids::Symbol, names::Venue};
 use lastword_market::{Candle, Timeframe};
 use lastword_venues::{
-    CandleSource, VenueError,
+    BadCandle, CandleSource, VenueError,
     files::{CandleOptions, FileError, Series, read_candles},
 };
 
@@ -41,12 +41,15 @@ pub struct Fetched {
     /// All that the file now holds. `None` if the venue had nothing.
     pub series: Option<Series>,
     pub added: usize,
+    /// Those that this run left out.
+    pub bad: Vec<BadCandle>,
 }
 
 impl Fetch<'_> {
     /// `on_progress` is told the time that has been reached.
     pub async fn run(&self, source: &dyn CandleSource, on_progress: impl Fn(Timestamp)) -> Result<Fetched, FetchError> {
         let (mut from, mut added) = (self.span.start, 0);
+        let mut bad = Vec::new();
         let saved = self.saved()?.map(|series| series.candles).unwrap_or_default();
         if let Some((first, last)) = saved.first().zip(saved.last()) {
             // A stock's file may end in extended hours, which the venue's adapter does not serve.
@@ -66,9 +69,10 @@ impl Fetch<'_> {
             };
             self.append(&candles).map_err(|error| self.fault(error))?;
             (from, added) = (to, added + candles.len());
+            bad.extend(candles.bad);
             on_progress(to);
         }
-        Ok(Fetched { series: self.saved()?, added })
+        Ok(Fetched { series: self.saved()?, added, bad })
     }
 
     /// The candles in an earlier fetch's file, after dropping a last row that was cut short.

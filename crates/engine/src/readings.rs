@@ -16,12 +16,15 @@ use lastword_market::{
     setup::{PoiCounts, Scanner},
 };
 use lastword_store::Reading;
-use lastword_venues::paper::Mark;
+use lastword_venues::{BadCandle, paper::Mark};
 use serde::{Deserialize, Serialize};
 
 use crate::clock::day_start;
 
 lastword_gate::named_by_serde!(WorkerState);
+
+const GAPS_KEPT: usize = 5;
+const GAP_IS_NEWS_FOR: SignedDuration = SignedDuration::from_hours(24);
 
 macro_rules! readings {
     ($($name:ty => $kind:literal),+ $(,)?) => {$(
@@ -49,6 +52,9 @@ pub struct Feed {
     pub today: PoiCounts,
     /// From the last traded setup's candle to its first order.
     pub first_order_ms: Option<i64>,
+    /// The latest candles that the venue gave and that could not be true, oldest first.
+    #[serde(default)]
+    pub gaps: Vec<BadCandle>,
 }
 
 impl Feed {
@@ -64,6 +70,7 @@ impl Feed {
             total,
             today,
             first_order_ms: None,
+            gaps: Vec::new(),
         }
     }
 
@@ -76,6 +83,21 @@ impl Feed {
         self.total.add(&counts);
         self.today.add(&counts);
         (self.last_close, self.daily_bias, self.waiting) = (last_close, scanner.daily_bias(), scanner.waiting_pois());
+    }
+
+    /// Each start reads history again, and meets the same gaps.
+    pub(crate) fn note_gaps(&mut self, bad: &[BadCandle]) {
+        self.gaps.extend_from_slice(bad);
+        self.gaps.sort_by_key(|gap| gap.open_time);
+        self.gaps.dedup_by_key(|gap| gap.open_time);
+        let too_many = self.gaps.len().saturating_sub(GAPS_KEPT);
+        self.gaps.drain(..too_many);
+    }
+
+    /// A sentence for each gap of the last day.
+    pub fn recent_gaps(&self, now: Timestamp) -> impl Iterator<Item = String> {
+        let recent = self.gaps.iter().filter(move |gap| now.duration_since(gap.open_time) <= GAP_IS_NEWS_FOR);
+        recent.map(|gap| format!("{} has a {gap}.", self.market))
     }
 
     /// A stock market is shut for most of the day, so its silence is no fault.

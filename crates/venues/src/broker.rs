@@ -15,7 +15,7 @@ use lastword_gate::{
     units::{Qty, Tick},
     venue::{Guarded, Holding, OrderReport, VenueError},
 };
-use lastword_market::{Candle, Timeframe};
+use lastword_market::Timeframe;
 
 use crate::{Pause, Turn};
 
@@ -93,5 +93,5 @@ pub trait CandleSource: Send + Sync {
         symbol: &Symbol,
         timeframe: Timeframe,
         span: Range<Timestamp>,
-    ) -> Result<Vec<Candle>, VenueError>;
+    ) -> Result<crate::Candles, VenueError>;
 }

@@ -15,6 +15,7 @@ pub mod simulated;
 pub use alpaca::Alpaca;
 pub use broker::{Broker, CandleSource};
 pub use bybit::Bybit;
+pub use candle_pages::{BadCandle, Candles};
 pub use checkup::{Check, Checkup, Health};
 pub use http::{
     Access, BaseUrl, Internet, Keys, Lane, Network, Pause, Turn, Wire, WireReply, WireRequest, in_lane, send_by, within,

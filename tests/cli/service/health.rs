@@ -1,5 +1,6 @@
-//! What every door says when the database or a node fails.
+//! What every door says when the database, a node or a feed fails.
 
+use lastword_fakes::{Fake, Venue};
 use serde_json::Value;
 
 use super::{
@@ -64,4 +65,24 @@ async fn a_locked_database_is_named_at_every_door_and_so_is_its_return() {
     assert_eq!(server.get("", "/healthz").await["database"], "ok");
     let alerts = messengers.messages(OWNER).await;
     assert_eq!(alerts.iter().filter(|text| text.contains("database is locked")).count(), 1, "{alerts:?}");
+}
+
+#[test]
+fn fetch_names_an_impossible_candle_as_a_gap_and_saves_the_rest() {
+    let sandbox = Sandbox::new();
+    let exchange = Fake::start(Venue::Bybit);
+    let start = "2025-01-01T00:00:00Z".parse::<jiff::Timestamp>().unwrap().as_millisecond();
+    let minute = |number: i64| {
+        let open = if number == 3 { 102 } else { 100 };
+        (start + number * 60_000, [open, 101, 99, 100].map(Into::into))
+    };
+    exchange.exchange().minutes = Some((0..10).map(minute).collect());
+    let ran = sandbox.run(&format!(
+        "fetch bybit:SIMUSDT --timeframe 1m --since 2025-01-01 --until 2025-01-02 --base-url {} --json",
+        exchange.url
+    ));
+    let named = "2025-01-01T00:03:00Z: the open 102 is outside";
+    assert!(ran.stderr.contains(named), "{}", ran.stderr);
+    let summary = ran.json();
+    assert_eq!([&summary["candles"], &summary["gaps"]], [9, 1]);
 }

@@ -83,6 +83,7 @@ impl Service {
         if status.mode.source == ModeSource::Fallback {
             items.push("The stored planner mode cannot be read, so it counts as deterministic. Set it again.".into());
         }
+        items.extend(status.feeds.iter().flat_map(|feed| feed.recent_gaps(status.now)));
         for (role, spend) in &status.spend_today {
             let settings = self.settings.agent(*role);
             let spent =

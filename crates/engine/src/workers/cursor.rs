@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::ids::Symbol;
-use lastword_market::{Calendar, Candle, Timeframe};
-use lastword_venues::{CandleSource, VenueError};
+use lastword_market::{Calendar, Timeframe};
+use lastword_venues::{CandleSource, Candles, VenueError};
 
 use crate::venue_call::in_time;
 
@@ -44,8 +44,8 @@ impl Cursor {
         }
     }
 
-    /// The next batch, or nothing if none is due.
-    pub async fn read(&mut self, now: Timestamp) -> Result<Vec<Candle>, VenueError> {
+    /// The next batch, or nothing if none is due. A bad candle is asked for again until a later one has come.
+    pub async fn read(&mut self, now: Timestamp) -> Result<Candles, VenueError> {
         if now < self.last_read_at {
             // The clock was ahead, so what was passed over as empty may only now be happening.
             self.next = self.received_until;
@@ -53,12 +53,12 @@ impl Cursor {
         }
         self.last_read_at = now;
         if self.due_at(now) > now {
-            return Ok(Vec::new());
+            return Ok(Candles::default());
         }
         let latest = self.latest_close(now);
         let end = latest.min(self.next + self.timeframe.duration() * CANDLES_PER_BATCH);
         let mut candles = in_time(self.source.candles(&self.symbol, self.timeframe, self.next..end)).await?;
-        candles.retain(|candle| candle.open_time >= self.next);
+        candles.good.retain(|candle| candle.open_time >= self.next);
         if let Some(last) = candles.last() {
             self.received_until = last.close_time(self.timeframe);
         }
@@ -67,6 +67,11 @@ impl Cursor {
         } else {
             self.next = self.next.max(self.received_until);
             self.asked = Some((latest, self.tries_for(latest).map_or(1, |(tries, _)| tries + 1), now));
+        }
+        candles.bad.retain(|bad| bad.open_time < self.next);
+        if let Some(last) = candles.bad.last() {
+            let count = candles.bad.len();
+            tracing::warn!("{}'s {} candles have a {last} ({count} in this batch)", self.symbol, self.timeframe);
         }
         Ok(candles)
     }

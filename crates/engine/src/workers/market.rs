@@ -14,7 +14,9 @@ use lastword_venues::{CandleSource, paper::Mark};
 use tokio::{sync::watch, time::sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::{Pass, RETRY_AFTER, Trouble, Worker, cursor::Cursor, paper_fills::PaperFills};
+use super::{
+    Pass, RETRY_AFTER, Trouble, Worker, cursor::Cursor, paper_fills::PaperFills, second_reading::SecondReading,
+};
 use crate::{evidence::Trial, perps::Desk, readings::Feed, service::Service, venue_call::in_time};
 
 /// With no paper order live, the price is only for show and for approvals.
@@ -53,7 +55,9 @@ impl MarketWorker {
 
     async fn open(&self) -> Result<Watching, Trouble> {
         let (service, MarketId { venue, symbol }) = (self.service.clone(), self.market.clone());
-        let (settings, source, now) = (&service.settings, service.market_data(venue)?, service.now());
+        let settings = &service.settings;
+        let source = SecondReading::of(service.market_data(venue)?);
+        let now = service.now();
         let desk = Desk::new(service.store.clone(), service.clock.clone(), service.agents.clone(), Vec::new())
             .on_node(service.tenure.clone());
         let (timeframe, tick) = (settings.service.timeframe, in_time(source.tick(&symbol)).await?);
@@ -102,6 +106,7 @@ impl Worker for MarketWorker {
             return Ok(Pass::Preparing);
         }
         let candles = state.cursor.read(self.service.now()).await?;
+        state.feed.note_gaps(&candles.bad);
         let taken = state.take(&candles).await;
         let is_warm = self.publish.borrow().is_some();
         if !is_warm && state.cursor.is_due(self.service.now()) {
@@ -114,8 +119,9 @@ impl Worker for MarketWorker {
             self.service.store.put_reading(&self.market.to_string(), &state.feed).await?;
         }
         taken.and(paper)?;
-        if let Some(last_close) = state.feed.last_close.filter(|_| state.feed.is_stale(self.service.now())) {
-            return Err(format!("no candle has come since {last_close}").into());
+        if state.feed.is_stale(self.service.now()) {
+            let since = state.feed.last_close.map(|last| format!(" since {last}")).unwrap_or_default();
+            return Err(format!("no candle has come{since}").into());
         }
         Ok(Pass::Done(state.cursor.wait(self.service.now()).min(self.service.poll())))
     }

@@ -10,6 +10,7 @@ mod market;
 mod paper_fills;
 mod poller;
 mod reconciler;
+mod second_reading;
 mod sharing;
 mod supervisor;
 

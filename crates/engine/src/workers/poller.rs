@@ -8,7 +8,7 @@ use lastword_market::Timeframe;
 use lastword_venues::CandleSource;
 use tokio::sync::watch;
 
-use super::{Pass, Trouble, Worker, cursor::Cursor, market::Published};
+use super::{Pass, Trouble, Worker, cursor::Cursor, market::Published, second_reading::SecondReading};
 use crate::{perps::Desk, service::Service, venue_call::in_time};
 
 /// No target fires on an older price.
@@ -45,7 +45,7 @@ impl Worker for TargetPoller {
         };
         let source = match &self.source {
             Some(source) => source,
-            None => self.source.insert(service.market_data(market.venue)?),
+            None => self.source.insert(SecondReading::of(service.market_data(market.venue)?)),
         };
         let mut cursor =
             cursor.unwrap_or_else(|| Cursor::new(source.clone(), market.symbol.clone(), Timeframe::M1, since));

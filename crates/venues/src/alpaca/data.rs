@@ -16,7 +16,7 @@ use rust_decimal::{Decimal, dec};
 
 use super::Alpaca;
 use crate::{
-    CandleSource, VenueError, candle_pages,
+    CandleSource, Candles, VenueError, candle_pages,
     http::{Fields, unreadable},
 };
 
@@ -34,12 +34,7 @@ impl Alpaca {
     }
 
     /// As Alpaca has them, extended hours included: those that open within `span`, oldest first.
-    async fn bars(
-        &self,
-        symbol: &Symbol,
-        timeframe: Timeframe,
-        span: Range<Timestamp>,
-    ) -> Result<Vec<Candle>, VenueError> {
+    async fn bars(&self, symbol: &Symbol, timeframe: Timeframe, span: Range<Timestamp>) -> Result<Candles, VenueError> {
         let length = timeframe.to_string().replace('m', "Min").replace('d', "Day");
         let start = span.start.to_string();
         let end = span.end.to_string();
@@ -56,14 +51,11 @@ impl Alpaca {
         for page in self.get_pages("/v2/stocks/bars", &pairs).await? {
             let rows = &page.get("bars").ok_or_else(|| unreadable("bars"))?[symbol.as_str()];
             for row in rows.as_array().into_iter().flatten() {
-                bars.push(candle_pages::candle(row, row.required("t")?, ["o", "h", "l", "c", "v"])?);
+                bars.push(candle_pages::candle(row, row.required("t")?, ["o", "h", "l", "c", "v"]));
             }
         }
         // Alpaca's end is inclusive.
-        bars.retain(|bar| span.contains(&bar.open_time));
-        bars.sort_by_key(|bar| bar.open_time);
-        bars.dedup_by_key(|bar| bar.open_time);
-        Ok(bars)
+        Ok(Candles::within(&span, bars))
     }
 
     /// The mid, or the last trade when one side is not quoted.
@@ -99,21 +91,32 @@ impl CandleSource for Alpaca {
         symbol: &Symbol,
         timeframe: Timeframe,
         span: Range<Timestamp>,
-    ) -> Result<Vec<Candle>, VenueError> {
+    ) -> Result<Candles, VenueError> {
         let (now, _) = self.clock().await?;
         // Alpaca's longer bars straddle the 09:30 open, so ours are built from half hours.
         let is_built = matches!(timeframe, Timeframe::H1 | Timeframe::H2 | Timeframe::H4);
         let asked = if is_built { Timeframe::M30 } else { timeframe };
         // The last candle may open just inside the span, and needs all of its parts.
         let end = span.end + (timeframe.duration() - asked.duration());
-        let mut candles = self.bars(symbol, asked, span.start..end).await?;
-        candles.retain(|bar| Venue::Alpaca.is_open_during(bar.open_time..bar.close_time(asked)));
+        let Candles { mut good, mut bad } = self.bars(symbol, asked, span.start..end).await?;
+        let is_in_session =
+            |open_time: Timestamp| Venue::Alpaca.is_open_during(open_time..open_time + asked.duration());
+        good.retain(|bar| is_in_session(bar.open_time));
+        bad.retain(|bar| is_in_session(bar.open_time));
         if is_built {
-            candles = joined(&candles, timeframe);
+            // Without one of its parts, a candle's extremes are unknown.
+            for part in &mut bad {
+                part.open_time = Calendar::Utc.period(timeframe, part.open_time).start;
+            }
+            bad.dedup_by_key(|part| part.open_time);
+            good = joined(&good, timeframe);
+            good.retain(|candle| bad.iter().all(|part| part.open_time != candle.open_time));
         }
         // The newest may still be forming.
-        candles.retain(|candle| span.contains(&candle.open_time) && candle.close_time(timeframe) <= now);
-        Ok(candles)
+        let is_wanted = |open_time: Timestamp| span.contains(&open_time) && open_time + timeframe.duration() <= now;
+        good.retain(|candle| is_wanted(candle.open_time));
+        bad.retain(|candle| is_wanted(candle.open_time));
+        Ok(Candles { good, bad })
     }
 }
 

@@ -9,13 +9,13 @@ use lastword_gate::{
     ids::Symbol,
     units::{Percent, Qty, Tick},
 };
-use lastword_market::{Candle, Timeframe};
+use lastword_market::Timeframe;
 use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::Bybit;
 use crate::{
-    CandleSource, VenueError, candle_pages,
+    CandleSource, Candles, VenueError, candle_pages,
     http::{Fields, unreadable},
 };
 
@@ -93,7 +93,7 @@ impl CandleSource for Bybit {
         symbol: &Symbol,
         timeframe: Timeframe,
         span: Range<Timestamp>,
-    ) -> Result<Vec<Candle>, VenueError> {
+    ) -> Result<Candles, VenueError> {
         let interval =
             if timeframe == Timeframe::D1 { "D".to_owned() } else { timeframe.duration().as_mins().to_string() };
         let (name, interval, first) = (&symbol.canonical(), &interval, span.start);
@@ -108,8 +108,9 @@ impl CandleSource for Bybit {
             // The forming candle comes too, and nothing marks it but the time.
             let now = envelope.millis("time")?;
             let row = |row: &Value| {
-                let candle = candle_pages::candle(row, row.millis("0")?, ["1", "2", "3", "4", "5"])?;
-                Ok((candle, candle.close_time(timeframe) <= now))
+                let open_time = row.millis("0")?;
+                let is_closed = now.duration_since(open_time) >= timeframe.duration();
+                Ok((candle_pages::candle(row, open_time, ["1", "2", "3", "4", "5"]), is_closed))
             };
             envelope["result"].list("list")?.iter().map(row).collect()
         };

@@ -9,13 +9,13 @@ use lastword_gate::{
     ids::Symbol,
     units::{Money, Percent, Qty, Tick},
 };
-use lastword_market::{Candle, Timeframe};
+use lastword_market::Timeframe;
 use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::Okx;
 use crate::{
-    CandleSource, VenueError, candle_pages,
+    CandleSource, Candles, VenueError, candle_pages,
     http::{Fields, unreadable},
 };
 
@@ -130,7 +130,7 @@ impl CandleSource for Okx {
         symbol: &Symbol,
         timeframe: Timeframe,
         span: Range<Timestamp>,
-    ) -> Result<Vec<Candle>, VenueError> {
+    ) -> Result<Candles, VenueError> {
         // Without `utc`, a day ends at midnight in Hong Kong.
         let bar = if timeframe == Timeframe::D1 { "1Dutc".to_owned() } else { timeframe.to_string().replace('h', "H") };
         let (id, bar) = (&instrument_id(symbol), &bar);
@@ -142,7 +142,7 @@ impl CandleSource for Okx {
                 ("limit", "300"),
             ];
             let row = |row: &Value| {
-                Ok((candle_pages::candle(row, row.millis("0")?, ["1", "2", "3", "4", "6"])?, row.text("8") == "1"))
+                Ok((candle_pages::candle(row, row.millis("0")?, ["1", "2", "3", "4", "6"]), row.text("8") == "1"))
             };
             self.get("/api/v5/market/history-candles", &pairs).await?.iter().map(row).collect()
         };

@@ -1,17 +1,20 @@
 //! A market's real worker against the fake exchange. Only the candles' time is stepped.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_engine::{
     clock::ManualClock,
     health::Condition,
+    readings::LastPrice,
     service::{Service, Status},
     settings::Settings,
     workers::{Duties, keep},
 };
-use lastword_fakes::{Fake, Venue};
+use lastword_fakes::{Fake, Fault, Venue};
+use lastword_market::Timeframe;
 use lastword_store::{Location, Purpose, Store};
+use rust_decimal::{Decimal, dec};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
@@ -65,6 +68,13 @@ impl Watcher {
         panic!("it never happened that {what}: {:?}", self.service.node_health());
     }
 
+    /// The price that paper accounts have, once the candle that closes then has been read.
+    async fn mark_after(&self, close: Timestamp) -> Decimal {
+        self.until_last_close_is(close).await;
+        let LastPrice(mark) = self.service.store.reading("SIMUSDT").await.unwrap().unwrap();
+        mark.quote.price.get()
+    }
+
     async fn until_last_close_is(&self, close: Timestamp) -> Status {
         self.until("the candle is read", |status| status.feeds.iter().any(|feed| feed.last_close == Some(close))).await
     }
@@ -99,4 +109,59 @@ async fn a_feed_that_started_while_the_clock_was_ahead_starts_again() {
 
     watcher.set_time(START + CANDLE);
     watcher.until_last_close_is(START + CANDLE).await;
+}
+
+/// A day of quiet minutes before `START`, and ten after.
+fn quiet_minutes() -> BTreeMap<i64, [Decimal; 4]> {
+    let open_times = (-1_440..10).map(|minute| (START + CANDLE * minute).as_millisecond());
+    open_times.map(|time| (time, [dec!(100), dec!(101), dec!(99), dec!(100)])).collect()
+}
+
+#[tokio::test]
+async fn an_impossible_candle_is_a_named_gap_and_the_feed_goes_on() {
+    let watcher = Watcher::new().await;
+    let mut minutes = quiet_minutes();
+    minutes.insert(START.as_millisecond(), [dec!(102), dec!(101), dec!(99), dec!(100)]);
+    watcher.exchange.exchange().minutes = Some(minutes);
+    watcher.start();
+    watcher.until_last_close_is(START).await;
+
+    watcher.set_time(START + CANDLE * 2);
+    let status = watcher.until_last_close_is(START + CANDLE * 2).await;
+    let named = format!("bybit:SIMUSDT has a gap at {START}: the open 102 is outside the candle's range, 99 to 101.");
+    assert!(status.faults.contains(&named), "{:?}", status.faults);
+}
+
+#[tokio::test]
+async fn one_wild_ticker_reply_never_marks_a_paper_account_and_a_real_jump_does() {
+    let watcher = Watcher::new().await;
+    watcher.exchange.exchange().price = dec!(100);
+    watcher.start();
+    assert_eq!(watcher.mark_after(START).await, dec!(100));
+
+    let mut wild = Some(Fault::Set("lastPrice", json!("1000")));
+    watcher.exchange.inject(move |request| wild.take_if(|_| request.path.contains("tickers")));
+    watcher.set_time(START + CANDLE);
+    assert_eq!(watcher.mark_after(START + CANDLE).await, dec!(100));
+
+    watcher.exchange.exchange().price = dec!(70);
+    watcher.set_time(START + CANDLE * 2);
+    assert_eq!(watcher.mark_after(START + CANDLE * 2).await, dec!(70));
+}
+
+#[tokio::test]
+async fn a_wild_candle_is_taken_as_its_second_reading_has_it() {
+    let watcher = Watcher::new().await;
+    watcher.exchange.exchange().minutes = Some(quiet_minutes());
+    watcher.start();
+    watcher.until_last_close_is(START).await;
+
+    let wild_row = json!([[START.as_millisecond().to_string(), "100", "1000", "99", "100", "5", "500"]]);
+    let mut wild = Some(Fault::Set("list", wild_row));
+    watcher.exchange.inject(move |request| wild.take_if(|_| request.path.contains("kline")));
+    watcher.set_time(START + CANDLE);
+    watcher.until_last_close_is(START + CANDLE).await;
+    let market = watcher.service.settings.markets[0].clone();
+    let taken = watcher.service.store.candles(&market, Timeframe::M1, START..START + CANDLE).await.unwrap();
+    assert_eq!(taken[0].high.get(), dec!(101));
 }
