@@ -2,8 +2,10 @@
 
 mod bot;
 mod commands;
+mod faults;
 mod messages;
 mod outages;
+mod outbox;
 mod sender;
 mod spans;
 mod tail;

@@ -1,15 +1,10 @@
-//! Turns new audit records into messages, and sends them at the pace that Telegram allows.
+//! Turns new audit records into messages. Its place in the log moves only past what has been sent, so a restart loses none.
 
-use std::{
-    collections::{BTreeSet, VecDeque},
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use lastword_engine::{
     proposals::summary,
-    service::Status,
     timeline::timeline,
     workers::{Pass, Trouble, Worker},
 };
@@ -22,35 +17,22 @@ use lastword_store::{Account, Event, Happened, Logged, Record, StoreError, Trail
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
-use super::{
-    bot::{Bot, BotError},
-    messages,
-    tail::Tail,
-};
+use super::{bot::Bot, faults::FaultWatch, messages, outbox::Outbox, tail::Tail};
 use crate::http::App;
 
 const TAIL: Tail = Tail("telegram");
-const MAX_QUEUED: usize = 500;
-const MAX_TRIES: u32 = 20;
-const ONE_CHAT_EVERY: Duration = Duration::from_secs(1);
-const ANY_CHAT_EVERY: Duration = Duration::from_millis(50);
-const FAULTS_EVERY: Duration = Duration::from_secs(60);
+/// A record that cannot be put into words must not hold up the rest for ever.
+const TRIES_TO_COMPOSE: u32 = 5;
 
 pub struct Sender {
     app: App,
     bot: Arc<Bot>,
-    /// Each with how often it has been tried.
-    queue: VecDeque<(Value, u32)>,
-    /// The chats that have just had a message.
-    resting: Vec<(Value, Instant)>,
-    faults: Faults,
-}
-
-/// A fault is told once, when it has lasted from one check to the next.
-struct Faults {
-    checked_at: Instant,
-    seen: BTreeSet<(i64, String)>,
-    told: BTreeSet<(i64, String)>,
+    outbox: Outbox,
+    faults: FaultWatch,
+    /// Every audit record up to here has been queued.
+    read_until: Option<i64>,
+    stored_place: Option<i64>,
+    failures_to_compose: u32,
 }
 
 pub fn message(chat: i64, text: &Markup) -> Value {
@@ -59,16 +41,47 @@ pub fn message(chat: i64, text: &Markup) -> Value {
 
 impl Sender {
     pub fn new(app: App, bot: Arc<Bot>) -> Sender {
-        let faults = Faults { checked_at: Instant::now(), seen: BTreeSet::new(), told: BTreeSet::new() };
-        Sender { app, bot, queue: VecDeque::new(), resting: Vec::new(), faults }
+        Sender {
+            app,
+            bot,
+            outbox: Outbox::default(),
+            faults: FaultWatch::new(),
+            read_until: None,
+            stored_place: None,
+            failures_to_compose: 0,
+        }
     }
 
-    fn push(&mut self, message: Value) {
-        if self.queue.len() == MAX_QUEUED {
-            tracing::warn!("telegram: the queue is full, so its oldest message is dropped");
-            self.queue.pop_front();
+    /// Queues the next batch of the audit log. False if there was none.
+    async fn queue_records(&mut self, linked: &[(i64, User)]) -> Result<bool, Trouble> {
+        let service = self.app.service.clone();
+        let place = match self.read_until {
+            Some(place) => place,
+            None => *self.read_until.insert(TAIL.place(&service).await?),
+        };
+        let batch = TAIL.read_after(&service, place).await?;
+        for logged in batch.records.iter().filter(|_| !linked.is_empty()) {
+            if let Err(trouble) = self.queue_record(logged, linked).await {
+                self.failures_to_compose += 1;
+                if self.failures_to_compose < TRIES_TO_COMPOSE {
+                    return Err(trouble);
+                }
+                tracing::warn!("telegram: cannot tell audit record {}: {trouble}", logged.seq);
+            }
+            self.failures_to_compose = 0;
+            self.read_until = Some(logged.seq);
         }
-        self.queue.push_back((message, 0));
+        self.read_until = batch.last.or(self.read_until);
+        Ok(batch.last.is_some())
+    }
+
+    async fn store_place(&mut self) -> Result<(), StoreError> {
+        let told_until = self.outbox.first_untold().map(|seq| seq - 1).or(self.read_until);
+        if let Some(place) = told_until.filter(|_| told_until != self.stored_place) {
+            TAIL.move_to(&self.app.service, place).await?;
+            self.stored_place = told_until;
+        }
+        Ok(())
     }
 
     /// An account's news goes to its owner alone, and the rest to everyone.
@@ -93,7 +106,7 @@ impl Sender {
                     .map(|(text, key)| json!({"text": text, "callback_data": format!("{key}:{id}")}));
                 message["reply_markup"] = json!({"inline_keyboard": [buttons]});
             }
-            self.push(message);
+            self.outbox.push(chat, message, Some(logged.seq));
         }
         Ok(())
     }
@@ -144,64 +157,29 @@ impl Sender {
             (html! { (asked) "\n" (self.app.address) "/proposals/" (id) }, Some(id))
         }))
     }
-
-    async fn queue_faults(&mut self, linked: &[(i64, User)]) -> Result<(), Trouble> {
-        let (service, mut seen) = (self.app.service.clone(), BTreeSet::new());
-        for (chat, user) in linked {
-            let Status { faults, notes, .. } = service.status(service.store.accounts_of(&user.name).await?).await?;
-            // A fault's cause can be worded anew each time.
-            let faults = faults.iter().map(|fault| (fault.split(": ").next().unwrap_or_default(), fault));
-            for (key, fault) in faults.chain(notes.iter().map(|note| (note.as_str(), note))) {
-                let key = (*chat, key.to_owned());
-                if self.faults.seen.contains(&key) && self.faults.told.insert(key.clone()) {
-                    self.push(message(*chat, &html! { b { "Alert" } "\n" (messages::quoted(fault)) }));
-                }
-                seen.insert(key);
-            }
-        }
-        self.faults = Faults { checked_at: Instant::now(), told: &self.faults.told & &seen, seen };
-        Ok(())
-    }
-
-    async fn send_next(&mut self) -> Result<Duration, Trouble> {
-        self.resting.retain(|(_, sent_at)| sent_at.elapsed() < ONE_CHAT_EVERY);
-        let next =
-            self.queue.iter().position(|(message, _)| self.resting.iter().all(|(chat, _)| *chat != message["chat_id"]));
-        let Some((message, tries)) = next.and_then(|next| self.queue.remove(next)) else { return Ok(ONE_CHAT_EVERY) };
-        match self.bot.call("sendMessage", &message).await {
-            Ok(_) => {
-                self.resting.push((message["chat_id"].clone(), Instant::now()));
-                Ok(ANY_CHAT_EVERY)
-            }
-            Err(error) => {
-                if !matches!(error, BotError::Refused(_)) && tries < MAX_TRIES {
-                    self.queue.push_front((message, tries + 1));
-                }
-                if let BotError::Wait(wait) = error { Ok(wait) } else { Err(error.into()) }
-            }
-        }
-    }
 }
 
 #[async_trait]
 impl Worker for Sender {
     async fn pass(&mut self) -> Result<Pass, Trouble> {
-        let service = self.app.service.clone();
-        let (batch, linked) = (TAIL.read(&service).await?, self.app.users().on_telegram().await?);
-        // Passed first: a record that cannot be told must not be tried for ever.
-        TAIL.pass(&service, &batch).await?;
-        for logged in batch.records.iter().filter(|_| !linked.is_empty()) {
-            if let Err(trouble) = self.queue_record(logged, &linked).await {
-                tracing::warn!("telegram: cannot tell audit record {}: {trouble}", logged.seq);
+        let linked = self.app.users().on_telegram().await?;
+        // A chat that has been unlinked hears nothing more.
+        self.outbox.keep_only(|chat| linked.iter().any(|(linked, _)| *linked == chat));
+        let mut may_be_behind = false;
+        if self.outbox.has_room() {
+            may_be_behind = self.queue_records(&linked).await?;
+            for (chat, text) in self.faults.news(&self.app.service, &linked).await? {
+                self.outbox.push(chat, message(chat, &text), None);
             }
         }
-        if self.faults.checked_at.elapsed() >= FAULTS_EVERY {
-            self.queue_faults(&linked).await?;
-        }
-        // A chat that has been unlinked hears nothing more.
-        self.queue.retain(|(message, _)| linked.iter().any(|(chat, _)| message["chat_id"] == *chat));
-        let is_behind = self.queue.is_empty() && batch.last.is_some();
-        Ok(Pass::Done(if is_behind { Duration::ZERO } else { self.send_next().await? }))
+        let sent = self.outbox.send_next(&self.bot).await;
+        self.store_place().await?;
+        let rest = sent?;
+        Ok(Pass::Done(if may_be_behind && self.outbox.is_empty() { Duration::ZERO } else { rest }))
+    }
+
+    fn retry_after(&self) -> Duration {
+        self.outbox.back_off()
     }
 
     fn is_best_effort(&self) -> bool {

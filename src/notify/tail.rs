@@ -25,13 +25,26 @@ pub struct Batch {
 }
 
 impl Tail {
-    /// A new reader starts at the end.
+    /// The records after the stored place. A new reader starts at the end.
     pub async fn read(&self, service: &Service) -> Result<Batch, StoreError> {
-        let (store, Tail(name)) = (&service.store, self);
+        match service.store.reading(self.0).await? {
+            Some(Place(place)) => self.read_after(service, place).await,
+            None => Ok(Batch { records: Vec::new(), last: Some(service.store.audit_head().await?.0) }),
+        }
+    }
+
+    /// The stored place. A new reader's is the end.
+    pub async fn place(&self, service: &Service) -> Result<i64, StoreError> {
+        match service.store.reading(self.0).await? {
+            Some(Place(place)) => Ok(place),
+            None => Ok(service.store.audit_head().await?.0),
+        }
+    }
+
+    pub async fn read_after(&self, service: &Service, place: i64) -> Result<Batch, StoreError> {
+        let Tail(name) = self;
+        let store = &service.store;
         let (head, _) = store.audit_head().await?;
-        let Some(Place(place)) = store.reading(name).await? else {
-            return Ok(Batch { records: Vec::new(), last: Some(head) });
-        };
         if head - place > MOST_BEHIND {
             tracing::warn!("{name} is too far behind, and skips {} audit records", head - place - MOST_BEHIND);
         }
@@ -46,8 +59,13 @@ impl Tail {
 
     pub async fn pass(&self, service: &Service, batch: &Batch) -> Result<(), StoreError> {
         match batch.last {
-            Some(last) => service.store.put_reading(self.0, &Place(last)).await,
+            Some(last) => self.move_to(service, last).await,
             None => Ok(()),
         }
+    }
+
+    /// Stores that every record up to `seq` has been dealt with.
+    pub async fn move_to(&self, service: &Service, seq: i64) -> Result<(), StoreError> {
+        service.store.put_reading(self.0, &Place(seq)).await
     }
 }

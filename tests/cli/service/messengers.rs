@@ -216,3 +216,28 @@ async fn a_button_pressed_by_someone_else_twice_or_late_does_nothing() {
     sandbox.run_with_input("user password admin", "another password").ok();
     assert!(messengers.say(OWNER, "/status").await.contains("not linked"));
 }
+
+#[tokio::test]
+async fn messages_that_are_still_queued_at_a_restart_are_sent_after_it() {
+    let messengers = Messengers::start().await;
+    let sandbox = Messengers::sandbox();
+    sandbox.write("home/lastword.toml", messengers.settings());
+    let server = Server::start(&sandbox, "");
+    let admin = server.first_user().await;
+    messengers.link(&server, &admin, OWNER).await;
+
+    // A chat gets one message a second, so most of these are still queued when the first arrives.
+    for number in 1..=5 {
+        server.ok(&admin, "PUT /v1/service/halt", json!({"reason": format!("reason {number}")})).await;
+    }
+    messengers.message_with("reason 2").await;
+    server.stop().await;
+    let server = Server::start(&sandbox, "");
+    server.ok(&admin, "PUT /v1/service/halt", json!({"reason": "reason 6"})).await;
+    messengers.message_with("reason 6").await;
+
+    let messages = messengers.messages(OWNER).await;
+    let times_sent = |number: u32| messages.iter().filter(|text| text.contains(&format!("reason {number}"))).count();
+    assert_eq!(times_sent(1), 1, "{messages:?}");
+    assert!((2..=5).all(|number| times_sent(number) > 0), "{messages:?}");
+}

@@ -1,0 +1,77 @@
+//! Which of `status`'s faults to tell each chat: one that has lasted from one check to the next, once.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use lastword_engine::{
+    health::Condition,
+    service::{Service, Status},
+};
+use lastword_store::{StoreError, User};
+use maud::{Markup, html};
+use tokio::time::Instant;
+
+use super::messages;
+
+const CHECK_EVERY: Duration = Duration::from_secs(60);
+
+pub struct FaultWatch {
+    checked_at: Instant,
+    /// At the last check, by chat and subject.
+    seen: BTreeSet<(i64, String)>,
+    told: BTreeSet<(i64, String)>,
+    /// The chats that have been told that the service is unwell, and not yet that it is well.
+    worried: BTreeSet<i64>,
+}
+
+impl FaultWatch {
+    pub fn new() -> FaultWatch {
+        FaultWatch {
+            checked_at: Instant::now(),
+            seen: BTreeSet::new(),
+            told: BTreeSet::new(),
+            worried: BTreeSet::new(),
+        }
+    }
+
+    /// What to send to which chat, if a check is due.
+    pub async fn news(&mut self, service: &Service, linked: &[(i64, User)]) -> Result<Vec<(i64, Markup)>, StoreError> {
+        // An outage has an alarm of its own, and every worker's failure would only repeat it.
+        if self.checked_at.elapsed() < CHECK_EVERY || service.node_health().database.is_some() {
+            return Ok(Vec::new());
+        }
+        let mut statuses = Vec::new();
+        for (chat, user) in linked {
+            let accounts = service.store.accounts_of(&user.name).await?;
+            statuses.push((*chat, service.status(accounts).await?));
+        }
+
+        let mut news = Vec::new();
+        let mut seen = BTreeSet::new();
+        for (chat, status) in statuses {
+            let health_faults = status.health.faults();
+            for (subject, fault) in subjects(&status) {
+                let key = (chat, subject.to_owned());
+                if self.seen.contains(&key) && self.told.insert(key.clone()) {
+                    news.push((chat, html! { b { "Alert" } "\n" (messages::quoted(fault)) }));
+                    if health_faults.contains(fault) {
+                        self.worried.insert(chat);
+                    }
+                }
+                seen.insert(key);
+            }
+            if status.health.condition() == Condition::Ok && self.worried.remove(&chat) {
+                news.push((chat, html! { b { "Resolved" } "\nEvery worker is doing its work again." }));
+            }
+        }
+        self.told.retain(|key| seen.contains(key));
+        self.seen = seen;
+        self.checked_at = Instant::now();
+        Ok(news)
+    }
+}
+
+/// Each fault, after what identifies it. The cause of a service's fault can be worded anew each time.
+fn subjects(status: &Status) -> impl Iterator<Item = (&str, &String)> {
+    let faults = status.faults.iter().map(|fault| (fault.split(": ").next().unwrap_or_default(), fault));
+    faults.chain(status.notes.iter().map(|note| (note.as_str(), note)))
+}
