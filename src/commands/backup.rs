@@ -40,22 +40,30 @@ pub async fn backup(Args { file }: Args) -> Result<()> {
     Ok(())
 }
 
-/// It halts in the same transaction, because whatever traded after the backup is unknown to it.
+/// Whatever happened after the backup is unknown to it. So the same transaction halts, and ends what may have ended since.
 pub async fn restore(Args { file }: Args) -> Result<()> {
-    home::closing(Store::open_existing(&Location::File(file)).await?, async |backup| {
+    let disarmed = home::closing(Store::open_existing(&Location::File(file)).await?, async |backup| {
         if backup.purpose() != Purpose::Live {
             bail!("that is a replay's database, and not a backup");
         }
         home::with_live(async |live| {
             let progress = Progress::new("Copying rows", None);
             let mut copied = backup.copy_into(live, |rows| progress.set(rows)).await?;
-            copied.set_halt(None, Some(RESTORED), &home::owner()).await?;
-            Ok(copied.commit().await?)
+            let owner = home::owner();
+            copied.set_halt(None, Some(RESTORED), &owner).await?;
+            copied.end_all_credentials(&owner).await?;
+            let disarmed = copied.disarm_targets(&owner).await?;
+            copied.commit().await?;
+            Ok(disarmed)
         })
         .await
     })
     .await?;
-    eprintln!("Restored, with trading halted. Passwords and tokens are as they were at the backup, revoked ones too.");
+    eprintln!("Restored, with trading halted. Users and passwords are as they were at the backup.");
+    eprintln!("Every session, token and Telegram link has ended: sign in, issue tokens and link Telegram again.");
+    if disarmed > 0 {
+        eprintln!("Management targets that were disarmed, since they may have fired already: {disarmed}.");
+    }
     eprintln!("Next: `lastword reconcile`, `lastword status` and `lastword resume`.");
     Ok(())
 }

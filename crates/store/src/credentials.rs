@@ -99,7 +99,7 @@ impl Store {
     }
 }
 
-fn credential(row: &AnyRow) -> Result<Credential, StoreError> {
+pub(crate) fn credential(row: &AnyRow) -> Result<Credential, StoreError> {
     Ok(Credential {
         id: CredentialId::new(text(row, "id")?),
         kind: parsed(row, "kind")?,

@@ -19,6 +19,7 @@ mod outage;
 mod paper;
 mod proposals;
 mod readings;
+mod restore;
 mod searches;
 mod spend;
 mod targets;

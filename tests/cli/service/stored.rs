@@ -100,12 +100,38 @@ async fn a_backup_taken_during_trading_restores_whole_and_halted() {
     elsewhere.run("restore copy.db").ok();
     elsewhere.run("audit verify").ok();
     let (restored, path) = (Server::start(&elsewhere, ""), format!("/v1/orders/{}", text(&order["id"])));
-    assert_eq!(restored.get(&admin, &path).await, server.get(&admin, &path).await);
-    assert!(text(&restored.get(&admin, "/v1/halts").await["service"]).contains("restored"));
+    let session = restored.ok("", "POST /auth/sign-in", json!({"name": "admin", "password": PASSWORD})).await;
+    let session = text(&session["token"]);
+    assert_eq!(restored.get(&session, &path).await, server.get(&admin, &path).await);
+    assert!(text(&restored.get(&session, "/v1/halts").await["service"]).contains("restored"));
 
     let mut backdoor = Backdoor::to_file(&elsewhere.path("copy.db")).await;
     backdoor.run("DROP TRIGGER events_no_update; UPDATE events SET at = 0 WHERE seq = 3").await.unwrap();
     elsewhere.run("audit verify --db copy.db").fails(1, "audit record 3,");
+}
+
+#[tokio::test]
+async fn a_restore_ends_every_credential_but_passwords_and_disarms_targets() {
+    let sandbox = Sandbox::new();
+    sandbox.write("home/lastword.db", released(RELEASED[0], "db"));
+    let token = sandbox.run_with_input("token add --user alice", PASSWORD).ok();
+    let as_if_lately = "UPDATE users SET telegram_id = 77; UPDATE targets SET status = 'active';
+        UPDATE targets SET status = 'processing' WHERE id = (SELECT MIN(id) FROM targets)";
+    sandbox.backdoor().await.run(as_if_lately).await.unwrap();
+    let armed = sandbox.backdoor().await.count("targets").await;
+    assert!(armed > 1);
+    sandbox.run("backup copy.db").ok();
+
+    let elsewhere = Sandbox::new();
+    elsewhere.run(&format!("restore {}", sandbox.path("copy.db").display())).ok();
+    let mut restored = elsewhere.backdoor().await;
+    assert_eq!(restored.count("credentials").await, 0);
+    assert_eq!(restored.count("users WHERE telegram_id IS NOT NULL").await, 0);
+    assert_eq!(restored.count("targets WHERE status = 'cancelled'").await, armed);
+    elsewhere.run("audit verify").ok();
+    let server = Server::start(&elsewhere, "");
+    assert_eq!(server.call(token.trim(), "GET /v1/me", Value::Null).await.status, 401);
+    server.ok("", "POST /auth/sign-in", json!({"name": "alice", "password": PASSWORD})).await;
 }
 
 #[tokio::test]
