@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    http::{App, Problem},
+    http::{App, Attempter, Problem},
     views::NewToken,
 };
 
@@ -28,7 +28,7 @@ pub struct SetUp {
 }
 
 pub async fn sign_in(app: App, from: IpAddr, SignIn { name, password }: SignIn) -> Result<NewToken, Problem> {
-    Ok(NewToken::of(&app.sign_in(from, &name, &password.into()).await?))
+    Ok(NewToken::of(&app.sign_in(Attempter::Stranger(from), &name, &password.into()).await?))
 }
 
 pub async fn set_up(app: App, from: IpAddr, SetUp { token, name, password }: SetUp) -> Result<NewToken, Problem> {

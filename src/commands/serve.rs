@@ -82,10 +82,10 @@ async fn serve(service: Service) -> Result<()> {
         stop.run_until_cancelled(service.first_pulse()).await;
         http::serve(app.clone(), listener, stop.clone()).await
     };
-    let (served, ()) = tokio::join!(requests, workers);
+    tokio::join!(requests, workers);
     see_orders_out(service).await?;
     tracing::info!("stopped; stops and targets stay at the venues");
-    served
+    Ok(())
 }
 
 /// For a replay or the demo: no worker runs, and a one-time link signs in.
@@ -100,7 +100,8 @@ pub async fn browse(service: Service, may_change: bool) -> Result<()> {
     let link = users.issue_link(CredentialKind::SignInLink, Some(&viewer.name)).await?;
     println!("Open this one-time link, and stop with Ctrl-C:");
     println!("{}/sign-in?token={}", app.address, link.secret.expose_secret());
-    http::serve(app.clone(), listener, stop).await
+    http::serve(app.clone(), listener, stop).await;
+    Ok(())
 }
 
 async fn listen(service: &Service) -> Result<TcpListener> {

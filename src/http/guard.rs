@@ -1,20 +1,27 @@
-//! What every request passes, in order: its host and origin, its credential, and only then its body.
+//! What every request passes, in order: its host and origin, its credential, its share, and only then its body.
 
-use std::{net::IpAddr, time::Duration};
+use std::{
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use axum::{
-    body::{Body, to_bytes},
-    extract::{Request, State},
-    http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header, uri::Authority},
+    Extension,
+    body::{Body, Bytes, to_bytes},
+    extract::{ConnectInfo, Request, State},
+    http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header, request::Parts, uri::Authority},
     middleware::Next,
     response::{IntoResponse, Response},
 };
 use sha2::{Digest, Sha256};
 
-use super::{App, Problem};
+use super::{App, Problem, admission::Seat, attempts::client_address, connections::Connection};
 use crate::pages;
 
 const MAX_BODY_BYTES: usize = 1 << 20;
+/// Enough for a name and a password.
+const MAX_PUBLIC_BODY_BYTES: usize = 16 << 10;
 const TIME_FOR_BODY: Duration = Duration::from_secs(20);
 const PUBLIC: [&str; 6] = ["/healthz", "/openapi.json", "/sign-in", "/set-up", "/auth/sign-in", "/auth/set-up"];
 const FOR_PROGRAMS: [&str; 6] = ["/v1", "/auth", "/mcp", "/metrics", "/healthz", "/openapi.json"];
@@ -26,10 +33,15 @@ pub struct Session {
     pub form_key: String,
 }
 
-pub(super) async fn guard(State(app): State<App>, request: Request, next: Next) -> Response {
+pub(super) async fn guard(
+    State(app): State<App>,
+    Extension(connection): Extension<Arc<Connection>>,
+    request: Request,
+    next: Next,
+) -> Response {
     let is_page = !FOR_PROGRAMS.iter().any(|start| request.uri().path().starts_with(start));
     let asked = pages::Asked::of(&request);
-    let mut response = admit(&app, request, next, is_page).await.unwrap_or_else(IntoResponse::into_response);
+    let mut response = admit(&app, &connection, request, next, is_page).await.into_response();
     if let Some(problem) = response.extensions_mut().remove::<Problem>().filter(|_| is_page) {
         response = pages::problem_page(&problem, &asked);
     }
@@ -42,38 +54,72 @@ pub(super) async fn guard(State(app): State<App>, request: Request, next: Next) 
     ] {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
+    if connection.is_crowded() {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
     response
 }
 
-async fn admit(app: &App, request: Request, next: Next, is_page: bool) -> Result<Response, Problem> {
+async fn admit(
+    app: &App,
+    connection: &Connection,
+    request: Request,
+    next: Next,
+    is_page: bool,
+) -> Result<Response, Problem> {
     let (mut parts, body) = request.into_parts();
     check_host_and_origin(app, &parts.headers)?;
-    let is_public = PUBLIC.contains(&parts.uri.path());
-    if !is_public {
-        // A cookie goes with any request that a browser makes, so only pages take one, and their forms carry a key.
-        let token = if is_page { cookie(&parts.headers, &app.cookie_name()) } else { bearer(&parts.headers) };
-        let token = token.ok_or_else(Problem::unauthorised)?;
-        let caller = app.users().authenticate(token).await?.filter(|caller| caller.is_person() || !is_page);
-        parts.extensions.insert(caller.ok_or_else(Problem::unauthorised)?);
-        parts.extensions.insert(Session { form_key: hex::encode(Sha256::digest(format!("form {token}"))) });
+    if let Some(ConnectInfo(from)) = parts.extensions.get_mut::<ConnectInfo<SocketAddr>>() {
+        from.set_ip(client_address(from.ip(), &parts.headers));
     }
-    let busy = |_| Problem::new(StatusCode::TOO_MANY_REQUESTS, "BUSY", "too many requests are under way");
-    let room = if is_public { &app.public_room } else { &app.room };
-    let room = room.clone().try_acquire_owned().map_err(busy)?;
-    let too_large = || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "TOO_LARGE", "a request's body is at most 1 MiB");
-    let slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "TOO_SLOW", "the request's body did not arrive in time");
-    let body = tokio::time::timeout(TIME_FOR_BODY, to_bytes(body, MAX_BODY_BYTES))
-        .await
-        .map_err(slow)?
-        .map_err(|_| too_large())?;
+    if PUBLIC.contains(&parts.uri.path()) {
+        // A stranger who is slow to send a body counts as idle.
+        let body = read_body(body, MAX_PUBLIC_BODY_BYTES).await?;
+        let served = async {
+            let seat = app.admission.admit_stranger(parts.uri.path()).await;
+            handle(app, seat, parts, body, next).await
+        };
+        return connection.during(served).await;
+    }
+    let served = async {
+        let seat = authenticate(app, &mut parts, is_page).await?;
+        let body = read_body(body, MAX_BODY_BYTES).await?;
+        handle(app, seat, parts, body, next).await
+    };
+    connection.during(served).await
+}
+
+/// Finds out who is calling, tells the handler, and finds room in their share.
+async fn authenticate(app: &App, parts: &mut Parts, is_page: bool) -> Result<Seat, Problem> {
+    // A cookie goes with any request that a browser makes, so only pages take one, and their forms carry a key.
+    let token = if is_page { cookie(&parts.headers, &app.cookie_name()) } else { bearer(&parts.headers) };
+    let token = token.ok_or_else(Problem::unauthorised)?;
+    let caller = app.admission.checking(app.users().authenticate(token)).await?;
+    let caller = caller.filter(|caller| caller.is_person() || !is_page).ok_or_else(Problem::unauthorised)?;
+    let seat = app.admission.admit(&caller, &parts.method, parts.uri.path())?;
+    parts.extensions.insert(Session { form_key: hex::encode(Sha256::digest(format!("form {token}"))) });
+    parts.extensions.insert(caller);
+    Ok(seat)
+}
+
+async fn read_body(body: Body, max_bytes: usize) -> Result<Bytes, Problem> {
+    let too_slow =
+        |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "TOO_SLOW", "the request's body did not arrive in time");
+    let too_large = |_| {
+        let limit = format!("this request's body is at most {} KiB", max_bytes >> 10);
+        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "TOO_LARGE", limit)
+    };
+    tokio::time::timeout(TIME_FOR_BODY, to_bytes(body, max_bytes)).await.map_err(too_slow)?.map_err(too_large)
+}
+
+async fn handle(app: &App, seat: Seat, mut parts: Parts, body: Bytes, next: Next) -> Result<Response, Problem> {
     if parts.uri.path_and_query().is_some_and(|target| target.as_str().contains("%00")) {
         return Err(Problem::invalid("an address cannot hold a NUL"));
     }
-    let handled = app.tasks.spawn(async move {
-        let _room = room;
-        next.run(Request::from_parts(parts, Body::from(body))).await
-    });
-    handled.await.map_err(Problem::internal)
+    // The request can outlive its connection, and must not keep that one's place.
+    parts.extensions.remove::<Arc<Connection>>();
+    let request = Request::from_parts(parts, Body::from(body));
+    app.tasks.spawn(seat.run(next.run(request))).await.map_err(Problem::internal)
 }
 
 /// A page on another site can point a name of its own at this machine. It cannot do that with an address, or with ours.
@@ -103,7 +149,7 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then_some(token)
 }
 
-fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+pub(super) fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     let mut pairs = text(headers, header::COOKIE)?.split(';').filter_map(|pair| pair.trim().split_once('='));
     pairs.find(|(key, _)| *key == name).map(|(_, value)| value)
 }

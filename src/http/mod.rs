@@ -1,5 +1,8 @@
 //! The HTTP server: the API, MCP, the dashboard and the operator's endpoints, behind one guard.
 
+mod admission;
+mod attempts;
+mod connections;
 mod guard;
 mod health;
 mod metrics;
@@ -8,20 +11,18 @@ mod sign_in;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use anyhow::Result;
 use axum::{
     Router, middleware,
     routing::{any, get},
 };
 use lastword_engine::{service::Service, users::Users};
-use tokio::{net::TcpListener, sync::Semaphore};
+use tokio::{net::TcpListener, time::timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::sign_in::Attempts;
-pub use self::{guard::Session, problem::Problem};
+use self::{admission::Admission, attempts::Attempts};
+pub use self::{attempts::Attempter, guard::Session, problem::Problem};
 use crate::{api, mcp, pages};
 
-const MAX_REQUESTS_AT_ONCE: usize = 256;
 /// An approval that is under way gets this long to finish.
 const TIME_TO_FINISH: Duration = Duration::from_secs(45);
 const TIME_TO_HANG_UP: Duration = Duration::from_secs(2);
@@ -36,9 +37,7 @@ pub struct App {
     /// False for a replay's database.
     pub may_change: bool,
     port: u16,
-    room: Arc<Semaphore>,
-    /// Apart, so that requests with no credential cannot crowd out a halt.
-    public_room: Arc<Semaphore>,
+    admission: Arc<Admission>,
     attempts: Arc<Attempts>,
 }
 
@@ -49,15 +48,13 @@ impl App {
         }
         let address =
             service.settings.service.public_url.as_ref().map_or_else(|| format!("http://{bound}"), ToString::to_string);
-        let [room, public_room] = [(); 2].map(|()| Semaphore::new(MAX_REQUESTS_AT_ONCE).into());
         App {
             service,
             address,
             tasks: TaskTracker::new(),
             may_change,
             port: bound.port(),
-            room,
-            public_room,
+            admission: Arc::default(),
             attempts: Arc::default(),
         }
     }
@@ -78,7 +75,7 @@ impl App {
     }
 }
 
-pub async fn serve(app: App, listener: TcpListener, stop: CancellationToken) -> Result<()> {
+pub async fn serve(app: App, listener: TcpListener, stop: CancellationToken) {
     let router = Router::new()
         .route("/healthz", get(health::healthz))
         .route("/metrics", get(metrics::metrics))
@@ -89,25 +86,14 @@ pub async fn serve(app: App, listener: TcpListener, stop: CancellationToken) -> 
         .method_not_allowed_fallback(async || Problem::wrong_method())
         .layer(middleware::from_fn_with_state(app.clone(), guard::guard))
         .with_state(app.clone());
-    let server = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>());
-    let wound_down = async {
-        stop.cancelled().await;
-        app.tasks.close();
-        drop(tokio::time::timeout(TIME_TO_FINISH, app.tasks.wait()).await);
-    };
-    let served = async {
-        let late = async {
-            stop.cancelled().await;
-            tokio::time::sleep(TIME_TO_HANG_UP).await;
-        };
-        let served = tokio::select! {
-            served = server.with_graceful_shutdown(stop.clone().cancelled_owned()) => served,
-            () = late => Ok(()),
-        };
-        stop.cancel();
-        served
-    };
-    Ok(tokio::join!(served, wound_down).0?)
+    let open = TaskTracker::new();
+    connections::accept(listener, router, &open, &stop).await;
+
+    app.tasks.close();
+    open.close();
+    // Whatever is late is cut short when the process ends.
+    let _ = timeout(TIME_TO_FINISH, app.tasks.wait()).await;
+    let _ = timeout(TIME_TO_HANG_UP, open.wait()).await;
 }
 
 /// A query or a form.

@@ -6,12 +6,14 @@ use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use lastword_engine::{accounts::AccountError, connect::ConnectError, timeline::TimelineError, users::UserError};
+use lastword_engine::{
+    accounts::AccountError, connect::ConnectError, health::DatabaseFault, timeline::TimelineError, users::UserError,
+};
 use lastword_gate::{
     proposal::{Refusal, RefusalCode::*},
     wrapper::clipped,
 };
-use lastword_store::StoreError;
+use lastword_store::{Outage, StoreError};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -103,7 +105,11 @@ impl From<Refusal> for Problem {
 
 impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Problem {
-        Problem::internal(error)
+        match error.outage() {
+            // Its own words are for the log, since the caller may be a stranger.
+            Outage::Failing => Problem::internal(error),
+            _ => Problem::new(StatusCode::SERVICE_UNAVAILABLE, Unavailable, DatabaseFault::from(&error)),
+        }
     }
 }
 
@@ -134,7 +140,8 @@ impl From<UserError> for Problem {
             UserError::WrongPassword | UserError::BadLink => {
                 Problem::new(StatusCode::UNAUTHORIZED, "WRONG_CREDENTIAL", error)
             }
-            UserError::Failed(_) | UserError::Store(_) => Problem::internal(error),
+            UserError::Store(error) => error.into(),
+            UserError::Failed(_) => Problem::internal(error),
         }
     }
 }

@@ -1,60 +1,34 @@
 //! Signing in and setting up, for the API and the pages alike, within a limit on attempts.
 
-use std::{net::IpAddr, num::NonZeroU32};
+use std::net::IpAddr;
 
-use axum::http::StatusCode;
-use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use axum::http::HeaderMap;
 use lastword_engine::users::{Caller, Issued};
-use lastword_gate::wrapper::clipped;
 use lastword_store::User;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{App, Problem};
-
-const FOR_A_NAME_AT_AN_ADDRESS: Quota = per_minute(10);
-/// Behind a proxy, everyone shares one.
-const FOR_AN_ADDRESS: Quota = per_minute(30);
-/// More than one address can use, so that a guesser does not lock the owner out.
-const FOR_A_NAME: Quota = per_minute(60);
-
-pub(super) struct Attempts {
-    pairs: DefaultKeyedRateLimiter<(IpAddr, String)>,
-    addresses: DefaultKeyedRateLimiter<IpAddr>,
-    names: DefaultKeyedRateLimiter<String>,
-}
-
-const fn per_minute(count: u32) -> Quota {
-    Quota::per_minute(NonZeroU32::MIN.saturating_add(count - 1))
-}
-
-impl Default for Attempts {
-    fn default() -> Self {
-        Attempts {
-            pairs: RateLimiter::keyed(FOR_A_NAME_AT_AN_ADDRESS),
-            names: RateLimiter::keyed(FOR_A_NAME),
-            addresses: RateLimiter::keyed(FOR_AN_ADDRESS),
-        }
-    }
-}
+use super::{App, Attempter, Problem, guard::cookie};
 
 impl App {
     /// Counts an attempt that costs a password's hash.
-    pub fn attempt(&self, from: IpAddr, name: &str) -> Result<(), Problem> {
-        let (Attempts { pairs, addresses, names }, name) =
-            (self.attempts.as_ref(), clipped(name.trim(), 40).to_lowercase());
-        pairs.retain_recent();
-        addresses.retain_recent();
-        names.retain_recent();
-        let is_allowed = addresses.check_key(&from).is_ok()
-            && pairs.check_key(&(from, name.clone())).is_ok()
-            && names.check_key(&name).is_ok();
-        is_allowed.then_some(()).ok_or_else(|| {
-            Problem::new(StatusCode::TOO_MANY_REQUESTS, "TOO_MANY_ATTEMPTS", "too many attempts; wait a minute")
+    pub fn attempt(&self, by: Attempter, name: &str) -> Result<(), Problem> {
+        self.attempts.count(by, name)
+    }
+
+    /// The cookie that marks a browser as one in which a user has signed in. It grants nothing but attempts.
+    pub fn browser_cookie_name(&self) -> String {
+        format!("{}_browser", self.cookie_name())
+    }
+
+    pub async fn browser_at(&self, from: IpAddr, headers: &HeaderMap, name: &str) -> Result<Attempter, Problem> {
+        Ok(match cookie(headers, &self.browser_cookie_name()) {
+            Some(mark) if self.users().is_browser_mark_of(name, mark).await? => Attempter::Known,
+            _ => Attempter::Stranger(from),
         })
     }
 
-    pub async fn sign_in(&self, from: IpAddr, name: &str, password: &SecretString) -> Result<Issued, Problem> {
-        self.attempt(from, name)?;
+    pub async fn sign_in(&self, by: Attempter, name: &str, password: &SecretString) -> Result<Issued, Problem> {
+        self.attempt(by, name)?;
         Ok(self.users().open_session(&self.users().check_password(name, password).await?.name).await?)
     }
 
@@ -75,7 +49,7 @@ impl App {
         name: &str,
         password: &SecretString,
     ) -> Result<Issued, Problem> {
-        self.attempt(from, name)?;
+        self.attempt(Attempter::Stranger(from), name)?;
         Ok(self.users().open_session(&self.users().set_up(token, name, password).await?.name).await?)
     }
 }

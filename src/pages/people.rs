@@ -1,11 +1,6 @@
 //! Tokens, the password and, for an admin, the users.
 
-use std::net::SocketAddr;
-
-use axum::{
-    extract::{ConnectInfo, Path},
-    http::HeaderMap,
-};
+use axum::{extract::Path, http::HeaderMap};
 use lastword_gate::ids::CredentialId;
 use lastword_store::{Credential, CredentialKind, User};
 use maud::{Markup, html};
@@ -163,16 +158,12 @@ pub async fn set_disabled(Path(name): Path<String>, Posted(page, Standing { disa
     go_to("/accounts")
 }
 
-pub async fn set_password(
-    ConnectInfo(from): ConnectInfo<SocketAddr>,
-    headers: HeaderMap,
-    Posted(page, NewPassword { old, new }): Posted<NewPassword>,
-) -> Shown {
+pub async fn set_password(headers: HeaderMap, Posted(page, NewPassword { old, new }): Posted<NewPassword>) -> Shown {
     let (users, name) = (page.app.users(), &page.caller.user.name);
-    page.app.attempt(from.ip(), name.as_str())?;
+    page.app.attempt(crate::http::Attempter::Known, name.as_str())?;
     users.check_password(name.as_str(), &old.into()).await?;
     users.set_password(name, &new.into()).await?;
-    signed_in(&page.app, &headers, Some(users.open_session(name).await?), "/accounts")
+    signed_in(&page.app, &headers, Some(users.open_session(name).await?), "/accounts").await
 }
 
 pub fn shown_once(page: &Page, title: &str, secret: &str, usage: Markup) -> Shown {

@@ -6,7 +6,7 @@ use axum::{
     body::Bytes,
     extract::{ConnectInfo, RawQuery, State},
     http::{HeaderMap, header},
-    response::{IntoResponse, Redirect},
+    response::{AppendHeaders, IntoResponse, Redirect},
 };
 use lastword_engine::users::Issued;
 use lastword_store::CredentialKind;
@@ -21,6 +21,8 @@ use super::{
 };
 use crate::http::{App, fields};
 
+const YEAR_SECONDS: u32 = 365 * 24 * 60 * 60;
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Given {
@@ -34,7 +36,7 @@ pub async fn form(State(app): State<App>, headers: HeaderMap, RawQuery(query): R
     let Given { token, next, .. } = fields(query.unwrap_or_default().as_bytes())?;
     if !token.is_empty() {
         let user = app.users().redeem(&token, CredentialKind::SignInLink).await?;
-        return signed_in(&app, &headers, Some(app.users().open_session(&user).await?), "/");
+        return signed_in(&app, &headers, Some(app.users().open_session(&user).await?), "/").await;
     }
     let has_users = !app.service.store.users().await?.is_empty();
     Ok(plain(
@@ -59,7 +61,8 @@ pub async fn submit(
     body: Bytes,
 ) -> Shown {
     let Given { name, password, next, .. } = fields(&body)?;
-    signed_in(&app, &headers, Some(app.sign_in(from.ip(), &name, &password.into()).await?), &next)
+    let browser = app.browser_at(from.ip(), &headers, &name).await?;
+    signed_in(&app, &headers, Some(app.sign_in(browser, &name, &password.into()).await?), &next).await
 }
 
 pub async fn set_up_form(State(app): State<App>, RawQuery(query): RawQuery) -> Shown {
@@ -86,28 +89,36 @@ pub async fn set_up(
     body: Bytes,
 ) -> Shown {
     let Given { token, name, password, .. } = fields(&body)?;
-    signed_in(&app, &headers, Some(app.set_up(from.ip(), &token, &name, &password.into()).await?), "/")
+    signed_in(&app, &headers, Some(app.set_up(from.ip(), &token, &name, &password.into()).await?), "/").await
 }
 
 pub async fn sign_out(headers: HeaderMap, Posted(page, NoFields {}): Posted<NoFields>) -> Shown {
     page.app.users().revoke(&page.caller.user.name, &page.caller.credential).await?;
-    signed_in(&page.app, &headers, None, "/sign-in")
+    signed_in(&page.app, &headers, None, "/sign-in").await
 }
 
 /// Sets or clears the cookie, and goes on to `next` if that is one of our own pages.
-pub fn signed_in(app: &App, headers: &HeaderMap, session: Option<Issued>, next: &str) -> Shown {
+pub async fn signed_in(app: &App, headers: &HeaderMap, session: Option<Issued>, next: &str) -> Shown {
     let says_https = |name: &str| headers.get(name).is_some_and(|value| value.as_bytes().starts_with(b"https"));
     let is_https = app.address.starts_with("https") || says_https("x-forwarded-proto") || says_https("origin");
     let ends = session.as_ref().and_then(|session| session.credential.expires_at);
-    let cookie = format!(
-        "{}={}; Path=/; HttpOnly; SameSite=Lax; Max-Age={}{}",
+    let secure = if is_https { "; Secure" } else { "" };
+    let mut cookies = vec![format!(
+        "{}={}; Path=/; HttpOnly; SameSite=Lax; Max-Age={}{secure}",
         app.cookie_name(),
         session.as_ref().map_or("", |session| session.secret.expose_secret()),
         ends.map_or(0, |end| end.duration_since(app.service.now()).as_secs()),
-        if is_https { "; Secure" } else { "" },
-    );
+    )];
+    if let Some(user) = session.as_ref().and_then(|session| session.credential.user.as_ref())
+        && let Some(mark) = app.users().browser_mark(user).await?
+    {
+        let name = app.browser_cookie_name();
+        cookies
+            .push(format!("{name}={mark}; Path=/sign-in; HttpOnly; SameSite=Strict; Max-Age={YEAR_SECONDS}{secure}"));
+    }
+    let cookies = AppendHeaders(cookies.into_iter().map(|cookie| (header::SET_COOKIE, cookie)));
     let is_ours = next.starts_with('/')
         && !next.starts_with("//")
         && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
-    Ok(([(header::SET_COOKIE, cookie)], Redirect::to(if is_ours { next } else { "/" })).into_response())
+    Ok((cookies, Redirect::to(if is_ours { next } else { "/" })).into_response())
 }

@@ -9,7 +9,7 @@ use lastword_store::{Account, Actor, Control, CredentialKind, Store, StoreError,
 use secrecy::SecretString;
 
 pub use self::credentials::Issued;
-use self::secrets::{password_hash, password_matches};
+use self::secrets::{password_hash, password_matches, token_hash};
 
 #[derive(Debug, thiserror::Error)]
 pub enum UserError {
@@ -154,6 +154,19 @@ impl Users<'_> {
             Err(_) => None,
         };
         if password_matches(password, hash).await? { self.find(name).await } else { Err(UserError::WrongPassword) }
+    }
+
+    /// What a browser keeps to show that this user has signed in there. It derives from the password's salted hash, so it
+    /// cannot be guessed, and a new password ends it.
+    pub async fn browser_mark(&self, name: &UserName) -> Result<Option<String>, UserError> {
+        let hash = self.store.password_hash(name).await?;
+        Ok(hash.map(|hash| token_hash(&format!("browser {hash}"))))
+    }
+
+    pub async fn is_browser_mark_of(&self, name: &str, shown: &str) -> Result<bool, UserError> {
+        let Ok(name) = user_name(name) else { return Ok(false) };
+        // Hashes are compared, so that the time taken tells nothing of the mark.
+        Ok(self.browser_mark(&name).await?.is_some_and(|mark| token_hash(&mark) == token_hash(shown)))
     }
 
     /// Uses up a set-up link. It names its user, unless it is the one that makes the first admin.
