@@ -134,6 +134,15 @@ async fn a_restore_ends_every_credential_but_passwords_and_disarms_targets() {
     server.ok("", "POST /auth/sign-in", json!({"name": "alice", "password": PASSWORD})).await;
 }
 
+/// No file can be written past its first block, which is how a full disk looks to a process.
+fn on_a_full_disk(command: &Command) -> Command {
+    let mut limited = Command::new("sh");
+    limited.args(["-c", r#"trap "" XFSZ; ulimit -f 1; exec "$@""#, "sh"]);
+    limited.arg(command.get_program()).args(command.get_args());
+    limited.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    limited
+}
+
 #[tokio::test]
 async fn a_full_disk_is_named_and_sends_no_order() {
     let (sandbox, alpaca) = (Sandbox::new(), Fake::start(Venue::Alpaca));
@@ -154,16 +163,9 @@ async fn a_full_disk_is_named_and_sends_no_order() {
     let confirm = client.propose(json!({"action": "propose_entry", "ticker": "SIM", "candidate": candidate, "qty": 1}));
     let approve = sandbox.command(&format!("approve {}", text(&confirm["proposal_id"])));
 
-    // No file can be written past its first block, which is how a full disk looks to a process.
-    let mut limited = Command::new("sh");
-    limited
-        .args(["-c", r#"trap "" XFSZ; ulimit -f 1; exec "$@""#, "sh"])
-        .arg(approve.get_program())
-        .args(approve.get_args());
-    limited
-        .envs(approve.get_envs().filter_map(|(name, value)| Some((name, value?))))
-        .env("LASTWORD_TOKEN", token.trim());
-    Ran::of(&mut limited).fails(1, "disk is full");
+    Ran::of(on_a_full_disk(&approve).env("LASTWORD_TOKEN", token.trim())).fails(1, "disk is full");
+    let status = Ran::of(&mut on_a_full_disk(&sandbox.command("status --json"))).json();
+    assert_eq!([&status["health"], &status["database"]], ["down", "full"]);
     assert!(alpaca.requests().iter().all(|request| request.method == "GET"));
     assert!(client.list("get_orders", "orders").is_empty() && sandbox.run("approve").ok().contains("Maximum loss"));
 }
