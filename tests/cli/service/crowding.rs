@@ -127,7 +127,7 @@ async fn a_browser_that_has_signed_in_before_can_again_even_if_the_proxy_hides_a
     };
     let first = submit(PASSWORD, "").await;
     let cookies = first.headers.get_all("set-cookie").iter().map(|cookie| cookie.to_str().unwrap());
-    let known = cookies.filter_map(|cookie| cookie.split(';').next()).last().unwrap();
+    let known = cookies.filter_map(|cookie| cookie.split(';').next()).next_back().unwrap();
 
     until("the guesser is refused", async || submit("wrong", "lastword_browser=forged").await.status == 429).await;
     for _ in 0..40 {
