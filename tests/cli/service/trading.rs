@@ -65,6 +65,8 @@ async fn one_setup_on_many_accounts(script: &Script, condition: Condition) -> Va
         decimal(&stage.target_is("triggered", &server, &admin).await["result"]["stop_loss"]),
     );
     assert!(tighter > first);
+    let are_moved = async || stage.stops("bold") == [tighter] && stage.stops("small") == [tighter];
+    until("the reconcilers have moved the stops", are_moved).await;
     assert_eq!(
         ["bold", "small", "careful", "manual"].map(|name| stage.stops(name)),
         [vec![tighter], vec![tighter], vec![first], vec![]]
