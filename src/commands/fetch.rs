@@ -114,6 +114,6 @@ async fn adapter(args: &Args) -> Result<Adapter> {
         },
         None => None,
     };
-    Adapter::for_data(venue, link.as_ref(), args.base_url.clone(), home::variable)
+    Adapter::for_data(venue, link.as_ref(), args.base_url.clone(), &Default::default(), home::variable)
         .context("cannot reach this venue's data")
 }

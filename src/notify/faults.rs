@@ -50,7 +50,7 @@ impl FaultWatch {
         for (chat, status) in statuses {
             let health_faults = status.health.faults();
             for (subject, fault) in subjects(&status) {
-                let key = (chat, subject.to_owned());
+                let key = (chat, subject);
                 if self.seen.contains(&key) && self.told.insert(key.clone()) {
                     news.push((chat, html! { b { "Alert" } "\n" (messages::quoted(fault)) }));
                     if health_faults.contains(fault) {
@@ -71,7 +71,28 @@ impl FaultWatch {
 }
 
 /// Each fault, after what identifies it. The cause of a service's fault can be worded anew each time.
-fn subjects(status: &Status) -> impl Iterator<Item = (&str, &String)> {
-    let faults = status.faults.iter().map(|fault| (fault.split(": ").next().unwrap_or_default(), fault));
-    faults.chain(status.notes.iter().map(|note| (note.as_str(), note)))
+fn subjects(status: &Status) -> impl Iterator<Item = (String, &String)> {
+    let faults = status.faults.iter().map(|fault| (fault.split(": ").next().unwrap_or_default().to_owned(), fault));
+    faults.chain(status.notes.iter().map(|note| (subject_of_note(note), note)))
+}
+
+/// A note names its account and what it is about, and then says more, with times and prices that change at every read.
+fn subject_of_note(note: &str) -> String {
+    let (account, rest) = note.split_once(": ").unwrap_or(("", note));
+    let (about, detail) = rest.split_once([',', ':']).unwrap_or((rest, ""));
+    format!("{account}: {about}: {}", detail.replace(|letter: char| letter.is_ascii_digit(), ""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_note_that_is_only_read_again_is_the_same_note() {
+        let bare = |account, time| {
+            subject_of_note(&format!("Account {account}: LONG 2 ETHUSDT, NO STOP at the venue at 2026-01-31T{time}Z."))
+        };
+        assert_eq!(bare("a1", "12:00:05"), bare("a1", "12:01:05"));
+        assert_ne!(bare("a1", "12:00:05"), bare("a2", "12:00:05"));
+    }
 }

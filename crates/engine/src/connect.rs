@@ -84,16 +84,6 @@ impl Adapter {
         venue: Venue,
         link: Option<&VenueLink>,
         url: Option<BaseUrl>,
-        read_env: impl Fn(&str) -> Option<String>,
-    ) -> Result<Adapter, ConnectError> {
-        Adapter::for_data_on(venue, link, url, &Network::default(), read_env)
-    }
-
-    /// The same, sharing a service's network.
-    pub(crate) fn for_data_on(
-        venue: Venue,
-        link: Option<&VenueLink>,
-        url: Option<BaseUrl>,
         network: &Network,
         read_env: impl Fn(&str) -> Option<String>,
     ) -> Result<Adapter, ConnectError> {

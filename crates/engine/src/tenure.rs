@@ -79,7 +79,7 @@ impl Tenure {
     }
 
     /// Whether this process holds a lease, as far as it knows. What must be certain is fenced.
-    pub fn holds(&self, lease: &Lease, _: Timestamp) -> bool {
+    pub fn holds(&self, lease: &Lease) -> bool {
         self.held().is_none_or(|held| Instant::now() < held.until && held.leases.contains(lease))
     }
 

@@ -15,7 +15,7 @@ use lastword_fakes::{
 };
 use serde_json::{Value, json};
 
-use super::{PASSWORD, Server, text};
+use super::{PASSWORD, Server, text, until};
 use crate::{Ran, Sandbox, mcp_client::Client};
 
 /// Each released format has a database in `tests/released`, and beside it what each API route answered at the time.
@@ -47,6 +47,12 @@ async fn assert_whole(sandbox: &Sandbox, name: &str) {
     sandbox.run(&format!("audit verify --anchor {}", text(&then["anchor"]))).ok();
     let server = Server::start(sandbox, "");
     let session = server.ok("", "POST /auth/sign-in", json!({"name": "alice", "password": PASSWORD})).await;
+    // A stored stop counts as confirmed only once it has been read again.
+    until("the open position is read", async || {
+        let positions = server.get(&text(&session["token"]), "/v1/positions").await["positions"].take();
+        positions.as_array().unwrap().iter().all(|position| position["protection"]["state"] == "confirmed")
+    })
+    .await;
     for (path, answer) in then["routes"].as_object().unwrap() {
         assert_includes(&server.get(&text(&session["token"]), path).await, answer, path);
     }

@@ -86,7 +86,7 @@ impl Trader {
     }
 
     pub fn may_act(&self) -> bool {
-        self.lease().is_none_or(|lease| self.tenure.holds(&lease, self.clock.now()))
+        self.lease().is_none_or(|lease| self.tenure.holds(&lease))
     }
 
     pub(super) async fn is_watched(&self, market: &MarketId) -> Result<bool, StoreError> {

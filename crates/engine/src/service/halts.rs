@@ -67,22 +67,25 @@ impl Service {
 
     /// For a door of a running service: starts a try on each account, waits a moment, and says what is left.
     pub async fn pursue_briefly(&self, accounts: &[Account]) -> Result<Vec<StillOpen>, StoreError> {
+        let mut unfinished = Vec::new();
         for account in accounts {
             if !self.still_open_in(&account.id).await?.is_empty() {
                 // It is not dropped with the request, since a close that is cut short can leave a position bare.
                 let desks = self.desks_of(account);
                 tokio::spawn(async move { desks.try_once().await });
+                unfinished.push(&account.id);
             }
         }
         let deadline = Instant::now() + BRIEF_WAIT;
         loop {
             let mut left = Vec::new();
-            for account in accounts {
-                left.extend(self.still_open_in(&account.id).await?);
+            for id in &unfinished {
+                left.extend(self.still_open_in(id).await?);
             }
             if left.iter().all(|open| open.has_failed) || Instant::now() >= deadline {
                 return Ok(left);
             }
+            unfinished.retain(|id| left.iter().any(|open| open.account == **id));
             sleep(LOOK_EVERY).await;
         }
     }

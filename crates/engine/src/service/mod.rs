@@ -143,7 +143,6 @@ impl Service {
             }
             _ => None,
         });
-        Ok(Adapter::for_data_on(venue, link, self.settings.data_urls.of(venue), &self.network(), self.read_env)?
-            .candles)
+        Ok(Adapter::for_data(venue, link, self.settings.data_urls.of(venue), &self.network(), self.read_env)?.candles)
     }
 }

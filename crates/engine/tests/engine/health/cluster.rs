@@ -162,7 +162,7 @@ impl Node {
     }
 
     pub fn holds(&self, lease: &Lease) -> bool {
-        self.service.tenure.holds(lease, self.service.now())
+        self.service.tenure.holds(lease)
     }
 
     pub async fn status(&self) -> Status {

@@ -111,13 +111,13 @@ async fn a_command_takes_an_account_from_a_dead_holder_and_never_from_a_live_one
     for _ in 0..2 * LEASE_SECONDS {
         holder.stand_in(&accounts).await.unwrap();
         command.stand_in(&accounts).await.unwrap();
-        assert!(!command.tenure.holds(&lease, command.now()));
+        assert!(!command.tenure.holds(&lease));
         cluster.run_for(1).await;
     }
     for _ in 0..LEASE_SECONDS {
         command.stand_in(&accounts).await.unwrap();
-        assert!(!(command.tenure.holds(&lease, command.now()) && holder.tenure.holds(&lease, holder.now())));
+        assert!(!(command.tenure.holds(&lease) && holder.tenure.holds(&lease)));
         cluster.run_for(1).await;
     }
-    assert!(command.tenure.holds(&lease, command.now()));
+    assert!(command.tenure.holds(&lease));
 }
