@@ -5,7 +5,10 @@ use std::{fmt, sync::Arc, time::Duration};
 use futures::future::join_all;
 use lastword_gate::{ids::AccountId, names::Venue};
 use lastword_store::{Account, Actor, StoreError};
-use tokio::time::{Instant, sleep};
+use tokio::{
+    task::JoinHandle,
+    time::{Instant, sleep},
+};
 
 use super::{AccountStatus, Service};
 use crate::{
@@ -68,21 +71,24 @@ impl Service {
     /// For a door of a running service: starts a try on each account, waits a moment, and says what is left.
     pub async fn pursue_briefly(&self, accounts: &[Account]) -> Result<Vec<StillOpen>, StoreError> {
         let mut unfinished = Vec::new();
+        let mut tries = Vec::new();
         for account in accounts {
             if !self.still_open_in(&account.id).await?.is_empty() {
                 // It is not dropped with the request, since a close that is cut short can leave a position bare.
                 let desks = self.desks_of(account);
-                tokio::spawn(async move { desks.try_once().await });
+                tries.push(tokio::spawn(async move { desks.try_once().await }));
                 unfinished.push(&account.id);
             }
         }
         let deadline = Instant::now() + BRIEF_WAIT;
         loop {
+            // Until then, a failure could be an earlier try's.
+            let has_tried = tries.iter().all(JoinHandle::is_finished);
             let mut left = Vec::new();
             for id in &unfinished {
                 left.extend(self.still_open_in(id).await?);
             }
-            if left.iter().all(|open| open.has_failed) || Instant::now() >= deadline {
+            if left.iter().all(|open| has_tried && open.has_failed) || Instant::now() >= deadline {
                 return Ok(left);
             }
             unfinished.retain(|id| left.iter().any(|open| open.account == **id));
@@ -211,7 +217,7 @@ impl AccountStatus {
             let notes = needs_attention(position, mark.as_ref());
             let what =
                 format!("{} {}, {}. {}", position.held.qty, position.held.condor, position.status, notes.join(" "));
-            left.push(open(what.trim_end().into(), false));
+            left.push(open(what.trim_end().into(), position.failed_exit.is_some()));
         }
         left
     }
