@@ -86,10 +86,11 @@ pub async fn flatten(pursuit: Pursuit) -> Result<()> {
 impl Pursuit {
     async fn see_through(&self, service: &Service, accounts: &[Account], shortfall: &str) -> Result<()> {
         let left = service.pursue(accounts, Duration::from_secs(self.wait.into())).await?;
+        for open in &left {
+            eprintln!("{}", render::printable(&open.to_string()));
+        }
         if !left.is_empty() {
-            let lines: String =
-                left.iter().map(|open| format!("\n  {}", render::printable(&open.to_string()))).collect();
-            bail!("trading is halted, but {shortfall}. `lastword serve` keeps trying.{lines}");
+            bail!("trading is halted, but {shortfall}; `lastword serve` keeps trying");
         }
         Ok(())
     }

@@ -60,7 +60,7 @@ pub fn halt_switch(page: &Page, status: &Status) -> Markup {
         div.row {
             @if halted.len() < page.accounts.len() { (page.form("/halt", "", html! { button.danger { "Halt my accounts" } })) }
             @if !halted.is_empty() {
-                (page.form("/resume", "", html! { button.primary data-confirm={ "Resume trading on " (halted.join(", ")) "?" } { "Resume" } }))
+                (page.form("/resume", "", html! { button.primary data-confirm={ "Resume trading on " (halted.join(", ")) "? That also withdraws any flatten." } { "Resume" } }))
             }
             @if page.caller.is_admin() {
                 @let (action, label) = if status.halt.is_some() { ("/resume", "Lift the service's halt") } else { ("/halt", "Halt every user") };
@@ -123,14 +123,16 @@ pub async fn flatten(Posted(page, which): Posted<Which>) -> Shown {
 /// A button for each order that its venue has lost sight of.
 pub fn write_offs(page: &Page, status: &Status) -> Markup {
     let orders = status.accounts.iter().flat_map(|standing| &standing.orders).map(|(live, _)| live);
+    let lost = Vec::from_iter(orders.filter(|live| page.app.may_change && live.state.can_be_written_off()));
     html! {
-        @for live in orders.filter(|live| page.app.may_change && live.state.can_be_written_off()) {
-            @let name = format!("{} on {}", live.order.symbol, live.order.account);
-            (page.form(&format!("/orders/{}/write-off", live.order.id), "row", html! {
-                button.danger data-confirm={ "Stop looking after " (name) ", and book what was held at its stop?" } {
-                    "Write off " (name)
-                }
-            }))
+        div.row #write-offs data-live hidden[lost.is_empty()] {
+            @for live in &lost {
+                @let name = format!("{} on {}", live.order.symbol, live.order.account);
+                @let question = format!("Stop looking after {name}, and book what was held at its stop?");
+                (page.form(&format!("/orders/{}/write-off", live.order.id), "", html! {
+                    button.danger data-confirm=(question) { "Write off " (name) }
+                }))
+            }
         }
     }
 }

@@ -28,10 +28,9 @@ pub async fn show(page: Page) -> Shown {
         .iter()
         .flat_map(|standing| standing.pending.iter().map(|proposal| (&standing.account, proposal)))
         .collect();
-    let orders = status
-        .accounts
-        .iter()
-        .flat_map(|standing| standing.orders.iter().map(|(live, price)| position(&standing.account, live, *price)));
+    let orders = status.accounts.iter().flat_map(|standing| {
+        standing.orders.iter().map(|(live, price)| position(&page, &standing.account, live, *price))
+    });
     let condors: Vec<_> = status
         .accounts
         .iter()
@@ -52,7 +51,7 @@ pub async fn show(page: Page) -> Shown {
                     orders,
                     "No perpetual or stock is open, and no entry is working.",
                 )))
-                div #write-offs data-live { (write_offs(&page, &status)) }
+                (write_offs(&page, &status))
                 div #condors data-live hidden[condors.is_empty()] { (card("Condors", positions_table(condors))) }
                 (live_card("accounts", "Accounts", table(
                     ["Account", "Orders", ">Equity", ">Today", "Loss budget left"],
@@ -91,7 +90,7 @@ fn attention(page: &Page, status: &Status, is_all_answered: bool) -> Markup {
     }
 }
 
-fn position(account: &Account, live: &LiveOrder, last: Option<Price>) -> [Markup; 6] {
+fn position(page: &Page, account: &Account, live: &LiveOrder, last: Option<Price>) -> [Markup; 6] {
     let held = live.held();
     let life = &live.state.life;
     let stop = match (life, live.protection()) {
@@ -103,7 +102,7 @@ fn position(account: &Account, live: &LiveOrder, last: Option<Price>) -> [Markup
                 Protection::Missing { .. } => (badge("bad", "NO STOP")),
                 Protection::Unknown { .. } => (badge("warn", "UNKNOWN")),
             }
-            " " span.muted title=(protection) { (protection.at().strftime("%H:%M:%S")) }
+            " " span.muted title=(protection) { @if page.service().is_live() { (age(protection.at(), page.service().now())) } }
         },
     };
     [

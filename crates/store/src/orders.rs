@@ -10,7 +10,7 @@ use lastword_gate::{
     risk::ApprovedOrder,
     units::Money,
 };
-use lastword_perps::position::{Life, OrderState, Protection, Wishes};
+use lastword_perps::position::{AlertKind, Life, OrderState, Protection, Wishes};
 use serde::{Deserialize, Serialize};
 use sqlx::{Row, any::AnyRow};
 
@@ -65,8 +65,13 @@ impl LiveOrder {
 impl fmt::Display for LiveOrder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let EntryOrder { bracket, qty, symbol, .. } = self.held();
+        let is_unseen = self.state.alerts.iter().any(|alert| alert.kind == AlertKind::PositionUnseen);
         write!(f, "{} {qty} {symbol}, ", bracket.side)?;
         match &self.state.life {
+            // That alert gives the cause.
+            Life::Open(position) if is_unseen && position.protection.name() == "unknown" => {
+                write!(f, "stop UNKNOWN since {:.0}.", position.protection.at())?
+            }
             Life::Open(position) => write!(f, "{}.", position.protection)?,
             Life::Flat(_) => f.write_str("closed at the venue, and its stop is being removed.")?,
             Life::Closed { trade, .. } => write!(f, "closed at {} ({}).", trade.exit_price, trade.exit_reason)?,

@@ -44,6 +44,7 @@ async fn a_setup_that_confirmed_while_it_was_down_is_recorded_and_never_entered(
 #[tokio::test]
 async fn a_halt_and_the_mode_survive_a_restart_and_an_invalid_mode_is_deterministic() {
     let sandbox = Sandbox::new();
+    sandbox.run("account add paper --venue paper").ok();
     sandbox.run("halt --reason news").ok();
     assert!(sandbox.run("status").ok().contains("NOT RUNNING"));
     let server = Server::start(&sandbox, "");

@@ -214,10 +214,16 @@ async fn a_button_pressed_by_someone_else_twice_or_late_does_nothing() {
     messengers.say(OWNER, "/halt").await;
     assert_eq!(server.get(&admin, "/v1/halts").await["accounts"]["paper"], "by admin on Telegram");
     let condors = async || server.get(&admin, "/v1/positions").await["condors"].as_array().unwrap().len();
-    assert!(messengers.say(OWNER, "/flatten").await.contains("/flatten all") && condors().await == 1);
-    assert!(messengers.say(OWNER, "/flatten ALL").await.contains("nothing of ours is open") && condors().await == 0);
+    messengers.say(OWNER, "/flatten").await;
+    messengers.message_with("/flatten all").await;
+    assert_eq!(condors().await, 1);
+    messengers.say(OWNER, "/flatten ALL").await;
+    messengers.message_with("nothing of ours is open").await;
+    assert_eq!(condors().await, 0);
     sandbox.run_with_input("user password admin", "another password").ok();
-    assert!(messengers.say(OWNER, "/status").await.contains("not linked"));
+    messengers.say(OWNER, "/status").await;
+    let is_told = async || messengers.messages(OWNER).await.iter().any(|message| message.contains("not linked"));
+    until("the chat is told that it is not linked", is_told).await;
 }
 
 #[tokio::test]
