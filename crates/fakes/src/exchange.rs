@@ -59,6 +59,8 @@ pub struct Order {
     pub price: Option<Decimal>,
     pub status: Status,
     pub cause: Cause,
+    pub placed_at: Timestamp,
+    /// Of its last fill, or else of its placing.
     pub at: Timestamp,
 }
 
@@ -270,7 +272,17 @@ impl Exchange {
 
     fn accept(&mut self, client_id: &str, qty: Decimal, limit: Option<Decimal>) -> usize {
         let (filled, status, cause, at) = (Decimal::ZERO, Status::Open, Cause::Request, self.now());
-        self.orders.push(Order { client_id: client_id.into(), qty, filled, limit, price: None, status, cause, at });
+        self.orders.push(Order {
+            client_id: client_id.into(),
+            qty,
+            filled,
+            limit,
+            price: None,
+            status,
+            cause,
+            placed_at: at,
+            at,
+        });
         self.orders.len() - 1
     }
 

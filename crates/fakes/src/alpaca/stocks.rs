@@ -140,6 +140,7 @@ fn plain(exchange: &Exchange, index: usize) -> Value {
         "limit_price": plain.limit, "type": if plain.limit.is_some() { "limit" } else { "market" },
         "filled_qty": plain.filled.abs(), "filled_avg_price": plain.price,
         "filled_at": (plain.status == Status::Filled).then_some(plain.at),
+        "created_at": plain.placed_at, "submitted_at": plain.placed_at,
     });
     order(id_of(Kind::Plain, index), plain.at, own)
 }

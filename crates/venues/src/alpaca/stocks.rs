@@ -127,6 +127,24 @@ impl Alpaca {
         self.write(Method::PATCH, &order_path(exit, "id")?, Some(body)).await
     }
 
+    /// Cancels the entry's exits that are `unwanted`. Returns once they are final, because until then they hold the shares.
+    async fn cancel_exits(&self, order: &EntryOrder, unwanted: impl Fn(&Value) -> bool) -> Result<(), VenueError> {
+        for wait in CANCEL_WAITS {
+            tokio::time::sleep(wait).await;
+            let heads = self.orders_in(&order.symbol).await?;
+            let mut open = ExitOrders::of(order, &heads).0;
+            open.retain(|member| !is_final(member.order) && unwanted(member.order));
+            if open.is_empty() {
+                return Ok(());
+            }
+            for member in open {
+                // Cancelling one cancels its partner, whose own cancel is then refused. The next read decides.
+                drop(self.cancel_order(member.order).await);
+            }
+        }
+        Err(VenueError::Unknown("the stop and target were not cancelled in time".into()))
+    }
+
     async fn open_orders(&self) -> Result<Vec<Value>, VenueError> {
         let limit = ORDERS_PER_PAGE.to_string();
         let mut orders = Rows::default();
@@ -265,7 +283,10 @@ impl Broker for Alpaca {
             let target = exits.live_target(order, order.qty).ok_or_else(held)?;
             return self.reprice(target, "limit_price", order.bracket.take_profit, &format!("{client_id}t")).await;
         }
-        self.clear_exits(order).await?;
+        // Only what was just found wanting goes. Another process may have placed a good stop since.
+        if exits.0.iter().any(|exit| !is_final(exit.order)) {
+            self.cancel_exits(order, |open| exits.includes(open)).await?;
+        }
         let mut body = with_exits(order, order.bracket.side.opposite(), "oco", &client_id);
         body["position_intent"] = format!("{}_to_close", body.text("side")).into();
         self.write(Method::POST, "/v2/orders", Some(body)).await
@@ -300,27 +321,18 @@ impl Broker for Alpaca {
                 false => order.origin_of(member.order.text("client_order_id")),
             };
             let side = if member.order.text("side") == "buy" { Side::Long } else { Side::Short };
-            history.fills.extend(fill(member.order)?.map(|fill| VenueFill { fill, side, origin }));
+            let Some(mut fill) = fill(member.order)? else { continue };
+            // An order has one time for all of its fills, the last. An exit can come between the entry's first and that.
+            if origin == Origin::Entry {
+                fill.at = member.order.maybe("submitted_at")?.map_or(fill.at, |placed_at| fill.at.min(placed_at));
+            }
+            history.fills.push(VenueFill { fill, side, origin });
         }
         Ok(history)
     }
 
-    /// Returns once they are final, because until then they hold the shares.
     async fn clear_exits(&self, order: &EntryOrder) -> Result<(), VenueError> {
-        for wait in CANCEL_WAITS {
-            tokio::time::sleep(wait).await;
-            let heads = self.orders_in(&order.symbol).await?;
-            let open: Vec<_> =
-                ExitOrders::of(order, &heads).0.into_iter().filter(|member| !is_final(member.order)).collect();
-            if open.is_empty() {
-                return Ok(());
-            }
-            for member in open {
-                // Cancelling one cancels its partner, whose own cancel is then refused. The next read decides.
-                drop(self.cancel_order(member.order).await);
-            }
-        }
-        Err(VenueError::Unknown("the stop and target were not cancelled in time".into()))
+        self.cancel_exits(order, |_| true).await
     }
 }
 

@@ -101,6 +101,20 @@ async fn a_stop_is_put_back_while_the_database_takes_no_write() {
 }
 
 #[tokio::test]
+async fn putting_back_a_stop_cancels_none_that_another_process_has_just_placed() {
+    at_each(&[Venue::Alpaca], async |rig| {
+        let order = rig.open().await;
+        // The first list is from just before the stop was placed.
+        let mut lists = [Fault::Intercept(200, "[]".into())].into_iter();
+        rig.fake.inject(move |_| lists.next());
+        rig.broker().protect(&order).await.unwrap_err();
+        assert!(rig.fake.requests().iter().all(|request| request.method != "DELETE"));
+        rig.assert_protected_at(order.bracket.stop_loss);
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_target_that_is_cancelled_by_hand_is_put_back() {
     at_each(&REAL, async |rig| {
         let order = rig.open().await;
@@ -189,6 +203,21 @@ async fn a_trade_is_booked_although_the_venue_has_forgotten_its_entry() {
         rig.forget_history();
         rig.trade_through(stop);
         rig.expect(rig.reconcile().await, "closed stop_loss");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn what_is_closed_between_an_entrys_first_fill_and_its_last_is_booked() {
+    at_each(&REAL, async |rig| {
+        rig.enter().await;
+        rig.fill_one();
+        rig.exchange().trade(rig.signed(-1), Cause::Request);
+        rig.trade_through(rig.order().bracket.entry);
+        rig.reconcile().await;
+        rig.close().await;
+        rig.assert_flat().await;
+        assert_eq!(rig.trade().qty, rig.order().qty);
     })
     .await;
 }
