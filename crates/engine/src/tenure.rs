@@ -5,7 +5,10 @@ mod watch;
 use std::{
     collections::BTreeSet,
     fmt,
+    future::poll_fn,
+    pin::pin,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    task::Poll,
     time::Duration,
 };
 
@@ -83,6 +86,13 @@ impl Tenure {
         self.held().is_none_or(|held| Instant::now() < held.until && held.leases.contains(lease))
     }
 
+    /// Does `work` only for as long as the lease is held. A process that wakes from a long pause takes no further step.
+    pub(crate) async fn while_held<T>(&self, lease: Option<Lease>, work: impl Future<Output = T>) -> Option<T> {
+        let mut work = pin!(work);
+        let is_held = || lease.as_ref().is_none_or(|lease| self.holds(lease));
+        poll_fn(|context| if is_held() { work.as_mut().poll(context).map(Some) } else { Poll::Ready(None) }).await
+    }
+
     /// Notes that exactly these leases were taken or renewed, by a write that began at `renewed_at`.
     pub fn hold(&self, leases: BTreeSet<Lease>, renewed_at: Instant, term: Duration) {
         if let Some(mut held) = self.held() {
@@ -124,5 +134,21 @@ impl Tenure {
 
     fn watch(&self) -> Option<MutexGuard<'_, LeaseWatch>> {
         self.0.as_ref().map(|node| node.watch.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn work_goes_no_further_once_its_lease_has_run_out() {
+        let lease = Lease::Chore("closing");
+        for (seconds, outcome) in [(5, Some(())), (16, None)] {
+            let tenure = Tenure::shared();
+            tenure.hold([lease.clone()].into(), Instant::now(), Duration::from_secs(15));
+            let work = tokio::time::sleep(Duration::from_secs(seconds));
+            assert_eq!(tenure.while_held(Some(lease.clone()), work).await, outcome);
+        }
     }
 }

@@ -59,7 +59,7 @@ impl Trader {
                 Step::Close { held, qty, id } => {
                     let window = SendWindow::open();
                     Observation::CloseSent(match record.save_intent(state).await {
-                        Ok(()) => in_lane(lane, window.send(self.broker.close(held, *qty, id))).await,
+                        Ok(()) => self.as_holder(in_lane(lane, window.send(self.broker.close(held, *qty, id)))).await,
                         Err(error @ StoreError::Conflict(_)) => return Err(error.into()),
                         Err(error) => {
                             let error = unstored_close.insert(error);
@@ -82,6 +82,13 @@ impl Trader {
             (None, Some(error)) => Err(error.clone().into()),
             (None, None) => Ok(()),
         }
+    }
+
+    /// A close can begin by cancelling the stop, and must not go on to cancel one that the account's next holder placed.
+    async fn as_holder(&self, close: impl Future<Output = Result<(), VenueError>>) -> Result<(), VenueError> {
+        let broken_off =
+            || Err(VenueError::Unknown("this process lost the account's lease while it was closing".into()));
+        self.tenure.while_held(self.lease(), close).await.unwrap_or_else(broken_off)
     }
 
     /// A pass that needs no database. It cancels entries and puts back missing stops, and stores nothing.
