@@ -119,7 +119,9 @@ fn market_jobs(service: &Arc<Service>, market: &MarketId) -> Vec<Job> {
     let mut jobs = vec![Job::new(if is_stock { "alpaca" } else { "perpetuals" }, lease.clone(), start)];
     if !is_stock {
         let service = service.clone();
-        jobs.push(Job::new("target_poller", lease, move || TargetPoller::new(service.clone(), scanner.clone())));
+        let start = move || TargetPoller::new(service.clone(), scanner.clone());
+        // The market's worker may be waiting on one account's venue, and the others' targets must not wait with it.
+        jobs.push(Job::new("target_poller", lease, start).stopping_last());
     }
     let time_for_models = service.settings.longest_model_run() * MODEL_RUNS_IN_A_PASS;
     jobs.into_iter().map(|job| job.allowing(time_for_models)).collect()

@@ -113,8 +113,10 @@ impl Keeper {
                 self.undone.push(job.health(WorkerState::Missing, Some(why.into())));
             }
         }
-        for (_, running) in self.running.iter().filter(|(key, _)| !due.contains_key(key)) {
-            running.stop.cancel();
+        for ((lease, _), running) in self.running.iter().filter(|(key, _)| !due.contains_key(key)) {
+            let is_still_held = self.service.tenure.holds(lease);
+            let beside = self.running.iter().filter(|((other, _), _)| other == lease && is_still_held);
+            running.stop_among(beside.map(|(_, other)| other));
         }
         let longest_pass = self.service.longest_pass().unsigned_abs();
         for (key, job) in due {

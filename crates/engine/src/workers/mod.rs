@@ -69,6 +69,8 @@ pub struct Job {
     pub lease: Lease,
     /// A pass that takes longer makes the service unhealthy.
     stuck_after: Duration,
+    /// When its lease is handed over, it goes on until the lease's other workers have finished.
+    stops_last: bool,
     pub start: Arc<dyn Fn() -> Box<dyn Worker> + Send + Sync>,
 }
 
@@ -78,12 +80,16 @@ impl Job {
         lease: Lease,
         start: impl Fn() -> W + Send + Sync + 'static,
     ) -> Job {
-        Job { name, lease, stuck_after: STUCK_AFTER, start: Arc::new(move || Box::new(start())) }
+        Job { name, lease, stuck_after: STUCK_AFTER, stops_last: false, start: Arc::new(move || Box::new(start())) }
     }
 
     /// For a worker whose passes rightly take this much longer.
     fn allowing(self, extra: Duration) -> Job {
         Job { stuck_after: self.stuck_after + extra, ..self }
+    }
+
+    fn stopping_last(self) -> Job {
+        Job { stops_last: true, ..self }
     }
 
     fn health(&self, state: WorkerState, error: Option<String>) -> WorkerHealth {

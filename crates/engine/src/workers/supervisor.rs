@@ -21,6 +21,26 @@ pub(super) struct Running {
     /// It ends after the pass in hand.
     pub stop: CancellationToken,
     pub task: JoinHandle<()>,
+    stops_last: bool,
+}
+
+impl Running {
+    /// Tells it to stop: at once, or if it stops last, once the others of these workers have finished.
+    pub fn stop_among<'a>(&self, workers: impl Iterator<Item = &'a Running>) {
+        let earlier = workers.filter(|other| self.stops_last && !other.stops_last);
+        let reports = Vec::from_iter(earlier.map(|other| other.health.clone()));
+        if reports.is_empty() {
+            return self.stop.cancel();
+        }
+        let stop = self.stop.clone();
+        tokio::spawn(async move {
+            for mut report in reports {
+                // Its channel closes when its task ends.
+                while report.changed().await.is_ok() {}
+            }
+            stop.cancel();
+        });
+    }
 }
 
 /// A pass that takes over `longest_pass` counts as a crash.
@@ -28,6 +48,7 @@ pub(super) fn supervise(job: Job, longest_pass: Duration) -> Running {
     let stop = CancellationToken::new();
     let (report, health) = watch::channel(job.health(WorkerState::Starting, None));
     let stopped = stop.clone();
+    let stops_last = job.stops_last;
     let task = tokio::spawn(async move {
         let mut back_off = FIRST_BACK_OFF;
         loop {
@@ -48,7 +69,7 @@ pub(super) fn supervise(job: Job, longest_pass: Duration) -> Running {
             back_off = LONGEST_BACK_OFF.min(back_off * 2);
         }
     });
-    Running { health, stop, task }
+    Running { health, stop, task, stops_last }
 }
 
 async fn work(
@@ -150,5 +171,28 @@ mod tests {
         assert_eq!(seen, [(0, Restarting, 1), (121, Stuck, 1), (201, Restarting, 2), (203, Failing, 2), (206, Ok, 2)]);
         running.stop.cancel();
         running.task.await.unwrap();
+    }
+
+    /// Each pass takes this many seconds.
+    struct Slow(u64);
+
+    #[async_trait::async_trait]
+    impl Worker for Slow {
+        async fn pass(&mut self) -> Result<Pass, Trouble> {
+            sleep(Duration::from_secs(self.0)).await;
+            Ok(Pass::Done(Duration::from_secs(1)))
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_worker_that_stops_last_goes_on_while_another_finishes_a_long_pass() {
+        let job = |seconds| Job::new("slow", Lease::Chore("test"), move || Slow(seconds));
+        let workers = [job(30), job(0).stopping_last()].map(|job| supervise(job, Duration::from_secs(200)));
+        sleep(Duration::from_secs(1)).await;
+        workers.iter().for_each(|worker| worker.stop_among(workers.iter()));
+        sleep(Duration::from_secs(28)).await;
+        assert!(!workers[1].task.is_finished());
+        sleep(Duration::from_secs(2)).await;
+        assert!(workers.iter().all(|worker| worker.task.is_finished()));
     }
 }
