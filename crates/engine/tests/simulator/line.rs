@@ -188,7 +188,7 @@ impl World<'_> {
     }
 
     fn answer(&mut self, call: &mut Call) -> Reply {
-        if call.purpose == Purpose::Cancel && self.is_stormy && self.dice.chance(25) {
+        if call.purpose == Purpose::Cancel && self.is_stormy && self.dice.chance(50) {
             self.race_cancel(call);
         }
         let before = self.before_arrival(call);

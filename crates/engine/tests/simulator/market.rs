@@ -109,7 +109,7 @@ impl World<'_> {
     fn fill_condor_order(&self, account: usize) -> bool {
         let Some(brokerage) = &self.venues.accounts[account].brokerage else { return false };
         let Some(index) = self.dice.any(brokerage.exchange().options.resting()) else { return false };
-        let most = if self.dice.chance(40) { 1 } else { i64::MAX };
+        let most = if self.dice.chance(70) { 1 } else { i64::MAX };
         brokerage.exchange().options.fill_resting(index, most);
         let is_partial = brokerage.exchange().options.resting().contains(&index);
         self.story.tell(if is_partial { "partial fill of a condor" } else { "fill of a condor" }, account);

@@ -27,6 +27,9 @@ pub enum Fault {
 
 use Fault::*;
 
+const TICK: Decimal = dec!(0.01);
+const COARSER_TICK: Decimal = dec!(0.05);
+
 const WEIGHTS: [(i64, Fault); 12] = [
     (4, Hang),
     (2, Forbidden),
@@ -93,6 +96,13 @@ impl Weather {
         self.spells.iter().filter(|spell| spell.scope == Scope::Venue(Venue::Bybit)).map(|spell| spell.until).max()
     }
 
+    /// That the venue has had so far.
+    pub fn coarsest_tick(&self, venue: Venue) -> Decimal {
+        let has_changed =
+            self.spells.iter().any(|spell| spell.fault == CoarserTick && spell.scope == Scope::Venue(venue));
+        if has_changed { COARSER_TICK } else { TICK }
+    }
+
     pub fn clear(&mut self, now: Timestamp) {
         self.spells.iter_mut().for_each(|spell| spell.until = spell.until.min(now));
     }
@@ -145,7 +155,7 @@ impl World<'_> {
             };
             for book in (0..self.venues.markets.len()).flat_map(|market| self.venues.books_at(venue, market)) {
                 let mut exchange = book.lock().unwrap();
-                exchange.tick = choose(CoarserTick, dec!(0.05), dec!(0.01));
+                exchange.tick = choose(CoarserTick, COARSER_TICK, TICK);
                 exchange.lot = choose(CoarserLot, dec!(1), dec!(0.1));
                 exchange.max_market_qty = choose(SmallerOrders, dec!(4), dec!(50000));
             }

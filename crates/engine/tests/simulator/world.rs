@@ -30,7 +30,7 @@ pub const POLL: SignedDuration = SignedDuration::from_secs(3);
 /// The first node starts this long before the setup, and reads its candle at the next poll.
 const HEAD_START: SignedDuration = SignedDuration::from_secs(1);
 /// Longer than any duty is given, so this only bounds the loop.
-const LONGEST_CALM: SignedDuration = SignedDuration::from_mins(15);
+const LONGEST_CALM: SignedDuration = SignedDuration::from_mins(30);
 
 pub struct World<'a> {
     pub cast: &'a Cast,
@@ -177,7 +177,7 @@ impl<'a> World<'a> {
         let to_condors: [(i64, Happening); 5] = [
             (30, World::trade_condor),
             (14, |world| world.move_option_quotes()),
-            (10, |world| world.fill_any_condor_order()),
+            (16, |world| world.fill_any_condor_order()),
             (dice.pick(&[0, 16]), |world| world.assign()),
             (1, |world| world.sell_assigned_shares()),
         ];

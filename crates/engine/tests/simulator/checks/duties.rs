@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_engine::service::AccountStatus;
-use lastword_gate::{names::Venue, units::Price};
+use lastword_gate::{names::Venue, options::OptionLeg, units::Price};
 use lastword_options::{ExitRule, ExitWish, PositionStatus};
 use lastword_store::LiveOrder;
 use rust_decimal::Decimal;
@@ -32,6 +32,8 @@ const PROMPT: Allowance = Allowance { usual: 12, after_faults: 220 };
 const AFTER_A_BACK_OFF: Allowance = Allowance { usual: 75, after_faults: 220 };
 /// The Sentinel may be silent on the target before it.
 const TARGET: Allowance = Allowance { usual: 18, after_faults: 75 };
+/// A claim whose result could not be stored is given up only when its worker's longest pass is over.
+const CLAIM: Allowance = Allowance { usual: 18, after_faults: 1_600 };
 const NEXT_MONITOR_PASS: Allowance = Allowance { usual: 30, after_faults: 220 };
 /// Several orders, each walked to its limit. One that the broker rejected waits for up to five minutes.
 const CONDOR_ORDERS: Allowance = Allowance { usual: 240, after_faults: 480 };
@@ -117,7 +119,7 @@ impl World<'_> {
         }
         if !self.is_stormy && self.checks.log.plans.values().any(|plan| plan.firings_left < plan.triggers.len()) {
             let claimed = self.database.ask(async |store| store.targets_in_process().await);
-            duties.extend(claimed.iter().map(|target| (format!("end target {}", target.id), TARGET)));
+            duties.extend(claimed.iter().map(|target| (format!("end target {}", target.id), CLAIM)));
         }
         duties
     }
@@ -149,14 +151,10 @@ impl World<'_> {
             add(is_flattening && is_untried, &format!("begin to close {}", position.id), PROMPT);
             add(!position.has_legs, &format!("finish the roll of {}", position.id), CONDOR_ORDERS);
             let has_fired = matches!(position.exit_wish, Some(ExitWish::Rule { rule: ExitRule::AtLoss, .. }));
-            if has_fired {
-                self.story.count("loss rule fired");
-                assert!(
-                    brokerage.may_have_touched_the_rule(),
-                    "the loss rule fired before the chain had lost that much"
-                );
-            }
-            add(has_fired && !brokerage.holds_only_hedges(), "close at the loss rule", CONDOR_ORDERS);
+            let held = &position.held;
+            let is_hedge = |leg: &OptionLeg| held.hedging.get(&leg.symbol) == Some(&held.holds(&leg.symbol));
+            let is_left = !held.legs().iter().all(is_hedge);
+            add(has_fired && is_left, &format!("close {} at the loss rule", position.id), CONDOR_ORDERS);
             let has_lost = is_open && brokerage.loss() == Some(Loss::Over);
             add(has_lost && !has_fired && !is_flattening, "fire the loss rule", NEXT_MONITOR_PASS);
         }

@@ -1,4 +1,4 @@
-//! Follows the audit log: which levels each setup may trade, and that no target fires twice.
+//! Follows the audit log: which levels each setup may trade, that no target fires twice, and no loss rule too soon.
 
 use std::collections::BTreeMap;
 
@@ -53,14 +53,28 @@ impl World<'_> {
             self.story.tell(&format!("logged {name}"), format_args!("{account} {detail}"));
             match logged.record {
                 Record::Setup(event) => self.follow(event),
-                Record::Condor { what: Trailed::PositionOpened { .. }, .. } => {
-                    let customer = self.venues.accounts.iter().find(|customer| customer.id.as_str() == account);
-                    let brokerage = customer.unwrap().brokerage.as_ref().unwrap();
-                    brokerage.condors_opened.update(|count| count + 1);
-                    brokerage.watch_loss();
-                }
-                _ => {}
+                Record::Condor { what, .. } => self.follow_condor(account, what),
+                Record::Control(_) => {}
             }
+        }
+    }
+
+    fn follow_condor(&self, account: &str, what: Trailed) {
+        let customer = self.venues.accounts.iter().find(|customer| customer.id.as_str() == account);
+        let brokerage = customer.unwrap().brokerage.as_ref().unwrap();
+        match what {
+            Trailed::PositionOpened { .. } => {
+                brokerage.condors_opened.update(|count| count + 1);
+                brokerage.watch_loss();
+            }
+            Trailed::Proposed { reason: Some(reason), .. } if reason.contains("exit_at_loss_multiple") => {
+                self.story.count("loss rule fired");
+                assert!(
+                    brokerage.may_have_touched_the_rule(),
+                    "the loss rule fired before the chain had lost that much"
+                );
+            }
+            _ => {}
         }
     }
 

@@ -8,6 +8,7 @@ use lastword_fakes::Reply;
 use lastword_gate::{
     ids::OrderId,
     options::{Right, TicketTerms},
+    units::Price,
 };
 use rust_decimal::Decimal;
 
@@ -68,7 +69,10 @@ impl World<'_> {
         assert_eq!(*id, OrderId::of_entry(&order.evaluation, &order.account), "an entry was doubled");
         for level in [order.bracket.stop_loss, order.bracket.take_profit] {
             assert!(call.request.body.contains(&format!("\"{level}\"")), "an entry was not sent as it was stored");
-            assert!(self.checks.log.plans[&order.evaluation].real_levels.contains(&level), "a level was invented");
+            let real_levels = &self.checks.log.plans[&order.evaluation].real_levels;
+            let tick = self.weather.coarsest_tick(call.venue);
+            let is_rounded = |real: &Price| (level.get() % tick).is_zero() && (level.get() - real.get()).abs() < tick;
+            assert!(real_levels.iter().any(|real| *real == level || is_rounded(real)), "a level was invented");
         }
     }
 
