@@ -254,6 +254,9 @@ fn place_algo(exchange: &mut Exchange, body: &Value) -> Result<(), Refusal> {
     if stop.is_some_and(|stop| !exchange.accepts_stop(stop)) {
         return Err(BAD_STOP);
     }
+    if body["cxlOnClosePos"] == true && exchange.position.is_zero() {
+        return Err((51023, "Position does not exist"));
+    }
     // A conditional order that is given both legs silently drops its target.
     let target = target.filter(|_| body["ordType"] == "oco" || stop.is_none());
     exchange.add_exits(id, None, signed_coins(exchange, body)?, [stop, target]);
