@@ -113,8 +113,9 @@ impl Brokerage {
         let fills = self.fills();
         let (qty, opening_debit) = *fills.first()?;
         let exchange = self.exchange();
-        let is_whole = fills.iter().all(|(filled, _)| *filled == qty) && exchange.options.activities.is_empty();
-        if !is_whole || self.condors_opened.get() > 1 {
+        let is_part_filled = |order: &Value| order["filled_qty"] != "0" && order["status"] != "filled";
+        let is_split = exchange.options.orders.iter().any(is_part_filled) || !exchange.options.activities.is_empty();
+        if is_split || self.condors_opened.get() > 1 {
             return None;
         }
         let value_of = |(symbol, held): (&String, &i64)| {
