@@ -8,6 +8,7 @@ pub mod evidence;
 pub mod fetch;
 pub mod health;
 pub mod options;
+mod outage;
 pub mod paper;
 pub mod perps;
 pub mod plan_check;

@@ -13,7 +13,7 @@ use lastword_store::{AdviceProposal, Event, Happened, LiveOrder, Payload, Propos
 use lastword_venues::{Lane, in_lane};
 
 use super::Trader;
-use crate::{proposals::consume, venue_call::in_time};
+use crate::{outage::outlasting_outages, proposals::consume, venue_call::in_time};
 
 /// Advice waits until something takes its place.
 pub const NO_EXPIRY: Timestamp = Timestamp::constant(32_503_680_000, 0);
@@ -22,8 +22,15 @@ impl Trader {
     /// Stores advice for a position. On a node it asks the venue nothing, so that one account never holds up another's.
     pub(super) async fn take_advice(&self, live: LiveOrder, pending: PendingAdvice) -> Vec<Event> {
         let mut events = Vec::new();
-        if let Err(Refusal { cause, .. }) = self.store_advice(&live, pending, &mut events).await {
-            self.note(&live.order.evaluation, Happened::AdjustmentSkipped { reason: cause }, &mut events).await;
+        let store = || async {
+            let mut stored = Vec::new();
+            self.store_advice(&live, pending.clone(), &mut stored).await.map(|()| stored)
+        };
+        match outlasting_outages(&*self.clock, store).await {
+            Ok(stored) => events.extend(stored),
+            Err(Refusal { cause, .. }) => {
+                self.note(&live.order.evaluation, Happened::AdjustmentSkipped { reason: cause }, &mut events).await;
+            }
         }
         if self.tenure.is_shared() {
             self.has_work.notify_one();

@@ -15,7 +15,7 @@ use lastword_perps::position::PendingAdvice;
 use lastword_store::{Event, Happened, Store, StoreError, Target, Watched};
 
 use super::{Desk, across};
-use crate::tenure::Lease;
+use crate::{outage::outlasting_outages, tenure::Lease};
 
 /// A target is armed just before its run's orders are stored, so for a while it can rightly have none.
 const FAN_OUT_GRACE: SignedDuration = SignedDuration::from_mins(5);
@@ -80,18 +80,23 @@ impl Desk {
         let review = scanner.review(evaluation.clone(), touch, position, price, self.clock.now());
         let run = self.agents.reassess(evaluation, &review, &self.store, self.clock.now()).await;
         let (advice, error) = (run.advice, run.failure.is_some().then(|| run.reason.clone()));
-        let mut tx = self.store.begin().await?;
+        let reassessed = [self.event(evaluation, Happened::Reassessed(run.into()))];
+        let store_result = || async {
+            let mut tx = self.store.begin().await?;
+            if !tx.set_target_result(&target.id, advice).await? {
+                return Ok(false);
+            }
+            tx.append(&reassessed)?;
+            tx.commit().await.map(|()| true)
+        };
         // Advice that comes after the target was given up for dead is stale.
-        if !tx.set_target_result(&target.id, advice).await? {
+        if !outlasting_outages::<_, StoreError, _>(&*self.clock, store_result).await? {
             return Ok(());
         }
-        let reassessed = [self.event(evaluation, Happened::Reassessed(run.into()))];
-        tx.append(&reassessed)?;
-        tx.commit().await?;
         events.extend(reassessed);
 
         if error.is_none() {
-            let positions = self.store.open_positions_of(evaluation).await?;
+            let positions = outlasting_outages(&*self.clock, || self.store.open_positions_of(evaluation)).await?;
             let steps = positions.into_iter().filter_map(|live| {
                 let trader = self.traders.iter().find(|trader| trader.id == live.order.account)?;
                 Some((trader.venue(), trader.take_advice(live, PendingAdvice { target: target.id.clone(), advice })))
