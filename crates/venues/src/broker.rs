@@ -69,7 +69,7 @@ pub trait Broker: Send + Sync {
     async fn position(&self, order: &EntryOrder) -> Result<Option<Guarded>, VenueError>;
 
     /// Makes the venue's stop and target those of the order, and puts back whichever is missing. It never cancels a
-    /// live stop for the sake of a target, and repeating it never adds a second stop.
+    /// live stop for the sake of a target, nor loosens one that it finds. Repeating it never adds a second stop.
     async fn protect(&self, order: &EntryOrder) -> Result<(), VenueError>;
 
     /// A market order that can only reduce the position.

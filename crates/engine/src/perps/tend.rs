@@ -69,10 +69,13 @@ impl Trader {
                 }
                 // Side by side, so that a stop never waits for the database, nor the news of its loss for the venue.
                 _ => {
-                    let performing = in_lane(lane, self.perform(&step, live));
+                    // A holder that wakes after losing its lease would set the stop by what it read long ago.
+                    let lease =
+                        self.lease().filter(|_| authority == Authority::Holder && matches!(step, Step::Protect(_)));
+                    let performing = self.tenure.while_held(lease, in_lane(lane, self.perform(&step, live)));
                     let (saved, observation) = tokio::join!(record.save_if_news(state, &step), performing);
                     saved?;
-                    observation
+                    observation.ok_or_else(|| StoreError::LostLease(format!("account {}", self.id)))?
                 }
             };
         }

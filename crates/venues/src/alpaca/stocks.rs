@@ -278,7 +278,9 @@ impl Broker for Alpaca {
         // Numbered by what is already there, so a repeat of a request still on its way is refused as a duplicate.
         let client_id = format!("{}-{}", order.id, exits.0.len());
         if let Some(stop) = exits.live_stop(order, order.qty) {
-            self.reprice(stop, "stop_price", order.bracket.stop_loss, &client_id).await?;
+            if order.bracket.side.is_behind(stop.required("stop_price")?, order.bracket.stop_loss) {
+                self.reprice(stop, "stop_price", order.bracket.stop_loss, &client_id).await?;
+            }
             let held = || VenueError::Refused("the stop holds the shares, so no target can be added beside it".into());
             let target = exits.live_target(order, order.qty).ok_or_else(held)?;
             return self.reprice(target, "limit_price", order.bracket.take_profit, &format!("{client_id}t")).await;

@@ -150,7 +150,9 @@ impl Okx {
             self.cancel_algos(order, &algos).await?;
             return self.place_algo(order, &Leg::BOTH).await;
         };
-        self.move_leg(order, Leg::Stop, algo, stop).await?;
+        if order.bracket.side.is_behind(stop.price, order.bracket.stop_loss) {
+            self.move_leg(order, Leg::Stop, algo, stop).await?;
+        }
         match holder(&algos, Leg::Target) {
             Some((algo, target)) => self.move_leg(order, Leg::Target, algo, target).await,
             // A leg cannot be added to an algo, so the target gets one of its own.

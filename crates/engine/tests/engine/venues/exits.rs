@@ -141,6 +141,17 @@ async fn a_target_that_is_moved_by_hand_is_kept_there() {
 }
 
 #[tokio::test]
+async fn putting_back_a_stop_keeps_a_tighter_one_that_has_appeared_since() {
+    at_each(&[Venue::Okx, Venue::Alpaca], async |rig| {
+        let as_read_long_ago = rig.open().await;
+        rig.tighten().await;
+        rig.broker().protect(&as_read_long_ago).await.unwrap();
+        rig.assert_protected_at(rig.tighter_stop());
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn an_alert_ends_with_its_cause() {
     at_each(&REAL, async |rig| {
         rig.open().await;
