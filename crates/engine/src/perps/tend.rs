@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use lastword_perps::position::{Authority, Change, Observation, OrderState, Pass, Step, Wishes};
+use lastword_perps::position::{Authority, Change, Doubt, Observation, OrderState, Pass, Protection, Step, Wishes};
 use lastword_store::{Event, Happened, LiveOrder, StoreError};
 use lastword_venues::{Lane, VenueError, in_lane};
 
@@ -164,18 +164,39 @@ impl Record<'_> {
         let shown = |state: &OrderState| {
             state.life.position().map(|position| (position.protection.name(), position.protection.confirmed_stop()))
         };
-        let is_news = !self.unsaved.is_empty() || shown(state) != shown(&self.stored.state);
-        if self.is_behind || !(is_news || (next.is_write() && *state != self.stored.state)) {
+        // Another process may have confirmed the stop since we last stored, so each sight of it missing is news again.
+        let is_unconfirmed = shown(state).is_some_and(|(_, stop)| stop.is_none());
+        let is_news = !self.unsaved.is_empty()
+            || shown(state) != shown(&self.stored.state)
+            || ((is_unconfirmed || next.is_write()) && *state != self.stored.state);
+        if self.is_behind || !is_news {
             return Ok(());
         }
         // A process that has its database to itself never reads an order again, so it must know how each write ended.
         let patience = if self.trader.tenure.is_shared() { DATABASE_PATIENCE } else { Duration::MAX };
         match tokio::time::timeout(patience, self.save(state, false)).await {
             Ok(Ok(())) => {}
-            Ok(Err(error @ StoreError::Conflict(_))) => return Err(error),
+            Ok(Err(error @ StoreError::Conflict(_))) => {
+                if is_unconfirmed {
+                    self.void_confirmation().await?;
+                }
+                return Err(error);
+            }
             Ok(Err(_)) | Err(_) => self.is_behind = true,
         }
         Ok(())
+    }
+
+    /// Another process has stored a state that knows nothing of what we have seen, so it must not call the stop confirmed.
+    async fn void_confirmation(&self) -> Result<(), StoreError> {
+        let mut tx = self.trader.store.begin().await?;
+        let Some(theirs) = tx.lock_order(&self.trader.id, &self.stored.order.id).await? else { return Ok(()) };
+        let mut state = theirs.state.clone();
+        let confirmed = state.life.position_mut().filter(|position| position.protection.confirmed_stop().is_some());
+        let Some(position) = confirmed else { return Ok(()) };
+        position.protection = Protection::Unknown { since: self.trader.clock.now(), doubt: Doubt::NotRead };
+        tx.save_state(&theirs, &state).await?;
+        tx.commit().await
     }
 
     /// Stores that a close is about to be sent, if this node still holds the account.
