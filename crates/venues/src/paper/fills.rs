@@ -233,11 +233,11 @@ mod tests {
     }
 
     #[test]
-    fn a_stocks_target_is_a_limit_order() {
+    fn a_stocks_target_is_a_limit_order_and_pays_no_fee() {
         let reaching = |high| run_on(Venue::Alpaca, Side::Long, 101, &[(15, FILLS.1), (16, [101, high, 101, 110])]);
         assert_eq!(trade(&reaching(120)), None);
         let trade = trade(&reaching(121)).unwrap();
-        assert_eq!((trade.exit_price.get(), trade.fees.get()), (dec!(120), dec!(0.2) + dec!(0.24)));
+        assert_eq!((trade.exit_price.get(), trade.fees.get()), (dec!(120), dec!(0)));
     }
 
     #[test]
