@@ -3,11 +3,11 @@
 mod watch;
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     fmt,
     future::poll_fn,
     pin::pin,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
     task::Poll,
     time::Duration,
 };
@@ -61,6 +61,13 @@ struct Held {
     leases: BTreeSet<Lease>,
     /// On the monotonic clock, which no correction of the time of day can move.
     until: Instant,
+    /// The leases that passes are working under. Each pass holds a clone of the marker.
+    in_use: BTreeMap<Lease, Weak<()>>,
+}
+
+/// Keeps a lease from being handed to another node, for as long as this exists.
+pub(crate) struct InUse {
+    _marker: Arc<()>,
 }
 
 impl Tenure {
@@ -69,7 +76,7 @@ impl Tenure {
     }
 
     pub fn of(id: NodeId) -> Tenure {
-        let held = Held { leases: BTreeSet::new(), until: Instant::now() };
+        let held = Held { leases: BTreeSet::new(), until: Instant::now(), in_use: BTreeMap::new() };
         Tenure(Some(Arc::new(Node { id, held: held.into(), watch: Mutex::default() })))
     }
 
@@ -93,10 +100,34 @@ impl Tenure {
         poll_fn(|context| if is_held() { work.as_mut().poll(context).map(Some) } else { Poll::Ready(None) }).await
     }
 
+    /// Marks a lease as in use by a pass, which a request can start as well as a worker.
+    pub(crate) fn begin_use(&self, lease: Lease) -> InUse {
+        let Some(mut held) = self.held() else { return InUse { _marker: Arc::default() } };
+        let marker = held.in_use.get(&lease).and_then(Weak::upgrade).unwrap_or_default();
+        held.in_use.insert(lease, Arc::downgrade(&marker));
+        InUse { _marker: marker }
+    }
+
+    /// Stops holding the lease of this name, unless a pass is using it: then that lease is returned, and stays held.
+    pub(crate) fn let_go(&self, name: &str) -> Result<(), Lease> {
+        let Some(mut held) = self.held() else { return Ok(()) };
+        held.in_use.retain(|_, marker| marker.strong_count() > 0);
+        if let Some(lease) = held.in_use.keys().find(|lease| lease.to_string() == name) {
+            return Err(lease.clone());
+        }
+        held.leases.retain(|lease| lease.to_string() != name);
+        Ok(())
+    }
+
+    pub(crate) fn is_any_in_use(&self) -> bool {
+        self.held().is_some_and(|held| held.in_use.values().any(|marker| marker.strong_count() > 0))
+    }
+
     /// Notes that exactly these leases were taken or renewed, by a write that began at `renewed_at`.
     pub fn hold(&self, leases: BTreeSet<Lease>, renewed_at: Instant, term: Duration) {
         if let Some(mut held) = self.held() {
-            *held = Held { leases, until: renewed_at + longest_silence(term) };
+            held.leases = leases;
+            held.until = renewed_at + longest_silence(term);
         }
     }
 
@@ -140,6 +171,21 @@ impl Tenure {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_lease_is_not_let_go_while_a_pass_uses_it() {
+        let lease = Lease::Chore("closing");
+        let tenure = Tenure::shared();
+        tenure.hold([lease.clone()].into(), Instant::now(), Duration::from_secs(15));
+
+        let pass = tenure.begin_use(lease.clone());
+        assert_eq!(tenure.let_go("chore/closing"), Err(lease.clone()));
+        assert!(tenure.holds(&lease));
+
+        drop(pass);
+        assert_eq!(tenure.let_go("chore/closing"), Ok(()));
+        assert!(!tenure.holds(&lease));
+    }
 
     #[tokio::test(start_paused = true)]
     async fn work_goes_no_further_once_its_lease_has_run_out() {

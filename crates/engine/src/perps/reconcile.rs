@@ -67,6 +67,8 @@ impl Trader {
         events: &mut Vec<Event>,
     ) -> Result<(), TendError> {
         let _one_pass_at_a_time = self.passing.lock().await;
+        // A close that is cut off halfway costs the next holder two minutes, to be sure that it was never sent.
+        let _not_handed_over = self.lease().map(|lease| self.tenure.begin_use(lease));
         let orders = self.load_or_guard_from_memory().await?;
         let passes = orders.into_iter().filter(|(live, _)| is_due(live)).map(async |(live, wishes)| {
             let mut events = Vec::new();

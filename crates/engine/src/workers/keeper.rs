@@ -10,7 +10,7 @@ use std::{
 use futures::future::join_all;
 use lastword_gate::ids::NodeId;
 use lastword_store::{Outage, StoreError};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -28,6 +28,8 @@ use crate::{
 
 /// For the venue calls that follow a model's run, each of which ends within 30 seconds.
 const TIME_TO_STOP: Duration = Duration::from_secs(45);
+/// How often a stopping node looks whether the passes that requests began have ended.
+const REQUESTS_END_IN: Duration = Duration::from_millis(250);
 /// A little longer than SQLite waits for a lock, so that a lock is usually named as one.
 const UNANSWERED_AFTER: Duration = Duration::from_secs(6);
 
@@ -187,7 +189,10 @@ impl Keeper {
     async fn wind_down(mut self, interval: Duration) {
         self.running.values().for_each(|running| running.stop.cancel());
         let deadline = Instant::now() + self.service.settings.longest_model_run() + TIME_TO_STOP;
-        while !self.running.is_empty() && Instant::now() < deadline {
+        while (!self.running.is_empty() || self.service.tenure.is_any_in_use()) && Instant::now() < deadline {
+            if self.running.is_empty() {
+                sleep(REQUESTS_END_IN).await;
+            }
             let tasks = self.running.values_mut().map(|running| &mut running.task);
             let _ = timeout(interval, join_all(tasks)).await;
             self.running.retain(|_, running| !running.task.is_finished());

@@ -67,6 +67,8 @@ impl LeaseRound<'_> {
                 kept.insert(lease.clone());
             } else if let Some(&lease) = busy.get(&row.name) {
                 leaving.insert(lease.clone());
+            } else if let Err(in_use) = tenure.let_go(&row.name) {
+                leaving.insert(in_use);
             } else {
                 tx.release_lease(&row.name, self.node).await?;
             }

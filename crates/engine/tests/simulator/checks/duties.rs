@@ -32,8 +32,9 @@ const PROMPT: Allowance = Allowance { usual: 12, after_faults: 220 };
 const AFTER_A_BACK_OFF: Allowance = Allowance { usual: 75, after_faults: 220 };
 /// The Sentinel may be silent on the target before it.
 const TARGET: Allowance = Allowance { usual: 18, after_faults: 75 };
-/// A claim whose result could not be stored is given up only when its worker's longest pass is over.
-const CLAIM: Allowance = Allowance { usual: 18, after_faults: 1_600 };
+/// The Sentinel's deadline and a poll: the poller waits for no account's venue. A claim whose result could not be stored
+/// is given up only when its worker's longest pass is over.
+const CLAIM: Allowance = Allowance { usual: 6, after_faults: 1_600 };
 const NEXT_MONITOR_PASS: Allowance = Allowance { usual: 30, after_faults: 220 };
 /// Several orders, each walked to its limit. One that the broker rejected waits for up to five minutes.
 const CONDOR_ORDERS: Allowance = Allowance { usual: 240, after_faults: 480 };
@@ -117,7 +118,7 @@ impl World<'_> {
                 }
             }
         }
-        if !self.is_stormy && self.checks.log.plans.values().any(|plan| plan.firings_left < plan.triggers.len()) {
+        if self.checks.log.plans.values().any(|plan| plan.firings_left < plan.triggers.len()) {
             let claimed = self.database.ask(async |store| store.targets_in_process().await);
             duties.extend(claimed.iter().map(|target| (format!("end target {}", target.id), CLAIM)));
         }
