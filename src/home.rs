@@ -10,8 +10,8 @@ use std::{
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use lastword_engine::{clock::SystemClock, service::Service, settings::Settings};
-use lastword_store::{Actor, Location, Purpose, Store, StoreError};
-use lastword_venues::files::{self, FileError};
+use lastword_files::FileError;
+use lastword_store::{Actor, DataKind, Location, Store, StoreError};
 
 const SETTINGS_FILE: &str = "lastword.toml";
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
@@ -67,7 +67,7 @@ pub async fn with_live<T>(act: impl AsyncFnOnce(&Store) -> Result<T>) -> Result<
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         options.create(true).append(true).open(&path).with_context(|| format!("cannot create {}", path.display()))?;
     }
-    closing(Store::open(&live_database()?, Purpose::Live).await?, act).await
+    closing(Store::open(&live_database()?, DataKind::Live).await?, act).await
 }
 
 /// The same for a database that has to exist: a replay's at `path`, or else the live one.
@@ -86,8 +86,8 @@ pub async fn with_existing_live<T>(act: impl AsyncFnOnce(&Store) -> Result<T>) -
         Err(absent @ (StoreError::Missing(_) | StoreError::NotOurs(_))) => {
             bail!("{absent}; run this with the service's LASTWORD_HOME or LASTWORD_DATABASE_URL")
         }
-        Ok(store) if store.purpose() != Purpose::Live => {
-            Err(StoreError::WrongPurpose(live_database()?, store.purpose(), Purpose::Live).into())
+        Ok(store) if store.purpose() != DataKind::Live => {
+            Err(StoreError::WrongPurpose(live_database()?, store.purpose(), DataKind::Live).into())
         }
         opened => closing(opened?, act).await,
     }
@@ -113,7 +113,7 @@ pub fn settings(path: Option<&Path>) -> Result<Settings> {
     let default = || folder().map(|folder| folder.join(SETTINGS_FILE)).filter(|path| path.exists());
     let Some(path) = path.map(Path::to_owned).or_else(default) else { return Ok(Settings::default()) };
     let mut text = String::new();
-    let read = files::as_text(files::open(&path)?).take(MAX_SETTINGS_BYTES).read_to_string(&mut text);
+    let read = lastword_files::as_text(lastword_files::open(&path)?).take(MAX_SETTINGS_BYTES).read_to_string(&mut text);
     if read.map_err(|error| FileError::new(&path, None, error))? as u64 == MAX_SETTINGS_BYTES {
         return Err(FileError::new(&path, None, "a settings file is at most 1 MiB").into());
     }

@@ -1,7 +1,7 @@
 //! Values as people type them, in an argument or a form.
 
 use jiff::Timestamp;
-use lastword_venues::files::{DateOrder, TimeOptions};
+use lastword_files::{DateOrder, TimeOptions};
 
 /// A date or a time, in UTC unless it has an offset.
 pub fn time(text: &str) -> Result<Timestamp, String> {

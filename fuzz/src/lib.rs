@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
-use lastword_venues::files::{CandleOptions, FileError, Series, read_candles};
+use lastword_files::{CandleOptions, FileError, Series, read_candles};
 
 const LONGEST_MESSAGE: usize = 1_000;
 

@@ -7,7 +7,8 @@ use lastword_gate::{
     options::SpreadOrder,
     units::Price,
 };
-use lastword_store::{Account, LiveOrder, TrailEntry};
+use lastword_perps::LiveOrder;
+use lastword_store::{Account, TrailEntry};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};

@@ -1,12 +1,12 @@
 use std::borrow::Cow;
 
 use lastword_engine::{
-    evidence::Report,
     plan_check::Case,
     timeline::{PlanStory, timeline},
 };
 use lastword_gate::{names::Mode, plan::Resolution};
-use lastword_store::Target;
+use lastword_perps::Target;
+use lastword_research::evidence::EvidenceReport;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -103,7 +103,7 @@ pub async fn set_mode(call: Call, NewMode { mode }: NewMode) -> Result<ModeView,
 }
 
 pub async fn report(call: Call, filter: ReportFilter) -> Result<ReportView, Problem> {
-    Ok(ReportView(Report::read(&call.app.service.store, &filter.parse().map_err(Problem::invalid)?).await?))
+    Ok(ReportView(EvidenceReport::read(&call.app.service.store, &filter.parse().map_err(Problem::invalid)?).await?))
 }
 
 pub async fn check(call: Call, PlanCase(case): PlanCase) -> Result<PlanResolution, Problem> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use lastword_store::{Location, Purpose, Store};
+use lastword_store::{DataKind, Location, Store};
 
 use crate::{home, progress::Progress, render::printable};
 
@@ -43,7 +43,7 @@ pub async fn backup(Args { file }: Args) -> Result<()> {
 /// Whatever happened after the backup is unknown to it. So the same transaction halts, and ends what may have ended since.
 pub async fn restore(Args { file }: Args) -> Result<()> {
     let disarmed = home::closing(Store::open_existing(&Location::File(file)).await?, async |backup| {
-        if backup.purpose() != Purpose::Live {
+        if backup.purpose() != DataKind::Live {
             bail!("that is a replay's database, and not a backup");
         }
         home::with_live(async |live| {

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use jiff::tz::TimeZone;
+use lastword_files::{CandleOptions, DateOrder, Series, TimeOptions, read_candles};
 use lastword_gate::{ids::Symbol, names::Venue};
 use lastword_market::Timeframe;
-use lastword_venues::files::{CandleOptions, DateOrder, Series, TimeOptions, read_candles};
 
 use super::{Usage, any_case};
 use crate::{progress::Progress, render::printable};

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use lastword_files::{ChainOptions, DateOrder, quote_time, read_chain};
 use lastword_gate::{ids::Symbol, options::PerShare};
 use lastword_options::Chain;
-use lastword_venues::files::{ChainOptions, DateOrder, quote_time, read_chain};
 
 use super::Usage;
 

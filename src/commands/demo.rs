@@ -8,7 +8,6 @@ use lastword_engine::{
     connect,
     options::{EntryRequest, OptionsDesk, PROPOSAL_TTL, Scan, SearchRequest},
     perps::Agents,
-    replay::{Evaluated, History, Replay, Report},
     settings::Settings,
     timeline::{Timeline, timeline},
 };
@@ -18,12 +17,10 @@ use lastword_gate::{
     plan::Status,
     proposal::{Approver, Autonomy},
 };
-use lastword_market::{
-    Timeframe,
-    setup::{EndReason, Market},
-};
+use lastword_market::{Market, Timeframe, setup::EndReason};
 use lastword_options::{Candidate, search::Filters};
-use lastword_store::{Purpose, Store, TrailEntry};
+use lastword_research::replay::{Evaluated, MarketHistory, Replay, ReplayReport};
+use lastword_store::{DataKind, Store, TrailEntry};
 use lastword_venues::simulated;
 use serde::Serialize;
 
@@ -59,7 +56,7 @@ pub struct Args {
 #[derive(Serialize)]
 struct Demo {
     #[serde(flatten)]
-    report: Report,
+    report: ReplayReport,
     adjusted_example: Timeline,
     rejected_example: Timeline,
     condor_candidates: Vec<Candidate>,
@@ -69,7 +66,7 @@ struct Demo {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let store = args.database.create(Purpose::Simulated).await?;
+    let store = args.database.create(DataKind::Simulated).await?;
     if args.serve {
         return home::closing(store, async |store| serve(store, args.listen).await).await;
     }
@@ -127,7 +124,7 @@ async fn play(store: &Store) -> Result<Demo> {
     let settings = settings()?;
     let (symbol, tick) = ("SIMULATED".parse()?, "0.01".parse()?);
     let market = Market { venue: Venue::Paper, symbol, timeframe: TIMEFRAME, tick, costs: settings.costs };
-    let histories = vec![History::new(market, simulated::candles(SEED, TIMEFRAME, CANDLES))];
+    let histories = vec![MarketHistory::new(market, simulated::candles(SEED, TIMEFRAME, CANDLES))];
     let replay = Replay { histories, settings, agents: Agents::default(), max_model_runs: 0 };
     let report = replay.run(store, |_| {}).await?;
     replay.keep_candles(store).await?;

@@ -6,8 +6,8 @@ use std::{
 use anyhow::Result;
 use jiff::Timestamp;
 use lastword_engine::plan_check::Case;
+use lastword_files::FileError;
 use lastword_gate::wrapper::clipped;
-use lastword_venues::files::{self, FileError};
 
 use crate::render;
 
@@ -33,12 +33,12 @@ pub fn run(Command::Check { file, .. }: Command) -> Result<()> {
         return check_all(Path::new("standard input"), io::stdin(), u32::MAX, &mut io::stdout());
     }
     let mut results = Vec::new();
-    check_all(&file, files::open(&file)?, MAX_FILE_LINES, &mut results)?;
+    check_all(&file, lastword_files::open(&file)?, MAX_FILE_LINES, &mut results)?;
     Ok(io::stdout().write_all(&results)?)
 }
 
 fn check_all(name: &Path, input: impl Read, max_lines: u32, out: &mut impl Write) -> Result<()> {
-    let mut input = BufReader::new(files::as_text(input));
+    let mut input = BufReader::new(lastword_files::as_text(input));
     let (mut line, mut is_empty) = (String::new(), true);
     for number in 1..=max_lines {
         let fault = |cause: String| FileError::new(name, Some(number), cause);

@@ -4,15 +4,12 @@ use anyhow::{Result, bail};
 use lastword_agents::{Agent, AgentSettings, AgentSpec};
 use lastword_engine::{
     perps::{Agents, StoredAnswers},
-    replay::{History, Replay},
     settings::{PaperAccount, Settings},
 };
 use lastword_gate::{costs::Costs, ids::Symbol, names::Mode, run::Role, units::Tick};
-use lastword_market::{
-    Timeframe,
-    setup::{EndReason, Market},
-};
-use lastword_store::{EvaluationFilter, Purpose};
+use lastword_market::{Market, Timeframe, setup::EndReason};
+use lastword_research::replay::{MarketHistory, Replay};
+use lastword_store::{DataKind, EvaluationFilter};
 
 use super::{
     Usage,
@@ -86,7 +83,7 @@ async fn play(args: &Args, agents: Agents, settings: Settings) -> Result<()> {
         Replay { histories: args.histories(settings.costs)?, settings, agents, max_model_runs: args.max_model_runs };
 
     // Everything that can be wrong with the input has been found by now, so a mistake leaves no file behind.
-    let store = args.database.create(Purpose::Replayed).await?;
+    let store = args.database.create(DataKind::Replayed).await?;
     let progress =
         Progress::new("Replaying candles", Some(replay.histories.iter().map(|history| history.candles.len()).sum()));
     let played = home::closing(store, async |store| {
@@ -157,7 +154,7 @@ impl Args {
         Ok(agents)
     }
 
-    fn histories(&self, costs: Costs) -> Result<Vec<History>> {
+    fn histories(&self, costs: Costs) -> Result<Vec<MarketHistory>> {
         let mut markets: Vec<(Symbol, Option<Tick>, Vec<PathBuf>)> = Vec::new();
         for (index, path) in self.files.iter().enumerate() {
             let symbol = self.for_file(&self.symbol, "--symbol", index)?.map_or_else(|| symbol_in_name(path), Ok)?;
@@ -171,7 +168,7 @@ impl Args {
         markets.into_iter().map(|(symbol, tick, paths)| self.history(symbol, tick, &paths, costs)).collect()
     }
 
-    fn history(&self, symbol: Symbol, tick: Option<Tick>, paths: &[PathBuf], costs: Costs) -> Result<History> {
+    fn history(&self, symbol: Symbol, tick: Option<Tick>, paths: &[PathBuf], costs: Costs) -> Result<MarketHistory> {
         let (series, venue) = (self.reading.read(paths)?, self.reading.venue(&paths[0]));
         if series.timeframe > Timeframe::H4 {
             bail!("{symbol} has {} candles, and a setup needs 4h or shorter", series.timeframe);
@@ -186,7 +183,7 @@ impl Args {
             bail!(Usage(format!("the tick {tick} is larger than {symbol}'s price of {lowest}; pass its own --tick")));
         }
         let market = Market { venue, symbol, timeframe: series.timeframe, tick, costs: costs.on(venue) };
-        Ok(History { market, candles: series.candles, infers_tick: named_tick.is_none() })
+        Ok(MarketHistory { market, candles: series.candles, infers_tick: named_tick.is_none() })
     }
 
     fn for_file<T: Clone>(&self, values: &[T], option: &str, index: usize) -> Result<Option<T>, Usage> {

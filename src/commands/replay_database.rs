@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use lastword_store::{Location, Purpose, Store};
+use lastword_store::{DataKind, Location, Store};
 
 use crate::home;
 
@@ -25,7 +25,7 @@ impl ReplayDatabase {
         self.db.as_ref().is_some_and(|path| resolved(path) == resolved(other))
     }
 
-    pub async fn create(&self, purpose: Purpose) -> Result<Store> {
+    pub async fn create(&self, purpose: DataKind) -> Result<Store> {
         let Some(path) = &self.db else { return Ok(Store::open(&Location::Memory, purpose).await?) };
         let (location, name) = (Location::File(path.clone()), path.display());
         if home::database_file().is_some_and(|live| self.is(&live)) {
@@ -36,7 +36,7 @@ impl ReplayDatabase {
                 bail!("{name} already exists; choose another --db, or pass --overwrite to replace an earlier replay");
             }
             let earlier = Store::open_existing(&location).await?;
-            let is_live = earlier.purpose() == Purpose::Live;
+            let is_live = earlier.purpose() == DataKind::Live;
             earlier.close().await;
             if is_live {
                 bail!("{name} holds live data, and will not be replaced; choose another --db");

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use lastword_engine::evidence::Report;
+use lastword_research::evidence::EvidenceReport;
 use lastword_store::Store;
 
 use super::Usage;
@@ -21,7 +21,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let filter = args.filter.parse().map_err(|cause| Usage(format!("--{cause}")))?;
-    let read = async |store: &Store| Ok(Report::read(store, &filter).await?);
+    let read = async |store: &Store| Ok(EvidenceReport::read(store, &filter).await?);
     let report = match &args.db {
         Some(path) => home::with_existing(Some(path), read).await?,
         None => home::with_live(read).await?,

@@ -9,7 +9,7 @@ use lastword_engine::{
     workers::{Duties, keep},
 };
 use lastword_gate::{ids::MarketId, names::Venue};
-use lastword_store::{CredentialKind, Purpose};
+use lastword_store::{CredentialKind, DataKind};
 use secrecy::ExposeSecret;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -44,7 +44,7 @@ pub async fn run(args: Args) -> Result<()> {
     settings.service.listen = args.listen.unwrap_or(settings.service.listen);
     if let Some(path) = &args.db {
         return home::with_existing(Some(path), async |store| {
-            if store.purpose() == Purpose::Live {
+            if store.purpose() == DataKind::Live {
                 bail!("{} holds live data; serve it by setting LASTWORD_HOME to its folder", path.display());
             }
             browse(home::service(store, Settings { service: settings.service, ..Settings::default() }), false).await

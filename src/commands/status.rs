@@ -1,6 +1,6 @@
 use anyhow::Result;
 use lastword_gate::ids::AccountId;
-use lastword_store::{Purpose, Store};
+use lastword_store::{DataKind, Store};
 
 use super::chosen_accounts;
 use crate::{home, render, views::StatusView};
@@ -23,7 +23,7 @@ pub async fn run(args: Args) -> Result<()> {
     };
     // Opening to create needs a write, and this has to work on a database that takes none.
     let status = match Store::open_existing(&home::live_database()?).await {
-        Ok(store) if store.purpose() == Purpose::Live => home::closing(store, read).await?,
+        Ok(store) if store.purpose() == DataKind::Live => home::closing(store, read).await?,
         _ => home::with_live(read).await?,
     };
     Ok(render::report(args.json, &StatusView::of(&status), |out| render::status(out, &status))?)

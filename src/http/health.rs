@@ -16,7 +16,7 @@ pub(super) async fn healthz(State(App { service, .. }): State<App>) -> (StatusCo
     }
     let body = json!({
         "status": condition,
-        "node": service.tenure.node(),
+        "node": service.leases.node(),
         "database": database_state(&health),
         "workers": workers,
     });

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use lastword_engine::options::{Overview, RollChoices, Scan};
-use lastword_gate::options::{Condor, NetCredit, Purpose, Right, RollIntent, RollTerms, SpreadOrder, Terms};
+use lastword_gate::options::{Condor, NetCredit, OrderPurpose, Right, RollIntent, RollTerms, SpreadOrder, Terms};
 use lastword_options::{Position, Valuation, search::NoMatch};
 use lastword_store::{CondorProposal, Payload, Proposal, SavedStrategy};
 use rust_decimal::{Decimal, prelude::ToPrimitive};
@@ -132,11 +132,11 @@ pub fn rolls(RollChoices { position, valuation, close_credit, rolls }: &RollChoi
 
 pub fn order(order: &SpreadOrder) -> Value {
     let kind = match order.purpose {
-        Purpose::Entry(_) => "entry",
-        Purpose::Exit => "exit",
-        Purpose::SpreadRoll(_) => "spread_roll",
-        Purpose::RollClose { .. } => "full_roll_close",
-        Purpose::RollOpen(_) => "full_roll_open",
+        OrderPurpose::Entry(_) => "entry",
+        OrderPurpose::Exit => "exit",
+        OrderPurpose::SpreadRoll(_) => "spread_roll",
+        OrderPurpose::RollClose { .. } => "full_roll_close",
+        OrderPurpose::RollOpen(_) => "full_roll_open",
     };
     let limit = order.limit();
     let (price, price_type) = if limit < NetCredit::ZERO { (-limit, "debit") } else { (limit, "credit") };

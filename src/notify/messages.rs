@@ -5,7 +5,8 @@ use lastword_engine::{
     timeline::Timeline,
 };
 use lastword_gate::{bracket::Bracket, names::Mode, wrapper::clipped};
-use lastword_store::{Account, Control, Happened, Trailed};
+use lastword_perps::Happened;
+use lastword_store::{Account, Control, Trailed};
 use maud::{Markup, html};
 
 use crate::render::{agent_name, condor_position, places, printable, story, told, words};

@@ -15,7 +15,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use lastword_engine::{
-    tenure::Lease,
+    leases::Lease,
     workers::{Job, Worker},
 };
 use secrecy::SecretString;

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use lastword_engine::{
     health::DatabaseFault,
-    tenure::renewal_interval,
+    leases::renewal_interval,
     workers::{Pass, Trouble, Worker},
 };
 use lastword_store::Outage;

@@ -13,7 +13,8 @@ use lastword_gate::{
     proposal::{Autonomy, ProposalStatus},
 };
 use lastword_market::setup::EndReason;
-use lastword_store::{Account, Event, Happened, Logged, Record, StoreError, Trailed, User};
+use lastword_perps::{Event, Happened};
+use lastword_store::{Account, Logged, Record, StoreError, Trailed, User};
 use maud::{Markup, html};
 use serde_json::{Value, json};
 

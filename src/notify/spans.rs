@@ -6,7 +6,7 @@ use lastword_gate::{
     plan::{Cause, Evidence},
     run::{Attempt, RULES_AGENT, Role, ToolCall, ToolResult, Trace, Turn},
 };
-use lastword_store::Happened;
+use lastword_perps::Happened;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 

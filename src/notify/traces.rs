@@ -12,7 +12,8 @@ use lastword_engine::{
     workers::{Pass, Trouble, Worker},
 };
 use lastword_gate::names::Mode;
-use lastword_store::{Event, Happened, Record};
+use lastword_perps::{Event, Happened};
+use lastword_store::Record;
 use reqwest::{
     Url,
     header::{AUTHORIZATION, HeaderMap, HeaderValue},

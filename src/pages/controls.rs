@@ -3,6 +3,7 @@
 use axum::extract::Path;
 use lastword_engine::service::Status;
 use lastword_gate::{ids::OrderId, names::Mode};
+use lastword_research::evidence::EvidenceReport;
 use lastword_store::Account;
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -77,7 +78,7 @@ pub async fn confirm_active(page: Page) -> Shown {
         html! { button.primary name="mode" value="active" { "Switch to active" } a.button href="/" { "Cancel" } };
     page.show("Active mode", html! {
         (heading("Switch to active mode?", "From the next setup on, the planner's stop and target are traded on every account."))
-        (verdict(&page.service().planner_evidence().await?))
+        (verdict(&EvidenceReport::of_active_planner(page.service()).await?))
         p { "That is the record of " code { (page.service().settings.planner.agent) } ". " a href="/evidence" { "See the evidence" } }
         (page.form("/mode", "row", buttons))
     })

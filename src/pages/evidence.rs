@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, fmt::Display};
 
-use lastword_engine::evidence::{Conduct, Distribution, Pair, Report, Verdict};
-use lastword_store::Target;
+use lastword_perps::Target;
+use lastword_research::evidence::{Distribution, EdgeVerdict, EvidenceReport, Pair, PlannerStats};
 use maud::{Markup, html};
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 
@@ -26,7 +26,7 @@ const ROWS_LISTED: usize = 12;
 const HUES: [&str; 3] = ["baseline", "armed", "applied"];
 
 pub async fn show(Asking(page, filter): Asking<ReportFilter>) -> Shown {
-    let report = Report::read(page.store(), &filter.parse().map_err(Problem::invalid)?).await?;
+    let report = EvidenceReport::read(page.store(), &filter.parse().map_err(Problem::invalid)?).await?;
     let ReportFilter { since, until, symbol, timeframe, model } = &filter;
     let fields = [
         ("From", "since", since, "date"),
@@ -53,11 +53,11 @@ pub async fn show(Asking(page, filter): Asking<ReportFilter>) -> Shown {
     )
 }
 
-pub fn verdict(Report { judgement, notes, .. }: &Report) -> Markup {
+pub fn verdict(EvidenceReport { judgement, notes, .. }: &EvidenceReport) -> Markup {
     let tone = match judgement.verdict {
-        Verdict::Better => "good",
-        Verdict::Worse => "bad",
-        Verdict::NotEnoughEvidence => "warn",
+        EdgeVerdict::Better => "good",
+        EdgeVerdict::Worse => "bad",
+        EdgeVerdict::NotEnoughEvidence => "warn",
     };
     html! {
         section class={ "notice verdict " (tone) } data-verdict=(judgement.verdict) {
@@ -68,7 +68,7 @@ pub fn verdict(Report { judgement, notes, .. }: &Report) -> Markup {
     }
 }
 
-fn outcomes(Report { pairs, edge, own_edge, .. }: &Report) -> Markup {
+fn outcomes(EvidenceReport { pairs, edge, own_edge, .. }: &EvidenceReport) -> Markup {
     let every = pairs.len().div_ceil(POINTS_PLOTTED);
     let curves = WAYS.map(|(_, r)| {
         let (mut count, mut total) = (0, Decimal::ZERO);
@@ -110,8 +110,8 @@ fn outcomes(Report { pairs, edge, own_edge, .. }: &Report) -> Markup {
     }
 }
 
-fn conduct(Report { runs, conduct, .. }: &Report) -> Markup {
-    let Conduct { plans, failures, stop_sources, target_sources, broken_rules, finished_first, .. } = conduct;
+fn conduct(EvidenceReport { runs, conduct, .. }: &EvidenceReport) -> Markup {
+    let PlannerStats { plans, failures, stop_sources, target_sources, broken_rules, finished_first, .. } = conduct;
     let (latency, cost) = (
         distribution(&conduct.latency_ms, "No run was timed."),
         distribution(&conduct.cost_usd, "No model has a price in the settings."),
@@ -130,7 +130,7 @@ fn conduct(Report { runs, conduct, .. }: &Report) -> Markup {
     }
 }
 
-fn targets(Report { targets, .. }: &Report) -> Markup {
+fn targets(EvidenceReport { targets, .. }: &EvidenceReport) -> Markup {
     let row = |target: &Target| {
         [
             html! { a href={ "/setups/" (target.evaluation_id) } { (when(target.created_at)) } },

@@ -2,9 +2,9 @@
 
 use axum::{http::header, response::IntoResponse};
 use jiff::{SignedDuration, Timestamp};
-use lastword_engine::replay::Results;
 use lastword_gate::{order::Trade, run::Role, units::Money};
 use lastword_options::{Position, PositionStatus};
+use lastword_research::replay::Results;
 use lastword_store::{Account, ModelRun, Spend};
 use maud::{Markup, html};
 use rust_decimal::{Decimal, prelude::ToPrimitive};

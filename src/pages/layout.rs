@@ -8,7 +8,7 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
-use lastword_store::Purpose;
+use lastword_store::DataKind;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
@@ -81,10 +81,10 @@ impl Page {
         let body = html! {
             a.skip href="#main" { "Skip to the content" }
             @match self.store().purpose() {
-                Purpose::Simulated => p.ribbon { strong { "Simulated." } " These prices are a seeded random walk, and say nothing about any market." },
-                Purpose::Replayed => p.ribbon { strong { "A replay on paper." } " Nothing here trades or changes." },
-                Purpose::Live if !live.is_empty() => p.ribbon.live { strong { "LIVE MONEY: " } (live.join(", ")) },
-                Purpose::Live => {}
+                DataKind::Simulated => p.ribbon { strong { "Simulated." } " These prices are a seeded random walk, and say nothing about any market." },
+                DataKind::Replayed => p.ribbon { strong { "A replay on paper." } " Nothing here trades or changes." },
+                DataKind::Live if !live.is_empty() => p.ribbon.live { strong { "LIVE MONEY: " } (live.join(", ")) },
+                DataKind::Live => {}
             }
             header.top {
                 (brand())

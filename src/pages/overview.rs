@@ -4,8 +4,11 @@ use lastword_engine::{
     service::{AccountStatus, Status},
 };
 use lastword_gate::units::Price;
-use lastword_perps::position::{Life, Protection};
-use lastword_store::{Account, LiveOrder};
+use lastword_perps::{
+    LiveOrder,
+    position::{Life, Protection},
+};
+use lastword_store::Account;
 use maud::{Markup, html};
 
 use super::{

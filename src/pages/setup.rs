@@ -7,8 +7,8 @@ use lastword_gate::{
     manage::{Landmark, TargetStatus},
     units::Price,
 };
-use lastword_market::setup::FrozenContext;
-use lastword_store::Target;
+use lastword_market::signal::FrozenContext;
+use lastword_perps::Target;
 use maud::{Markup, html};
 
 use super::{
@@ -29,7 +29,7 @@ pub async fn show(page: Page, Path(id): Path<String>) -> Shown {
     };
     let row = &timeline.evaluation;
     let title = html! { (row.symbol) " " (side(row.side)) " at " (row.entry) };
-    let note = html! { (plan_badge(row.plan_status)) " " (outcome_badge(row)) " " (row.venue) " · " (row.timeframe) " · " (when(row.at)) " UTC · score " (row.score) };
+    let note = html! { (plan_badge(row.plan_status)) " " (outcome_badge(row)) " " (row.venue) " · " (row.timeframe) " · " (when(row.at)) " UTC" @if let Some(score) = row.score { " · score " (score) } };
     let content = html! {
         (heading(title, note))
         div.plans #plans data-live { (three_plans(&timeline, context, plan, &plans)) }

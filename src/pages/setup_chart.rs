@@ -2,8 +2,12 @@
 
 use lastword_engine::timeline::{Detail, Plans, Timeline};
 use lastword_gate::{bracket::Bracket, manage::TargetStatus, units::Price};
-use lastword_market::setup::{FrozenContext, PoiState};
-use lastword_store::{Happened, Store, StoreError};
+use lastword_market::{
+    setup::PoiState,
+    signal::{FrozenContext, SignalSource},
+};
+use lastword_perps::Happened;
+use lastword_store::{Store, StoreError};
 use maud::{Markup, html};
 use rust_decimal::prelude::ToPrimitive;
 use serde_json::{Value, json};
@@ -29,7 +33,8 @@ pub async fn chart(
         return Ok(empty("No candles were kept for this setup."));
     }
     let plan = |kind: &str, label: &str, levels: Option<Bracket>| json!({"kind": kind, "label": label, "stop": levels.map(|it| number(it.stop_loss)), "target": levels.map(|it| number(it.take_profit))});
-    let poi = &context.poi;
+    let SignalSource::Scanner(setup) = &context.source;
+    let poi = &setup.poi;
     let data = json!({
         "candles": Value::from_iter(candles.iter().map(|it| json!([it.open_time.as_second(), number(it.open), number(it.high), number(it.low), number(it.close)]))),
         "places": context.precision,

@@ -6,7 +6,8 @@ use lastword_gate::{
     plan::Status,
 };
 use lastword_market::setup::EndReason::*;
-use lastword_store::{EvaluationFilter, EvaluationRow};
+use lastword_perps::EvaluationRow;
+use lastword_store::EvaluationFilter;
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
@@ -77,7 +78,7 @@ pub fn setups_table(rows: &[EvaluationRow]) -> Markup {
         [
             html! { a href={ "/setups/" (row.id) } { (row.symbol) } " " (side(row.side)) },
             when(row.at),
-            text(row.score),
+            text(row.score.map(|score| score.to_string()).unwrap_or_default()),
             html! { (places(row.baseline_rr.get(), 2)) @if let Some(rr) = applied { " → " strong { (places(rr.get(), 2)) } } },
             plan_badge(row.plan_status),
             outcome_badge(row),

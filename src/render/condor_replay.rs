@@ -5,9 +5,9 @@ use std::{
     io::{self, Write},
 };
 
-use lastword_engine::options::{CondorReport, Outcome, ReplayedCondor, Totals};
 use lastword_gate::options::{Condor, Usd};
 use lastword_options::ExitRules;
+use lastword_research::condors::{CondorReport, Outcome, ReplayedCondor, Totals};
 
 use super::{heading, or_dash, table, words, wrapped};
 

@@ -5,7 +5,7 @@ use std::{
     io::{self, Write},
 };
 
-use lastword_engine::evidence::{Conduct, Distribution, Edge, FloorEffects, Pair, Report};
+use lastword_research::evidence::{Distribution, Edge, EvidenceReport, FloorEffects, Pair, PlannerStats};
 use rust_decimal::Decimal;
 
 use super::{heading, places, table, words, wrapped};
@@ -19,8 +19,8 @@ pub const WAYS: [Way; 3] = [
     ("Planner", |pair| pair.planner_r),
 ];
 
-pub fn evidence(out: &mut impl Write, report: &Report) -> io::Result<()> {
-    let Report { runs, judgement, conduct, targets, pairs, .. } = report;
+pub fn evidence(out: &mut impl Write, report: &EvidenceReport) -> io::Result<()> {
+    let EvidenceReport { runs, judgement, conduct, targets, pairs, .. } = report;
     if *runs == 0 {
         return wrapped(out, "", &judgement.explanation);
     }
@@ -72,7 +72,7 @@ pub fn interval(Edge { mean_r, low, high, .. }: &Edge) -> String {
     format!("{} ({} to {})", places(*mean_r, 3), places(*low, 3), places(*high, 3))
 }
 
-pub fn floor_effects(conduct: &Conduct) -> String {
+pub fn floor_effects(conduct: &PlannerStats) -> String {
     let FloorEffects { baselines_under, repaired, rejected, repair_turns } = conduct.floor;
     format!(
         "{baselines_under} baselines were under it: {repaired} repaired, {rejected} rejected. It sent back {repair_turns} first answers."

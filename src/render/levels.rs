@@ -4,12 +4,12 @@ use std::{
     io::{self, Write},
 };
 
+use lastword_files::Series;
 use lastword_gate::ids::Symbol;
 use lastword_market::{
     Timeframe,
     levels::{Level, LevelType, Shape},
 };
-use lastword_venues::files::Series;
 
 use super::{heading, or_dash, table, time, wide_table};
 

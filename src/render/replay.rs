@@ -5,18 +5,18 @@ use std::{
     path::Path,
 };
 
-use lastword_engine::replay::{AccountResults, Funnel, MarketSpan, Report};
 use lastword_gate::{order::Trade, run::Role};
 use lastword_market::setup::EndReason;
-use lastword_store::Purpose;
+use lastword_research::replay::{AccountResults, Funnel, MarketSpan, ReplayReport};
+use lastword_store::DataKind;
 use rust_decimal::{Decimal, RoundingStrategy};
 
 use super::{agent_name, heading, or_dash, printable, table, time, words};
 
 const TRADES_SHOWN: usize = 15;
 
-pub fn replay(out: &mut impl Write, report: &Report) -> io::Result<()> {
-    let data = if report.data == Purpose::Simulated { "a simulated market" } else { "history" };
+pub fn replay(out: &mut impl Write, report: &ReplayReport) -> io::Result<()> {
+    let data = if report.data == DataKind::Simulated { "a simulated market" } else { "history" };
     writeln!(out, "Paper trading on {data}, in {} mode", report.mode)?;
     for MarketSpan { market, candles, from, to, .. } in &report.markets {
         let (symbol, venue, timeframe, tick) = (&market.symbol, market.venue, market.timeframe, market.tick);

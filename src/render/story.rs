@@ -7,8 +7,11 @@ use lastword_gate::{
     order::{EntryOrder, Trade},
     run::EntryDecision,
 };
-use lastword_market::setup::{FrozenContext, Touch};
-use lastword_store::Happened;
+use lastword_market::{
+    setup::{ConfirmedSetup, Touch},
+    signal::{FrozenContext, SignalSource},
+};
+use lastword_perps::Happened;
 
 use super::{places, plan, time, words};
 
@@ -83,7 +86,8 @@ pub fn block(happened: &Happened) -> Block {
 }
 
 fn setup(context: &FrozenContext) -> Block {
-    let FrozenContext { poi, score, confirmation, timeframe, .. } = context;
+    let SignalSource::Scanner(ConfirmedSetup { poi, score, confirmation }) = &context.source;
+    let timeframe = context.timeframe;
     let mut lines: Vec<_> =
         poi.history.iter().map(|step| ("state", format!("{}  {}", time(step.at), step.state))).collect();
     lines.push(("entry", format!("a limit at {}, where the {timeframe} choch broke", confirmation.price)));

@@ -2,7 +2,8 @@ use std::io::{self, Write};
 
 use lastword_engine::timeline::{Step, Timeline};
 use lastword_market::setup::EndReason;
-use lastword_store::{EvaluationRow, Purpose};
+use lastword_perps::EvaluationRow;
+use lastword_store::DataKind;
 
 use super::{
     or_dash,
@@ -26,7 +27,7 @@ pub fn timeline(out: &mut impl Write, timeline: &Timeline) -> io::Result<()> {
     Ok(())
 }
 
-pub fn evaluations(out: &mut impl Write, data: Purpose, rows: &[EvaluationRow]) -> io::Result<()> {
+pub fn evaluations(out: &mut impl Write, data: DataKind, rows: &[EvaluationRow]) -> io::Result<()> {
     if rows.is_empty() {
         return writeln!(out, "There are no setups in this database.");
     }
@@ -51,10 +52,10 @@ pub fn evaluations(out: &mut impl Write, data: Purpose, rows: &[EvaluationRow]) 
     table(out, ["setup", "at", "symbol", "side", "entry", "plan", "skipped"], rows.iter().map(row))
 }
 
-fn data_label(data: Purpose) -> &'static str {
+fn data_label(data: DataKind) -> &'static str {
     match data {
-        Purpose::Live => "live data",
-        Purpose::Replayed => "a replay on paper",
-        Purpose::Simulated => "simulated data, on paper",
+        DataKind::Live => "live data",
+        DataKind::Replayed => "a replay on paper",
+        DataKind::Simulated => "simulated data, on paper",
     }
 }

@@ -5,8 +5,11 @@ use lastword_engine::{
 };
 use lastword_gate::units::Price;
 use lastword_options::Position;
-use lastword_perps::position::{Life, Protection};
-use lastword_store::{Account, Connection, LiveOrder};
+use lastword_perps::{
+    LiveOrder,
+    position::{Life, Protection},
+};
+use lastword_store::{Account, Connection};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};

@@ -1,5 +1,5 @@
-use lastword_engine::evidence::Report;
 use lastword_gate::wrapper::clipped;
+use lastword_research::evidence::EvidenceReport;
 use lastword_store::TrialFilter;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -31,7 +31,7 @@ pub struct ReportFilter {
 /// `verdict` (`better`, `worse` or `not_enough_evidence`), `more_setups`, `edge`, `own_edge`, `pairs` and how the planner behaved.
 #[derive(Serialize, JsonSchema)]
 #[serde(transparent)]
-pub struct ReportView(#[schemars(with = "Map<String, Value>")] pub Report);
+pub struct ReportView(#[schemars(with = "Map<String, Value>")] pub EvidenceReport);
 
 #[derive(Serialize, JsonSchema)]
 pub struct VerdictView {
@@ -63,7 +63,7 @@ impl ReportFilter {
 }
 
 impl VerdictView {
-    pub fn of(planner: String, report: &Report) -> VerdictView {
+    pub fn of(planner: String, report: &EvidenceReport) -> VerdictView {
         VerdictView {
             planner,
             verdict: report.judgement.verdict.to_string(),

@@ -1,4 +1,4 @@
-use lastword_store::EvaluationRow;
+use lastword_perps::EvaluationRow;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -14,7 +14,7 @@ pub struct SetupView {
     pub timeframe: String,
     pub side: String,
     pub entry: String,
-    pub score: u8,
+    pub score: Option<u8>,
     pub baseline_rr: String,
     /// Of the levels that the gate let through.
     pub rr: Option<String>,

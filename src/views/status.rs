@@ -3,6 +3,7 @@ use lastword_engine::{
     service::{AccountStatus, Service, Status},
 };
 use lastword_gate::names::Mode;
+use lastword_research::evidence::EvidenceReport;
 use lastword_store::{Control, Controlled, Record, StoreError};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -176,7 +177,10 @@ impl ModeView {
 
     pub async fn after_setting(mode: Mode, service: &Service) -> Result<ModeView, StoreError> {
         let evidence = if mode == Mode::Active {
-            Some(VerdictView::of(service.settings.planner.agent.to_string(), &service.planner_evidence().await?))
+            Some(VerdictView::of(
+                service.settings.planner.agent.to_string(),
+                &EvidenceReport::of_active_planner(service).await?,
+            ))
         } else {
             None
         };

@@ -9,10 +9,7 @@ use lastword_engine::{
 };
 use lastword_fakes::{Fake, Fault, KEY, SECRET, Status, Venue};
 use lastword_gate::{names::Mode, order::EntryOrder};
-use lastword_market::{
-    Timeframe,
-    setup::{Market, Scanner},
-};
+use lastword_market::{Market, Timeframe, setup::Scanner};
 use lastword_store::{Location, Store};
 
 use crate::Sandbox;

@@ -2,8 +2,8 @@
 
 use std::{fs, io::Read, path::PathBuf};
 
+use lastword_files::{CandleOptions, read_candles};
 use lastword_market::{Calendar, Rollup, Timeframe};
-use lastword_venues::files::{CandleOptions, read_candles};
 use rust_decimal::Decimal;
 use serde_json::Value;
 

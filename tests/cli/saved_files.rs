@@ -1,8 +1,8 @@
 //! Real files as people saved them. Each expected value was read off the file itself.
 
+use lastword_files::{CandleOptions, ChainOptions, quote_time, read_candles, read_chain};
 use lastword_gate::options::{BidAsk, Quotes};
 use lastword_market::Candle;
-use lastword_venues::files::{CandleOptions, ChainOptions, quote_time, read_candles, read_chain};
 
 use crate::reference;
 

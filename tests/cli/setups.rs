@@ -3,12 +3,9 @@
 use std::{fs, io::Read, path::PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
+use lastword_files::{CandleOptions, read_candles};
 use lastword_gate::{costs::Costs, names::Venue, units::Price};
-use lastword_market::{
-    Candle, InferredTick, Memory, Timeframe,
-    setup::{Market, Scanner, Setup},
-};
-use lastword_venues::files::{CandleOptions, read_candles};
+use lastword_market::{Candle, InferredTick, Market, Memory, Timeframe, setup::Scanner, signal::Signal};
 use rust_decimal::Decimal;
 use serde_json::Value;
 
@@ -37,7 +34,7 @@ fn candles(file: &str) -> Vec<Candle> {
 }
 
 /// As `replay` finds them, at the default settings and with an inferred tick.
-fn setups(symbol: &str, candles: &[Candle]) -> Vec<Setup> {
+fn setups(symbol: &str, candles: &[Candle]) -> Vec<Signal> {
     let symbol = symbol.parse().unwrap();
     let tick = "1".parse().unwrap();
     let market = Market { venue: Venue::Bybit, symbol, timeframe: Timeframe::M15, tick, costs: Costs::default() };
@@ -99,7 +96,7 @@ fn on_each_file_a_run_from_90_days_before_any_date_has_the_long_runs_setups() {
             let warm = candles[first].open_time + days(90);
             let end = candles.partition_point(|candle| candle.open_time < warm + days(25));
             let span = warm..=candles[end - 1].close_time(Timeframe::M15);
-            let is_in_span = |setup: &&Setup| span.contains(&setup.context.terms.as_of);
+            let is_in_span = |setup: &&Signal| span.contains(&setup.context.terms.as_of);
             let short = setups("ANY", &candles[first..end]);
             assert!(short.iter().filter(is_in_span).eq(long.iter().filter(is_in_span)), "{file}, from {warm}");
             compared += short.iter().filter(is_in_span).count();
@@ -138,7 +135,9 @@ fn on_eth_no_zone_is_one_tick_high_no_target_is_years_away_and_old_daily_levels_
     let named = |id: &str| all.iter().find(|setup| setup.context.evaluation_id.as_str() == id);
 
     assert!(named("89c48a223d8e").is_none());
-    let height = |setup: &Setup| setup.context.poi.top.distance_to(setup.context.poi.bottom).get();
+    let height = |setup: &Signal| {
+        setup.context.setup().unwrap().poi.top.distance_to(setup.context.setup().unwrap().poi.bottom).get()
+    };
     assert!(all.iter().all(|setup| height(setup) > Decimal::new(1, 1)));
 
     let terms = &all.iter().find(|setup| setup.context.terms.entry == price("1826.55")).unwrap().context.terms;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use lastword_gate::{
     manage::Advice,
-    plan::{Cause, Evidence, Failure, Verdict},
+    plan::{Cause, Evidence, Failure, PlanVerdict},
     run::{Attempt, EntryDecision, EntryRun, Fault, PlannerRun, Role, SentinelRun, Trace, Usage},
     units::Money,
 };
-use lastword_market::setup::{Review, Setup};
+use lastword_market::{setup::Review, signal::Signal};
 
 use crate::{
     AgentSettings, AgentSpec,
@@ -85,14 +85,14 @@ impl Agent {
     }
 
     /// Plays the Trade Planner.
-    pub async fn plan(&self, setup: &Setup, now: Timestamp) -> (Verdict, PlannerRun) {
+    pub async fn plan(&self, setup: &Signal, now: Timestamp) -> (PlanVerdict, PlannerRun) {
         let Outcome { verdict, trace, attempts, evidence } =
             self.play::<TradePlanner>(setup, now, Occasion::Real).await;
         (verdict, PlannerRun { trace, attempts, evidence })
     }
 
     /// Plays the Entry Agent. Any failure is a rejection.
-    pub async fn decide_entry(&self, setup: &Setup, now: Timestamp) -> EntryRun {
+    pub async fn decide_entry(&self, setup: &Signal, now: Timestamp) -> EntryRun {
         let Outcome { verdict, trace, attempts, evidence } = self.play::<EntryAgent>(setup, now, Occasion::Real).await;
         let failure = verdict.as_ref().err().map(|failure| failure.cause);
         let EntryAnswer { decision, reasons } = verdict.unwrap_or_else(|failure| EntryAnswer {
@@ -114,7 +114,7 @@ impl Agent {
     }
 
     /// Plays `role` through tools, an answer and a repair, to show that the model and its provider can do all three.
-    pub async fn rehearse(&self, role: Role, setup: &Setup, review: &Review) -> Rehearsal {
+    pub async fn rehearse(&self, role: Role, setup: &Signal, review: &Review) -> Rehearsal {
         match role {
             Role::EntryAgent => self.rehearse_as::<EntryAgent>(setup, setup.context.terms.as_of).await,
             Role::Planner => self.rehearse_as::<TradePlanner>(setup, setup.context.terms.as_of).await,
@@ -122,13 +122,13 @@ impl Agent {
         }
     }
 
-    async fn rehearse_as<R: Part>(&self, scene: &R::Scene, now: Timestamp) -> Rehearsal {
-        let Outcome { trace, attempts, .. } = self.play::<R>(scene, now, Occasion::Rehearsal).await;
+    async fn rehearse_as<R: Part>(&self, input: &R::Input, now: Timestamp) -> Rehearsal {
+        let Outcome { trace, attempts, .. } = self.play::<R>(input, now, Occasion::Rehearsal).await;
         Rehearsal { trace, attempts }
     }
 
-    async fn play<R: Part>(&self, scene: &R::Scene, now: Timestamp, occasion: Occasion) -> Outcome<R::Accepted> {
-        let mut run = Run::<R>::new(scene, now, occasion);
+    async fn play<R: Part>(&self, input: &R::Input, now: Timestamp, occasion: Occasion) -> Outcome<R::Accepted> {
+        let mut run = Run::<R>::new(input, now, occasion);
         let ended = match (&self.barred, &self.model) {
             (Some(why), _) => Err(Fault { cause: Cause::Unavailable, message: why.clone() }),
             (None, None) => {

@@ -3,11 +3,11 @@
 //! This crate does not depend on the venues or the store, so no agent can reach either.
 
 mod agent;
+mod input;
 mod intent;
 mod model;
 mod roles;
 mod rules;
-mod scene;
 mod schemas;
 mod settings;
 mod tool_loop;

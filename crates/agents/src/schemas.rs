@@ -2,7 +2,7 @@
 //! no `oneOf`, no type lists, no bounds, and nothing beside an `anyOf`.
 
 use lastword_gate::plan::LevelTool;
-use lastword_market::setup::Snapshot;
+use lastword_market::signal::Snapshot;
 use serde_json::{Value, json};
 
 use crate::{

@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use crate::{
+    input::AgentInput,
     intent::{Call, Intent, UnreadableAnswer},
     model::{Content, Conversation, Message, Model, ToolOutput},
     roles::Part,
-    scene::Scene,
     schemas,
     tools::Toolbox,
 };
@@ -34,7 +34,7 @@ pub enum Occasion {
 
 /// Everything that a run has done so far, which is its record however it ends.
 pub struct Run<'a, R: Part> {
-    pub tools: Toolbox<'a, R::Scene>,
+    pub tools: Toolbox<'a, R::Input>,
     pub turns: Vec<Turn>,
     pub attempts: Vec<Attempt>,
     pub started: Instant,
@@ -43,8 +43,8 @@ pub struct Run<'a, R: Part> {
 }
 
 impl<'a, R: Part> Run<'a, R> {
-    pub fn new(scene: &'a R::Scene, now: Timestamp, occasion: Occasion) -> Self {
-        let tools = Toolbox::new(scene);
+    pub fn new(input: &'a R::Input, now: Timestamp, occasion: Occasion) -> Self {
+        let tools = Toolbox::new(input);
         Run { tools, turns: Vec::new(), attempts: Vec::new(), started: Instant::now(), started_at: now, occasion }
     }
 
@@ -90,10 +90,10 @@ impl<'a, R: Part> Run<'a, R> {
     }
 
     fn opening(&self, max_turns: usize) -> Conversation {
-        let mut tools = schemas::read_only_tools(self.tools.scene.snapshot());
+        let mut tools = schemas::read_only_tools(self.tools.input.snapshot());
         tools.push(R::submit_tool());
         let preface = if self.occasion == Occasion::Rehearsal { REHEARSAL_OPENING } else { "" };
-        let context = self.tools.scene.context();
+        let context = self.tools.input.context();
         let opening =
             format!("{preface}You have {max_turns} turns, the answer included. The frozen context:\n{context}");
         Conversation::new(R::PROMPT, tools, opening)

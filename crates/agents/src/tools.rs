@@ -21,7 +21,7 @@ use rust_decimal::{Decimal, prelude::ToPrimitive};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::scene::{Frame, Scene};
+use crate::input::{AgentInput, Frame};
 
 pub const GET_CANDLES: &str = "get_candles";
 pub const GET_CONTEXT: &str = "get_context";
@@ -81,15 +81,15 @@ pub enum ToolReply<'a> {
 
 /// One run's access to one frozen scene.
 pub struct Toolbox<'a, S> {
-    pub scene: &'a S,
+    pub input: &'a S,
     frame: Frame,
     evidence: Vec<Evidence>,
     calls: Vec<ToolCall>,
 }
 
-impl<'a, S: Scene> Toolbox<'a, S> {
-    pub fn new(scene: &'a S) -> Self {
-        Toolbox { scene, frame: scene.frame(), evidence: Vec::new(), calls: Vec::new() }
+impl<'a, S: AgentInput> Toolbox<'a, S> {
+    pub fn new(input: &'a S) -> Self {
+        Toolbox { input, frame: input.frame(), evidence: Vec::new(), calls: Vec::new() }
     }
 
     /// For a repair turn: the nearest of the levels that may be cited.
@@ -131,10 +131,10 @@ impl<'a, S: Scene> Toolbox<'a, S> {
     }
 
     fn answer(&self, tool: &str, arguments: &str) -> Result<ToolReply<'a>, String> {
-        let snapshot = self.scene.snapshot();
+        let snapshot = self.input.snapshot();
         let query = || self.query(arguments);
         match tool {
-            GET_CONTEXT => Ok(ToolReply::Context(self.scene.context())),
+            GET_CONTEXT => Ok(ToolReply::Context(self.input.context())),
             GET_CANDLES => {
                 let query = query()?;
                 let timeframe = query.timeframe.unwrap_or(self.frame.timeframe);
@@ -152,7 +152,7 @@ impl<'a, S: Scene> Toolbox<'a, S> {
         let arguments = if arguments.is_empty() { "null" } else { arguments };
         let parsed = serde_json::from_str::<Option<Query>>(arguments);
         let query = parsed.map_err(|error| clipped(&format!("invalid arguments: {error}"), 300))?.unwrap_or_default();
-        let charted = &self.scene.snapshot().bars;
+        let charted = &self.input.snapshot().bars;
         match query.timeframe.filter(|timeframe| !charted.contains_key(timeframe)) {
             None => Ok(query),
             Some(timeframe) => {
@@ -164,7 +164,7 @@ impl<'a, S: Scene> Toolbox<'a, S> {
 
     fn levels(&self, tool: LevelTool, query: &Query) -> Vec<ToolLevel> {
         let entry = self.frame.bracket.entry;
-        let wanted = self.scene.snapshot().levels.iter().filter(|level| {
+        let wanted = self.input.snapshot().levels.iter().filter(|level| {
             tool_for(level.id.level_type) == tool && query.timeframe.is_none_or(|wanted| wanted == level.id.timeframe)
         });
         let mut edges: Vec<_> = wanted
@@ -254,14 +254,14 @@ fn tool_for(level_type: LevelType) -> LevelTool {
 #[cfg(test)]
 mod tests {
     use lastword_gate::names::Side;
-    use lastword_market::{levels::LevelId, setup::Snapshot};
+    use lastword_market::{levels::LevelId, signal::Snapshot};
 
     use super::*;
 
     /// An entry at 100 that reaches 10 ahead, with swings at the given prices.
     struct Swings(Side, Snapshot);
 
-    impl Scene for Swings {
+    impl AgentInput for Swings {
         fn snapshot(&self) -> &Snapshot {
             &self.1
         }
@@ -290,8 +290,8 @@ mod tests {
             let shape = Shape::Line { price: price.parse().unwrap() };
             Level { id, shape, known_at: at, needs_from: at, session: None }
         };
-        let scene = Swings(side, Snapshot { levels: prices.iter().map(swing).collect(), bars: Default::default() });
-        let mut tools = Toolbox::new(&scene);
+        let input = Swings(side, Snapshot { levels: prices.iter().map(swing).collect(), bars: Default::default() });
+        let mut tools = Toolbox::new(&input);
         let Ok(ToolReply::Levels { levels }) = tools.call(1, "get_swings", "") else { panic!() };
         assert_eq!(tools.evidence().len(), levels.len());
         levels.iter().map(|level| level.raw_price.to_string()).collect()

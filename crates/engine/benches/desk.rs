@@ -11,9 +11,9 @@ use jiff::SignedDuration;
 use lastword_agents::Agent;
 use lastword_engine::{
     clock::{Clock, ManualClock},
+    leases::{HeldLeases, Lease},
     paper::{Prices, StoredPaper},
     perps::{Agents, Desk, Trader},
-    tenure::{Lease, Tenure},
 };
 use lastword_gate::{
     account::{Limits, Quote},
@@ -21,11 +21,8 @@ use lastword_gate::{
     plan::{Status, resolve, review},
     run::EntryDecision,
 };
-use lastword_market::{
-    Candle, Timeframe,
-    setup::{Market, Scanner, Setup},
-};
-use lastword_store::{Account, Location, Purpose, Store};
+use lastword_market::{Candle, Market, Timeframe, setup::Scanner, signal::Signal};
+use lastword_store::{Account, DataKind, Location, Store};
 use lastword_venues::{paper::Mark, simulated};
 
 const PLANS: u32 = 100_000;
@@ -51,7 +48,7 @@ async fn main() {
 }
 
 /// One that `rules` takes and adjusts, with a scanner that is one candle short of it.
-async fn adjusted_setup() -> (Scanner, Candle, Setup) {
+async fn adjusted_setup() -> (Scanner, Candle, Signal) {
     let market = Market {
         venue: Venue::Bybit,
         symbol: "SIM".parse().unwrap(),
@@ -78,7 +75,7 @@ async fn adjusted_setup() -> (Scanner, Candle, Setup) {
     }
 }
 
-async fn gate(setup: &Setup) {
+async fn gate(setup: &Signal) {
     let terms = &setup.context.terms;
     let (_, run) = Agent::default().plan(setup, terms.as_of).await;
     let answer = &run.attempts[0].answer;
@@ -104,26 +101,26 @@ async fn gate(setup: &Setup) {
 
 /// As a node does it, on a live database. Returns the whole time, and that of a transaction that writes one row.
 async fn fan_out(mut scanner: Scanner, candle: &Candle, accounts: u32) -> (Duration, Duration) {
-    let (folder, market, clock, tenure) = (
+    let (folder, market, clock, leases) = (
         tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(),
         scanner.market().clone(),
         Arc::new(ManualClock::default()),
-        Tenure::shared(),
+        HeldLeases::shared(),
     );
-    let store = Store::open(&Location::File(folder.path().join("bench.db")), Purpose::Live).await.unwrap();
+    let store = Store::open(&Location::File(folder.path().join("bench.db")), DataKind::Live).await.unwrap();
     let (prices, mut traders) = (Arc::new(Prices::new(store.clone(), clock.clone())), Vec::new());
     for number in 0..accounts {
         let account = Account::paper(format!("a{number}").parse().unwrap(), Limits::default());
         store.add_account(&account).await.unwrap();
         let broker = Arc::new(StoredPaper::new(account.id.clone(), "10000".parse().unwrap(), prices.clone()));
-        traders.push(Trader::on_node(account.id, broker, store.clone(), clock.clone(), tenure.clone()).into());
+        traders.push(Trader::on_node(account.id, broker, store.clone(), clock.clone(), leases.clone()).into());
     }
-    let desk = Desk::new(store.clone(), clock.clone(), Agents::default(), traders).on_node(tenure.clone());
+    let desk = Desk::new(store.clone(), clock.clone(), Agents::default(), traders).on_node(leases.clone());
     clock.set(candle.close_time(market.timeframe));
     let (now, lease) = (clock.now(), Lease::Market(market.id()).to_string());
     let commit_one_row = async |seconds: u32| {
         let mut tx = store.begin().await.unwrap();
-        tx.take_lease(&lease, tenure.node().unwrap(), now, now + SignedDuration::from_secs(seconds.into()))
+        tx.take_lease(&lease, leases.node().unwrap(), now, now + SignedDuration::from_secs(seconds.into()))
             .await
             .unwrap();
         tx.commit().await.unwrap();

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use jiff::Timestamp;
+use lastword_files::DateOrder;
 use lastword_gate::{
     account::Limits,
     ids::{AccountId, UserName},
@@ -13,7 +14,6 @@ use lastword_gate::{
 };
 use lastword_options::Chain;
 use lastword_store::{Account, AccountSettings, Actor, Connection, Control, Store, StoreError, VenueLink};
-use lastword_venues::files::DateOrder;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 

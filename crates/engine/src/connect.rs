@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use lastword_files::{ChainOptions, DateOrder};
 use lastword_gate::{
     ids::AccountId,
     names::Venue,
@@ -10,7 +11,6 @@ use lastword_gate::{
 use lastword_store::{Account, Connection, VenueLink};
 use lastword_venues::{
     Access, Alpaca, BaseUrl, Broker, Bybit, CandleSource, Checkup, Keys, Network, Okx, OptionsBroker, VenueError,
-    files::{ChainOptions, DateOrder},
     paper::{PaperOptions, QuoteSource},
 };
 

@@ -8,12 +8,10 @@ use std::{
 };
 
 use jiff::Timestamp;
+use lastword_files::{CandleOptions, FileError, Series, read_candles};
 use lastword_gate::{ids::Symbol, names::Venue};
 use lastword_market::{Candle, Timeframe};
-use lastword_venues::{
-    BadCandle, CandleSource, VenueError,
-    files::{CandleOptions, FileError, Series, read_candles},
-};
+use lastword_venues::{BadCandle, CandleSource, VenueError};
 
 const HEADER: &str = "timestamp,open,high,low,close,volume\n";
 const CANDLES_PER_BATCH: i32 = 900;

@@ -9,14 +9,14 @@ use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
     account::{Balance, Instrument, Quote},
-    fills::History,
+    fills::FillHistory,
     ids::{AccountId, OrderId, Symbol},
     names::Venue,
     order::EntryOrder,
     risk::ApprovedOrder,
     units::{Money, Qty},
 };
-use lastword_market::{Candle, Timeframe, setup::Market};
+use lastword_market::{Candle, Market, Timeframe};
 use lastword_store::{Store, StoreError};
 use lastword_venues::{
     Broker, Guarded, Holding, OrderReport, VenueError,
@@ -226,7 +226,7 @@ impl Broker for StoredPaper {
         .await
     }
 
-    async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<History, VenueError> {
+    async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<FillHistory, VenueError> {
         self.read().await?.history(order, since).await
     }
 

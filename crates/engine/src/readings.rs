@@ -75,7 +75,7 @@ impl Feed {
     }
 
     /// Takes in what has happened since the last call.
-    pub(crate) fn update(&mut self, scanner: &mut Scanner) {
+    pub fn update(&mut self, scanner: &mut Scanner) {
         let (counts, last_close) = (scanner.take_counts(), scanner.last_close().max(self.last_close));
         if self.last_close.map(day_start) != last_close.map(day_start) {
             self.today = PoiCounts::default();

@@ -8,11 +8,10 @@ use lastword_gate::{
     plan::{Answer, Decision, Resolution},
     run::{EntryDecision, PlannerRun},
 };
-use lastword_market::setup::FrozenContext;
-use lastword_store::{Account, EvaluationRow, Event, Happened, Purpose, Stage, Store, StoreError, Target};
+use lastword_market::signal::FrozenContext;
+use lastword_perps::{Baseline, EvaluationRow, Event, Happened, Stage, Target};
+use lastword_store::{Account, DataKind, Store, StoreError};
 use serde::Serialize;
-
-use crate::replay::Baseline;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TimelineError {
@@ -28,7 +27,7 @@ pub enum TimelineError {
 pub struct Timeline {
     #[serde(flatten)]
     pub evaluation: EvaluationRow,
-    pub data: Purpose,
+    pub data: DataKind,
     pub events: Vec<Step>,
     pub targets: Vec<Target>,
 }

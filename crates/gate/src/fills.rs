@@ -12,7 +12,7 @@ use crate::{
 
 /// Everything that happened in one symbol since an entry was placed, in any order.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct History {
+pub struct FillHistory {
     pub fills: Vec<VenueFill>,
     /// Positive when paid.
     pub funding: Vec<(Timestamp, Money)>,
@@ -23,12 +23,12 @@ pub struct VenueFill {
     pub fill: Fill,
     /// A buy is `Long`.
     pub side: Side,
-    pub origin: Origin,
+    pub origin: FillOrigin,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Origin {
+pub enum FillOrigin {
     /// The entry that this history is of.
     Entry,
     /// What it would mean if it reduced the position.
@@ -41,9 +41,9 @@ pub enum Outcome {
     Closed(Exit),
 }
 
-impl History {
+impl FillHistory {
     /// Takes in a newer reply, and keeps what the venue has since forgotten.
-    pub fn update(&mut self, reply: History, side: Side, entry: &Fill) {
+    pub fn update(&mut self, reply: FillHistory, side: Side, entry: &Fill) {
         let reaches_back_to = reply.fills.iter().map(|seen| seen.fill.at).min().unwrap_or(Timestamp::MAX);
         self.fills.retain(|earlier| earlier.fill.at < reaches_back_to);
         self.fills.extend(reply.fills);
@@ -62,7 +62,7 @@ impl History {
 
     /// The time of the entry's first fill. Our own record stands in once the venue's has run out.
     fn entered_at(&self, entry: &Fill) -> Timestamp {
-        let entries = self.fills.iter().filter(|seen| seen.origin == Origin::Entry);
+        let entries = self.fills.iter().filter(|seen| seen.origin == FillOrigin::Entry);
         entries.map(|seen| seen.fill.at).fold(entry.at, Timestamp::min)
     }
 
@@ -75,7 +75,7 @@ impl History {
         later.sort_by_key(|other| other.fill.at);
         let (mut remaining, mut added, mut value, mut fee) = (qty.get(), Decimal::ZERO, Decimal::ZERO, Money::ZERO);
         for VenueFill { fill, origin, side: direction } in later {
-            let Origin::Other(reason) = *origin else { continue };
+            let FillOrigin::Other(reason) = *origin else { continue };
             if *direction == side {
                 added += fill.qty.get();
                 continue;
@@ -105,7 +105,7 @@ impl History {
 mod tests {
     use super::*;
 
-    fn fill(second: i64, side: Side, origin: Origin, qty: &str, price: &str) -> VenueFill {
+    fn fill(second: i64, side: Side, origin: FillOrigin, qty: &str, price: &str) -> VenueFill {
         let at = Timestamp::constant(second, 0);
         VenueFill {
             fill: Fill { at, price: price.parse().unwrap(), qty: qty.parse().unwrap(), fee: "1".parse().unwrap() },
@@ -115,21 +115,21 @@ mod tests {
     }
 
     fn entry() -> Fill {
-        fill(10, Side::Long, Origin::Entry, "3", "100").fill
+        fill(10, Side::Long, FillOrigin::Entry, "3", "100").fill
     }
 
     #[test]
     fn fills_and_funding_that_the_venue_has_forgotten_still_count() {
         let paid = |second| (Timestamp::constant(second, 0), "0.5".parse().unwrap());
-        let entered = fill(10, Side::Long, Origin::Entry, "3", "100");
-        let reduced = fill(20, Side::Short, Origin::Other(ExitReason::Requested), "1", "110");
-        let stopped = fill(90, Side::Short, Origin::Other(ExitReason::StopLoss), "2", "95");
-        let mut history = History::default();
+        let entered = fill(10, Side::Long, FillOrigin::Entry, "3", "100");
+        let reduced = fill(20, Side::Short, FillOrigin::Other(ExitReason::Requested), "1", "110");
+        let stopped = fill(90, Side::Short, FillOrigin::Other(ExitReason::StopLoss), "2", "95");
+        let mut history = FillHistory::default();
         for reply in [
-            History { fills: vec![entered, reduced], funding: vec![paid(5), paid(15), paid(25)] },
-            History { fills: vec![reduced], funding: vec![paid(25), paid(35)] },
-            History::default(),
-            History { fills: vec![stopped], funding: vec![paid(85), paid(95)] },
+            FillHistory { fills: vec![entered, reduced], funding: vec![paid(5), paid(15), paid(25)] },
+            FillHistory { fills: vec![reduced], funding: vec![paid(25), paid(35)] },
+            FillHistory::default(),
+            FillHistory { fills: vec![stopped], funding: vec![paid(85), paid(95)] },
         ] {
             history.update(reply, Side::Long, &entry());
         }
@@ -139,13 +139,13 @@ mod tests {
 
     #[test]
     fn only_our_share_of_what_came_after_the_entry_counts() {
-        let (manual, stop) = (Origin::Other(ExitReason::Manual), Origin::Other(ExitReason::StopLoss));
+        let (manual, stop) = (FillOrigin::Other(ExitReason::Manual), FillOrigin::Other(ExitReason::StopLoss));
         let funding = [5, 25, 45].map(|second| (Timestamp::constant(second, 0), "0.5".parse().unwrap())).into();
         let earlier = fill(5, Side::Short, manual, "9", "500");
-        let mut history = History {
+        let mut history = FillHistory {
             fills: vec![
                 fill(20, Side::Short, manual, "1", "110"),
-                fill(10, Side::Long, Origin::Entry, "3", "100"),
+                fill(10, Side::Long, FillOrigin::Entry, "3", "100"),
                 earlier,
             ],
             funding,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     bracket::Bracket,
-    fills::Origin,
+    fills::FillOrigin,
     ids::{AccountId, EvaluationId, OrderId, Symbol},
     names::Side,
     number::Within,
@@ -31,11 +31,11 @@ pub struct EntryOrder {
 
 impl EntryOrder {
     /// What a fill is to this entry, as far as its order's client id tells.
-    pub fn origin_of(&self, client_id: &str) -> Origin {
+    pub fn origin_of(&self, client_id: &str) -> FillOrigin {
         match client_id {
-            own if own == self.id.as_str() => Origin::Entry,
-            close if close.starts_with(&self.id.close_prefix()) => Origin::Other(ExitReason::Requested),
-            _ => Origin::Other(ExitReason::Manual),
+            own if own == self.id.as_str() => FillOrigin::Entry,
+            close if close.starts_with(&self.id.close_prefix()) => FillOrigin::Other(ExitReason::Requested),
+            _ => FillOrigin::Other(ExitReason::Manual),
         }
     }
 

@@ -5,14 +5,17 @@ mod calendar;
 mod candle;
 mod inferred_tick;
 pub mod levels;
+mod market;
 mod memory;
 mod rollup;
 pub mod setup;
+pub mod signal;
 mod timeframe;
 
 pub use calendar::{Calendar, Session};
 pub use candle::{Bar, Candle, CandleError};
 pub use inferred_tick::InferredTick;
+pub use market::Market;
 pub use memory::Memory;
 pub use rollup::Rollup;
 pub use timeframe::Timeframe;

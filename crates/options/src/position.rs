@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use lastword_gate::{
     ids::{PositionId, ProposalId, Symbol},
-    options::{Condor, Contract, Held, NetCredit, OptionLeg, Purpose, Right, SpreadOrder, Usd, new_york_date},
+    options::{Condor, Contract, Held, NetCredit, OptionLeg, OrderPurpose, Right, SpreadOrder, Usd, new_york_date},
 };
 use serde::{Deserialize, Serialize};
 
@@ -72,7 +72,7 @@ pub struct Position {
 impl Position {
     /// What an entry order that has ended leaves, if any of it filled.
     pub fn opened_by(order: &SpreadOrder, now: Timestamp) -> Option<Position> {
-        let (Purpose::Entry(condor), qty @ 1..) = (&order.purpose, order.filled_qty()) else { return None };
+        let (OrderPurpose::Entry(condor), qty @ 1..) = (&order.purpose, order.filled_qty()) else { return None };
         let held = Held::whole(condor.clone(), qty, Usd::ZERO);
         let mut position = Position::new(order.position.clone(), order.ticker.clone(), held, now);
         position.book(order);
@@ -123,7 +123,8 @@ impl Position {
 
     /// Marks it busy, so that no other exit or roll can start.
     pub fn begin(&mut self, order: &SpreadOrder) {
-        self.status = if order.purpose == Purpose::Exit { PositionStatus::Closing } else { PositionStatus::Rolling };
+        self.status =
+            if order.purpose == OrderPurpose::Exit { PositionStatus::Closing } else { PositionStatus::Rolling };
         self.reserved = order.max_loss;
         self.reopening = None;
         if self.held.is_whole() {
@@ -137,7 +138,7 @@ impl Position {
         if order.filled_qty() > 0 {
             self.last_fill_at = Some(now);
         }
-        if order.purpose == Purpose::Exit && !self.held.is_whole() {
+        if order.purpose == OrderPurpose::Exit && !self.held.is_whole() {
             self.finish_closing_legs(order, now);
             return None;
         }
@@ -156,7 +157,7 @@ impl Position {
         }
         self.become_idle();
         // Why an exit failed is kept with its wish, and ends with it.
-        if let Some(why) = order.note.as_ref().filter(|_| order.purpose != Purpose::Exit) {
+        if let Some(why) = order.note.as_ref().filter(|_| order.purpose != OrderPurpose::Exit) {
             self.note = Some(format!("Its last order was {}: {why}.", order.status));
         }
         part
@@ -237,19 +238,19 @@ impl Position {
         self.book(order);
         let old = self.held.condor.clone();
         match &order.purpose {
-            Purpose::Exit => self.close(now),
-            Purpose::RollClose { then_open, credit } => {
+            OrderPurpose::Exit => self.close(now),
+            OrderPurpose::RollClose { then_open, credit } => {
                 self.has_legs = false;
                 self.reopening =
                     Some(Reopening { proposal: order.proposal.clone(), condor: then_open.clone(), credit: *credit });
             }
-            Purpose::Entry(condor) | Purpose::SpreadRoll(condor) | Purpose::RollOpen(condor) => {
+            OrderPurpose::Entry(condor) | OrderPurpose::SpreadRoll(condor) | OrderPurpose::RollOpen(condor) => {
                 (self.status, self.has_legs, self.reserved) = (PositionStatus::Open, true, Usd::ZERO);
                 (self.held.condor, self.rolls) = (condor.clone(), self.rolls + 1);
                 self.raised.clear();
             }
         }
-        if !matches!(order.purpose, Purpose::RollOpen(_)) {
+        if !matches!(order.purpose, OrderPurpose::RollOpen(_)) {
             let kept = Right::BOTH.map(|right| self.held.condor.contracts(right)[1].clone());
             let is_left = |long: &Contract| {
                 !(self.has_legs && kept.contains(long))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::ids::Symbol;
-use lastword_gate::options::{Contract, Purpose, Right, SpreadOrder};
+use lastword_gate::options::{Contract, OrderPurpose, Right, SpreadOrder};
 
 use crate::Position;
 
@@ -138,7 +138,7 @@ impl Position {
                 position.held.missing.insert(leg.symbol.clone(), missed - late.qty);
             }
         }
-        if let Purpose::SpreadRoll(to) = &late.purpose {
+        if let OrderPurpose::SpreadRoll(to) = &late.purpose {
             let is_traded = |right| late.legs.iter().any(|leg| leg.symbol.right == right);
             let fits = |right| is_traded(right) || to.side(right) == self.held.condor.side(right);
             if !(self.has_legs && position.held.is_whole() && Right::BOTH.into_iter().all(fits)) {

@@ -4,12 +4,13 @@ use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
 use lastword_gate::ids::{AccountId, EvaluationId};
+use lastword_perps::Event;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use sqlx::{AssertSqlSafe, Row, any::AnyRow};
 
 use crate::{
-    Controlled, Event, Store, StoreError, Trailed, Tx,
+    Controlled, Store, StoreError, Trailed, Tx,
     columns::{json, nullable, parsed, text, time, to_json},
 };
 

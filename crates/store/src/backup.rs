@@ -87,11 +87,11 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::{Location, Purpose};
+    use crate::{DataKind, Location};
 
     #[tokio::test]
     async fn no_table_is_forgotten() {
-        let store = Store::open(&Location::Memory, Purpose::Live).await.unwrap();
+        let store = Store::open(&Location::Memory, DataKind::Live).await.unwrap();
         let names = sqlx::query_scalar(
             "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT IN ('leases', '_sqlx_migrations')",
         );

@@ -24,7 +24,7 @@ use crate::{
     outage::LockWait,
 };
 
-lastword_gate::named_by_serde!(Purpose);
+lastword_gate::named_by_serde!(DataKind);
 
 /// SQLite's FULL, IOERR_WRITE and IOERR_SHMSIZE, and PostgreSQL's disk_full.
 const CANNOT_WRITE: [&str; 4] = ["13", "778", "4874", "53100"];
@@ -40,7 +40,7 @@ pub enum StoreError {
     #[error("{0} is not a lastword database")]
     NotOurs(Location),
     #[error("{0} holds {1} data, and cannot be used for {2} data")]
-    WrongPurpose(Location, Purpose, Purpose),
+    WrongPurpose(Location, DataKind, DataKind),
     #[error("the database was written by a newer lastword; upgrade to open it")]
     FromNewerVersion,
     #[error("cannot open {0}: {1}")]
@@ -107,7 +107,7 @@ impl fmt::Debug for Location {
 /// What a database holds. It is fixed at creation, so a replay's records are never taken for real ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Purpose {
+pub enum DataKind {
     Live,
     Replayed,
     Simulated,
@@ -116,11 +116,23 @@ pub enum Purpose {
 #[derive(Debug, Clone)]
 pub struct Store {
     pub(crate) pool: AnyPool,
-    purpose: Purpose,
+    purpose: DataKind,
     head: Arc<KnownHead>,
     waits_for_disk: bool,
     pub(crate) lock_wait: Arc<LockWait>,
     takes_turns: Arc<AtomicBool>,
+}
+
+/// Something that has a database. A crate can reach the store through this only if it depends on this crate, which keeps
+/// the doors out.
+pub trait HasStore: Sync {
+    fn store(&self) -> &Store;
+}
+
+impl HasStore for Store {
+    fn store(&self) -> &Store {
+        self
+    }
 }
 
 /// Rolls back if it is dropped before [`Tx::commit`].
@@ -133,7 +145,7 @@ pub struct Tx {
 
 impl Store {
     /// Creates the database if it is not there, and migrates it.
-    pub async fn open(location: &Location, purpose: Purpose) -> Result<Store, StoreError> {
+    pub async fn open(location: &Location, purpose: DataKind) -> Result<Store, StoreError> {
         // SQLite has no lock for migrations, so a process that starts beside another can lose the race once or twice.
         for wait_ms in [20, 50, 130, 300, 500] {
             match Store::open_once(location, purpose).await {
@@ -146,14 +158,14 @@ impl Store {
         Store::open_once(location, purpose).await
     }
 
-    async fn open_once(location: &Location, purpose: Purpose) -> Result<Store, StoreError> {
+    async fn open_once(location: &Location, purpose: DataKind) -> Result<Store, StoreError> {
         let lock_wait = Arc::<LockWait>::default();
         let takes_turns = Arc::<AtomicBool>::default();
         let pool = connect(location, "rwc", lock_wait.clone(), takes_turns.clone()).await?;
         if matches!(location, Location::File(_)) {
             // Every SQLite connection starts out waiting for the disk at each commit. A replay can be run again.
             let pragmas = match purpose {
-                Purpose::Live => "PRAGMA journal_mode = WAL",
+                DataKind::Live => "PRAGMA journal_mode = WAL",
                 _ => "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF",
             };
             pool.execute(pragmas).await.map_err(|error| match error.into() {
@@ -191,7 +203,7 @@ impl Store {
         Ok(Store { pool, purpose, head: Arc::default(), waits_for_disk: true, lock_wait, takes_turns })
     }
 
-    pub fn purpose(&self) -> Purpose {
+    pub fn purpose(&self) -> DataKind {
         self.purpose
     }
 
@@ -219,7 +231,7 @@ impl Store {
     /// To read and then write, start with [`Store::lock_account`] instead.
     pub async fn begin(&self) -> Result<Tx, StoreError> {
         let begin = match self.waits_for_disk {
-            _ if self.purpose != Purpose::Live || self.is_postgres() => "BEGIN",
+            _ if self.purpose != DataKind::Live || self.is_postgres() => "BEGIN",
             true => "PRAGMA synchronous = FULL; BEGIN",
             false => "PRAGMA synchronous = NORMAL; BEGIN",
         };
@@ -292,7 +304,7 @@ async fn migrate(pool: &AnyPool) -> Result<(), StoreError> {
     crate::format_1::convert_orders(pool).await
 }
 
-async fn stored_purpose(pool: &AnyPool, location: &Location) -> Result<Purpose, StoreError> {
+async fn stored_purpose(pool: &AnyPool, location: &Location) -> Result<DataKind, StoreError> {
     match sqlx::query("SELECT value FROM meta WHERE key = 'purpose'").fetch_optional(pool).await {
         Ok(Some(row)) => parsed(&row, "value"),
         Err(error) if !has_code(&error, &NOT_OUR_TABLES) => Err(StoreError::Open(location.clone(), error)),
@@ -314,7 +326,7 @@ mod tests {
     async fn live_data_waits_for_the_disk_on_every_connection() {
         let folder = tempfile::tempdir().unwrap();
         let location = Location::File(folder.path().join("live.db"));
-        let first = Store::open(&location, Purpose::Live).await.unwrap();
+        let first = Store::open(&location, DataKind::Live).await.unwrap();
         for store in [first, Store::open_existing(&location).await.unwrap()] {
             let pragma = async |sql| sqlx::query(sql).fetch_one(&store.pool).await.unwrap();
             assert_eq!(pragma("PRAGMA synchronous").await.get::<i64, _>(0), 2, "FULL");

@@ -1,15 +1,12 @@
 //! Evaluations, each with at most one planner run.
 
-use jiff::Timestamp;
 use lastword_gate::{
-    ids::{EvaluationId, MarketId, PlannerRunId, Symbol},
-    names::{Side, Venue},
+    ids::{EvaluationId, PlannerRunId, Symbol},
     plan::Status,
-    run::{EntryDecision, PlannerRun},
-    units::{Price, Ratio},
+    run::PlannerRun,
 };
-use lastword_market::{Timeframe, setup::EndReason};
-use serde::{Deserialize, Serialize};
+use lastword_market::setup::EndReason;
+use lastword_perps::EvaluationRow;
 use sqlx::{AssertSqlSafe, any::AnyRow};
 
 use crate::{
@@ -18,26 +15,6 @@ use crate::{
 };
 
 const EXECUTED: &str = "executed";
-
-/// What a list of setups shows. The rest is in the timeline.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct EvaluationRow {
-    pub id: EvaluationId,
-    pub at: Timestamp,
-    pub venue: Venue,
-    pub symbol: Symbol,
-    pub timeframe: Timeframe,
-    pub side: Side,
-    pub entry: Price,
-    pub score: u8,
-    pub baseline_rr: Ratio,
-    /// Of the levels that the gate let through.
-    pub rr: Option<Ratio>,
-    pub entry_decision: EntryDecision,
-    pub plan_status: Status,
-    /// Why it was not traded.
-    pub skipped: Option<EndReason>,
-}
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct EvaluationFilter {
@@ -58,12 +35,6 @@ impl EvaluationFilter {
         } else {
             text.parse().map(Some).map_err(|error| format!("outcome: {error}, or `{EXECUTED}`"))
         }
-    }
-}
-
-impl EvaluationRow {
-    pub fn market(&self) -> MarketId {
-        MarketId { venue: self.venue, symbol: self.symbol.clone() }
     }
 }
 

@@ -1,85 +1,25 @@
 //! Entry orders and the positions that they open.
 
-use std::{collections::BTreeSet, fmt, ops::Range};
+use std::{collections::BTreeSet, ops::Range};
 
 use jiff::Timestamp;
 use lastword_gate::{
     account::{Book, Exposure},
-    ids::{AccountId, EvaluationId, MarketId, OrderId, PoiId},
+    ids::{AccountId, EvaluationId, MarketId, OrderId},
     order::{EntryOrder, Trade},
     risk::ApprovedOrder,
     units::Money,
 };
-use lastword_perps::position::{AlertKind, Life, OrderState, Protection, Wishes};
-use serde::{Deserialize, Serialize};
+use lastword_perps::{
+    EntryOrigin, LiveOrder,
+    position::{OrderState, Wishes},
+};
 use sqlx::{Row, any::AnyRow};
 
 use crate::{
     LockedAccount, Store, StoreError, Tx,
     columns::{json, parsed, records, text, to_json},
 };
-
-/// An order and its position, if it has one.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct LiveOrder {
-    pub order: EntryOrder,
-    pub origin: Origin,
-    pub state: OrderState,
-    pub wishes: Wishes,
-    /// Of the state. Wishes change under the row's lock instead, so that adding one never upsets a pass.
-    revision: i64,
-}
-
-/// The setup that an entry comes from.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Origin {
-    pub market: MarketId,
-    pub poi: PoiId,
-    pub confirmed_at: Timestamp,
-    /// The entry is cancelled by then even if nothing watches its market any longer.
-    pub cancel_by: Timestamp,
-}
-
-impl LiveOrder {
-    /// Whether any of its entry can still fill.
-    pub fn is_entering(&self) -> bool {
-        self.state.life.open_entry().is_some()
-    }
-
-    pub fn is_open(&self) -> bool {
-        self.state.life.position().is_some()
-    }
-
-    /// The order with the quantity that is held, and the stop and target that it should have now.
-    pub fn held(&self) -> EntryOrder {
-        self.wishes.applied_to(&self.order, &self.state.life)
-    }
-
-    /// `None` unless it is open.
-    pub fn protection(&self) -> Option<&Protection> {
-        self.state.life.position().map(|position| &position.protection)
-    }
-}
-
-/// The one line by which every door names an order: what it is, its protection and its alerts.
-impl fmt::Display for LiveOrder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let EntryOrder { bracket, qty, symbol, .. } = self.held();
-        let is_unseen = self.state.alerts.iter().any(|alert| alert.kind == AlertKind::PositionUnseen);
-        write!(f, "{} {qty} {symbol}, ", bracket.side)?;
-        match &self.state.life {
-            // That alert gives the cause.
-            Life::Open(position) if is_unseen && position.protection.name() == "unknown" => {
-                write!(f, "stop UNKNOWN since {:.0}.", position.protection.at())?
-            }
-            Life::Open(position) => write!(f, "{}.", position.protection)?,
-            Life::Flat(_) => f.write_str("closed at the venue, and its stop is being removed.")?,
-            Life::Closed { trade, .. } => write!(f, "closed at {} ({}).", trade.exit_price, trade.exit_reason)?,
-            life => write!(f, "entry {} at {}.", life.status(), bracket.entry)?,
-        }
-        self.state.alerts.iter().try_for_each(|alert| write!(f, " {}", alert.message))
-    }
-}
 
 impl LockedAccount {
     /// `candidate` is the id that the order under consideration would have.
@@ -109,7 +49,11 @@ impl LockedAccount {
     }
 
     /// Stores the intent. Its id is the primary key, so a second intent for the same setup and account cannot exist.
-    pub async fn insert_order(&mut self, approved: &ApprovedOrder, origin: &Origin) -> Result<LiveOrder, StoreError> {
+    pub async fn insert_order(
+        &mut self,
+        approved: &ApprovedOrder,
+        origin: &EntryOrigin,
+    ) -> Result<LiveOrder, StoreError> {
         let order = approved.order();
         let state = OrderState::default();
         let insert = sqlx::query(

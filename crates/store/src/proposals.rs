@@ -2,19 +2,17 @@
 
 use jiff::Timestamp;
 use lastword_gate::{
-    costs::Costs,
     ids::{AccountId, CandidateId, EvaluationId, OrderId, PositionId, ProposalId, StrategyId, Symbol},
-    manage::{Adjustment, Advice},
     options::Terms,
-    order::EntryOrder,
     proposal::{Approver, ProposalStatus, Standing},
 };
 use lastword_options::Candidate;
+use lastword_perps::{AdviceProposal, Event, Happened, PerpetualProposal};
 use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 
 use crate::{
-    Event, Happened, Origin, Store, StoreError, Trailed, Tx,
+    Store, StoreError, Trailed, Tx,
     columns::{json, nullable, parsed, text, time, to_json},
 };
 
@@ -44,21 +42,6 @@ impl Payload {
             Payload::Advice(details) => Some(&details.held.evaluation),
         }
     }
-}
-
-/// A change to an open position. It has no time limit, and ends when newer advice comes or the position closes.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct AdviceProposal {
-    pub held: EntryOrder,
-    pub advice: Advice,
-    pub adjustment: Adjustment,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PerpetualProposal {
-    pub order: EntryOrder,
-    pub origin: Origin,
-    pub costs: Costs,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,10 +1,9 @@
 //! What a restored database must forget, because it cannot know what happened after its backup was taken.
 
 use lastword_gate::manage::TargetStatus;
+use lastword_perps::{Event, Happened};
 
-use crate::{
-    Actor, Control, CredentialKind, Event, Happened, StoreError, Tx, credentials::credential, targets::target,
-};
+use crate::{Actor, Control, CredentialKind, StoreError, Tx, credentials::credential, targets::target};
 
 impl Tx {
     /// Ends every session, token, one-time link and Telegram link, since any may have been revoked. Passwords stay.

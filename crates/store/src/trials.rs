@@ -3,12 +3,13 @@
 use jiff::Timestamp;
 use lastword_gate::ids::{EvaluationId, MarketId, Symbol};
 use lastword_market::Timeframe;
+use lastword_perps::Target;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sqlx::Row;
 use tokio::sync::Semaphore;
 
 use crate::{
-    Store, StoreError, Target, Tx,
+    Store, StoreError, Tx,
     columns::{records, to_json},
     targets::target,
 };

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use lastword_gate::{
     account::{Balance, Instrument, Quote},
-    fills::History,
+    fills::FillHistory,
     ids::{OrderId, Symbol},
     names::Venue,
     order::EntryOrder,
@@ -75,7 +75,7 @@ pub trait Broker: Send + Sync {
     /// A market order that can only reduce the position.
     async fn close(&self, order: &EntryOrder, qty: Qty, id: &OrderId) -> Result<(), VenueError>;
 
-    async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<History, VenueError>;
+    async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<FillHistory, VenueError>;
 
     /// Removes our stops and targets in the symbol, which can outlive their position.
     async fn clear_exits(&self, order: &EntryOrder) -> Result<(), VenueError>;

@@ -5,7 +5,6 @@ mod broker;
 mod bybit;
 mod candle_pages;
 mod checkup;
-pub mod files;
 mod http;
 mod okx;
 mod options_broker;

@@ -2,9 +2,9 @@
 
 #![no_main]
 
+use lastword_files::CandleOptions;
 use lastword_fuzz::candles;
 use lastword_market::Candle;
-use lastword_venues::files::CandleOptions;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let options = CandleOptions::default();

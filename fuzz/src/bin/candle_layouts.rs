@@ -3,10 +3,10 @@
 #![no_main]
 
 use jiff::{SignedDuration, Timestamp, tz::Offset};
+use lastword_files::CandleOptions;
 use lastword_fuzz::candles;
 use lastword_gate::units::{Price, Qty};
 use lastword_market::{Candle, Timeframe};
-use lastword_venues::files::CandleOptions;
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
 use rust_decimal::Decimal;
 

@@ -2,13 +2,13 @@
 
 #![no_main]
 
+use lastword_files::{ChainOptions, read_chain, read_history};
 use lastword_fuzz::read_as_file;
 use lastword_gate::options::{BidAsk, Contract, PerShare, Right, new_york_date};
 use lastword_options::{
     Assumptions, Chain,
     search::{Filters, Query, RankBy, search},
 };
-use lastword_venues::files::{ChainOptions, read_chain, read_history};
 
 fn quotes(chain: &Chain) -> Vec<(Contract, BidAsk)> {
     let sides = chain.expiries().iter().flat_map(|expiry| Right::BOTH.map(|right| (expiry, right)));

@@ -1,7 +1,8 @@
 use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Result, anyhow};
-use lastword_engine::options::{CondorReplay, find_strategy};
+use lastword_engine::options::find_strategy;
+use lastword_files::{DateOrder, read_history};
 use lastword_gate::{
     ids::{AccountId, Symbol},
     number::Within,
@@ -9,8 +10,8 @@ use lastword_gate::{
     units::{Percent, Ratio},
 };
 use lastword_options::ExitRules;
+use lastword_research::condors::CondorReplay;
 use lastword_store::SavedStrategy;
-use lastword_venues::files::{DateOrder, read_history};
 
 use super::search::{SearchArgs, flag};
 use crate::{

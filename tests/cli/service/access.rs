@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use lastword_engine::{
     accounts,
-    replay::{History, Replay},
     settings::{PaperAccount, Settings},
     users::Users,
 };
 use lastword_gate::names::{Mode, Venue};
-use lastword_market::{Timeframe, setup::Market};
-use lastword_store::{Account, Location, Purpose, Store};
+use lastword_market::{Market, Timeframe};
+use lastword_research::replay::{MarketHistory, Replay};
+use lastword_store::{Account, DataKind, Location, Store};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -130,7 +130,7 @@ struct World {
 async fn world() -> World {
     let sandbox = Sandbox::new();
     sandbox.write("home/lastword.toml", "");
-    let store = Store::open(&Location::File(sandbox.path("home/lastword.db")), Purpose::Live).await.unwrap();
+    let store = Store::open(&Location::File(sandbox.path("home/lastword.db")), DataKind::Live).await.unwrap();
     let (users, mut sessions) = (Users { store: &store, now: jiff::Timestamp::now() }, Vec::new());
     for name in ["admin", "alice", "bob"] {
         let user = users.add(name, false, Some(&PASSWORD.into()), None).await.unwrap();
@@ -149,7 +149,7 @@ async fn world() -> World {
         tick: "0.01".parse().unwrap(),
         costs: Default::default(),
     };
-    let histories = vec![History::new(market, lastword_venues::simulated::candles(1, Timeframe::M15, 2_000))];
+    let histories = vec![MarketHistory::new(market, lastword_venues::simulated::candles(1, Timeframe::M15, 2_000))];
     let settings = Settings {
         mode: Mode::Active,
         replay_accounts: vec![PaperAccount::named("vault".parse().unwrap())],

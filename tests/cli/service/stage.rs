@@ -9,9 +9,10 @@ use lastword_fakes::{
 };
 use lastword_gate::names::{Side, Venue};
 use lastword_market::{
-    Calendar, Candle, Timeframe,
+    Calendar, Candle, Market, Timeframe,
     levels::LevelType,
-    setup::{FrozenContext, Market, Scanner, Setup},
+    setup::Scanner,
+    signal::{FrozenContext, Signal},
 };
 use rust_decimal::Decimal;
 use serde_json::Value;
@@ -73,7 +74,7 @@ impl Script {
 }
 
 /// Its planner aims at the farthest swing and puts a target on the nearest, and its Sentinel defends behind the entry.
-fn suits_the_scripted_model(Setup { context, snapshot }: &Setup) -> bool {
+fn suits_the_scripted_model(Signal { context, snapshot, .. }: &Signal) -> bool {
     let (terms, baseline) = (&context.terms, context.terms.baseline_bracket());
     let swings =
         snapshot.levels.iter().filter(|level| level.id.level_type == LevelType::Swing).map(|level| level.near_edge());

@@ -1,6 +1,6 @@
 use jiff::Timestamp;
 use lastword_gate::{plan::Failure, run::EntryDecision, wrapper::parse_strictly};
-use lastword_market::setup::Setup;
+use lastword_market::signal::Signal;
 use serde::{Deserialize, Serialize};
 
 use super::Part;
@@ -16,7 +16,7 @@ pub struct EntryAnswer {
 pub struct EntryAgent;
 
 impl Part for EntryAgent {
-    type Scene = Setup;
+    type Input = Signal;
     type Accepted = EntryAnswer;
 
     const PROMPT: &'static str = include_str!("entry.md");
@@ -25,11 +25,11 @@ impl Part for EntryAgent {
         schemas::submit_decision()
     }
 
-    fn by_rules(tools: &mut Toolbox<Setup>) -> String {
+    fn by_rules(tools: &mut Toolbox<Signal>) -> String {
         serde_json::to_string(&rules::entry(tools)).unwrap_or_default()
     }
 
-    fn judge(text: &str, _: &Toolbox<Setup>, _: Timestamp) -> Result<EntryAnswer, Failure> {
+    fn judge(text: &str, _: &Toolbox<Signal>, _: Timestamp) -> Result<EntryAnswer, Failure> {
         let answer: EntryAnswer = parse_strictly(text).map_err(Failure::malformed)?;
         if answer.reasons.is_empty() { Err(Failure::malformed("reasons: give at least one")) } else { Ok(answer) }
     }

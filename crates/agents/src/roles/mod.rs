@@ -11,11 +11,11 @@ pub use entry::{EntryAgent, EntryAnswer};
 pub use planner::TradePlanner;
 pub use sentinel::GlobalSentinel;
 
-use crate::{model::ToolSpec, scene::Scene, tools::Toolbox};
+use crate::{input::AgentInput, model::ToolSpec, tools::Toolbox};
 
 /// How one role is played.
 pub trait Part {
-    type Scene: Scene;
+    type Input: AgentInput;
     type Accepted;
 
     const PROMPT: &'static str;
@@ -23,12 +23,12 @@ pub trait Part {
     fn submit_tool() -> ToolSpec;
 
     /// The built-in answer, as the same text that a model would send.
-    fn by_rules(tools: &mut Toolbox<Self::Scene>) -> String;
+    fn by_rules(tools: &mut Toolbox<Self::Input>) -> String;
 
-    fn judge(text: &str, tools: &Toolbox<Self::Scene>, now: Timestamp) -> Result<Self::Accepted, Failure>;
+    fn judge(text: &str, tools: &Toolbox<Self::Input>, now: Timestamp) -> Result<Self::Accepted, Failure>;
 
     /// What the repair turn says after the list of errors.
-    fn repair_hint(_tools: &Toolbox<Self::Scene>) -> String {
+    fn repair_hint(_tools: &Toolbox<Self::Input>) -> String {
         String::new()
     }
 }

@@ -1,6 +1,6 @@
 use jiff::Timestamp;
-use lastword_gate::plan::{ValidPlan, Verdict, review};
-use lastword_market::setup::Setup;
+use lastword_gate::plan::{PlanVerdict, ValidPlan, review};
+use lastword_market::signal::Signal;
 
 use super::Part;
 use crate::{model::ToolSpec, rules, schemas, tools::Toolbox};
@@ -8,7 +8,7 @@ use crate::{model::ToolSpec, rules, schemas, tools::Toolbox};
 pub struct TradePlanner;
 
 impl Part for TradePlanner {
-    type Scene = Setup;
+    type Input = Signal;
     type Accepted = ValidPlan;
 
     const PROMPT: &'static str = include_str!("planner.md");
@@ -17,15 +17,15 @@ impl Part for TradePlanner {
         schemas::submit_plan()
     }
 
-    fn by_rules(tools: &mut Toolbox<Setup>) -> String {
+    fn by_rules(tools: &mut Toolbox<Signal>) -> String {
         serde_json::to_string(&rules::plan(tools)).unwrap_or_default()
     }
 
-    fn judge(text: &str, tools: &Toolbox<Setup>, now: Timestamp) -> Verdict {
-        review(&tools.scene.context.terms, tools.evidence(), text, now)
+    fn judge(text: &str, tools: &Toolbox<Signal>, now: Timestamp) -> PlanVerdict {
+        review(&tools.input.context.terms, tools.evidence(), text, now)
     }
 
-    fn repair_hint(tools: &Toolbox<Setup>) -> String {
+    fn repair_hint(tools: &Toolbox<Signal>) -> String {
         format!(
             "Levels that you may cite: {}\nIf none of them gives a valid plan, answer NO_VALID_PLAN.",
             tools.citable()

@@ -11,7 +11,7 @@ use crate::{model::ToolSpec, rules, schemas, tools::Toolbox};
 pub struct GlobalSentinel;
 
 impl Part for GlobalSentinel {
-    type Scene = Review;
+    type Input = Review;
     type Accepted = (Advice, String);
 
     const PROMPT: &'static str = include_str!("sentinel.md");
@@ -25,7 +25,7 @@ impl Part for GlobalSentinel {
     }
 
     fn judge(text: &str, tools: &Toolbox<Review>, now: Timestamp) -> Result<(Advice, String), Failure> {
-        review(&tools.scene.context.situation, tools.evidence(), text, now)
+        review(&tools.input.context.situation, tools.evidence(), text, now)
     }
 
     fn repair_hint(tools: &Toolbox<Review>) -> String {

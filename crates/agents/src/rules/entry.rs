@@ -1,5 +1,5 @@
 use lastword_gate::{plan::LevelTool, run::EntryDecision};
-use lastword_market::setup::Setup;
+use lastword_market::signal::{Signal, SignalSource};
 
 use super::ask;
 use crate::{roles::EntryAnswer, tools::Toolbox};
@@ -7,9 +7,11 @@ use crate::{roles::EntryAnswer, tools::Toolbox};
 const MIN_SCORE: u8 = 40;
 
 /// Takes a setup that scores well enough, unless an opposing 4h order block is within one ATR of the entry.
-pub fn entry(tools: &mut Toolbox<Setup>) -> EntryAnswer {
-    let context = &tools.scene.context;
-    let (terms, score) = (&context.terms, context.score.total);
+pub fn entry(tools: &mut Toolbox<Signal>) -> EntryAnswer {
+    let context = &tools.input.context;
+    let terms = &context.terms;
+    let SignalSource::Scanner(setup) = &context.source;
+    let score = setup.score.total;
     let blocks = ask(tools, LevelTool::GetOrderBlocks, r#"{"timeframe":"4h","side":"target","limit":2}"#);
     let obstacle = blocks.iter().find(|edge| {
         edge.level.id.backs != terms.side && terms.entry.distance_to(edge.raw_price) <= context.market.atr

@@ -11,12 +11,12 @@ pub use planner::plan;
 pub use sentinel::assess;
 
 use crate::{
-    scene::Scene,
+    input::AgentInput,
     tools::{ToolLevel, ToolReply, Toolbox},
 };
 
 /// A tool error, such as a timeframe that this market lacks, is the same as finding nothing.
-fn ask(tools: &mut Toolbox<impl Scene>, tool: LevelTool, arguments: &str) -> Vec<ToolLevel> {
+fn ask(tools: &mut Toolbox<impl AgentInput>, tool: LevelTool, arguments: &str) -> Vec<ToolLevel> {
     match tools.call(0, &tool.to_string(), arguments) {
         Ok(ToolReply::Levels { levels }) => levels,
         _ => Vec::new(),

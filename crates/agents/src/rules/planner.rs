@@ -5,7 +5,7 @@ use lastword_gate::{
 };
 use lastword_market::{
     Timeframe,
-    setup::{FrozenContext, Setup},
+    signal::{FrozenContext, Signal},
 };
 use rust_decimal::{Decimal, dec};
 
@@ -27,8 +27,8 @@ enum Choice {
 
 /// A baseline that clears the floor is kept, unless liquidity rests just behind its stop. One under the floor is
 /// repaired by the nearest target that clears it, else by a stop behind nearer structure, else not at all.
-pub fn plan(tools: &mut Toolbox<Setup>) -> Answer {
-    let context = &tools.scene.context;
+pub fn plan(tools: &mut Toolbox<Signal>) -> Answer {
+    let context = &tools.input.context;
     let (terms, baseline) = (&context.terms, context.terms.baseline_bracket());
     let choice = if context.baseline_clears_floor {
         liquidity_behind_stop(tools, context).unwrap_or(Choice::Keep)
@@ -68,7 +68,7 @@ fn clears_floor(level: &ToolLevel, context: &FrozenContext) -> bool {
     level.rr >= context.terms.planner_min_rr
 }
 
-fn liquidity_behind_stop(tools: &mut Toolbox<Setup>, context: &FrozenContext) -> Option<Choice> {
+fn liquidity_behind_stop(tools: &mut Toolbox<Signal>, context: &FrozenContext) -> Option<Choice> {
     let (side, stop) = (context.terms.side, context.terms.baseline.stop_loss);
     let pools = ask(tools, LevelTool::GetLiquidity, r#"{"side":"stop","limit":6}"#);
     let pool = pools.into_iter().find(|pool| {
@@ -79,7 +79,7 @@ fn liquidity_behind_stop(tools: &mut Toolbox<Setup>, context: &FrozenContext) ->
     Some(Choice::Stop(pool, "Liquidity rests within one ATR behind the baseline's stop, so the stop goes beyond it."))
 }
 
-fn farther_target(tools: &mut Toolbox<Setup>, context: &FrozenContext) -> Option<Choice> {
+fn farther_target(tools: &mut Toolbox<Signal>, context: &FrozenContext) -> Option<Choice> {
     let (entry, reach) = (context.terms.entry, context.terms.baseline_bracket().reward().get() * MAX_TARGET_STRETCH);
     let mut levels = ask(tools, LevelTool::GetLiquidity, r#"{"side":"target","limit":10}"#);
     levels.extend(ask(tools, LevelTool::GetPreviousDayLevels, r#"{"side":"target"}"#));
@@ -88,7 +88,7 @@ fn farther_target(tools: &mut Toolbox<Setup>, context: &FrozenContext) -> Option
     Some(Choice::Target(nearest, "The baseline is under the floor, and this is the nearest liquidity that clears it."))
 }
 
-fn nearer_stop(tools: &mut Toolbox<Setup>, context: &FrozenContext) -> Option<Choice> {
+fn nearer_stop(tools: &mut Toolbox<Signal>, context: &FrozenContext) -> Option<Choice> {
     let terms = &context.terms;
     let edges = ask(tools, LevelTool::GetOrderBlocks, r#"{"side":"stop","limit":6}"#);
     let holds = |edge: &ToolLevel| {
@@ -101,7 +101,7 @@ fn nearer_stop(tools: &mut Toolbox<Setup>, context: &FrozenContext) -> Option<Ch
 }
 
 /// The first opposing higher-timeframe order blocks between the last price and the target.
-fn obstacles(tools: &mut Toolbox<Setup>, context: &FrozenContext, bracket: &Bracket) -> Vec<Trigger> {
+fn obstacles(tools: &mut Toolbox<Signal>, context: &FrozenContext, bracket: &Bracket) -> Vec<Trigger> {
     let edges = ask(tools, LevelTool::GetOrderBlocks, r#"{"side":"target","limit":10}"#);
     let in_the_way = edges.into_iter().filter(|edge| {
         edge.level.id.backs != bracket.side

@@ -9,7 +9,7 @@ use crate::tools::Toolbox;
 
 /// Moves the stop behind the nearest swing that has formed ahead of it, and otherwise holds. It never closes anything.
 pub fn assess(tools: &mut Toolbox<Review>) -> Assessment {
-    let context = &tools.scene.context;
+    let context = &tools.input.context;
     let Situation { position, last_price, min_stop_distance, .. } = context.situation;
     let hold = |reason: &str| Assessment {
         action: Action::Hold,

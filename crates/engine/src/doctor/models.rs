@@ -9,9 +9,10 @@ use lastword_gate::{
     run::{Attempt, Fault, Role, ToolResult, Trace},
 };
 use lastword_market::{
-    Timeframe,
+    Market, Timeframe,
     levels::LevelSettings,
-    setup::{Market, Review, Scanner, Setup, SetupSettings, Touch},
+    setup::{Review, Scanner, SetupSettings, Touch},
+    signal::Signal,
 };
 use lastword_venues::{Check, simulated};
 
@@ -25,7 +26,7 @@ const MOST_CANDLES: usize = 4_000;
 
 /// A setup on a simulated market, and a position in it that is due another look.
 struct Example {
-    setup: Setup,
+    setup: Signal,
     review: Review,
 }
 
@@ -135,7 +136,7 @@ impl Example {
 }
 
 /// As if the setup had filled, and Bitcoin's bias had then turned against it.
-fn review_of(setup: &Setup, scanner: &Scanner) -> Review {
+fn review_of(setup: &Signal, scanner: &Scanner) -> Review {
     let context = &setup.context;
     let terms = &context.terms;
     let landmark = Landmark::BiasFlip { to: terms.side.opposite() };
@@ -144,7 +145,7 @@ fn review_of(setup: &Setup, scanner: &Scanner) -> Review {
         landmark,
         fired_price: terms.last_price,
         venue: terms.venue,
-        poi: context.poi.id.clone(),
+        poi: context.poi().cloned(),
         planner_run_id: None,
     };
     scanner.review(context.evaluation_id.clone(), touch, terms.baseline_bracket(), terms.last_price, terms.as_of)

@@ -5,39 +5,36 @@ use lastword_gate::{
     account::Quote,
     bracket::Bracket,
     costs::Costs,
-    ids::{MarketId, OrderId, PoiId},
+    ids::{EvaluationId, MarketId, OrderId, PoiId, Symbol},
     names::Mode,
     number::Within,
     order::EntryOrder,
-    plan::{Verdict, resolve},
+    plan::{PlanVerdict, resolve},
     run::{EntryDecision, EntryRun, PlannerRun},
     units::{Money, Price, Qty},
 };
-use lastword_market::{
-    Bar,
-    setup::{FrozenContext, Scanner},
-};
+use lastword_market::{Bar, setup::Scanner, signal::FrozenContext};
 use lastword_store::{Store, StoreError, TrialKey, Tx};
 use lastword_venues::paper::PaperOrder;
 use rust_decimal::{Decimal, dec};
 use serde::{Deserialize, Serialize};
 
-use super::{Pair, conduct::Behaviour};
+use super::Behaviour;
 
 /// Any amount gives the same R. A large one makes rounding negligible.
 const RISKED: Decimal = dec!(10_000);
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Trial {
-    pub(super) key: TrialKey,
-    pub(super) behaviour: Behaviour,
+    pub key: TrialKey,
+    pub behaviour: Behaviour,
     /// `None` if the Entry Agent did not take the setup.
     contest: Option<Contest>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 struct Contest {
-    poi: PoiId,
+    poi: Option<PoiId>,
     costs: Costs,
     baseline: PaperOrder,
     /// What active mode would have applied, if anything.
@@ -52,7 +49,7 @@ impl Trial {
         context: &FrozenContext,
         costs: Costs,
         entry: &EntryRun,
-        (verdict, run): (&Verdict, &PlannerRun),
+        (verdict, run): (&PlanVerdict, &PlannerRun),
     ) -> Trial {
         let (id, terms) = (&context.evaluation_id, &context.terms);
         let ruling = resolve(terms, Mode::Active, Some(verdict));
@@ -74,7 +71,7 @@ impl Trial {
         let contest =
             on_paper(terms.baseline_bracket()).filter(|_| entry.decision == EntryDecision::Take).map(|baseline| {
                 Contest {
-                    poi: context.poi.id.clone(),
+                    poi: context.poi().cloned(),
                     costs,
                     baseline,
                     planned: ruling.plan.as_ref().and_then(|plan| on_paper(plan.bracket())),
@@ -124,11 +121,11 @@ impl Trial {
         })
     }
 
-    pub(crate) async fn save(&self, tx: &mut Tx) -> Result<(), StoreError> {
+    pub async fn save(&self, tx: &mut Tx) -> Result<(), StoreError> {
         tx.save_trial(&self.key, self.is_open(), self).await
     }
 
-    pub(crate) async fn save_all(trials: &[Trial], store: &Store) -> Result<(), StoreError> {
+    pub async fn save_all(trials: &[Trial], store: &Store) -> Result<(), StoreError> {
         if trials.is_empty() {
             return Ok(());
         }
@@ -143,7 +140,10 @@ impl Trial {
 impl Contest {
     /// An entry is withdrawn for the same reasons as an account's is, and at the same moments.
     fn play(&mut self, Bar { candle, close_time, .. }: &Bar, placed_at: Timestamp, scanner: &Scanner) {
-        let poi_has_ended = || scanner.last_close() == Some(*close_time) && !scanner.poi_zone_stands(&self.poi);
+        let poi_has_ended = || {
+            scanner.last_close() == Some(*close_time)
+                && self.poi.as_ref().is_some_and(|poi| !scanner.poi_zone_stands(poi))
+        };
         for paper in self.planned.iter_mut().chain([&mut self.baseline]) {
             if paper.is_working() && scanner.entry_has_timed_out(placed_at, candle.open_time) {
                 paper.cancel();
@@ -160,4 +160,16 @@ impl Contest {
         }
         (self.followed_until, self.last_close) = (*close_time, candle.close);
     }
+}
+
+/// One setup that the Entry Agent took, three ways. An unfilled or rejected plan is 0 R.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Pair {
+    pub evaluation_id: EvaluationId,
+    pub at: Timestamp,
+    pub symbol: Symbol,
+    pub baseline_r: Decimal,
+    pub floor_only_r: Decimal,
+    pub planner_r: Decimal,
+    pub open: bool,
 }

@@ -9,7 +9,6 @@ mod portfolio;
 mod propose;
 mod pursue;
 mod reconcile;
-mod replay;
 mod reprice;
 mod risk;
 mod strategies;
@@ -35,9 +34,6 @@ pub use self::{
     marks::{last_pnl, latest_mark, needs_attention},
     portfolio::Overview,
     propose::{EntryRequest, RollRequest, StatedCandidate},
-    replay::{
-        CondorReplay, CondorReport, DayEquity, Drawdown, FailedExit, NoEntry, Outcome, ReplayedCondor, Totals, Unquoted,
-    },
     strategies::find_strategy,
     strays::CondorStrays,
 };
@@ -109,7 +105,7 @@ impl OptionsDesk {
         idle(self.store.begin().await?.position(&self.account, id).await?, id)
     }
 
-    async fn position(&self, id: &PositionId) -> Result<Position, Refusal> {
+    pub async fn position(&self, id: &PositionId) -> Result<Position, Refusal> {
         self.store.begin().await?.position(&self.account, id).await?.ok_or_else(|| no_position(id))
     }
 }

@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use lastword_gate::{
     ids::{PositionId, Symbol},
     options::{
-        ApprovedSpread, AtRisk, Commitments, Contract, Facts, Funds, Headroom, Purpose, Terms, Usd, approve,
+        ApprovedSpread, AtRisk, Commitments, Contract, Facts, Funds, Headroom, OrderPurpose, Terms, Usd, approve,
         require_open,
     },
     proposal::Refusal,
@@ -92,7 +92,7 @@ impl OptionsDesk {
             .spread_orders(&self.account, 0)
             .await?
             .into_iter()
-            .filter(|order| matches!(order.purpose, Purpose::Entry(_)));
+            .filter(|order| matches!(order.purpose, OrderPurpose::Entry(_)));
         Ok(held
             .chain(entries.map(|order| AtRisk {
                 ticker: order.ticker,
@@ -123,7 +123,7 @@ impl OptionsDesk {
             }
         }
         for order in tx.spread_orders(&self.account, 0).await? {
-            if let Purpose::RollClose { then_open, .. } = &order.purpose {
+            if let OrderPurpose::RollClose { then_open, .. } = &order.purpose {
                 commitments.add_legs(then_open.opening_legs(None));
             }
             commitments.add_legs(order.legs);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use lastword_gate::{
     ids::OrderId,
-    options::{Commitments, Contract, Execution, Purpose, SpreadOrder, TicketTerms},
+    options::{Commitments, Contract, Execution, OrderPurpose, SpreadOrder, TicketTerms},
     proposal::Refusal,
 };
 use lastword_store::{LinkKind, Reading, Trailed};
@@ -148,7 +148,7 @@ impl OptionsDesk {
             return Ok(true);
         }
         let mut position = None;
-        if !matches!(late.purpose, Purpose::Entry(_)) {
+        if !matches!(late.purpose, OrderPurpose::Entry(_)) {
             let Some(held) = locked.tx.position(&self.account, &late.position).await? else { return Ok(false) };
             if held.is_busy() {
                 // The next sweep books it, once the order that is working has ended.

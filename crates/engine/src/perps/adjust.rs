@@ -8,8 +8,8 @@ use lastword_gate::{
     proposal::{Approver, Autonomy, ProposalStatus, Refusal, RefusalCode},
     wrapper::clipped,
 };
-use lastword_perps::position::PendingAdvice;
-use lastword_store::{AdviceProposal, Event, Happened, LiveOrder, Payload, Proposal};
+use lastword_perps::{AdviceProposal, Event, Happened, LiveOrder, position::PendingAdvice};
+use lastword_store::{Payload, Proposal};
 use lastword_venues::{Lane, in_lane};
 
 use super::Trader;
@@ -32,7 +32,7 @@ impl Trader {
                 self.note(&live.order.evaluation, Happened::AdjustmentSkipped { reason: cause }, &mut events).await;
             }
         }
-        if self.tenure.is_shared() {
+        if self.leases.is_shared() {
             self.has_work.notify_one();
         } else {
             if let Err(Refusal { cause, .. }) = self.judge_advice(&mut events).await {

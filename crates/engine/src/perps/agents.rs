@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use lastword_agents::{Agent, ModelSetupError};
 use lastword_gate::{
     ids::EvaluationId,
-    plan::Verdict,
+    plan::PlanVerdict,
     run::{Attempt, EntryRun, Fault, PlannerRun, Role, SentinelRun, Trace},
 };
-use lastword_market::setup::{Review, Setup};
+use lastword_market::{setup::Review, signal::Signal};
 use lastword_store::{ModelRun, Store};
 
 use super::StoredAnswers;
@@ -36,7 +36,7 @@ impl Agents {
         }
     }
 
-    pub(super) async fn decide_entry(&self, setup: &Setup, store: &Store, now: Timestamp) -> EntryRun {
+    pub(super) async fn decide_entry(&self, setup: &Signal, store: &Store, now: Timestamp) -> EntryRun {
         if let Some(stored) = &self.stored
             && let Some(entry) = stored.entry(&setup.context).await
         {
@@ -49,7 +49,7 @@ impl Agents {
         entry
     }
 
-    pub(super) async fn plan(&self, setup: &Setup, store: &Store, now: Timestamp) -> (Verdict, PlannerRun) {
+    pub(super) async fn plan(&self, setup: &Signal, store: &Store, now: Timestamp) -> (PlanVerdict, PlannerRun) {
         if let Some(stored) = &self.stored
             && let Some(planned) = stored.plan(&setup.context).await
         {

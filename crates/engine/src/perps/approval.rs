@@ -8,7 +8,8 @@ use lastword_gate::{
     risk::{Denial, approve_proposed},
 };
 use lastword_market::{Candle, setup::Scanner};
-use lastword_store::{Event, Happened, Origin, Payload, PerpetualProposal, Proposal, StoreError};
+use lastword_perps::{EntryOrigin, Event, Happened, PerpetualProposal};
+use lastword_store::{Payload, Proposal, StoreError};
 
 use super::{link_orders, trader::Trader, withdraw::reason_to_cancel};
 use crate::{
@@ -33,7 +34,7 @@ impl Trader {
     /// Its size can only shrink.
     async fn approve_entry(&self, proposal: &Proposal, details: &PerpetualProposal) -> Result<Vec<Event>, Refusal> {
         let (PerpetualProposal { order, origin, costs }, mut events) = (details, Vec::new());
-        if self.tenure.is_shared() && !self.is_followed(origin).await? {
+        if self.leases.is_shared() && !self.is_followed(origin).await? {
             let cause =
                 format!("{} is not being watched or has fallen behind, so the setup may be over", origin.market);
             return Err(RefusalCode::Unavailable.because(cause, "`lastword status` says why. It stays pending."));
@@ -67,7 +68,7 @@ impl Trader {
     }
 
     /// Whether every candle since the setup has had its chance to withdraw it.
-    async fn is_followed(&self, origin: &Origin) -> Result<bool, StoreError> {
+    async fn is_followed(&self, origin: &EntryOrigin) -> Result<bool, StoreError> {
         let Some(feed) = self.store.reading::<Feed>(&origin.market.to_string()).await? else { return Ok(false) };
         let seen = feed.last_close.unwrap_or(origin.confirmed_at).max(origin.confirmed_at);
         let is_current = self.clock.now().duration_since(seen) <= feed.timeframe.duration() + TIME_TO_TAKE_A_CANDLE;

@@ -12,11 +12,15 @@ use lastword_gate::{
     plan::{Cause, ResolvedPlan, Ruling, baseline_errors, resolve},
     run::{EntryDecision, EntryRun, PlannerRun},
 };
-use lastword_market::setup::{EndReason, FrozenContext, Setup};
-use lastword_store::{EvaluationRow, Event, Happened, StoreError};
+use lastword_market::{
+    setup::EndReason,
+    signal::{FrozenContext, Signal},
+};
+use lastword_perps::{EvaluationRow, Event, Happened};
+use lastword_store::StoreError;
 
 use super::{Desk, poi_ended, shadow::Hold};
-use crate::{evidence::Trial, tenure::Lease};
+use crate::{evidence::Trial, leases::Lease};
 
 pub(super) struct Evaluation {
     pub outcome: Result<ResolvedPlan, EndReason>,
@@ -29,7 +33,7 @@ impl Desk {
     /// Returns once the decision is stored, or `None` if another process had already stored one for this setup.
     pub(super) async fn evaluate(
         &self,
-        setup: &Arc<Setup>,
+        setup: &Arc<Signal>,
         mode: Mode,
         costs: Costs,
     ) -> Result<Option<Evaluation>, StoreError> {
@@ -107,7 +111,7 @@ impl Desk {
             timeframe: context.timeframe,
             side: terms.side,
             entry: terms.entry,
-            score: context.score.total,
+            score: context.score(),
             baseline_rr: context.baseline_rr,
             rr: resolution.rr,
             entry_decision: entry.decision,
@@ -115,7 +119,7 @@ impl Desk {
             skipped: outcome.as_ref().err().copied(),
         };
         let (mut tx, market) = (self.store.begin().await?, row.market());
-        tx.fence(self.tenure.fence(&Lease::Market(market.clone())).as_ref()).await?;
+        tx.fence(self.leases.fence(&Lease::Market(market.clone())).as_ref()).await?;
         if !tx.insert_evaluation(&row).await? {
             return Ok(None);
         }

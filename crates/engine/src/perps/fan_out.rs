@@ -7,7 +7,8 @@ use std::{
 };
 
 use lastword_market::setup::EndReason;
-use lastword_store::{Event, Happened, Store, StoreError};
+use lastword_perps::{Event, Happened};
+use lastword_store::{Store, StoreError};
 use tokio::{
     sync::{oneshot, watch},
     task::{JoinError, JoinSet},
@@ -83,7 +84,7 @@ impl Desk {
             offer,
             store: self.store.clone(),
             clock: self.clock.clone(),
-            is_shared: self.tenure.is_shared(),
+            is_shared: self.leases.is_shared(),
             has_run,
             _shadow: shadow,
             stored: watch::Sender::default(),

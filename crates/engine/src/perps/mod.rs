@@ -27,9 +27,14 @@ use lastword_gate::{
 };
 use lastword_market::{
     Candle, CandleError,
-    setup::{EndReason, PoiState, Scanner, Setup},
+    setup::{EndReason, PoiState, Scanner},
+    signal::Signal,
 };
-use lastword_store::{Event, Happened, Store, StoreError};
+use lastword_perps::{Event, Happened};
+use lastword_store::{Store, StoreError};
+
+use self::{evaluate::Evaluation, fan_out::LateOffers, offer::Offer, shadow::Shadows};
+use crate::{clock::Clock, leases::HeldLeases};
 
 pub use adjust::NO_EXPIRY;
 pub(crate) use adjust::no_position;
@@ -40,9 +45,6 @@ pub use strays::Stray;
 pub use targets::end_abandoned_targets;
 pub use tend::TendError;
 pub use trader::Trader;
-
-use self::{evaluate::Evaluation, fan_out::LateOffers, offer::Offer, shadow::Shadows};
-use crate::{clock::Clock, tenure::Tenure};
 
 /// A paper account waits only for the database. With all of them queueing at once, none would finish until the end.
 const PAPER_ACCOUNTS_AT_ONCE: usize = 4;
@@ -61,7 +63,7 @@ pub struct Desk {
     clock: Arc<dyn Clock>,
     agents: Agents,
     pub traders: Vec<Arc<Trader>>,
-    tenure: Tenure,
+    leases: HeldLeases,
     /// A setup that confirmed by then is recorded, and never entered.
     opened_at: Timestamp,
     shadows: Shadows,
@@ -75,7 +77,7 @@ impl Desk {
             clock,
             agents,
             traders,
-            tenure: Tenure::default(),
+            leases: HeldLeases::default(),
             opened_at: Timestamp::MIN,
             shadows: Shadows::default(),
             late_offers: LateOffers::default(),
@@ -83,8 +85,8 @@ impl Desk {
     }
 
     /// The same desk as one node of a live service, from now on.
-    pub fn on_node(self, tenure: Tenure) -> Desk {
-        Desk { tenure, opened_at: self.clock.now(), ..self }
+    pub fn on_node(self, leases: HeldLeases) -> Desk {
+        Desk { leases, opened_at: self.clock.now(), ..self }
     }
 
     /// Catches up with the venues, withdraws entries that no longer make sense, and then acts on any new setup.
@@ -93,21 +95,20 @@ impl Desk {
         events.extend(self.shadows.finished());
         events.extend(self.catch_up(scanner, Some(candle)).await?);
         let Some(setup) = setup.map(Arc::new) else { return Ok(events) };
-        let context = &setup.context;
 
         let Some(Evaluation { outcome, events: recorded, has_run, shadow }) =
             self.evaluate(&setup, mode, scanner.market().costs).await?
         else {
             // Another process was first, and its entries need their POI kept alive.
-            scanner.conclude(&context.poi.id, None, self.clock.now());
+            scanner.conclude(&setup, None, self.clock.now());
             return Ok(events);
         };
         events.extend(recorded);
         let not_executed = match outcome {
             Err(reason) => Some(reason),
-            Ok(plan) => self.fan_out(Offer::new(plan, context, scanner), has_run, shadow, &mut events).await?,
+            Ok(plan) => self.fan_out(Offer::new(plan, &setup, scanner), has_run, shadow, &mut events).await?,
         };
-        scanner.conclude(&context.poi.id, not_executed, self.clock.now());
+        scanner.conclude(&setup, not_executed, self.clock.now());
         Ok(events)
     }
 
@@ -116,7 +117,7 @@ impl Desk {
         &self,
         scanner: &mut Scanner,
         candle: &Candle,
-    ) -> Result<(Option<Setup>, Vec<Event>), DeskError> {
+    ) -> Result<(Option<Signal>, Vec<Event>), DeskError> {
         let before = scanner.daily_bias();
         let setup = scanner.push(candle)?;
         let flipped =
@@ -130,7 +131,7 @@ impl Desk {
 
     /// With no candle, time has passed and entries may still time out.
     pub async fn catch_up(&self, scanner: &Scanner, candle: Option<&Candle>) -> Result<Vec<Event>, StoreError> {
-        if !self.tenure.is_shared() {
+        if !self.leases.is_shared() {
             let mut events = Vec::new();
             for trader in &self.traders {
                 trader.catch_up(scanner, candle, &mut events).await;

@@ -10,14 +10,15 @@ use lastword_gate::{
     proposal::{Autonomy, Refusal, RefusalCode},
     risk::{ApprovedOrder, Denial, Facts, approve},
 };
-use lastword_market::setup::{FrozenContext, Scanner};
-use lastword_store::{Event, Happened, LiveOrder, LockedAccount, Origin, Payload, PerpetualProposal, Proposal};
+use lastword_market::{setup::Scanner, signal::Signal};
+use lastword_perps::{EntryOrigin, Event, Happened, LiveOrder, PerpetualProposal};
+use lastword_store::{LockedAccount, Payload, Proposal};
 use lastword_venues::{Holding, Lane, VenueError, in_lane};
 
 use super::Trader;
 use crate::{
     clock::day_start,
-    tenure::Lease,
+    leases::Lease,
     twins,
     venue_call::{SendWindow, in_time},
 };
@@ -28,7 +29,7 @@ const LONG_WEEKEND: SignedDuration = SignedDuration::from_hours(4 * 24);
 /// A setup, as every account is offered it.
 pub(super) struct Offer {
     pub evaluation: EvaluationId,
-    pub origin: Origin,
+    pub origin: EntryOrigin,
     plan: ResolvedPlan,
     costs: Costs,
     /// For the owner's yes.
@@ -36,12 +37,13 @@ pub(super) struct Offer {
 }
 
 impl Offer {
-    pub fn new(plan: ResolvedPlan, context: &FrozenContext, scanner: &Scanner) -> Offer {
+    pub fn new(plan: ResolvedPlan, signal: &Signal, scanner: &Scanner) -> Offer {
+        let context = &signal.context;
         let market = scanner.market();
         let confirmed_at = context.terms.as_of;
-        let deadline = scanner.entry_deadline(confirmed_at);
+        let deadline = signal.entry_deadline;
         let cancel_by = if market.venue.trades_stocks() { deadline + LONG_WEEKEND } else { deadline };
-        let origin = Origin { market: market.id(), poi: context.poi.id.clone(), confirmed_at, cancel_by };
+        let origin = EntryOrigin { market: market.id(), poi: context.poi().cloned(), confirmed_at, cancel_by };
         Offer { evaluation: context.evaluation_id.clone(), origin, plan, costs: market.costs, deadline }
     }
 }
@@ -116,11 +118,11 @@ impl Trader {
             }
         };
         let event = [self.event(evaluation, what)];
-        check.locked.tx.fence(self.tenure.fence(&Lease::Market(origin.market.clone())).as_ref()).await?;
+        check.locked.tx.fence(self.leases.fence(&Lease::Market(origin.market.clone())).as_ref()).await?;
         check.locked.tx.append(&event)?;
         check.locked.tx.commit().await?;
         events.extend(event);
-        if !self.tenure.is_shared() {
+        if !self.leases.is_shared() {
             self.waiting.lock().await.extend(proposed);
         }
         if let Some((approved, stored)) = to_send {

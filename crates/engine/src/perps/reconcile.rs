@@ -4,8 +4,8 @@ use std::pin::pin;
 
 use futures::future::join_all;
 use lastword_gate::{names::Venue, order::CancelReason, proposal::Refusal};
-use lastword_perps::position::Wishes;
-use lastword_store::{Event, LiveOrder, StoreError};
+use lastword_perps::{Event, LiveOrder, position::Wishes};
+use lastword_store::StoreError;
 use lastword_venues::Holding;
 
 use super::{
@@ -68,7 +68,7 @@ impl Trader {
     ) -> Result<(), TendError> {
         let _one_pass_at_a_time = self.passing.lock().await;
         // A close that is cut off halfway costs the next holder two minutes, to be sure that it was never sent.
-        let _not_handed_over = self.lease().map(|lease| self.tenure.begin_use(lease));
+        let _not_handed_over = self.lease().map(|lease| self.leases.begin_use(lease));
         let orders = self.load_or_guard_from_memory().await?;
         let passes = orders.into_iter().filter(|(live, _)| is_due(live)).map(async |(live, wishes)| {
             let mut events = Vec::new();
@@ -158,7 +158,7 @@ impl Trader {
 
     /// Before a new entry, a node learns what has become of the account's orders. Any that it cannot count as open.
     pub(super) async fn catch_up_before_entry(&self, events: &mut Vec<Event>) {
-        if self.tenure.is_shared()
+        if self.leases.is_shared()
             && self.may_act()
             && let Err(error) = self.tend_orders(events).await
         {

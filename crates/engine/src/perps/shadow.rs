@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use lastword_gate::{
     costs::Costs,
     names::Mode,
-    plan::{Cause, Verdict, resolve},
+    plan::{Cause, PlanVerdict, resolve},
     run::{EntryRun, PlannerRun},
 };
-use lastword_market::setup::Setup;
-use lastword_store::{Event, Happened, Store, StoreError};
+use lastword_market::signal::Signal;
+use lastword_perps::{Event, Happened};
+use lastword_store::{Store, StoreError};
 use tokio::{
     sync::oneshot,
     task::{JoinError, JoinSet},
@@ -71,7 +72,7 @@ impl Drop for Hold {
 }
 
 impl Desk {
-    pub(super) fn start_shadow(&self, setup: &Arc<Setup>, costs: Costs) -> Hold {
+    pub(super) fn start_shadow(&self, setup: &Arc<Signal>, costs: Costs) -> Hold {
         let (release, released) = oneshot::channel();
         let (setup, agents, store, clock) =
             (setup.clone(), self.agents.clone(), self.store.clone(), self.clock.clone());
@@ -80,8 +81,9 @@ impl Desk {
         tasks.spawn(async move {
             let planned = if has_room { Some(agents.plan(&setup, &store, clock.now()).await) } else { None };
             let entry = released.await.ok()?;
-            let trial = |verdict: &Verdict, run: &PlannerRun| Trial::new(&setup.context, costs, &entry, (verdict, run));
-            let event = |verdict: &Verdict| Event {
+            let trial =
+                |verdict: &PlanVerdict, run: &PlannerRun| Trial::new(&setup.context, costs, &entry, (verdict, run));
+            let event = |verdict: &PlanVerdict| Event {
                 evaluation: setup.context.evaluation_id.clone(),
                 at: clock.now(),
                 account: None,

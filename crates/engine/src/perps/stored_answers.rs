@@ -2,11 +2,12 @@
 
 use jiff::SignedDuration;
 use lastword_gate::{
-    plan::{Cause, Verdict, review},
+    plan::{Cause, PlanVerdict, review},
     run::{EntryRun, PlannerRun},
 };
-use lastword_market::setup::FrozenContext;
-use lastword_store::{Happened, Store, StoreError};
+use lastword_market::signal::FrozenContext;
+use lastword_perps::Happened;
+use lastword_store::{Store, StoreError};
 
 #[derive(Clone)]
 pub struct StoredAnswers(pub Store);
@@ -26,14 +27,15 @@ impl StoredAnswers {
     }
 
     /// The run ends at the first answer that the gate now accepts, as it would have then.
-    pub(super) async fn plan(&self, context: &FrozenContext) -> Option<(Verdict, PlannerRun)> {
+    pub(super) async fn plan(&self, context: &FrozenContext) -> Option<(PlanVerdict, PlannerRun)> {
         let mut run = self.0.planner_run(&context.evaluation_id).await.inspect_err(unreadable).ok()??;
         let answered_at = context
             .terms
             .as_of
             .saturating_add(SignedDuration::from_millis(run.trace.latency_ms.try_into().ok()?))
             .ok()?;
-        let mut verdict: Verdict = Err(run.trace.fault.as_ref().map_or(Cause::Unavailable, |fault| fault.cause).into());
+        let mut verdict: PlanVerdict =
+            Err(run.trace.fault.as_ref().map_or(Cause::Unavailable, |fault| fault.cause).into());
         run.attempts.retain_mut(|attempt| {
             if verdict.is_ok() {
                 return false;

@@ -4,8 +4,11 @@ use lastword_gate::{
     ids::{OrderId, Symbol},
     proposal::Refusal,
 };
-use lastword_perps::position::{Change, Life};
-use lastword_store::{Actor, Control, Event, LiveOrder};
+use lastword_perps::{
+    Event, LiveOrder,
+    position::{Change, Life},
+};
+use lastword_store::{Actor, Control};
 use lastword_venues::{Holding, Lane, in_lane};
 
 use super::Trader;

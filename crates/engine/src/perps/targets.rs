@@ -11,11 +11,11 @@ use lastword_market::{
     Candle,
     setup::{Scanner, Touch},
 };
-use lastword_perps::position::PendingAdvice;
-use lastword_store::{Event, Happened, Store, StoreError, Target, Watched};
+use lastword_perps::{Event, Happened, Target, Watched, position::PendingAdvice};
+use lastword_store::{Store, StoreError};
 
 use super::{Desk, across};
-use crate::{outage::outlasting_outages, tenure::Lease};
+use crate::{leases::Lease, outage::outlasting_outages};
 
 /// A target is armed just before its run's orders are stored, so for a while it can rightly have none.
 const FAN_OUT_GRACE: SignedDuration = SignedDuration::from_mins(5);
@@ -69,7 +69,7 @@ impl Desk {
             landmark,
         };
         let mut tx = self.store.begin().await?;
-        if !tx.claim_target(&target.id, self.tenure.node(), fired_price, self.clock.now()).await? {
+        if !tx.claim_target(&target.id, self.leases.node(), fired_price, self.clock.now()).await? {
             return Ok(());
         }
         let fired = [self.event(evaluation, Happened::TargetFired(touch.clone().into()))];

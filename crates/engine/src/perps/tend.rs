@@ -3,8 +3,11 @@
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use lastword_perps::position::{Authority, Change, Doubt, Observation, OrderState, Pass, Protection, Step, Wishes};
-use lastword_store::{Event, Happened, LiveOrder, StoreError};
+use lastword_perps::{
+    Event, Happened, LiveOrder,
+    position::{Authority, Change, Doubt, Observation, OrderState, Pass, Protection, Step, Wishes},
+};
+use lastword_store::StoreError;
 use lastword_venues::{Lane, VenueError, in_lane};
 
 use super::Trader;
@@ -72,7 +75,7 @@ impl Trader {
                     // A holder that wakes after losing its lease would set the stop by what it read long ago.
                     let lease =
                         self.lease().filter(|_| authority == Authority::Holder && matches!(step, Step::Protect(_)));
-                    let performing = self.tenure.while_held(lease, in_lane(lane, self.perform(&step, live)));
+                    let performing = self.leases.while_held(lease, in_lane(lane, self.perform(&step, live)));
                     let (saved, observation) = tokio::join!(record.save_if_news(state, &step), performing);
                     saved?;
                     observation.ok_or_else(|| StoreError::LostLease(format!("account {}", self.id)))?
@@ -91,7 +94,7 @@ impl Trader {
     async fn as_holder(&self, close: impl Future<Output = Result<(), VenueError>>) -> Result<(), VenueError> {
         let broken_off =
             || Err(VenueError::Unknown("this process lost the account's lease while it was closing".into()));
-        self.tenure.while_held(self.lease(), close).await.unwrap_or_else(broken_off)
+        self.leases.while_held(self.lease(), close).await.unwrap_or_else(broken_off)
     }
 
     /// A pass that needs no database. It cancels entries and puts back missing stops, and stores nothing.
@@ -173,7 +176,7 @@ impl Record<'_> {
             return Ok(());
         }
         // A process that has its database to itself never reads an order again, so it must know how each write ended.
-        let patience = if self.trader.tenure.is_shared() { DATABASE_PATIENCE } else { Duration::MAX };
+        let patience = if self.trader.leases.is_shared() { DATABASE_PATIENCE } else { Duration::MAX };
         match tokio::time::timeout(patience, self.save(state, false)).await {
             Ok(Ok(())) => {}
             Ok(Err(error @ StoreError::Conflict(_))) => {
@@ -210,7 +213,7 @@ impl Record<'_> {
         }
         let read_at = |state: &OrderState| state.life.position().map(|position| position.protection.at());
         let age = read_at(state).zip(read_at(&self.stored.state)).map(|(new, old)| new.duration_since(old).abs());
-        if self.trader.tenure.is_shared() && age.is_some_and(|age| age >= REFRESH_EVERY) {
+        if self.trader.leases.is_shared() && age.is_some_and(|age| age >= REFRESH_EVERY) {
             let mut tx = self.trader.store.without_waiting_for_disk().begin().await?;
             let saved = tx.save_state(&self.stored, state).await?;
             tx.commit().await?;
@@ -229,7 +232,7 @@ impl Record<'_> {
         }
         let saved = tx.save_state(&self.stored, state).await?;
         if is_fenced {
-            tx.fence(trader.lease().and_then(|lease| trader.tenure.fence(&lease)).as_ref()).await?;
+            tx.fence(trader.lease().and_then(|lease| trader.leases.fence(&lease)).as_ref()).await?;
         }
         tx.append(&events)?;
         tx.commit().await?;

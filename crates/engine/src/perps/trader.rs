@@ -8,14 +8,17 @@ use lastword_gate::{
     names::Venue,
     proposal::ProposalStatus,
 };
-use lastword_perps::position::{Change, Life};
-use lastword_store::{Event, Happened, LiveOrder, Payload, Proposal, Store, StoreError};
+use lastword_perps::{
+    Event, Happened, LiveOrder,
+    position::{Change, Life},
+};
+use lastword_store::{Payload, Proposal, Store, StoreError};
 use lastword_venues::Broker;
 use tokio::sync::{Mutex, Notify};
 
 use crate::{
     clock::Clock,
-    tenure::{Lease, Tenure},
+    leases::{HeldLeases, Lease},
 };
 
 /// Far more than one account can have pending: each lasts hours at most.
@@ -28,7 +31,7 @@ pub struct Trader {
     pub has_work: Arc<Notify>,
     pub(super) store: Store,
     pub(super) clock: Arc<dyn Clock>,
-    pub(super) tenure: Tenure,
+    pub(super) leases: HeldLeases,
     /// Held for the length of a pass over its orders.
     pub(super) passing: Mutex<()>,
     /// The live orders as this process last read or stored them. Their stops are looked after from here while the
@@ -46,7 +49,7 @@ impl Trader {
         broker: Arc<dyn Broker>,
         store: Store,
         clock: Arc<dyn Clock>,
-        tenure: Tenure,
+        leases: HeldLeases,
     ) -> Trader {
         let store = if broker.venue() == Venue::Paper { store.without_waiting_for_disk() } else { store };
         Trader {
@@ -55,7 +58,7 @@ impl Trader {
             has_work: Arc::default(),
             store,
             clock,
-            tenure,
+            leases,
             passing: Mutex::default(),
             known: Default::default(),
             waiting: Mutex::default(),
@@ -70,7 +73,7 @@ impl Trader {
         store: Store,
         clock: Arc<dyn Clock>,
     ) -> Result<Trader, StoreError> {
-        let trader = Trader::on_node(id, broker, store, clock, Tenure::default());
+        let trader = Trader::on_node(id, broker, store, clock, HeldLeases::default());
         trader.reload().await?;
         *trader.waiting.lock().await = trader.pending_entries().await?;
         Ok(trader)
@@ -86,7 +89,7 @@ impl Trader {
     }
 
     pub fn may_act(&self) -> bool {
-        self.lease().is_none_or(|lease| self.tenure.holds(&lease))
+        self.lease().is_none_or(|lease| self.leases.holds(&lease))
     }
 
     pub(super) async fn is_watched(&self, market: &MarketId) -> Result<bool, StoreError> {

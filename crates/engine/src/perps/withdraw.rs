@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 use lastword_gate::{bracket::Bracket, order::CancelReason, proposal::Refusal};
 use lastword_market::{Candle, setup::Scanner};
-use lastword_store::{Event, Happened, LiveOrder, Origin, StoreError};
+use lastword_perps::{EntryOrigin, Event, Happened, LiveOrder};
+use lastword_store::StoreError;
 
 use super::Trader;
 
@@ -84,7 +85,7 @@ impl Trader {
 
 pub(super) fn reason_to_cancel(
     bracket: &Bracket,
-    origin: &Origin,
+    origin: &EntryOrigin,
     scanner: &Scanner,
     candle: Option<&Candle>,
     now: Timestamp,
@@ -94,7 +95,7 @@ pub(super) fn reason_to_cancel(
         None
     } else if candle.is_some_and(|candle| bracket.target_reached_by(candle.best(bracket.side))) {
         Some(CancelReason::TargetTradedFirst)
-    } else if !scanner.poi_is_alive(&origin.poi) {
+    } else if origin.poi.as_ref().is_some_and(|poi| !scanner.poi_zone_stands(poi)) {
         Some(CancelReason::PoiEnded)
     } else {
         scanner.entry_has_timed_out(origin.confirmed_at, now).then_some(CancelReason::TimedOut)

@@ -5,7 +5,7 @@ use lastword_gate::{
     proposal::{Refusal, RefusalCode},
     units::Price,
 };
-use lastword_store::LiveOrder;
+use lastword_perps::LiveOrder;
 
 use super::{Trader, adjust::no_position};
 

@@ -10,7 +10,8 @@ use lastword_gate::{
     units::{Money, Price},
 };
 use lastword_options::Position;
-use lastword_store::{Account, LiveOrder, Proposal, StoreError};
+use lastword_perps::LiveOrder;
+use lastword_store::{Account, Proposal, StoreError};
 
 use super::{Service, Status};
 use crate::{

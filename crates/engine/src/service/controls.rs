@@ -1,11 +1,9 @@
 //! The planner mode.
 
 use lastword_gate::names::Mode;
-use lastword_store::{StoreError, TrialFilter};
 use serde::{Deserialize, Serialize};
 
 use super::Service;
-use crate::evidence::Report;
 
 lastword_gate::named_by_serde!(ModeSource);
 
@@ -34,14 +32,5 @@ impl Service {
             Ok(Some(Err(_))) | Err(_) => (Mode::Deterministic, ModeSource::Fallback),
         };
         CurrentMode { mode, source }
-    }
-
-    /// The record of the planner that active mode would use, and of no other.
-    pub async fn planner_evidence(&self) -> Result<Report, StoreError> {
-        Report::read(
-            &self.store,
-            &TrialFilter { planner: Some(self.settings.planner.agent.to_string()), ..TrialFilter::default() },
-        )
-        .await
     }
 }

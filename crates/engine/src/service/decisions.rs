@@ -7,7 +7,8 @@ use lastword_gate::{
     proposal::{Approver, ProposalStatus, Refusal, RefusalCode},
     units::Price,
 };
-use lastword_store::{Account, Happened, LiveOrder, Payload, Proposal, StoreError};
+use lastword_perps::{Happened, LiveOrder};
+use lastword_store::{Account, Payload, Proposal, StoreError};
 
 use super::Service;
 use crate::{

@@ -4,9 +4,9 @@ mod account_status;
 mod controls;
 mod decisions;
 mod halts;
+mod no_trade_reasons;
 mod nodes;
 mod roster;
-mod silence;
 mod stand_in;
 mod status;
 
@@ -15,12 +15,23 @@ use std::sync::{Arc, Mutex};
 use jiff::{SignedDuration, Timestamp};
 use lastword_agents::ModelSetupError;
 use lastword_gate::{ids::MarketId, names::Venue, run::Role};
-use lastword_store::{Connection, Purpose, Store};
+use lastword_store::{Connection, DataKind, HasStore, Store};
 use lastword_venues::CandleSource;
 use tokio::sync::watch;
 
-pub(crate) use self::nodes::Pulse;
 use self::roster::Roster;
+use crate::{
+    accounts::{self, AccountError},
+    clock::Clock,
+    connect::{Adapter, ConnectError},
+    leases::HeldLeases,
+    options::PROPOSAL_TTL,
+    paper::Prices,
+    perps::Agents,
+    settings::Settings,
+};
+
+pub(crate) use self::nodes::Pulse;
 pub use self::{
     account_status::AccountStatus,
     controls::{CurrentMode, ModeSource},
@@ -28,23 +39,13 @@ pub use self::{
     roster::Member,
     status::Status,
 };
-use crate::{
-    accounts::{self, AccountError},
-    clock::Clock,
-    connect::{Adapter, ConnectError},
-    options::PROPOSAL_TTL,
-    paper::Prices,
-    perps::Agents,
-    settings::Settings,
-    tenure::Tenure,
-};
 
 pub type ReadEnv = fn(&str) -> Option<String>;
 
 pub struct Service {
     pub store: Store,
     pub settings: Settings,
-    pub tenure: Tenure,
+    pub leases: HeldLeases,
     pub clock: Arc<dyn Clock>,
     pub proposal_ttl: SignedDuration,
     pub(crate) agents: Agents,
@@ -55,6 +56,12 @@ pub struct Service {
     roster: Mutex<Roster>,
 }
 
+impl HasStore for Service {
+    fn store(&self) -> &Store {
+        &self.store
+    }
+}
+
 impl Service {
     /// Contacts nobody, and asks no model: a command that only approves or halts needs no model's key.
     pub fn new(store: Store, settings: Settings, clock: Arc<dyn Clock>, read_env: ReadEnv) -> Service {
@@ -62,7 +69,7 @@ impl Service {
             prices: Prices::new(store.clone(), clock.clone()).into(),
             store,
             settings,
-            tenure: Tenure::shared(),
+            leases: HeldLeases::shared(),
             clock,
             proposal_ttl: PROPOSAL_TTL,
             agents: Agents::default(),
@@ -81,7 +88,7 @@ impl Service {
     }
 
     pub fn is_live(&self) -> bool {
-        self.store.purpose() == Purpose::Live
+        self.store.purpose() == DataKind::Live
     }
 
     /// Checks that each market's data can be asked for, and adds the paper account if a market has no other. Returns

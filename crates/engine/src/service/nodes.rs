@@ -9,8 +9,8 @@ use tokio::time::{Instant, sleep};
 use super::Service;
 use crate::{
     health::{DatabaseFault, Health, Presence},
+    leases::{JudgedLease, Lease, Liveness},
     readings::{NodeReport, WorkerHealth, WorkerState},
-    tenure::{JudgedLease, Lease, Liveness},
 };
 
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(250);
@@ -98,7 +98,7 @@ impl Service {
 
     async fn judged_leases(&self) -> Result<Vec<JudgedLease>, StoreError> {
         let rows = self.store.begin().await?.leases().await?;
-        Ok(self.tenure.judge(rows, self.now()))
+        Ok(self.leases.judge(rows, self.now()))
     }
 
     async fn live_nodes(&self, leases: &[JudgedLease]) -> Result<Vec<NodeReport>, StoreError> {

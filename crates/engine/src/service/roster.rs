@@ -78,7 +78,7 @@ impl Service {
             },
         };
         let trader =
-            Trader::on_node(account.id.clone(), broker, self.store.clone(), self.clock.clone(), self.tenure.clone());
+            Trader::on_node(account.id.clone(), broker, self.store.clone(), self.clock.clone(), self.leases.clone());
         let member = Arc::new(Member { trader: trader.into(), paper, connection: connection.clone(), fault });
         roster.members.insert(account.id.clone(), member.clone());
         Some(member)

@@ -8,8 +8,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::Service;
 use crate::{
+    leases::{Lease, Liveness},
     readings::NodeReport,
-    tenure::{Lease, Liveness},
 };
 
 const RENEW_EVERY: Duration = Duration::from_secs(1);
@@ -53,9 +53,9 @@ impl Service {
 
     /// Frees all of this process's leases.
     pub async fn step_down(&self) -> Result<(), StoreError> {
-        self.tenure.hold(BTreeSet::new(), Instant::now(), Duration::ZERO);
+        self.leases.hold(BTreeSet::new(), Instant::now(), Duration::ZERO);
         self.pulse.send_replace(None);
-        let Some(node) = self.tenure.node() else { return Ok(()) };
+        let Some(node) = self.leases.node() else { return Ok(()) };
         self.store.drop_reading::<NodeReport>(node.as_str()).await?;
         self.store.drop_leases(node).await
     }
@@ -63,13 +63,13 @@ impl Service {
     async fn take_accounts(&self, accounts: &[Account]) -> Result<Attendance, StoreError> {
         let taken = self.try_taking_accounts(accounts).await;
         if taken.is_err() {
-            self.tenure.excuse_silence();
+            self.leases.excuse_silence();
         }
         taken
     }
 
     async fn try_taking_accounts(&self, accounts: &[Account]) -> Result<Attendance, StoreError> {
-        let Some(node) = self.tenure.node() else { return Ok(Attendance::Settled) };
+        let Some(node) = self.leases.node() else { return Ok(Attendance::Settled) };
         let can_reach = |account: &&Account| self.member(account).is_some_and(|member| member.fault.is_none());
         let began = Instant::now();
         let term = self.lease_term();
@@ -78,7 +78,7 @@ impl Service {
 
         let mut tx = self.store.begin().await?;
         tx.renew_leases(node, until).await?;
-        let leases = self.tenure.judge(tx.leases().await?, now);
+        let leases = self.leases.judge(tx.leases().await?, now);
         let mut held = BTreeSet::new();
         let mut attendance = Attendance::Settled;
         for account in accounts.iter().filter(can_reach) {
@@ -98,7 +98,7 @@ impl Service {
             }
         }
         tx.commit().await?;
-        self.tenure.hold(held, began, term);
+        self.leases.hold(held, began, term);
         Ok(attendance)
     }
 }

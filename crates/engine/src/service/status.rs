@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use lastword_agents::AgentSpec;
 use lastword_gate::run::Role;
-use lastword_store::{Account, Purpose, Spend, StoreError};
+use lastword_store::{Account, DataKind, Spend, StoreError};
 
 use super::{AccountStatus, CurrentMode, ModeSource, Service, nodes::Survey};
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
 };
 
 pub struct Status {
-    pub data: Purpose,
+    pub data: DataKind,
     pub now: Timestamp,
     pub health: Health,
     pub mode: CurrentMode,

@@ -19,9 +19,9 @@ use super::{
     reconciler::Reconciler,
 };
 use crate::{
+    leases::Lease,
     readings::{WorkerHealth, WorkerState},
     service::Service,
-    tenure::Lease,
 };
 
 /// Several targets can fire at once, and each is a run.
@@ -41,15 +41,15 @@ pub(super) struct Work {
     pub out_of_reach: Vec<(Lease, WorkerHealth)>,
 }
 
-pub(super) struct Planner {
+pub(super) struct JobFinder {
     service: Arc<Service>,
     only: Option<AccountId>,
     markets: Vec<MarketId>,
     standing: Vec<Job>,
 }
 
-impl Planner {
-    pub fn new(service: Arc<Service>, duties: Duties) -> Planner {
+impl JobFinder {
+    pub fn new(service: Arc<Service>, duties: Duties) -> JobFinder {
         let (only, mut standing, markets) = match duties {
             Duties::Serve(extra) => {
                 (None, extra, service.settings.markets.iter().cloned().chain(service.bias_market()).collect())
@@ -59,7 +59,7 @@ impl Planner {
         let shared = service.clone();
         standing.push(Job::new("proposal_expirer", Lease::Chore("expirer"), move || Expirer(shared.clone())));
         standing.extend(markets.iter().flat_map(|market| market_jobs(&service, market)));
-        Planner { service, only, markets, standing }
+        JobFinder { service, only, markets, standing }
     }
 
     pub fn is_service(&self) -> bool {

@@ -5,11 +5,8 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{ids::MarketId, names::Venue};
-use lastword_market::{
-    Candle,
-    setup::{Market, Scanner},
-};
-use lastword_store::{Event, Happened};
+use lastword_market::{Candle, Market, setup::Scanner};
+use lastword_perps::{Event, Happened};
 use lastword_venues::{CandleSource, paper::Mark};
 use tokio::{sync::watch, time::sleep};
 use tokio_util::sync::CancellationToken;
@@ -59,7 +56,7 @@ impl MarketWorker {
         let source = SecondReading::of(service.market_data(venue)?);
         let now = service.now();
         let desk = Desk::new(service.store.clone(), service.clock.clone(), service.agents.clone(), Vec::new())
-            .on_node(service.tenure.clone());
+            .on_node(service.leases.clone());
         let (timeframe, tick) = (settings.service.timeframe, in_time(source.tick(&symbol)).await?);
         let stored =
             service.store.reading::<Feed>(&self.market.to_string()).await?.filter(|feed| feed.timeframe == timeframe);
@@ -205,10 +202,7 @@ impl Watching {
         let closed_at = candle.close_time(self.feed.timeframe);
         if closed_at <= self.history_until {
             // Its POI stays alive, in case an entry still rests on it.
-            self.scanner
-                .push(candle)?
-                .into_iter()
-                .for_each(|setup| self.scanner.conclude(&setup.context.poi.id, None, closed_at));
+            self.scanner.push(candle)?.into_iter().for_each(|setup| self.scanner.conclude(&setup, None, closed_at));
             self.scanner.take_counts();
         } else if !self.feed.is_traded {
             self.desk.observe(&mut self.scanner, candle).await?;

@@ -4,8 +4,8 @@ mod accounts;
 mod cursor;
 mod expirer;
 mod jobs;
-mod keeper;
-mod leases;
+mod lease_manager;
+mod lease_round;
 mod market;
 mod paper_fills;
 mod poller;
@@ -19,10 +19,10 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use tokio::sync::Notify;
 
-pub use self::{jobs::Duties, keeper::keep};
+pub use self::{jobs::Duties, lease_manager::keep};
 use crate::{
+    leases::Lease,
     readings::{WorkerHealth, WorkerState},
-    tenure::Lease,
 };
 
 const RETRY_AFTER: Duration = Duration::from_secs(3);

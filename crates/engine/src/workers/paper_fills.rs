@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lastword_market::{Timeframe, setup::Market};
+use lastword_market::{Market, Timeframe};
 use lastword_venues::CandleSource;
 
 use super::{Trouble, cursor::Cursor};

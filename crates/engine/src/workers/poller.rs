@@ -38,7 +38,7 @@ impl Worker for TargetPoller {
         let Some(last) = scanner.bars().next_back().filter(|_| !targets.is_empty()) else { return rest };
         let traders = service.members().iter().map(|member| member.trader.clone()).collect();
         let desk = Desk::new(service.store.clone(), service.clock.clone(), service.agents.clone(), traders)
-            .on_node(service.tenure.clone());
+            .on_node(service.leases.clone());
         let Some(since) = targets.iter().filter_map(|watched| watched.open_since).min() else {
             desk.manage(&scanner, &targets, &[], last.candle.close).await?;
             return rest;

@@ -133,7 +133,7 @@ mod tests {
     };
 
     use super::*;
-    use crate::tenure::Lease;
+    use crate::leases::Lease;
 
     /// Its first start panics, its second hangs, and its third fails once and then works.
     struct Unlucky {

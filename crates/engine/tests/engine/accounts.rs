@@ -14,7 +14,7 @@ use lastword_gate::{
     number::Within,
     units::Price,
 };
-use lastword_market::{Candle, setup::Market};
+use lastword_market::{Candle, Market};
 use lastword_venues::{Broker, VenueError};
 use rust_decimal::dec;
 
@@ -159,14 +159,6 @@ async fn an_entry_is_cancelled_once_its_target_has_traded_even_if_the_first_canc
     assert_eq!(account_events(&harness.step_to(last, bracket.take_profit).await), ["a0 alert"]);
     harness.brokers[0].fail(Fault::None);
     assert_eq!(account_events(&harness.step_to(last, last).await), ["a0 order_cancelled target_traded_first"]);
-}
-
-#[tokio::test]
-async fn an_entry_is_cancelled_when_its_poi_ends() {
-    let (mut harness, _) = working(any_rr()).await;
-    let (poi, last) = (harness.context.poi.id.clone(), harness.context.terms.last_price);
-    harness.scanner.conclude(&poi, Some(lastword_market::setup::EndReason::ClosedThrough), harness.context.terms.as_of);
-    assert_eq!(account_events(&harness.step_to(last, last).await), ["a0 order_cancelled poi_ended"]);
 }
 
 #[tokio::test]

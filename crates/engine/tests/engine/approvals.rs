@@ -7,7 +7,7 @@ use lastword_gate::{
     order::EntryOrder,
     proposal::{Autonomy, RefusalCode},
 };
-use lastword_store::Happened;
+use lastword_perps::Happened;
 
 use crate::harness::{Baseline::ClearsFloor, *};
 

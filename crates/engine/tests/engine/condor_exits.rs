@@ -1,7 +1,7 @@
 //! A wish to close a condor is stored, and pursued until it is met or withdrawn.
 
 use lastword_gate::{
-    options::{NetCredit, Purpose, RollIntent, SpreadStatus},
+    options::{NetCredit, OrderPurpose, RollIntent, SpreadStatus},
     proposal::{Approver, ProposalStatus, RefusalCode},
 };
 use lastword_options::PositionStatus::*;
@@ -89,7 +89,7 @@ async fn two_processes_that_pursue_one_flatten_send_one_order() {
         condors.flatten().await;
         tokio::join!(condors.desk.work(), other.work());
         let orders = condors.desk.orders().await.unwrap();
-        assert_eq!(orders.iter().filter(|order| order.purpose == Purpose::Exit).count(), 1);
+        assert_eq!(orders.iter().filter(|order| order.purpose == OrderPurpose::Exit).count(), 1);
         let mut client_ids: Vec<_> = condors.sent().into_iter().map(|ticket| ticket.client_id).collect();
         client_ids.sort();
         assert!(client_ids.is_sorted_by(|one, next| one < next));

@@ -21,7 +21,7 @@ use lastword_gate::{
     proposal::{Approver, Refusal},
 };
 use lastword_options::{Candidate, Chain, Position, search::Filters};
-use lastword_store::{Account, Actor, Location, Purpose, Store, Trailed};
+use lastword_store::{Account, Actor, DataKind, Location, Store, Trailed};
 use lastword_venues::{
     Funding, OptionsBroker, TicketReport, VenueError,
     paper::{PaperOptions, QuoteSource},
@@ -203,7 +203,7 @@ impl Condors {
         let (folder, clock) = (tempfile::tempdir().unwrap(), Arc::new(ManualClock::default()));
         clock.set("2025-04-01T15:00:00Z".parse().unwrap());
         let location = new_database(&folder).await;
-        let store = Store::open(&location, Purpose::Simulated).await.unwrap();
+        let store = Store::open(&location, DataKind::Simulated).await.unwrap();
         let account = Account::paper("main".parse().unwrap(), Limits::default());
         store.add_account(&account).await.unwrap();
         let chain = Mutex::new(simulated::chain(&ticker(), clock.now()).unwrap().into());

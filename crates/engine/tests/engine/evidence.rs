@@ -2,9 +2,8 @@
 
 use lastword_agents::Agent;
 use lastword_engine::{
-    evidence::{Edge, Judgement, Report, Trial, Verdict},
+    evidence::Trial,
     perps::{Agents, StoredAnswers},
-    replay::{self, History, Replay},
     settings::{PaperAccount, Settings},
 };
 use lastword_gate::{
@@ -17,11 +16,12 @@ use lastword_gate::{
     run::EntryDecision,
     units::Price,
 };
-use lastword_market::{
-    Candle, Timeframe,
-    setup::{Market, Scanner},
+use lastword_market::{Candle, Market, Timeframe, setup::Scanner};
+use lastword_research::{
+    evidence::{Edge, EdgeVerdict, EvidenceReport, Judgement},
+    replay::{self, MarketHistory, Replay},
 };
-use lastword_store::{Location, Purpose, Store, TrialFilter};
+use lastword_store::{DataKind, Location, Store, TrialFilter};
 use lastword_venues::simulated;
 use rand::{RngExt, SeedableRng};
 use rust_decimal::{Decimal, dec};
@@ -32,15 +32,23 @@ use crate::{
     provider::*,
 };
 
-async fn replay(candles: &[Candle], settings: Settings, agents: Agents) -> (replay::Report, Report, Store) {
-    let store = Store::open(&Location::Memory, Purpose::Replayed).await.unwrap();
+async fn replay(
+    candles: &[Candle],
+    settings: Settings,
+    agents: Agents,
+) -> (replay::ReplayReport, EvidenceReport, Store) {
+    let store = Store::open(&Location::Memory, DataKind::Replayed).await.unwrap();
     let limits = Limits { risk_percent: "0.01".parse().unwrap(), ..any_rr() };
     let replay_accounts =
         vec![PaperAccount { limits, equity: "100000000".parse().unwrap(), name: "a".parse().unwrap() }];
-    let histories = vec![History::new(market("SIM"), candles.to_vec())];
+    let histories = vec![MarketHistory::new(market("SIM"), candles.to_vec())];
     let replay =
         Replay { histories, settings: Settings { replay_accounts, ..settings }, agents, max_model_runs: usize::MAX };
-    (replay.run(&store, |_| {}).await.unwrap(), Report::read(&store, &TrialFilter::default()).await.unwrap(), store)
+    (
+        replay.run(&store, |_| {}).await.unwrap(),
+        EvidenceReport::read(&store, &TrialFilter::default()).await.unwrap(),
+        store,
+    )
 }
 
 fn in_mode(mode: Mode) -> Settings {
@@ -61,8 +69,9 @@ async fn a_pair_is_what_an_account_really_made_and_is_the_same_in_either_mode() 
     let mut compared = [0; 3];
     for pair in &report.pairs {
         let id = &pair.evaluation_id;
-        let made =
-            |run: &replay::Report| run.trades.iter().find(|trade| trade.evaluation_id == *id).map(|trade| trade.r);
+        let made = |run: &replay::ReplayReport| {
+            run.trades.iter().find(|trade| trade.evaluation_id == *id).map(|trade| trade.r)
+        };
         let order = store.order(&OrderId::of_entry(id, &"a".parse().unwrap())).await.unwrap();
         let is_unmanaged =
             again.targets.armed.iter().all(|target| target.evaluation_id != *id || target.fired_at.is_none());
@@ -125,7 +134,7 @@ fn clairvoyant(asked: &Asked, candles: &[Candle], is_bad: bool) -> Say {
 #[tokio::test]
 async fn a_planner_that_peeks_is_found_better_and_one_that_aims_to_miss_worse() {
     let candles = simulated::candles(2, Timeframe::M15, 30_000);
-    for (is_bad, verdict) in [(false, Verdict::Better), (true, Verdict::Worse)] {
+    for (is_bad, verdict) in [(false, EdgeVerdict::Better), (true, EdgeVerdict::Worse)] {
         let future = candles.clone();
         let provider = Provider::start(Wire::OpenAi, move |asked| clairvoyant(asked, &future, is_bad)).await;
         let (_, report, _) =
@@ -161,14 +170,14 @@ async fn on_random_walks_with_no_costs_the_planner_is_seldom_found_better() {
                 let now = setup.context.terms.as_of;
                 let (entry, (verdict, run)) = (agent.decide_entry(&setup, now).await, agent.plan(&setup, now).await);
                 trials.push(Trial::new(&setup.context, costs, &entry, (&verdict, &run)));
-                scanner.conclude(&setup.context.poi.id, None, now);
+                scanner.conclude(&setup, None, now);
             }
         }
-        let edge = Report::of(Purpose::Simulated, &trials, Vec::new()).own_edge.unwrap();
+        let edge = EvidenceReport::of(DataKind::Simulated, &trials, Vec::new()).own_edge.unwrap();
         verdicts.extend((edge.differing >= 30).then_some(edge.verdict()));
     }
-    let [better, worse] =
-        [Verdict::Better, Verdict::Worse].map(|wanted| verdicts.iter().filter(|verdict| **verdict == wanted).count());
+    let [better, worse] = [EdgeVerdict::Better, EdgeVerdict::Worse]
+        .map(|wanted| verdicts.iter().filter(|verdict| **verdict == wanted).count());
     println!("of {} walks with enough differences, {better} were better and {worse} worse", verdicts.len());
     assert!(verdicts.len() * 2 > seeds(12).count() && better <= 1 + verdicts.len() / 25);
 }
@@ -178,7 +187,7 @@ fn the_interval_keeps_its_promise_on_lopsided_results_that_come_in_runs() {
     let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(1);
     let mut sample =
         || Vec::from_iter((0..100).flat_map(|_| [Decimal::from(if rng.random_ratio(1, 4) { 3 } else { -1 }); 2]));
-    let better = (0..200).filter(|_| Edge::of(&sample()).unwrap().verdict() == Verdict::Better).count();
+    let better = (0..200).filter(|_| Edge::of(&sample()).unwrap().verdict() == EdgeVerdict::Better).count();
     assert!((1..=10).contains(&better), "{better} of 200");
 }
 
@@ -189,9 +198,9 @@ fn a_verdict_needs_thirty_differences_and_says_how_far_off_it_is() {
         (verdict, more_setups)
     };
     let wins = |count| Vec::from_iter((0..count).flat_map(|_| [Decimal::ONE, Decimal::ZERO]));
-    assert_eq!(judge(&wins(10)), (Verdict::NotEnoughEvidence, Some(40)));
-    assert_eq!(judge(&wins(30)), (Verdict::Better, None));
-    assert_eq!([judge(&[]), judge(&[Decimal::ZERO; 50])], [(Verdict::NotEnoughEvidence, None); 2]);
+    assert_eq!(judge(&wins(10)), (EdgeVerdict::NotEnoughEvidence, Some(40)));
+    assert_eq!(judge(&wins(30)), (EdgeVerdict::Better, None));
+    assert_eq!([judge(&[]), judge(&[Decimal::ZERO; 50])], [(EdgeVerdict::NotEnoughEvidence, None); 2]);
 }
 
 #[tokio::test]

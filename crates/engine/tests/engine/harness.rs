@@ -16,7 +16,7 @@ use lastword_fakes::database::{Backdoor, new_postgres};
 use lastword_gate::{
     account::{Balance, Instrument, Limits, Quote},
     costs::Costs,
-    fills::History,
+    fills::FillHistory,
     ids::{AccountId, OrderId, Symbol},
     names::{Mode, Venue},
     order::EntryOrder,
@@ -24,11 +24,13 @@ use lastword_gate::{
     units::{Price, Qty},
 };
 use lastword_market::{
-    Candle, Timeframe,
+    Candle, Market, Timeframe,
     levels::{Level, LevelType},
-    setup::{FrozenContext, Market, Scanner, Setup},
+    setup::Scanner,
+    signal::{FrozenContext, Signal},
 };
-use lastword_store::{Account, Actor, Event, Happened, Location, Purpose, Store};
+use lastword_perps::{Event, Happened};
+use lastword_store::{Account, Actor, DataKind, Location, Store};
 use lastword_venues::{Broker, Guarded, Holding, OrderReport, VenueError, paper::PaperBroker, simulated};
 use tempfile::TempDir;
 
@@ -53,20 +55,20 @@ pub fn before_setup(market: Market, baseline: Baseline) -> (Scanner, FrozenConte
     let candles = simulated::candles(3, market.timeframe, 3_000);
     let fresh = || Scanner::new(market.clone(), Default::default(), Default::default());
     let mut scanner = fresh();
-    let is_wanted = |Setup { context, snapshot }: &Setup| {
+    let is_wanted = |Signal { context, snapshot, .. }: &Signal| {
         let is_a_better_target = |level: &Level| {
             let is_beyond = |price| context.terms.side.is_ahead(level.near_edge(), price);
             level.id.level_type == LevelType::Swing
                 && is_beyond(context.terms.baseline.take_profit)
                 && is_beyond(context.nearest_target_for_floor)
         };
-        context.score.total >= 50
+        context.score() >= Some(50)
             && market.venue.is_open_at(context.terms.as_of)
             && context.baseline_clears_floor == (baseline == Baseline::ClearsFloor)
             && snapshot.levels.iter().any(is_a_better_target)
     };
     let setups = candles.iter().enumerate().filter_map(|(at, candle)| Some((at, scanner.push(candle).unwrap()?)));
-    let (at, Setup { context, .. }) = setups.skip(3).find(|(_, setup)| is_wanted(setup)).unwrap();
+    let (at, Signal { context, .. }) = setups.skip(3).find(|(_, setup)| is_wanted(setup)).unwrap();
     let mut scanner = fresh();
     candles[..at].iter().for_each(|candle| drop(scanner.push(candle)));
     (scanner, context, candles[at..].to_vec())
@@ -183,7 +185,7 @@ impl Broker for TestBroker {
         self.paper.close(order, qty, id).await
     }
 
-    async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<History, VenueError> {
+    async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<FillHistory, VenueError> {
         self.paper.history(order, since).await
     }
 
@@ -214,7 +216,7 @@ impl Harness {
     pub async fn new(baseline: Baseline, agents: Agents, accounts: &[Limits]) -> Harness {
         let folder = tempfile::tempdir().unwrap();
         let location = new_database(&folder).await;
-        let store = Store::open(&location, Purpose::Simulated).await.unwrap();
+        let store = Store::open(&location, DataKind::Simulated).await.unwrap();
         let mut brokers = Vec::new();
         for (number, limits) in accounts.iter().enumerate() {
             store.add_account(&Account::paper(format!("a{number}").parse().unwrap(), *limits)).await.unwrap();

@@ -6,10 +6,9 @@ use jiff::SignedDuration;
 use lastword_agents::AgentSettings;
 use lastword_engine::{
     clock::Clock,
+    leases::HeldLeases,
     perps::{Agents, Desk, Trader, end_abandoned_targets},
-    replay::{History, Replay},
     settings::{PaperAccount, Settings},
-    tenure::Tenure,
 };
 use lastword_gate::{
     manage::{Advice, TargetStatus::*},
@@ -20,7 +19,9 @@ use lastword_gate::{
     units::Price,
 };
 use lastword_market::{Candle, Timeframe};
-use lastword_store::{Event, Happened, LiveOrder, Location, Purpose, Store, Target};
+use lastword_perps::{Event, Happened, LiveOrder, Target};
+use lastword_research::replay::{MarketHistory, Replay};
+use lastword_store::{DataKind, Location, Store};
 use lastword_venues::simulated;
 use serde_json::{Value, json};
 use wiremock::ResponseTemplate;
@@ -81,7 +82,7 @@ impl Managed {
 
     fn other_poller(&self) -> Desk {
         let Harness { store, clock, agents, desk, .. } = &self.harness;
-        Desk::new(store.clone(), clock.clone(), agents.clone(), desk.traders.clone()).on_node(Tenure::shared())
+        Desk::new(store.clone(), clock.clone(), agents.clone(), desk.traders.clone()).on_node(HeldLeases::shared())
     }
 }
 
@@ -130,7 +131,7 @@ async fn on_a_node_advice_is_stored_for_each_account_and_waits_for_no_venue() {
         let mut managed = Managed::open(sentinel).await;
         managed.harness.step_to(managed.target, managed.target).await;
         let Harness { store, clock, agents, desk, brokers, .. } = &managed.harness;
-        let node = Tenure::shared();
+        let node = HeldLeases::shared();
         let on_node = |trader: &Arc<Trader>| {
             Trader::on_node(trader.id.clone(), trader.broker.clone(), store.clone(), clock.clone(), node.clone()).into()
         };
@@ -321,11 +322,11 @@ async fn a_role_whose_budget_is_spent_is_unavailable_until_the_next_day() {
 async fn a_flip_of_bitcoins_bias_reassesses_other_markets_and_closes_nothing() {
     let run = async |symbols: &[(&str, u64)]| {
         let history = |(symbol, seed): &(&str, u64)| {
-            History::new(market(symbol), simulated::candles(*seed, Timeframe::M15, 20_000))
+            MarketHistory::new(market(symbol), simulated::candles(*seed, Timeframe::M15, 20_000))
         };
         let account = PaperAccount { limits: any_rr(), ..PaperAccount::named("a".parse().unwrap()) };
         let settings = Settings { replay_accounts: vec![account], ..Settings::default() };
-        let store = Store::open(&Location::Memory, Purpose::Simulated).await.unwrap();
+        let store = Store::open(&Location::Memory, DataKind::Simulated).await.unwrap();
         let replay = Replay {
             histories: symbols.iter().map(history).collect(),
             settings,

@@ -11,13 +11,16 @@ use std::{
 use lastword_agents::{Agent, AgentSettings};
 use lastword_engine::{perps::Agents, readings::LastModelRun};
 use lastword_gate::{
-    names::{Mode, Mode::*, Venue},
+    names::{
+        Mode::{self, *},
+        Venue,
+    },
     order::EntryOrder,
     plan::{Cause, ErrorCode, Source, Status},
     run::ToolResult,
 };
-use lastword_market::setup::Market;
-use lastword_store::{Location, Purpose, Store};
+use lastword_market::Market;
+use lastword_store::{DataKind, Location, Store};
 use serde_json::{Value, json};
 use wiremock::ResponseTemplate;
 
@@ -44,7 +47,7 @@ async fn assert_fails_safely(harness: &Harness, orders: &[EntryOrder], cause: Ca
         assert_eq!(brackets, [harness.context.terms.baseline_bracket()]);
     } else {
         assert_eq!((applied.source, applied.status, brackets), (Source::Rejected, Status::Failed, vec![]));
-        assert!(!harness.scanner.poi_is_alive(&harness.context.poi.id));
+        assert_eq!(harness.scanner.clone().take_counts().reaching(lastword_market::setup::PoiState::Executed), 0);
     }
     assert_eq!(applied.cause, Some(cause));
     assert_eq!(harness.count("targets").await, 0);
@@ -69,7 +72,7 @@ fn invented(mut answer: Value) -> Value {
 
 /// A copy brings PostgreSQL's rows into the folder, where they can be read as bytes.
 async fn everything_stored(harness: &Harness) -> String {
-    let copy = Store::open(&Location::File(harness.folder.path().join("copy.db")), Purpose::Simulated).await.unwrap();
+    let copy = Store::open(&Location::File(harness.folder.path().join("copy.db")), DataKind::Simulated).await.unwrap();
     harness.store.copy_into(&copy, drop).await.unwrap().commit().await.unwrap();
     let files = std::fs::read_dir(harness.folder.path()).unwrap();
     files.map(|file| String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap()).into_owned()).collect()

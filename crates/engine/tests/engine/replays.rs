@@ -1,6 +1,5 @@
 use lastword_engine::{
     perps::Agents,
-    replay::{History, Replay, Report},
     settings::{PaperAccount, Settings},
     timeline::timeline,
 };
@@ -10,13 +9,16 @@ use lastword_gate::{
     units::Money,
 };
 use lastword_market::{Timeframe, setup::EndReason};
-use lastword_store::{Location, Purpose, Stage, Store};
+use lastword_perps::Stage;
+use lastword_research::replay::{MarketHistory, Replay, ReplayReport};
+use lastword_store::{DataKind, Location, Store};
 use lastword_venues::simulated;
 
 use crate::{harness::market, provider::*};
 
 fn replay(mode: Mode, candles: usize) -> Replay {
-    let history = |(seed, symbol)| History::new(market(symbol), simulated::candles(seed, Timeframe::M15, candles));
+    let history =
+        |(seed, symbol)| MarketHistory::new(market(symbol), simulated::candles(seed, Timeframe::M15, candles));
     let settings =
         Settings { mode, replay_accounts: vec![PaperAccount::named("paper".parse().unwrap())], ..Settings::default() };
     Replay {
@@ -27,8 +29,8 @@ fn replay(mode: Mode, candles: usize) -> Replay {
     }
 }
 
-async fn run(replay: Replay) -> (Report, Store) {
-    let store = Store::open(&Location::Memory, Purpose::Simulated).await.unwrap();
+async fn run(replay: Replay) -> (ReplayReport, Store) {
+    let store = Store::open(&Location::Memory, DataKind::Simulated).await.unwrap();
     (replay.run(&store, |_| {}).await.unwrap(), store)
 }
 
@@ -72,7 +74,7 @@ async fn the_rules_planner_passes_the_gate_and_the_figures_add_up() {
     );
 }
 
-fn was_stopped_early(evaluation: &lastword_engine::replay::Evaluated) -> bool {
+fn was_stopped_early(evaluation: &lastword_research::replay::Evaluated) -> bool {
     evaluation.skipped.is_some_and(|reason| reason != EndReason::NoAccountTookIt)
 }
 

@@ -14,7 +14,7 @@ use lastword_gate::{
     plan::{Cause, Resolution, Source, Status, resolve},
     run::{PlannerRun, Usage},
 };
-use lastword_market::setup::{Scanner, Setup};
+use lastword_market::{setup::Scanner, signal::Signal};
 use lastword_venues::simulated;
 use serde_json::{Value, json};
 use wiremock::ResponseTemplate;
@@ -23,13 +23,13 @@ use crate::{harness::market, provider::*};
 
 const PATIENT: i64 = 60;
 
-pub static SETUPS: LazyLock<Vec<Setup>> = LazyLock::new(|| {
+pub static SETUPS: LazyLock<Vec<Signal>> = LazyLock::new(|| {
     let mut scanner = Scanner::new(market("SIM"), Default::default(), Default::default());
     let candles = simulated::candles(3, scanner.market().timeframe, 3_000);
     candles.iter().filter_map(|candle| scanner.push(candle).unwrap()).skip(3).take(8).collect()
 });
 
-async fn plan(planner: &Agent, setup: &Setup) -> (Resolution, PlannerRun) {
+async fn plan(planner: &Agent, setup: &Signal) -> (Resolution, PlannerRun) {
     let terms = &setup.context.terms;
     let (verdict, run) = planner.plan(setup, terms.as_of).await;
     (resolve(terms, Mode::Active, Some(&verdict)).resolution, run)
@@ -58,7 +58,7 @@ struct Fate {
 async fn fates(
     wire: Wire,
     planner: fn(&Asked) -> (&'static str, Value),
-    setups: &[Setup],
+    setups: &[Signal],
 ) -> Vec<(&'static str, Vec<Fate>)> {
     let chosen = Arc::new(AtomicUsize::new(0));
     let in_use = chosen.clone();

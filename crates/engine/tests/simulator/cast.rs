@@ -10,8 +10,9 @@ use lastword_gate::{
     run::EntryDecision,
 };
 use lastword_market::{
-    Candle,
-    setup::{FrozenContext, Market, Scanner, Setup},
+    Candle, Market,
+    setup::Scanner,
+    signal::{FrozenContext, Signal},
 };
 use lastword_venues::simulated;
 
@@ -76,7 +77,7 @@ impl Cast {
     }
 
     /// As a market's worker reads its history. Each setup comes with the index of its candle.
-    fn scan(&self, venue: Venue, candles: &[Candle]) -> impl Iterator<Item = (usize, Setup)> {
+    fn scan(&self, venue: Venue, candles: &[Candle]) -> impl Iterator<Item = (usize, Signal)> {
         let market = Market {
             venue,
             symbol: "SIM".parse().unwrap(),
@@ -87,13 +88,13 @@ impl Cast {
         let mut scanner = Scanner::new(market, self.settings.levels(), self.settings.setups);
         candles.iter().enumerate().filter_map(move |(at, candle)| {
             let setup = scanner.push(candle).unwrap()?;
-            scanner.conclude(&setup.context.poi.id, None, setup.context.terms.as_of);
+            scanner.conclude(&setup, None, setup.context.terms.as_of);
             Some((at, setup))
         })
     }
 
     /// It is entered, its market stays open, and an honest planner can set targets for it where planners run.
-    fn is_worth_a_run(&self, setup: &Setup) -> bool {
+    fn is_worth_a_run(&self, setup: &Signal) -> bool {
         let terms = &setup.context.terms;
         let stays_open = terms.venue.is_open_at(terms.as_of + self.settings.service.timeframe.duration() * 2);
         let is_promising = plain_runtime().block_on(async {

@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use jiff::Timestamp;
 use lastword_engine::clock::ManualClock;
 use lastword_fakes::database::Backdoor;
-use lastword_store::{Location, Purpose, Store};
+use lastword_store::{DataKind, Location, Store};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
@@ -51,7 +51,7 @@ pub fn template() -> Vec<u8> {
     let folder = new_folder();
     let path = folder.path().join("template.db");
     plain_runtime().block_on(async {
-        Store::open(&Location::File(path.clone()), Purpose::Live).await.unwrap().close().await;
+        Store::open(&Location::File(path.clone()), DataKind::Live).await.unwrap().close().await;
         let mut backdoor = Backdoor::to_file(&path).await;
         backdoor.run("CREATE TABLE writes (allowed BIGINT); INSERT INTO writes VALUES (-1)").await.unwrap();
         for (number, write) in WRITES.iter().enumerate() {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 use lastword_engine::{
+    leases::HeldLeases,
     service::Service,
-    tenure::Tenure,
     workers::{Duties, keep},
 };
 use lastword_fakes::{PASSPHRASE, SECRET};
@@ -92,7 +92,7 @@ impl World<'_> {
         let build = async {
             let store = self.database.store.clone();
             let mut service = Service::new(store, self.settings.clone(), process.clock.clone(), read_env);
-            service.tenure = Tenure::of(NodeId::new(name));
+            service.leases = HeldLeases::of(NodeId::new(name));
             service.with_network(process.network())
         };
         process.at_once(build).unwrap()

@@ -18,7 +18,7 @@ pub use commitments::Commitments;
 pub use condor::{Condor, Spread};
 pub use contract::{Contract, Right, Root, new_york, new_york_date};
 pub use order::{
-    APPROVAL_LIFE, Action, Attempt, Execution, OptionLeg, Purpose, SpreadOrder, SpreadStatus, Ticket, TicketTerms,
+    APPROVAL_LIFE, Action, Attempt, Execution, OptionLeg, OrderPurpose, SpreadOrder, SpreadStatus, Ticket, TicketTerms,
 };
 pub use profile::{AtRisk, Funds, Headroom, RiskProfile, SPREADS_LEVEL};
 pub use rules::{ApprovedSpread, BidAsk, Facts, Quotes, approve, market_price, require_fresh, require_open};

@@ -40,7 +40,7 @@ pub struct OptionLeg {
 /// What a fill does to the position.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Purpose {
+pub enum OrderPurpose {
     Entry(Condor),
     Exit,
     SpreadRoll(Condor),
@@ -86,7 +86,7 @@ pub struct SpreadOrder {
     pub proposal: ProposalId,
     pub position: PositionId,
     pub ticker: Symbol,
-    pub purpose: Purpose,
+    pub purpose: OrderPurpose,
     pub legs: Vec<OptionLeg>,
     pub qty: u32,
     /// From mid to the limit, which is the last.
@@ -134,7 +134,7 @@ impl Ticket {
 impl SpreadOrder {
     pub fn new(approved: ApprovedSpread, proposal: &ProposalId, position: PositionId, now: Timestamp) -> SpreadOrder {
         let ApprovedSpread { ticker, purpose, legs, qty, prices, max_loss } = approved;
-        let id = OrderId::of_proposal(proposal, if matches!(purpose, Purpose::RollOpen(_)) { 2 } else { 1 });
+        let id = OrderId::of_proposal(proposal, if matches!(purpose, OrderPurpose::RollOpen(_)) { 2 } else { 1 });
         let (proposal, status) = (proposal.clone(), SpreadStatus::Pending);
         SpreadOrder {
             id,
@@ -158,11 +158,11 @@ impl SpreadOrder {
         let id = OrderId::new(&ticket.client_id);
         // The roll that either half belonged to is over, so each stands alone.
         let purpose = match self.purpose.clone() {
-            Purpose::RollClose { .. } => Purpose::Exit,
-            Purpose::RollOpen(condor) => Purpose::Entry(condor),
+            OrderPurpose::RollClose { .. } => OrderPurpose::Exit,
+            OrderPurpose::RollOpen(condor) => OrderPurpose::Entry(condor),
             purpose => purpose,
         };
-        let opens_a_position = matches!(purpose, Purpose::Entry(_));
+        let opens_a_position = matches!(purpose, OrderPurpose::Entry(_));
         SpreadOrder {
             position: if opens_a_position { PositionId::opened_by(&id) } else { self.position.clone() },
             id,
@@ -202,7 +202,7 @@ impl SpreadOrder {
 
     /// Whether it takes on risk, or is half of a roll that will. Only an exit does not.
     pub fn adds_risk(&self) -> bool {
-        self.purpose != Purpose::Exit
+        self.purpose != OrderPurpose::Exit
     }
 
     pub fn executions(&self) -> impl Iterator<Item = Execution> {

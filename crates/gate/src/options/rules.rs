@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use super::{
-    Action, Closing, Commitments, Condor, Contract, Headroom, Held, NetCredit, OptionLeg, PerShare, Purpose, Right,
-    RollTerms, SPREADS_LEVEL, Terms, Ticks, Usd, closing::unquoted,
+    Action, Closing, Commitments, Condor, Contract, Headroom, Held, NetCredit, OptionLeg, OrderPurpose, PerShare,
+    Right, RollTerms, SPREADS_LEVEL, Terms, Ticks, Usd, closing::unquoted,
 };
 use crate::{
     freshness::staleness,
@@ -61,7 +61,7 @@ pub struct Facts<'a> {
 #[derive(Debug, PartialEq, Eq)]
 pub struct ApprovedSpread {
     pub(super) ticker: Symbol,
-    pub(super) purpose: Purpose,
+    pub(super) purpose: OrderPurpose,
     pub(super) legs: Vec<OptionLeg>,
     pub(super) qty: u32,
     pub(super) prices: Vec<NetCredit>,
@@ -92,21 +92,21 @@ pub fn approve(terms: &Terms, facts: &Facts) -> Result<ApprovedSpread, Refusal> 
         Terms::Entry { condor, credit, .. } => {
             let (legs, market) = opening(condor, None, *credit, facts, InvalidCandidate)?;
             not_better_than_market(*credit, market)?;
-            (Purpose::Entry(condor.clone()), legs, *credit)
+            (OrderPurpose::Entry(condor.clone()), legs, *credit)
         }
         Terms::Exit { held, credit } => {
             let closing = Closing::next_of(held, facts.quotes)?;
             closing.check_price(*credit, facts.quotes)?;
             qty = closing.qty;
-            (Purpose::Exit, closing.legs, *credit)
+            (OrderPurpose::Exit, closing.legs, *credit)
         }
         Terms::Roll(roll) => rolling(roll, facts)?,
         Terms::Reopen { condor, credit, .. } => {
-            (Purpose::RollOpen(condor.clone()), opening(condor, None, *credit, facts, InvalidArgument)?.0, *credit)
+            (OrderPurpose::RollOpen(condor.clone()), opening(condor, None, *credit, facts, InvalidArgument)?.0, *credit)
         }
     };
     // No limit and no halt stands in the way of an exit.
-    if purpose != Purpose::Exit {
+    if purpose != OrderPurpose::Exit {
         may_take_on(result.max_loss(), terms.held().map_or(Usd::ZERO, Held::max_loss), facts)?;
     }
     let (_, mid) = market_price(&legs, facts.quotes).map_err(unquoted)?;
@@ -219,7 +219,7 @@ fn opening(
     Ok((legs, market))
 }
 
-fn rolling(roll: &RollTerms, facts: &Facts) -> Result<(Purpose, Vec<OptionLeg>, NetCredit), Refusal> {
+fn rolling(roll: &RollTerms, facts: &Facts) -> Result<(OrderPurpose, Vec<OptionLeg>, NetCredit), Refusal> {
     let RollTerms { held, to, side, close_credit, open_credit } = roll;
     let keeps_the_rest = side.is_none_or(|side| *to == held.condor.with_side(side, to.side(side)));
     if *to == held.condor || !keeps_the_rest {
@@ -234,7 +234,7 @@ fn rolling(roll: &RollTerms, facts: &Facts) -> Result<(Purpose, Vec<OptionLeg>, 
     if side.is_none() {
         // The first half would fill and the second could not, which is an exit under another name.
         not_better_than_market(*open_credit, market)?;
-        return Ok((Purpose::RollClose { then_open: to.clone(), credit: *open_credit }, close, *close_credit));
+        return Ok((OrderPurpose::RollClose { then_open: to.clone(), credit: *open_credit }, close, *close_credit));
     }
     // A leg that both spreads share stays where it is.
     let old = held.condor.all_closing_legs(*side);
@@ -255,7 +255,7 @@ fn rolling(roll: &RollTerms, facts: &Facts) -> Result<(Purpose, Vec<OptionLeg>, 
         let cause = format!("{} would be sold without a wing in the same order, which brokers refuse", short.symbol);
         return Err(ConflictingLeg.because(cause, "Move the long strike too."));
     }
-    Ok((Purpose::SpreadRoll(to.clone()), legs, roll.net_credit()))
+    Ok((OrderPurpose::SpreadRoll(to.clone()), legs, roll.net_credit()))
 }
 
 fn not_conflicting(OptionLeg { symbol, action }: &OptionLeg, commitments: &Commitments) -> Result<(), Refusal> {

@@ -15,5 +15,5 @@ pub(crate) use citation::Citation;
 pub use context::{Evidence, LevelTool, PlanContext, StopAndTarget};
 pub use resolver::{Resolution, ResolvedPlan, Ruling, Source, Status, resolve};
 pub use validator::{ValidPlan, baseline_errors, review};
-pub use verdict::{Cause, ErrorCode, Failure, Finding, Verdict, WarningCode};
+pub use verdict::{Cause, ErrorCode, Failure, Finding, PlanVerdict, WarningCode};
 pub(crate) use verdict::{Errors, unless};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, ErrorCode, Failure, Finding, PlanContext, Trigger, Verdict, WarningCode, baseline_errors};
+use super::{Cause, ErrorCode, Failure, Finding, PlanContext, PlanVerdict, Trigger, WarningCode, baseline_errors};
 use crate::{
     bracket::Bracket,
     ids::Symbol,
@@ -91,7 +91,7 @@ impl Status {
 }
 
 /// `verdict` is `None` when the planner was not started, or has not finished a shadow run yet.
-pub fn resolve(context: &PlanContext, mode: Mode, verdict: Option<&Verdict>) -> Ruling {
+pub fn resolve(context: &PlanContext, mode: Mode, verdict: Option<&PlanVerdict>) -> Ruling {
     let errors = baseline_errors(context);
     if !errors.is_empty() {
         return ruling(context, Status::Failed, None).failed(Failure { cause: Cause::ValidationFailed, errors });

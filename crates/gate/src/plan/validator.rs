@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use rust_decimal::{Decimal, dec};
 
 use super::{
-    Answer, Cause, Citation, Decision, ErrorCode::*, Errors, Evidence, Failure, Finding, PlanContext, Relation,
-    Trigger, Verdict, WarningCode, unless,
+    Answer, Cause, Citation, Decision, ErrorCode::*, Errors, Evidence, Failure, Finding, PlanContext, PlanVerdict,
+    Relation, Trigger, WarningCode, unless,
 };
 use crate::{bracket::Bracket, freshness::staleness};
 
@@ -43,7 +43,7 @@ struct Case<'a> {
 }
 
 /// Judges a model's raw answer. `evidence` is what the tools returned in that same run.
-pub fn review(context: &PlanContext, evidence: &[Evidence], text: &str, now: Timestamp) -> Verdict {
+pub fn review(context: &PlanContext, evidence: &[Evidence], text: &str, now: Timestamp) -> PlanVerdict {
     let answer = Answer::parse(text).map_err(Failure::malformed)?;
     if answer.decision == Decision::NoValidPlan {
         return Err(Cause::NoValidPlan.into());

@@ -6,7 +6,7 @@ use super::ValidPlan;
 
 crate::named_by_serde!(Cause, ErrorCode, WarningCode);
 
-pub type Verdict = Result<ValidPlan, Failure>;
+pub type PlanVerdict = Result<ValidPlan, Failure>;
 
 pub(crate) type Errors = Vec<Finding<ErrorCode>>;
 

@@ -1,13 +1,13 @@
 use jiff::SignedDuration;
 use lastword_gate::{
     names::{Mode, Venue},
-    plan::{Cause, ErrorCode, ErrorCode::*, PlanContext, Source, Status, Verdict, WarningCode, resolve, review},
+    plan::{Cause, ErrorCode, ErrorCode::*, PlanContext, PlanVerdict, Source, Status, WarningCode, resolve, review},
 };
 use serde_json::{Value, json};
 
 use crate::fixtures::*;
 
-fn judge(answer: &Value) -> Verdict {
+fn judge(answer: &Value) -> PlanVerdict {
     review(&context(), &evidence(), &answer.to_string(), context().as_of)
 }
 
@@ -17,7 +17,7 @@ fn with(pointer: &str, value: Value) -> Value {
     answer
 }
 
-fn codes(verdict: Verdict) -> Vec<ErrorCode> {
+fn codes(verdict: PlanVerdict) -> Vec<ErrorCode> {
     verdict.unwrap_err().errors.iter().map(|error| error.code).collect()
 }
 

@@ -1,7 +1,6 @@
 //! From levels to a setup: a point of interest, the break that confirms it, a score and a baseline.
 
 mod baseline;
-mod context;
 mod poi;
 mod review;
 mod scanner;
@@ -9,17 +8,31 @@ mod score;
 
 use lastword_gate::{
     number::Within,
-    units::{Percent, Ratio},
+    units::{Percent, Price, Ratio},
 };
 use rust_decimal::dec;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 pub use baseline::beyond;
-pub use context::{Confirmation, FrozenContext, Market, MarketState, Setup, Snapshot};
 pub use poi::{EndReason, Poi, PoiCounts, PoiState, Transition};
 pub use review::{Review, ReviewContext, Touch};
 pub use scanner::Scanner;
 pub use score::{Factor, Score, ScoreItem};
+
+/// A point of interest that a break has confirmed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ConfirmedSetup {
+    pub poi: Poi,
+    pub confirmation: Confirmation,
+    pub score: Score,
+}
+
+/// The change of character that confirmed the POI. The entry is a limit at its price.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Confirmation {
+    pub level_id: String,
+    pub price: Price,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -10,8 +10,11 @@ use lastword_gate::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{MarketState, Scanner, Snapshot};
-use crate::Timeframe;
+use super::Scanner;
+use crate::{
+    Timeframe,
+    signal::{MarketState, Snapshot},
+};
 
 /// The event that starts a reassessment.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,7 +23,7 @@ pub struct Touch {
     pub landmark: Landmark,
     pub fired_price: Price,
     pub venue: Venue,
-    pub poi: PoiId,
+    pub poi: Option<PoiId>,
     pub planner_run_id: Option<PlannerRunId>,
 }
 

@@ -1,4 +1,4 @@
-//! Watches one market, and freezes a setup when a break confirms a POI.
+//! Watches one market, and gives a signal when a break confirms a POI.
 
 use jiff::Timestamp;
 use lastword_gate::{
@@ -9,15 +9,14 @@ use lastword_gate::{
 };
 
 use super::{
-    Confirmation, EndReason, FrozenContext, Market, MarketState, PoiCounts, PoiState, Setup, SetupSettings, Snapshot,
-    baseline,
-    context::{nearest_target_for, widest_stop_for},
+    Confirmation, ConfirmedSetup, EndReason, PoiCounts, SetupSettings, baseline,
     poi::{Confirmed, PoiTracker},
     score::{Observed, score},
 };
 use crate::{
-    Bar, Calendar, Candle, CandleError, Timeframe,
+    Bar, Calendar, Candle, CandleError, Market, Timeframe,
     levels::{Change, Chart, Detector, Level, LevelSettings, LevelType},
+    signal::{FrozenContext, MarketState, Signal, SignalSource, Snapshot, nearest_target_for, widest_stop_for},
 };
 
 #[derive(Debug, Clone)]
@@ -35,7 +34,7 @@ impl Scanner {
     }
 
     /// Takes the next closed candle. A setup that it returns stays confirmed until [`Scanner::conclude`].
-    pub fn push(&mut self, candle: &Candle) -> Result<Option<Setup>, CandleError> {
+    pub fn push(&mut self, candle: &Candle) -> Result<Option<Signal>, CandleError> {
         let now = candle.close_time(self.market.timeframe);
         let trend_before = self.detector.base().known_trend();
         self.detector.push(candle)?;
@@ -57,8 +56,9 @@ impl Scanner {
         self.market.tick = tick;
     }
 
-    /// Records how a confirmed POI ended: executed, or the reason why not.
-    pub fn conclude(&mut self, poi: &PoiId, not_executed: Option<EndReason>, now: Timestamp) {
+    /// Records how the POI of one of its signals ended: executed, or the reason why not.
+    pub fn conclude(&mut self, signal: &Signal, not_executed: Option<EndReason>, now: Timestamp) {
+        let Some(poi) = signal.context.poi() else { return };
         match not_executed {
             None => self.pois.execute(poi, now),
             Some(reason) => self.pois.end(poi, reason),
@@ -88,11 +88,7 @@ impl Scanner {
         self.detector.base().bars().iter()
     }
 
-    pub fn poi_is_alive(&self, poi: &PoiId) -> bool {
-        self.pois.state_of(poi).is_some_and(|state| state <= PoiState::Executed)
-    }
-
-    /// Whether it would still be alive, had it been traded.
+    /// Whether its zone has neither been closed through nor expired, whatever became of its setup.
     pub fn poi_zone_stands(&self, poi: &PoiId) -> bool {
         self.pois.state_of(poi).is_some()
     }
@@ -102,7 +98,7 @@ impl Scanner {
     }
 
     /// When an entry placed at `placed_at` runs out of candles, if the market stays open.
-    pub fn entry_deadline(&self, placed_at: Timestamp) -> Timestamp {
+    fn entry_deadline(&self, placed_at: Timestamp) -> Timestamp {
         placed_at + self.market.timeframe.duration() * self.settings.entry_candles.get().cast_signed()
     }
 
@@ -122,11 +118,12 @@ impl Scanner {
         levels.rfind(|level| level.id.level_type == LevelType::Choch && level.id.timeframe == self.market.timeframe)
     }
 
-    fn freeze(&self, confirmed: Confirmed, choch: &Level, candle: &Candle) -> Result<Setup, EndReason> {
+    fn freeze(&self, confirmed: Confirmed, choch: &Level, candle: &Candle) -> Result<Signal, EndReason> {
         let Confirmed { poi, follows_sweep } = confirmed;
-        let Market { venue, symbol, timeframe, tick, .. } = self.market.clone();
+        let Market { venue, symbol, timeframe, tick, costs } = self.market.clone();
         let SetupSettings { stop_buffer_percent, planner_min_rr: floor, .. } = self.settings;
-        let (side, as_of) = (choch.id.backs, choch.known_at);
+        let side = choch.id.backs;
+        let as_of = choch.known_at;
         let entry = tick.nearest(choch.near_edge(), side.forward());
         let found = baseline::find(&self.detector, choch, entry, poi.timeframe, stop_buffer_percent)?;
         let round = |price| tick.nearest(price, side.backward());
@@ -145,7 +142,17 @@ impl Scanner {
             max_age_seconds: self.settings.max_age_seconds.get(),
             risk_amount: None,
         };
-        let (baseline, market) = (terms.baseline_bracket(), MarketState::of(&self.detector, candle.open_time, tick));
+        let baseline = terms.baseline_bracket();
+        let market = MarketState::of(&self.detector, candle.open_time, tick);
+        let confirmation = Confirmation { level_id: choch.id.to_string(), price: entry };
+        let score = score(&Observed {
+            detector: &self.detector,
+            market: &market,
+            side,
+            entry,
+            breaking_candle: candle,
+            follows_sweep,
+        });
         let context = FrozenContext {
             evaluation_id: EvaluationId::of(venue, &terms.symbol, &poi.id, as_of),
             timeframe,
@@ -157,20 +164,16 @@ impl Scanner {
             baseline_target_is_fallback: found.target_is_fallback,
             nearest_target_for_floor: nearest_target_for(floor, &baseline, tick),
             widest_stop_for_floor: widest_stop_for(floor, &baseline, tick),
-            confirmation: Confirmation { level_id: choch.id.to_string(), price: entry },
-            score: score(&Observed {
-                detector: &self.detector,
-                market: &market,
-                side,
-                entry,
-                breaking_candle: candle,
-                follows_sweep,
-            }),
+            source: SignalSource::Scanner(ConfirmedSetup { poi, confirmation, score }),
             terms,
-            poi,
             market,
         };
-        Ok(Setup { context, snapshot: Snapshot::of(&self.detector) })
+        Ok(Signal {
+            context,
+            snapshot: Snapshot::of(&self.detector),
+            costs,
+            entry_deadline: self.entry_deadline(as_of),
+        })
     }
 
     /// The baseline's own target is always within reach.

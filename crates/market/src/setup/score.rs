@@ -3,8 +3,7 @@
 use lastword_gate::{names::Side, units::Price};
 use serde::{Deserialize, Serialize};
 
-use super::MarketState;
-use crate::{Candle, Session, Timeframe, levels::Detector};
+use crate::{Candle, Session, Timeframe, levels::Detector, signal::MarketState};
 
 lastword_gate::named_by_serde!(Factor);
 

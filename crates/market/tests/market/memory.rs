@@ -3,9 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{costs::Costs, names::Venue, units::Price};
 use lastword_market::{
-    Calendar, Candle, InferredTick, Memory, Timeframe,
+    Calendar, Candle, InferredTick, Market, Memory, Timeframe,
     levels::{Detector, LevelSettings},
-    setup::{Market, Scanner, Setup, SetupSettings},
+    setup::{Scanner, SetupSettings},
+    signal::Signal,
 };
 
 use crate::candles::{Dice, candle, walk};
@@ -75,7 +76,7 @@ impl Case {
         &self.candles[self.candles.partition_point(|candle| candle.open_time < start)..]
     }
 
-    fn setups_of(&self, candles: &[Candle]) -> Vec<Setup> {
+    fn setups_of(&self, candles: &[Candle]) -> Vec<Signal> {
         let mut scanner = Scanner::new(self.market.clone(), self.levels, self.setups);
         candles.iter().filter_map(|candle| scanner.push(candle).unwrap()).collect()
     }
@@ -95,7 +96,7 @@ fn after_the_warm_up_the_setups_and_all_that_their_agents_see_are_the_long_runs(
         let case = case(seed);
         let long = case.setups_of(&case.candles);
         for start in case.starts(seed, 3) {
-            let is_warm = |setup: &&Setup| setup.context.terms.as_of >= start + case.levels.memory.duration();
+            let is_warm = |setup: &&Signal| setup.context.terms.as_of >= start + case.levels.memory.duration();
             let short = case.setups_of(case.since(start));
             let expected: Vec<_> = long.iter().filter(is_warm).collect();
             assert!(short.iter().filter(is_warm).eq(expected.iter().copied()), "seed {seed}, from {start}");

@@ -2,9 +2,10 @@ use std::collections::HashSet;
 
 use lastword_gate::{costs::Costs, names::Venue, units::Price};
 use lastword_market::{
-    Timeframe,
+    Market, Timeframe,
     levels::{Level, LevelSettings, LevelType},
-    setup::{Market, PoiState::*, Scanner, Setup, SetupSettings},
+    setup::{PoiState::*, Scanner, SetupSettings},
+    signal::Signal,
 };
 use rust_decimal::{Decimal, dec};
 
@@ -16,7 +17,7 @@ fn scanner(venue: Venue) -> Scanner {
     Scanner::new(market, LevelSettings::default(), SetupSettings::default())
 }
 
-fn setups() -> Vec<Setup> {
+fn setups() -> Vec<Signal> {
     let mut scanner = scanner(Venue::Bybit);
     let setups: Vec<_> = walk(1, 6_000).iter().filter_map(|candle| scanner.push(candle).unwrap()).collect();
     assert!(setups.len() > 30);
@@ -26,27 +27,28 @@ fn setups() -> Vec<Setup> {
 #[test]
 fn a_setup_is_one_poi_that_was_activated_and_then_confirmed_by_one_break() {
     let (mut pois, mut times) = (HashSet::new(), HashSet::new());
-    for Setup { context, snapshot } in setups() {
-        let states: Vec<_> = context.poi.history.iter().map(|transition| transition.state).collect();
+    for Signal { context, snapshot, .. } in setups() {
+        let states: Vec<_> = context.setup().unwrap().poi.history.iter().map(|transition| transition.state).collect();
         assert_eq!(states, [Identified, PendingActivation, Activated, Confirmed]);
-        assert!(context.poi.history.is_sorted_by_key(|transition| transition.at));
-        assert!(context.poi.reached(Identified) < context.poi.reached(Activated));
-        assert!(pois.insert(context.poi.id.clone()) && times.insert(context.terms.as_of));
+        assert!(context.setup().unwrap().poi.history.is_sorted_by_key(|transition| transition.at));
+        assert!(context.setup().unwrap().poi.reached(Identified) < context.setup().unwrap().poi.reached(Activated));
+        assert!(pois.insert(context.setup().unwrap().poi.id.clone()) && times.insert(context.terms.as_of));
 
         let find = |id: &str| snapshot.levels.iter().find(|level| level.id.to_string() == id).unwrap();
-        let (choch, zone) = (find(&context.confirmation.level_id), find(context.poi.id.as_str()));
+        let (choch, zone) =
+            (find(&context.setup().unwrap().confirmation.level_id), find(context.setup().unwrap().poi.id.as_str()));
         assert_eq!((choch.id.level_type, choch.near_edge()), (LevelType::Choch, context.terms.entry));
         assert_eq!((choch.id.backs, zone.id.backs), (context.terms.side, context.terms.side));
         assert!(snapshot.levels.iter().all(|level| level.known_at <= context.terms.as_of));
         assert!(snapshot.bars.values().flatten().all(|bar| bar.close_time <= context.terms.as_of));
-        assert_eq!(context.score.items.iter().map(|item| item.out_of).sum::<u8>(), 100);
+        assert_eq!(context.setup().unwrap().score.items.iter().map(|item| item.out_of).sum::<u8>(), 100);
     }
 }
 
 #[test]
 fn the_baseline_is_beyond_the_extreme_that_price_turned_from_and_aims_at_the_nearest_liquidity() {
     let mut origins = 0;
-    for Setup { context, snapshot } in setups() {
+    for Signal { context, snapshot, .. } in setups() {
         let (side, terms) = (context.terms.side, &context.terms);
         let is_stop = |level: &&Level| {
             (level.id.level_type, level.id.timeframe, level.id.backs) == (LevelType::Swing, Timeframe::M15, side)
@@ -64,7 +66,9 @@ fn the_baseline_is_beyond_the_extreme_that_price_turned_from_and_aims_at_the_nea
         assert_eq!(terms.baseline.stop_loss, terms.round(Price::new(buffered).unwrap()), "{}", terms.as_of);
 
         let is_target = |level: &&Level| {
-            level.id.level_type.is_pool() && level.id.timeframe == context.poi.timeframe && level.id.backs != side
+            level.id.level_type.is_pool()
+                && level.id.timeframe == context.setup().unwrap().poi.timeframe
+                && level.id.backs != side
         };
         let pools = snapshot.levels.iter().filter(is_target).map(Level::near_edge);
         let nearest = pools.min_by_key(|price| price.distance_to(terms.entry));
@@ -92,7 +96,7 @@ fn a_zone_under_a_tenth_of_its_timeframes_atr_is_no_poi() {
 
 #[test]
 fn a_target_may_be_three_mean_daily_ranges_away_or_as_far_as_the_baselines() {
-    for Setup { context, snapshot } in setups() {
+    for Signal { context, snapshot, .. } in setups() {
         let days: Vec<_> = snapshot.bars[&Timeframe::D1].iter().rev().take(14).collect();
         let total: Decimal = days.iter().map(|day| day.candle.high.get() - day.candle.low.get()).sum();
         let three_days = (total * dec!(3)).checked_div(days.len().into()).unwrap_or_default();
@@ -104,7 +108,7 @@ fn a_target_may_be_three_mean_daily_ranges_away_or_as_far_as_the_baselines() {
 
 #[test]
 fn the_hints_for_the_floor_are_exact_to_the_tick() {
-    for Setup { context, .. } in setups() {
+    for Signal { context, .. } in setups() {
         let (terms, floor) = (&context.terms, context.terms.planner_min_rr);
         let one_tick_back = |price: Price| price.shifted(terms.side.signed(dec!(-0.5)));
         let (target, stop) = (context.nearest_target_for_floor, context.widest_stop_for_floor);
@@ -133,5 +137,5 @@ fn a_gap_counts_toward_an_entrys_24_candles_except_for_stocks() {
 fn a_frozen_context_survives_storage() {
     let context = setups().remove(0).context;
     let stored = serde_json::to_string(&context).unwrap();
-    assert_eq!(serde_json::from_str::<lastword_market::setup::FrozenContext>(&stored).unwrap(), context);
+    assert_eq!(serde_json::from_str::<lastword_market::signal::FrozenContext>(&stored).unwrap(), context);
 }

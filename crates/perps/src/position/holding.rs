@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use lastword_gate::{
-    fills::{History, Outcome},
+    fills::{FillHistory, Outcome},
     order::{Exit, ExitReason, Trade},
     units::Qty,
     venue::{Exits, Guarded, VenueError},
@@ -97,7 +97,7 @@ impl Pass<'_> {
     }
 
     /// A failed read leaves the fills as we last had them: what is held needs its stop, whatever its history.
-    pub(super) fn saw_history(&mut self, reply: Reply<History>) {
+    pub(super) fn saw_history(&mut self, reply: Reply<FillHistory>) {
         self.seen.has_asked_for_history = true;
         if let (Some(position), Ok(history)) = (self.state.life.position_mut(), reply) {
             position.history.update(history, self.order.bracket.side, &position.entry);

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use lastword_gate::{
     account::Instrument,
-    fills::History,
+    fills::FillHistory,
     order::{CancelReason, EntryOrder, Exit, Fill, OrderStatus, Trade},
     units::{Price, Qty, Tick},
     venue::VenueError,
@@ -74,7 +74,7 @@ pub struct Position {
     /// Set once a refusal has made us read the instrument again.
     pub(super) terms: Option<Terms>,
     /// The fills so far. They are kept because a venue forgets them.
-    pub(super) history: History,
+    pub(super) history: FillHistory,
     /// `None` while something has happened that only the fills can explain.
     pub(super) history_read_at: Option<Timestamp>,
 }
@@ -246,7 +246,7 @@ impl Position {
             is_given_up: false,
             closes: Closes::default(),
             terms: None,
-            history: History::default(),
+            history: FillHistory::default(),
             history_read_at: None,
         }
     }

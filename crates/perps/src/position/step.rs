@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use lastword_gate::{
     account::Instrument,
-    fills::History,
+    fills::FillHistory,
     ids::OrderId,
     order::{CancelReason, EntryOrder, Fill, Trade},
     units::{Price, Qty},
@@ -45,7 +45,7 @@ pub enum Observation {
     Entry(Reply<Option<OrderReport>>),
     Close(Reply<Option<OrderReport>>),
     Position(Reply<Option<Guarded>>),
-    History(Reply<History>),
+    History(Reply<FillHistory>),
     /// `None` if the venue no longer lists the symbol.
     Instrument(Reply<Option<Instrument>>),
     CancelSent(Reply<()>),

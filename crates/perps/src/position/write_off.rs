@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 use lastword_gate::{
-    fills::{Origin, Outcome, VenueFill},
+    fills::{FillOrigin, Outcome, VenueFill},
     order::{CancelReason, EntryOrder, Exit, ExitReason, Fill, Trade},
     units::{Money, Price},
 };
@@ -81,7 +81,7 @@ fn assumed_exit(order: &EntryOrder, position: &Position, price: Price, now: Time
         Outcome::Open { remaining } => remaining,
     };
     let rest = Fill { qty: remaining, ..fill };
-    history.fills.push(VenueFill { fill: rest, side: side.opposite(), origin: Origin::Other(reason) });
+    history.fills.push(VenueFill { fill: rest, side: side.opposite(), origin: FillOrigin::Other(reason) });
     match history.outcome(side, &position.entry) {
         Outcome::Closed(exit) => exit,
         Outcome::Open { .. } => Exit { fill, reason, funding: Money::ZERO },

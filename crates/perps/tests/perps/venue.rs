@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use lastword_gate::{
     account::Instrument,
-    fills::{History, Origin, VenueFill},
+    fills::{FillHistory, FillOrigin, VenueFill},
     ids::OrderId,
     names::Side,
     order::{EntryOrder, ExitReason, Fill},
@@ -118,7 +118,7 @@ impl Venue {
         self.filled += filling;
         self.held += filling;
         self.entry_is_working = self.filled < size;
-        self.record(filling, Side::Long, Origin::Entry);
+        self.record(filling, Side::Long, FillOrigin::Entry);
         if self.stop.is_none() && !(self.habits.has_sized_stops && self.entry_is_working) {
             self.stop = Some((whole(self.order.bracket.stop_loss.get()), self.held));
             self.target = Some(whole(self.order.bracket.take_profit.get()));
@@ -129,7 +129,7 @@ impl Venue {
         let selling = most.min(self.held);
         if selling > 0 {
             self.held -= selling;
-            self.record(selling, Side::Short, Origin::Other(reason));
+            self.record(selling, Side::Short, FillOrigin::Other(reason));
         }
         if self.held == 0 && !self.habits.has_sized_stops {
             self.cancel_exits();
@@ -141,7 +141,7 @@ impl Venue {
         self.target = None;
     }
 
-    fn record(&mut self, size: i64, side: Side, origin: Origin) {
+    fn record(&mut self, size: i64, side: Side, origin: FillOrigin) {
         self.now += jiff::SignedDuration::from_millis(1);
         self.fills.push(VenueFill { fill: self.fill_of(size), side, origin });
     }
@@ -185,7 +185,7 @@ impl Venue {
             }
             Step::ReadPosition(order) => Observation::Position(unless(!returns, self.position(order))),
             Step::ReadHistory(_) => {
-                let history = History { fills: self.fills.clone(), funding: Vec::new() };
+                let history = FillHistory { fills: self.fills.clone(), funding: Vec::new() };
                 Observation::History(unless(!returns || self.faults.hides_history, history))
             }
             Step::ReadInstrument => Observation::Instrument(unless(!returns, Some(self.instrument()))),

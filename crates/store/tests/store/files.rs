@@ -1,4 +1,4 @@
-use lastword_store::{Location, Purpose, Store, StoreError};
+use lastword_store::{DataKind, Location, Store, StoreError};
 
 use crate::Database;
 
@@ -19,7 +19,7 @@ async fn a_file_that_is_missing_or_not_ours_is_left_alone() {
 async fn a_database_keeps_its_purpose_and_one_from_a_newer_version_is_refused_untouched(
     Database { mut backdoor, location, .. }: Database,
 ) {
-    assert!(matches!(Store::open(&location, Purpose::Replayed).await, Err(StoreError::WrongPurpose(..))));
+    assert!(matches!(Store::open(&location, DataKind::Replayed).await, Err(StoreError::WrongPurpose(..))));
 
     // This also leaves one of our own migrations unapplied, and that must stay so.
     backdoor.run("UPDATE _sqlx_migrations SET version = 9999 WHERE version = 5; DROP TABLE trials").await.unwrap();
@@ -30,7 +30,7 @@ async fn a_database_keeps_its_purpose_and_one_from_a_newer_version_is_refused_un
         _ => Vec::new(),
     };
     let before = bytes();
-    for opened in [Store::open_existing(&location).await, Store::open(&location, Purpose::Live).await] {
+    for opened in [Store::open_existing(&location).await, Store::open(&location, DataKind::Live).await] {
         assert!(matches!(opened, Err(StoreError::FromNewerVersion)));
     }
     assert!(bytes() == before && backdoor.run("SELECT * FROM trials").await.is_err());

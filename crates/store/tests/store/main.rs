@@ -8,7 +8,7 @@ mod perpetuals;
 mod trials;
 
 use lastword_fakes::database::{Backdoor, new_postgres};
-use lastword_store::{Location, Purpose, Store};
+use lastword_store::{DataKind, Location, Store};
 
 /// Runs each named case once per database.
 #[macro_export]
@@ -52,5 +52,5 @@ impl Database {
 }
 
 async fn two_stores(location: &Location) -> [Store; 2] {
-    [Store::open(location, Purpose::Live).await.unwrap(), Store::open_existing(location).await.unwrap()]
+    [Store::open(location, DataKind::Live).await.unwrap(), Store::open_existing(location).await.unwrap()]
 }

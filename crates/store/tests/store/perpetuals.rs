@@ -9,8 +9,11 @@ use lastword_gate::{
     risk::{Facts, approve},
     run::{PlannerRun, Trace},
 };
-use lastword_perps::position::{Life, OrderState, Position, SentClose};
-use lastword_store::{Account, Actor, EvaluationRow, Event, Happened, LiveOrder, Origin, Store, StoreError};
+use lastword_perps::{
+    EntryOrigin, EvaluationRow, Event, Happened, LiveOrder,
+    position::{Life, OrderState, Position, SentClose},
+};
+use lastword_store::{Account, Actor, Store, StoreError};
 use serde_json::{from_value, json};
 
 use crate::Database;
@@ -79,7 +82,7 @@ async fn order(store: &Store, id: &str) -> Option<LiveOrder> {
         now: NOW,
     };
     let approved = approve(&evaluation, &resolve(&context, Mode::Deterministic, None).plan.unwrap(), &facts).ok()?;
-    let origin = Origin { market: market(), poi: PoiId::new("poi"), confirmed_at: NOW, cancel_by: NOW };
+    let origin = EntryOrigin { market: market(), poi: Some(PoiId::new("poi")), confirmed_at: NOW, cancel_by: NOW };
     let stored = locked.insert_order(&approved, &origin).await.unwrap();
     locked.tx.commit().await.unwrap();
     Some(stored)

@@ -1,7 +1,8 @@
 //! Reading trials a page at a time.
 
 use jiff::Timestamp;
-use lastword_store::{Target, TrialFilter};
+use lastword_perps::Target;
+use lastword_store::TrialFilter;
 
 use crate::{Database, on_both_databases};
 

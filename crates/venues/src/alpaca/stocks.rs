@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use lastword_gate::{
     account::{Balance, Instrument, Quote},
-    fills::{History, Origin, VenueFill},
+    fills::{FillHistory, FillOrigin, VenueFill},
     ids::{OrderId, Symbol},
     names::{Side, Venue},
     order::{EntryOrder, ExitReason, Fill},
@@ -310,22 +310,22 @@ impl Broker for Alpaca {
         self.write(Method::POST, "/v2/orders", Some(body)).await
     }
 
-    async fn history(&self, order: &EntryOrder, _: Timestamp) -> Result<History, VenueError> {
-        let (heads, mut history) = (self.orders_in(&order.symbol).await?, History::default());
+    async fn history(&self, order: &EntryOrder, _: Timestamp) -> Result<FillHistory, VenueError> {
+        let (heads, mut history) = (self.orders_in(&order.symbol).await?, FillHistory::default());
         let exits = ExitOrders::of(order, &heads);
         let mut seen = std::collections::HashSet::new();
         for member in members(&heads).filter(|member| {
             member.order.text("symbol") == order.symbol.as_str() && seen.insert(member.order.text("id"))
         }) {
             let origin = match exits.includes(member.order) {
-                true if member.is_stop() => Origin::Other(ExitReason::StopLoss),
-                true => Origin::Other(ExitReason::TakeProfit),
+                true if member.is_stop() => FillOrigin::Other(ExitReason::StopLoss),
+                true => FillOrigin::Other(ExitReason::TakeProfit),
                 false => order.origin_of(member.order.text("client_order_id")),
             };
             let side = if member.order.text("side") == "buy" { Side::Long } else { Side::Short };
             let Some(mut fill) = fill(member.order)? else { continue };
             // An order has one time for all of its fills, the last. An exit can come between the entry's first and that.
-            if origin == Origin::Entry {
+            if origin == FillOrigin::Entry {
                 fill.at = member.order.maybe("submitted_at")?.map_or(fill.at, |placed_at| fill.at.min(placed_at));
             }
             history.fills.push(VenueFill { fill, side, origin });

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
     account::{Balance, Instrument, Quote},
-    fills::{History, Origin, VenueFill},
+    fills::{FillHistory, FillOrigin, VenueFill},
     ids::{OrderId, Symbol},
     names::{Side, Venue},
     order::{EntryOrder, ExitReason, Fill},
@@ -151,8 +151,8 @@ impl Broker for Bybit {
         self.post(CREATE_ORDER, body).await
     }
 
-    async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<History, VenueError> {
-        let (mut history, mut seen, symbol) = (History::default(), HashSet::new(), order.symbol.canonical());
+    async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<FillHistory, VenueError> {
+        let (mut history, mut seen, symbol) = (FillHistory::default(), HashSet::new(), order.symbol.canonical());
         let starts = std::iter::successors(Some(since), |start| start.checked_add(LONGEST_HISTORY_QUERY).ok());
         for start in starts.take_while(|start| *start == since || *start <= self.transport.venue_time()).take(MAX_PAGES)
         {
@@ -225,19 +225,19 @@ fn report(row: &Value) -> Result<OrderReport, VenueError> {
 }
 
 /// A funding row carries the position's whole size, and is no fill.
-fn record(row: &Value, order: &EntryOrder, history: &mut History) -> Result<(), VenueError> {
+fn record(row: &Value, order: &EntryOrder, history: &mut FillHistory) -> Result<(), VenueError> {
     let (at, fee, client_id) = (row.millis("execTime")?, row.required("execFee")?, row.text("orderLinkId"));
     let origin = match (row.text("execType"), row.text("stopOrderType")) {
         ("Funding", _) => {
             history.funding.push((at, fee));
             return Ok(());
         }
-        ("Trade", "StopLoss" | "PartialStopLoss") => Origin::Other(ExitReason::StopLoss),
-        ("Trade", "TakeProfit" | "PartialTakeProfit") => Origin::Other(ExitReason::TakeProfit),
+        ("Trade", "StopLoss" | "PartialStopLoss") => FillOrigin::Other(ExitReason::StopLoss),
+        ("Trade", "TakeProfit" | "PartialTakeProfit") => FillOrigin::Other(ExitReason::TakeProfit),
         ("Trade", _) => order.origin_of(client_id),
-        ("BustTrade" | "AdlTrade", _) => Origin::Other(ExitReason::Liquidation),
+        ("BustTrade" | "AdlTrade", _) => FillOrigin::Other(ExitReason::Liquidation),
         // A delivery, or a type that is new to us, counts only if the venue says that it closed something.
-        _ if row.unless_zero::<Qty>("closedSize")?.is_some() => Origin::Other(ExitReason::ByVenue),
+        _ if row.unless_zero::<Qty>("closedSize")?.is_some() => FillOrigin::Other(ExitReason::ByVenue),
         _ => return Ok(()),
     };
     let fill = Fill { at, price: row.required("execPrice")?, qty: row.required("execQty")?, fee };

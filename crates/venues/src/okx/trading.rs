@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use lastword_gate::{
     account::{Balance, Instrument, Quote},
-    fills::{History, Origin, VenueFill},
+    fills::{FillHistory, FillOrigin, VenueFill},
     ids::{OrderId, Symbol},
     names::{Side, Venue},
     order::{EntryOrder, ExitReason, Fill},
@@ -149,10 +149,10 @@ impl Broker for Okx {
         self.post(ORDER, body).await
     }
 
-    async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<History, VenueError> {
+    async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<FillHistory, VenueError> {
         let (id, begin) = (instrument_id(&order.symbol), since.as_millisecond().to_string());
         let (size, pairs) = (self.contract_size(&id).await?, [SWAP, ("instId", &id), ("begin", &begin)]);
-        let (mut history, mut seen, mut origins) = (History::default(), HashSet::new(), HashMap::new());
+        let (mut history, mut seen, mut origins) = (FillHistory::default(), HashSet::new(), HashMap::new());
         for row in self.get_all("/api/v5/trade/fills-history", &pairs, "billId").await? {
             let (venue_order, price) = (row.required::<String>("ordId")?, row.required("fillPx")?);
             let side = Side::BOTH
@@ -161,7 +161,7 @@ impl Broker for Okx {
                 .ok_or_else(|| unreadable("side"))?;
             let origin = match (order.origin_of(row.text("clOrdId")), origins.get(&venue_order)) {
                 (_, Some(known)) => *known,
-                (Origin::Other(ExitReason::Manual), None) if side != order.bracket.side => {
+                (FillOrigin::Other(ExitReason::Manual), None) if side != order.bracket.side => {
                     self.cause_of(order, &venue_order, price).await?
                 }
                 (origin, None) => origin,
@@ -217,12 +217,12 @@ impl Okx {
     }
 
     /// A fill does not say what caused it, but its order does. That says only "stop or target", so the nearer is taken.
-    async fn cause_of(&self, entry: &EntryOrder, venue_order: &str, price: Price) -> Result<Origin, VenueError> {
+    async fn cause_of(&self, entry: &EntryOrder, venue_order: &str, price: Price) -> Result<FillOrigin, VenueError> {
         let rows = self.get(ORDER, &[("instId", &instrument_id(&entry.symbol)), ("ordId", venue_order)]).await?;
         let row = rows.first().unwrap_or(&Value::Null);
         let is_nearer_target =
             price.distance_to(entry.bracket.take_profit) < price.distance_to(entry.bracket.stop_loss);
-        Ok(Origin::Other(match (row.text("category"), row.text("source")) {
+        Ok(FillOrigin::Other(match (row.text("category"), row.text("source")) {
             ("adl" | "full_liquidation" | "partial_liquidation", _) => ExitReason::Liquidation,
             (_, FIRED_BY_STOP_OR_TARGET) if is_nearer_target => ExitReason::TakeProfit,
             (_, FIRED_BY_STOP_OR_TARGET) => ExitReason::StopLoss,

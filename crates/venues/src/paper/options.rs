@@ -8,6 +8,7 @@ use std::{
 
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp, civil::Date};
+use lastword_files::{ChainOptions, read_chain};
 use lastword_gate::{
     ids::Symbol,
     options::{Action, Execution, PerShare, Right, Ticket, TicketTerms, Ticks, Usd, market_price, new_york_date},
@@ -17,11 +18,7 @@ use lastword_market::{Calendar, Timeframe};
 use lastword_options::{Assumptions, Chain};
 use tokio::sync::OnceCell;
 
-use crate::{
-    Funding, OptionsBroker, TicketReport, VenueError,
-    files::{ChainOptions, read_chain},
-    simulated,
-};
+use crate::{Funding, OptionsBroker, TicketReport, VenueError, simulated};
 
 pub enum QuoteSource {
     /// Its quotes never move and never go stale.

@@ -10,14 +10,14 @@ use jiff::Timestamp;
 use lastword_gate::{
     account::{Balance, Instrument, Quote},
     costs::Costs,
-    fills::{History, Origin, VenueFill},
+    fills::{FillHistory, FillOrigin, VenueFill},
     ids::{OrderId, Symbol},
     names::Venue,
     order::{EntryOrder, ExitReason},
     risk::ApprovedOrder,
     units::{Money, Percent, Qty, Tick},
 };
-use lastword_market::{Candle, setup::Market};
+use lastword_market::{Candle, Market};
 use rust_decimal::dec;
 use serde::{Deserialize, Serialize};
 
@@ -252,19 +252,19 @@ impl Broker for PaperBroker {
         self.ledger().close(order, qty)
     }
 
-    async fn history(&self, order: &EntryOrder, _: Timestamp) -> Result<History, VenueError> {
+    async fn history(&self, order: &EntryOrder, _: Timestamp) -> Result<FillHistory, VenueError> {
         let (side, ledger) = (order.bracket.side, self.ledger());
         let Some(PaperOrder { state: State::Filled { entry, exit }, reductions, .. }) = ledger.find(&order.id) else {
-            return Ok(History::default());
+            return Ok(FillHistory::default());
         };
         let closes = reductions
             .iter()
             .map(|fill| (*fill, ExitReason::Requested))
             .chain(exit.map(|exit| (exit.fill, exit.reason)));
         let closes =
-            closes.map(|(fill, reason)| VenueFill { fill, side: side.opposite(), origin: Origin::Other(reason) });
-        Ok(History {
-            fills: [VenueFill { fill: *entry, side, origin: Origin::Entry }].into_iter().chain(closes).collect(),
+            closes.map(|(fill, reason)| VenueFill { fill, side: side.opposite(), origin: FillOrigin::Other(reason) });
+        Ok(FillHistory {
+            fills: [VenueFill { fill: *entry, side, origin: FillOrigin::Entry }].into_iter().chain(closes).collect(),
             funding: exit.map(|exit| (exit.fill.at, exit.funding)).into_iter().collect(),
         })
     }

@@ -13,13 +13,13 @@ use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use lastword_engine::{
     clock::Clock,
+    leases::Lease,
     service::{Service, Status},
     settings::Settings,
-    tenure::Lease,
     workers::{Duties, Job, Pass, Trouble, Worker, keep},
 };
 use lastword_fakes::database::Backdoor;
-use lastword_store::{Account, Location, Purpose, Store};
+use lastword_store::{Account, DataKind, Location, Store};
 use tempfile::TempDir;
 use tokio::{task::JoinHandle, time::Instant};
 use tokio_util::sync::CancellationToken;
@@ -77,7 +77,7 @@ impl Cluster {
 
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("live.db");
-        let store = Store::open(&Location::File(path.clone()), Purpose::Live).await.unwrap();
+        let store = Store::open(&Location::File(path.clone()), DataKind::Live).await.unwrap();
         Cluster {
             store: store.without_waiting_for_disk(),
             backdoor: Backdoor::to_file(&path).await,
@@ -162,7 +162,7 @@ impl Node {
     }
 
     pub fn holds(&self, lease: &Lease) -> bool {
-        self.service.tenure.holds(lease)
+        self.service.leases.holds(lease)
     }
 
     pub async fn status(&self) -> Status {

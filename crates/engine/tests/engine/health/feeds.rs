@@ -13,7 +13,7 @@ use lastword_engine::{
 };
 use lastword_fakes::{Fake, Fault, Venue};
 use lastword_market::Timeframe;
-use lastword_store::{Location, Purpose, Store};
+use lastword_store::{DataKind, Location, Store};
 use rust_decimal::{Decimal, dec};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -39,7 +39,7 @@ impl Watcher {
             "data_urls": {"bybit": exchange.url},
         }))
         .unwrap();
-        let store = Store::open(&Location::Memory, Purpose::Live).await.unwrap();
+        let store = Store::open(&Location::Memory, DataKind::Live).await.unwrap();
         let clock = Arc::new(ManualClock::default());
         let service = Arc::new(Service::new(store, settings, clock.clone(), |_| None));
         let watcher = Watcher { exchange, clock, service };

@@ -6,8 +6,8 @@ mod feeds;
 use jiff::SignedDuration;
 use lastword_engine::{
     health::{Condition, Presence},
+    leases::Lease,
     readings::WorkerState,
-    tenure::Lease,
 };
 use lastword_store::Outage;
 
@@ -111,13 +111,13 @@ async fn a_command_takes_an_account_from_a_dead_holder_and_never_from_a_live_one
     for _ in 0..2 * LEASE_SECONDS {
         holder.stand_in(&accounts).await.unwrap();
         command.stand_in(&accounts).await.unwrap();
-        assert!(!command.tenure.holds(&lease));
+        assert!(!command.leases.holds(&lease));
         cluster.run_for(1).await;
     }
     for _ in 0..LEASE_SECONDS {
         command.stand_in(&accounts).await.unwrap();
-        assert!(!(command.tenure.holds(&lease) && holder.tenure.holds(&lease)));
+        assert!(!(command.leases.holds(&lease) && holder.leases.holds(&lease)));
         cluster.run_for(1).await;
     }
-    assert!(command.tenure.holds(&lease));
+    assert!(command.leases.holds(&lease));
 }

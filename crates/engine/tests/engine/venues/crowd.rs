@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use lastword_engine::{
     clock::{Clock, ManualClock},
+    leases::{HeldLeases, Lease},
     perps::{Agents, Desk, Trader},
-    tenure::{Lease, Tenure},
 };
 use lastword_fakes::COIN;
 use lastword_gate::{
@@ -13,11 +13,9 @@ use lastword_gate::{
     names::{Mode, Side, Venue},
     number::Within,
 };
-use lastword_market::{
-    Candle, Timeframe,
-    setup::{Market, Scanner},
-};
-use lastword_store::{Account, Event, Location, Purpose, Store};
+use lastword_market::{Candle, Market, Timeframe, setup::Scanner};
+use lastword_perps::Event;
+use lastword_store::{Account, DataKind, Location, Store};
 use lastword_venues::simulated;
 use tempfile::TempDir;
 
@@ -27,7 +25,7 @@ pub struct Crowd {
     pub site: Site,
     pub store: Store,
     pub desk: Desk,
-    tenure: Tenure,
+    leases: HeldLeases,
     scanner: Scanner,
     /// The one that confirms the setup, and those after it.
     candles: std::vec::IntoIter<Candle>,
@@ -49,26 +47,26 @@ impl Crowd {
         let mut ahead = scanner.clone();
         let confirms = |candle: &Candle| {
             let context = ahead.push(candle).unwrap().map(|setup| setup.context);
-            context.is_some_and(|it| it.terms.side == Side::Long && it.baseline_clears_floor && it.score.total >= 50)
+            context.is_some_and(|it| it.terms.side == Side::Long && it.baseline_clears_floor && it.score() >= Some(50))
         };
         let mut history = simulated::candles(3, Timeframe::M15, 3_000);
         let candles = history.split_off(history.iter().position(confirms).unwrap());
         history.iter().for_each(|candle| drop(scanner.push(candle).unwrap()));
 
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        let store = Store::open(&Location::File(folder.path().join("crowd.db")), Purpose::Live).await.unwrap();
+        let store = Store::open(&Location::File(folder.path().join("crowd.db")), DataKind::Live).await.unwrap();
         let site = Site::starting_at(venue, candles[0].close_time(Timeframe::M15));
-        let tenure = Tenure::shared();
+        let leases = HeldLeases::shared();
         let mut tx = store.begin().await.unwrap();
         let now = site.clock.now();
-        tx.take_lease(&lease.to_string(), tenure.node().unwrap(), now, now + Duration::from_secs(3_600)).await.unwrap();
+        tx.take_lease(&lease.to_string(), leases.node().unwrap(), now, now + Duration::from_secs(3_600)).await.unwrap();
         tx.commit().await.unwrap();
 
         // A node enters only what confirms after it started.
         let opened = Arc::new(ManualClock::default());
-        let desk = Desk::new(store.clone(), opened.clone(), Agents::default(), Vec::new()).on_node(tenure.clone());
+        let desk = Desk::new(store.clone(), opened.clone(), Agents::default(), Vec::new()).on_node(leases.clone());
         opened.set(site.clock.now());
-        Crowd { site, store, desk, tenure, scanner, candles: candles.into_iter(), _folder: folder }
+        Crowd { site, store, desk, leases, scanner, candles: candles.into_iter(), _folder: folder }
     }
 
     /// The key has to be known at the venue already.
@@ -85,7 +83,7 @@ impl Crowd {
         let clock = Arc::new(self.site.clock);
         self.desk
             .traders
-            .push(Trader::on_node(account.id, broker, self.store.clone(), clock, self.tenure.clone()).into());
+            .push(Trader::on_node(account.id, broker, self.store.clone(), clock, self.leases.clone()).into());
     }
 
     /// Each with an account of its own at the venue, whose key is its name.

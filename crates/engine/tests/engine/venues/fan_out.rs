@@ -2,7 +2,7 @@
 
 use lastword_fakes::{COIN, Fault, KEY};
 use lastword_gate::names::Venue;
-use lastword_store::{Event, Happened};
+use lastword_perps::{Event, Happened};
 
 use super::{crowd::Crowd, rig::REAL};
 use crate::harness::halt;

@@ -18,11 +18,9 @@ use lastword_gate::{
     order::{EntryOrder, Trade},
     units::Price,
 };
-use lastword_market::{
-    Candle, Timeframe,
-    setup::{Market, Scanner},
-};
-use lastword_store::{Account, Event, Happened, Location, Purpose, Store};
+use lastword_market::{Candle, Market, Timeframe, setup::Scanner};
+use lastword_perps::{Event, Happened};
+use lastword_store::{Account, DataKind, Location, Store};
 use lastword_venues::{Access, Broker, Internet, Keys, Network, paper::PaperBroker, simulated};
 use rust_decimal::{Decimal, dec};
 use tempfile::TempDir;
@@ -42,7 +40,7 @@ static SETUPS: LazyLock<[[(Scanner, Candle); 2]; 2]> = LazyLock::new(|| {
         let (mut ahead, mut scanner) = (fresh(), fresh());
         for candle in &candles {
             let context = ahead.push(candle).unwrap().map(|setup| setup.context);
-            if context.is_some_and(|it| it.terms.side == side && it.baseline_clears_floor && it.score.total >= 50) {
+            if context.is_some_and(|it| it.terms.side == side && it.baseline_clears_floor && it.score() >= Some(50)) {
                 return (scanner, *candle);
             }
             scanner.push(candle).unwrap();
@@ -70,7 +68,7 @@ pub fn adapter(venue: Venue, fake: &Fake, is_live: bool) -> Adapter {
 
 pub async fn new_store(account: &Account) -> (Store, TempDir) {
     let folder = tempfile::tempdir().unwrap();
-    let store = Store::open(&Location::File(folder.path().join("test.db")), Purpose::Simulated).await.unwrap();
+    let store = Store::open(&Location::File(folder.path().join("test.db")), DataKind::Simulated).await.unwrap();
     store.add_account(account).await.unwrap();
     (store, folder)
 }

@@ -11,8 +11,7 @@ use lastword_engine::{
 };
 use lastword_fakes::Reply;
 use lastword_gate::names::Venue;
-use lastword_perps::position::Life;
-use lastword_store::LiveOrder;
+use lastword_perps::{LiveOrder, position::Life};
 use rust_decimal::Decimal;
 
 use super::orders::is_clock_refusal;

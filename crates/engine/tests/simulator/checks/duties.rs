@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use lastword_engine::service::AccountStatus;
 use lastword_gate::{names::Venue, options::OptionLeg, units::Price};
 use lastword_options::{ExitRule, ExitWish, PositionStatus};
-use lastword_store::LiveOrder;
+use lastword_perps::LiveOrder;
 use rust_decimal::Decimal;
 
 use crate::{

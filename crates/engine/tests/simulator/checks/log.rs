@@ -6,7 +6,8 @@ use lastword_gate::{
     ids::{EvaluationId, MarketId},
     units::Price,
 };
-use lastword_store::{Event, Happened, Record, Trailed};
+use lastword_perps::{Event, Happened};
+use lastword_store::{Record, Trailed};
 use rust_decimal::Decimal;
 use serde_json::json;
 

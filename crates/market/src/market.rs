@@ -1,0 +1,28 @@
+//! One symbol on one venue.
+
+use lastword_gate::{
+    costs::Costs,
+    ids::{MarketId, Symbol},
+    names::Venue,
+    units::Tick,
+};
+use serde::Serialize;
+
+use crate::Timeframe;
+
+/// One symbol on one venue.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Market {
+    pub venue: Venue,
+    pub symbol: Symbol,
+    pub timeframe: Timeframe,
+    pub tick: Tick,
+    #[serde(skip)]
+    pub costs: Costs,
+}
+
+impl Market {
+    pub fn id(&self) -> MarketId {
+        MarketId { venue: self.venue, symbol: self.symbol.clone() }
+    }
+}

@@ -1,0 +1,5 @@
+//! The lab: replays history through both desks, and says what the evidence for a planner is worth.
+
+pub mod condors;
+pub mod evidence;
+pub mod replay;

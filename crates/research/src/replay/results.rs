@@ -1,0 +1,68 @@
+//! The figures for a set of closed trades. One that has no meaning yet is `None`, never zero.
+
+use lastword_engine::settings::PaperAccount;
+use lastword_gate::{ids::AccountId, order::Trade, units::Money};
+use rust_decimal::Decimal;
+use serde::Serialize;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Results {
+    pub trades: usize,
+    pub wins: usize,
+    /// From 0 to 1.
+    pub win_rate: Option<Decimal>,
+    pub total_r: Decimal,
+    pub mean_r: Option<Decimal>,
+    /// What the winners made over what the losers lost.
+    pub profit_factor: Option<Decimal>,
+    /// The deepest fall from a peak of closed-trade equity, from 0 to 1.
+    pub max_drawdown: Decimal,
+    pub fees: Money,
+    pub funding: Money,
+    pub pnl: Money,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct AccountResults {
+    pub account: AccountId,
+    pub starting_equity: Money,
+    /// With any open position marked at the last close.
+    pub ending_equity: Money,
+    #[serde(flatten)]
+    pub results: Results,
+}
+
+impl AccountResults {
+    pub(super) fn of(account: &PaperAccount, ending_equity: Money, trades: &[Trade]) -> AccountResults {
+        let results = Results::of(trades.iter().filter(|trade| trade.account == account.name), account.equity);
+        AccountResults { account: account.name.clone(), starting_equity: account.equity, ending_equity, results }
+    }
+}
+
+impl Results {
+    /// `trades` are in the order that they closed.
+    pub fn of<'a>(trades: impl Iterator<Item = &'a Trade> + Clone, starting_equity: Money) -> Results {
+        let total = |amount: fn(&Trade) -> Money| trades.clone().map(amount).sum::<Money>().as_gain();
+        let (count, wins) = (trades.clone().count(), trades.clone().filter(|trade| trade.pnl > Money::ZERO).count());
+        let total_r: Decimal = trades.clone().map(|trade| trade.r).sum();
+        let per_trade = |amount: Decimal| Money::clamped(amount).per(Money::clamped(count.into()));
+        let (mut equity, mut peak, mut max_drawdown) = (starting_equity, starting_equity, Decimal::ZERO);
+        for trade in trades.clone() {
+            equity += trade.pnl;
+            peak = peak.max(equity);
+            max_drawdown = max_drawdown.max((peak - equity).per(peak).unwrap_or_default());
+        }
+        Results {
+            trades: count,
+            wins,
+            win_rate: per_trade(wins.into()),
+            total_r: total_r.normalize(),
+            mean_r: per_trade(total_r),
+            profit_factor: total(|trade| trade.pnl.max(Money::ZERO)).per(-total(|trade| trade.pnl.min(Money::ZERO))),
+            max_drawdown,
+            fees: total(|trade| trade.fees),
+            funding: total(|trade| trade.funding),
+            pnl: total(|trade| trade.pnl),
+        }
+    }
+}
