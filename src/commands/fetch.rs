@@ -2,12 +2,10 @@ use std::{io::Write, path::PathBuf};
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
-use lastword_engine::{
-    connect::Adapter,
-    fetch::{Fetch, Fetched},
-};
+use lastword_engine::connect::Adapter;
 use lastword_gate::ids::{AccountId, MarketId};
 use lastword_market::Timeframe;
+use lastword_research::fetch::{Fetch, Fetched};
 use lastword_store::Connection;
 use lastword_venues::{BadCandle, BaseUrl};
 use serde_json::json;
@@ -73,7 +71,7 @@ pub async fn run(args: Args) -> Result<()> {
     let (name, total, mut out) = (render::printable(&path.to_string_lossy()), series.candles.len(), render::stdout());
     let (from, to) = (series.candles[0].open_time, series.candles[total - 1].close_time(timeframe));
     // A stock's nights and weekends are no news.
-    if !venue.trades_stocks() {
+    if venue.capabilities().is_always_open {
         note_gaps(&name, &series);
     }
     if args.json {

@@ -42,7 +42,7 @@ pub fn replay(out: &mut impl Write, report: &ReplayReport) -> io::Result<()> {
     heading(out, "Results, after costs")?;
     results(out, &report.summary.accounts)?;
     let Some(MarketSpan { costs, market, .. }) = report.markets.first() else { return Ok(()) };
-    let exits = if market.venue.rests_targets() { "stops" } else { "stops and targets" };
+    let exits = if market.venue.capabilities().rests_targets { "stops" } else { "stops and targets" };
     writeln!(
         out,
         "Costs: maker {}%, taker {}%, slippage {}% on {exits}, funding {}% per 8 hours. Fills are pessimistic.",

@@ -106,7 +106,7 @@ pub fn new(id: AccountId, link: Option<VenueLink>) -> Account {
     let mut account = Account::paper(id, Limits::default());
     if let Some(link) = link {
         account.settings.autonomy = if link.is_live { Autonomy::Approval } else { Autonomy::Autonomous };
-        if link.venue.trades_stocks() {
+        if !link.venue.capabilities().is_leveraged {
             account.settings.limits.leverage = Within::of::<1>();
         }
         account.settings.connection = Connection::Venue(link);

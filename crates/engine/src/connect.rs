@@ -87,22 +87,19 @@ impl Adapter {
         network: &Network,
         read_env: impl Fn(&str) -> Option<String>,
     ) -> Result<Adapter, ConnectError> {
-        match link {
-            Some(link) if venue.trades_stocks() => Adapter::for_account(link, network, read_env),
-            None if venue.trades_stocks() => {
-                let (key_env, secret_env) = ("APCA_API_KEY_ID".into(), "APCA_API_SECRET_KEY".into());
-                let base_url = url.map(|url| url.to_string());
-                Adapter::for_account(
-                    &VenueLink { venue, key_env, secret_env, passphrase_env: None, is_live: false, base_url },
-                    network,
-                    read_env,
-                )
-            }
-            _ => {
-                let base_url = url.or(link.map(base_url).transpose()?.flatten());
-                Adapter::new(venue, Access { keys: None, is_live: true, base_url, network: network.clone() })
-            }
+        if !venue.capabilities().data_needs_key {
+            let base_url = url.or(link.map(base_url).transpose()?.flatten());
+            return Adapter::new(venue, Access { keys: None, is_live: true, base_url, network: network.clone() });
         }
+        let usual = VenueLink {
+            venue,
+            key_env: "APCA_API_KEY_ID".into(),
+            secret_env: "APCA_API_SECRET_KEY".into(),
+            passphrase_env: None,
+            is_live: false,
+            base_url: url.map(|url| url.to_string()),
+        };
+        Adapter::for_account(link.unwrap_or(&usual), network, read_env)
     }
 }
 

@@ -5,7 +5,6 @@ pub mod clock;
 pub mod connect;
 pub mod doctor;
 pub mod evidence;
-pub mod fetch;
 pub mod health;
 pub mod leases;
 pub mod options;

@@ -104,7 +104,8 @@ impl Feed {
     pub fn is_stale(&self, now: Timestamp) -> bool {
         // A candle is recorded once its setup has been decided, and a model may take two minutes over that.
         let allowed = self.timeframe.duration() + SignedDuration::from_mins(4);
-        !self.market.venue.trades_stocks() && self.last_close.is_none_or(|last| now.duration_since(last) > allowed)
+        let is_overdue = self.last_close.is_none_or(|last| now.duration_since(last) > allowed);
+        is_overdue && self.market.venue.capabilities().is_always_open
     }
 }
 

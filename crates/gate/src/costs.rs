@@ -31,14 +31,17 @@ impl Default for Costs {
 }
 
 impl Costs {
-    /// Stocks pay no funding, and Alpaca charges no commission on them. They still slip.
-    pub fn on(self, venue: Venue) -> Costs {
-        if venue.trades_stocks() {
-            let none = Percent::clamped(Decimal::ZERO);
-            Costs { maker_percent: none, taker_percent: none, funding_percent_per_8h: none, ..self }
-        } else {
-            self
+    /// These costs, less those that the venue does not charge. An exit slips on every venue.
+    pub fn on(mut self, venue: Venue) -> Costs {
+        let free = Percent::clamped(Decimal::ZERO);
+        if !venue.capabilities().charges_commission {
+            self.maker_percent = free;
+            self.taker_percent = free;
         }
+        if !venue.capabilities().charges_funding {
+            self.funding_percent_per_8h = free;
+        }
+        self
     }
 
     /// Fees per unit for entering on a resting limit and leaving on a stop.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::names::Venue;
+use crate::{capabilities::AssetClass, names::Venue};
 
 macro_rules! id {
     ($(#[$meta:meta])* $name:ident) => {
@@ -119,8 +119,9 @@ impl MarketId {
     pub fn typed(text: &str) -> Result<MarketId, String> {
         let (venue, symbol) = text.split_once(':').ok_or("expected VENUE:SYMBOL, such as bybit:ETHUSDT")?;
         let venue = venue.trim().to_lowercase().parse::<Venue>().ok().filter(|venue| *venue != Venue::Paper);
-        let (venue, mut symbol) = (venue.ok_or("the venue is bybit, okx or alpaca")?, symbol.trim().to_uppercase());
-        if !venue.trades_stocks() {
+        let venue = venue.ok_or("the venue is bybit, okx or alpaca")?;
+        let mut symbol = symbol.trim().to_uppercase();
+        if venue.capabilities().asset_class == AssetClass::CryptoPerpetuals {
             let pair = symbol.trim_end_matches(":USDT").trim_end_matches("-SWAP").trim_end_matches(".P");
             symbol = pair.replace(['/', '-', '_'], "");
         }
@@ -129,7 +130,8 @@ impl MarketId {
 
     pub fn is_bitcoin(&self) -> bool {
         let name = self.symbol.canonical();
-        !self.venue.trades_stocks() && (name == "BTC" || name.replace(['/', '-', '_'], "").starts_with("BTCUSD"))
+        let is_crypto = self.venue.capabilities().asset_class == AssetClass::CryptoPerpetuals;
+        is_crypto && (name == "BTC" || name.replace(['/', '-', '_'], "").starts_with("BTCUSD"))
     }
 }
 

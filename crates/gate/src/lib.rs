@@ -6,6 +6,7 @@
 
 pub mod account;
 pub mod bracket;
+pub mod capabilities;
 pub mod costs;
 pub mod fills;
 mod freshness;

@@ -1,16 +1,9 @@
 //! The small vocabularies that every crate shares.
 
-use std::ops::Range;
-
-use jiff::{SignedDuration, Timestamp};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    options::new_york_date,
-    trading_days::regular_hours,
-    units::{Price, Tick, Toward},
-};
+use crate::units::{Price, Toward};
 
 /// Gives enums `Display` and `FromStr` from their serde names, so that each name is written once.
 #[macro_export]
@@ -79,6 +72,7 @@ impl Side {
     }
 }
 
+/// Where orders go. [`Venue::capabilities`] says how they differ.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Venue {
@@ -86,41 +80,6 @@ pub enum Venue {
     Okx,
     Alpaca,
     Paper,
-}
-
-impl Venue {
-    /// Stocks are quoted in cents, whatever finer prices they trade at. Each perpetual has a tick of its own.
-    pub fn standard_tick(self) -> Option<Tick> {
-        self.trades_stocks().then(|| Tick::clamped(Decimal::new(1, 2)))
-    }
-
-    pub fn trades_stocks(self) -> bool {
-        self == Venue::Alpaca
-    }
-
-    /// Whether a target rests in the book as a limit order. Otherwise it is a trigger, and exits at market.
-    pub fn rests_targets(self) -> bool {
-        self == Venue::Alpaca
-    }
-
-    /// Whether our orders work at `time`. A stock's do only in regular hours.
-    pub fn is_open_at(self, time: Timestamp) -> bool {
-        self.is_open_during(time..time + SignedDuration::from_nanos(1))
-    }
-
-    /// Whether our orders work for any part of `span`, which is at most a day long.
-    pub fn is_open_during(self, span: Range<Timestamp>) -> bool {
-        if !self.trades_stocks() {
-            return true;
-        }
-        let days = [span.start, span.end].map(new_york_date);
-        days.into_iter().filter_map(regular_hours).any(|hours| hours.start < span.end && span.start < hours.end)
-    }
-
-    /// Stocks and perpetuals never reach each other's accounts.
-    pub fn can_trade_on_prices_of(self, market: Venue) -> bool {
-        self == Venue::Paper || self.trades_stocks() == market.trades_stocks()
-    }
 }
 
 /// How much say the Trade Planner has.
@@ -134,8 +93,8 @@ pub enum Mode {
 }
 
 impl Mode {
-    /// The mode in force on a venue. The planner never runs for stocks.
+    /// The mode in force on a venue.
     pub fn on(self, venue: Venue) -> Mode {
-        if venue.trades_stocks() { Mode::Deterministic } else { self }
+        if venue.capabilities().runs_planner { self } else { Mode::Deterministic }
     }
 }

@@ -27,7 +27,7 @@ pub enum Calendar {
 
 impl Calendar {
     pub fn of(venue: Venue) -> Calendar {
-        if venue.trades_stocks() { Calendar::NewYork } else { Calendar::Utc }
+        if venue.capabilities().is_always_open { Calendar::Utc } else { Calendar::NewYork }
     }
 
     /// The period of `timeframe` that holds `time`.

@@ -2,4 +2,5 @@
 
 pub mod condors;
 pub mod evidence;
+pub mod fetch;
 pub mod replay;

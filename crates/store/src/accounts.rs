@@ -100,7 +100,7 @@ impl Connection {
     }
 
     pub fn trades_options(&self) -> bool {
-        matches!(self.venue(), Venue::Paper | Venue::Alpaca)
+        self.venue().capabilities().trades_options
     }
 }
 

@@ -1,5 +1,12 @@
-//! Which work is this process's to do.
+//! Leases, which decide which process does which work when several share a database.
+//!
+//! [`HeldLeases`] is what this process holds. A running node renews, takes and shares out leases through `manager`, one
+//! `round` at a time, and a command borrows them in `stand_in`. Both tell a live holder from a dead one by `watch`.
 
+mod manager;
+mod round;
+mod sharing;
+mod stand_in;
 mod watch;
 
 use std::{
@@ -19,9 +26,13 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 pub use self::watch::renewal_interval;
-pub(crate) use self::watch::{JudgedLease, Liveness};
 use self::watch::{LeaseWatch, longest_silence};
+pub(crate) use self::{
+    manager::LeaseManager,
+    watch::{JudgedLease, Liveness},
+};
 
+/// The right to do one kind of work, which one process holds at a time.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lease {
     /// Held for as long as that process is alive.
@@ -30,7 +41,9 @@ pub enum Lease {
     Market(MarketId),
     /// To act on its perpetuals and stocks at the venue.
     Account(AccountId),
+    /// To work its condors' orders and watch their exits.
     Condors(AccountId),
+    /// To do a job of the whole service's, such as sending messages.
     Chore(&'static str),
 }
 
@@ -59,7 +72,7 @@ struct Node {
 
 struct Held {
     leases: BTreeSet<Lease>,
-    /// On the monotonic clock, which no correction of the time of day can move.
+    /// When they run out, on the monotonic clock, which no correction of the time of day can move.
     until: Instant,
     /// The leases that passes are working under. Each pass holds a clone of the marker.
     in_use: BTreeMap<Lease, Weak<()>>,

@@ -9,6 +9,8 @@ use jiff::Timestamp;
 use lastword_store::LeaseRow;
 use tokio::time::Instant;
 
+use super::Lease;
+
 const RENEWALS_PER_TERM: u32 = 5;
 const LONGEST_RENEWAL_INTERVAL: Duration = Duration::from_secs(3);
 
@@ -40,6 +42,14 @@ pub(crate) struct JudgedLease {
     pub liveness: Liveness,
 }
 
+impl JudgedLease {
+    /// Whether it is the lease that shows its holder to be alive.
+    pub fn is_of_a_node(&self) -> bool {
+        self.row.name == Lease::Node(self.row.holder.clone()).to_string()
+    }
+}
+
+/// What this process has seen of every lease.
 #[derive(Default)]
 pub(super) struct LeaseWatch {
     sightings: BTreeMap<String, Sighting>,
@@ -69,6 +79,7 @@ impl LeaseWatch {
         judged
     }
 
+    /// Counts every silence from now.
     pub fn start_again(&mut self) {
         for sighting in self.sightings.values_mut() {
             sighting.unchanged_since = Instant::now();

@@ -42,7 +42,7 @@ impl Offer {
         let market = scanner.market();
         let confirmed_at = context.terms.as_of;
         let deadline = signal.entry_deadline;
-        let cancel_by = if market.venue.trades_stocks() { deadline + LONG_WEEKEND } else { deadline };
+        let cancel_by = if market.venue.capabilities().is_always_open { deadline } else { deadline + LONG_WEEKEND };
         let origin = EntryOrigin { market: market.id(), poi: context.poi().cloned(), confirmed_at, cancel_by };
         Offer { evaluation: context.evaluation_id.clone(), origin, plan, costs: market.costs, deadline }
     }

@@ -114,7 +114,7 @@ impl Desk {
     pub(super) async fn raise_bias_flip(&self, to: Side, at: Timestamp) -> Result<Vec<Event>, StoreError> {
         let (held, mut events) = (self.store.setups_held(at).await?, Vec::new());
         let mut tx = self.store.begin().await?;
-        for (evaluation, market) in held.iter().filter(|(_, market)| !market.venue.trades_stocks()) {
+        for (evaluation, market) in held.iter().filter(|(_, market)| market.venue.capabilities().follows_bitcoin) {
             let id = TargetId::of(evaluation, &format!("bias-{}", at.strftime("%Y%m%d")));
             if tx
                 .add_target(

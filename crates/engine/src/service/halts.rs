@@ -102,20 +102,8 @@ impl Service {
         let deadline = Instant::now() + patience;
         // A cancel needs no lease, so nothing waits to learn whether the service that holds one is alive.
         self.stand_in(accounts).await?;
-        let standing_in = async {
-            loop {
-                sleep(TRY_EVERY).await;
-                if let Err(error) = self.stand_in(accounts).await {
-                    tracing::warn!("cannot take over the accounts of a service that has stopped: {error}");
-                }
-            }
-        };
         let pursued = join_all(accounts.iter().map(|account| self.pursue_account(account, deadline)));
-        let left = tokio::select! {
-            left = pursued => left,
-            never = standing_in => never,
-        };
-        self.step_down().await?;
+        let left = self.keep_standing_in(accounts, pursued).await?;
         Ok(left.into_iter().collect::<Result<Vec<_>, _>>()?.concat())
     }
 

@@ -7,10 +7,12 @@ mod halts;
 mod no_trade_reasons;
 mod nodes;
 mod roster;
-mod stand_in;
 mod status;
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_agents::ModelSetupError;
@@ -40,8 +42,10 @@ pub use self::{
     status::Status,
 };
 
+/// Reads an environment variable.
 pub type ReadEnv = fn(&str) -> Option<String>;
 
+/// What every door and worker of one process shares: the store, the settings, the clock and each account's connections.
 pub struct Service {
     pub store: Store,
     pub settings: Settings,
@@ -50,7 +54,7 @@ pub struct Service {
     pub proposal_ttl: SignedDuration,
     pub(crate) agents: Agents,
     pub(crate) prices: Arc<Prices>,
-    /// `None` unless this process runs workers.
+    /// How this process's workers were last doing. `None` unless it runs workers.
     pub(crate) pulse: watch::Sender<Option<Pulse>>,
     read_env: ReadEnv,
     roster: Mutex<Roster>,
@@ -63,7 +67,8 @@ impl HasStore for Service {
 }
 
 impl Service {
-    /// Contacts nobody, and asks no model: a command that only approves or halts needs no model's key.
+    /// A service whose agents are all `rules`, since a command that only approves or halts needs no model's key. It
+    /// contacts nobody.
     pub fn new(store: Store, settings: Settings, clock: Arc<dyn Clock>, read_env: ReadEnv) -> Service {
         Service {
             prices: Prices::new(store.clone(), clock.clone()).into(),
@@ -79,6 +84,7 @@ impl Service {
         }
     }
 
+    /// The same service, with the agents that its settings name.
     pub fn with_agents(self) -> Result<Service, ModelSetupError> {
         Ok(Service { agents: Agents::new(&self.settings, self.read_env)?, ..self })
     }
@@ -95,7 +101,8 @@ impl Service {
     /// that market.
     pub async fn prepare_markets(&self) -> Result<Option<&MarketId>, AccountError> {
         self.refresh_roster().await?;
-        let (members, markets) = (self.members(), &self.settings.markets);
+        let members = self.members();
+        let markets = &self.settings.markets;
         for market in markets {
             self.market_data(market.venue)
                 .map_err(|error| AccountError::Invalid(format!("{market} needs a key for its data: {error}")))?;
@@ -109,47 +116,52 @@ impl Service {
         Ok(untraded)
     }
 
-    pub fn lease_term(&self) -> std::time::Duration {
-        std::time::Duration::from_secs(self.settings.service.lease_seconds.get().into())
+    pub fn lease_term(&self) -> Duration {
+        Duration::from_secs(self.settings.service.lease_seconds.get().into())
     }
 
-    pub(crate) fn poll(&self) -> std::time::Duration {
-        std::time::Duration::from_secs(self.settings.service.poll_seconds.get().into())
+    /// How often a venue is asked for news.
+    pub(crate) fn poll(&self) -> Duration {
+        Duration::from_secs(self.settings.service.poll_seconds.get().into())
     }
 
-    /// Room for several model runs in a row, and for the venues after each.
+    /// How long a worker's pass may take before it counts as a crash. It has room for several model runs in a row, and
+    /// for the venues after each.
     pub(crate) fn longest_pass(&self) -> SignedDuration {
         let deadline = Role::ALL.map(|role| self.settings.agent(role).deadline_seconds.get()).into_iter().max();
         SignedDuration::from_secs(600 + 8 * i64::from(deadline.unwrap_or_default()))
     }
 
-    /// Bitcoin's bias bears on every crypto position, so it is watched even when it is not traded.
+    /// The Bitcoin market to watch only for its bias, which bears on every crypto position. `None` if one is traded, or
+    /// none is needed.
     pub(crate) fn bias_market(&self) -> Option<MarketId> {
         let markets = &self.settings.markets;
-        let crypto = markets.iter().find(|market| !market.venue.trades_stocks())?;
+        let crypto = markets.iter().find(|market| market.venue.capabilities().follows_bitcoin)?;
         let bitcoin = MarketId { venue: crypto.venue, symbol: "BTCUSDT".parse().ok()? };
         (!markets.iter().any(MarketId::is_bitcoin)).then_some(bitcoin)
     }
 
-    /// When a symbol is watched on two venues, an account follows its own venue's, or else the first that was named.
+    /// Whether an account on this venue trades this market's setups. When a symbol is watched on two venues, an account
+    /// follows its own venue's, or else the first that was named.
     pub(crate) fn follows(&self, account: Venue, market: &MarketId) -> bool {
-        let is_same = |other: &&MarketId| {
-            other.symbol == market.symbol && other.venue.trades_stocks() == market.venue.trades_stocks()
-        };
-        let same = || self.settings.markets.iter().filter(is_same);
-        account.can_trade_on_prices_of(market.venue)
-            && same().find(|other| other.venue == account).or_else(|| same().next()) == Some(market)
+        let is_same =
+            |other: &&MarketId| other.symbol == market.symbol && other.venue.has_same_asset_class(market.venue);
+        let mut listings = self.settings.markets.iter().filter(is_same);
+        let own = listings.clone().find(|other| other.venue == account);
+        let followed = own.or(listings.next());
+        account.can_trade_on_prices_of(market.venue) && followed == Some(market)
     }
 
-    /// An account at that venue lends its regional host, and at Alpaca its key.
+    /// A venue's candles and prices. An account there lends its regional host, and its key if the data needs one.
     pub(crate) fn market_data(&self, venue: Venue) -> Result<Arc<dyn CandleSource>, ConnectError> {
+        let needs_key = venue.capabilities().data_needs_key;
         let members = self.members();
-        let link = members.iter().find_map(|member| match &member.connection {
-            Connection::Venue(link) if link.venue == venue && (member.fault.is_none() || !venue.trades_stocks()) => {
-                Some(link)
-            }
+        let mut lenders = members.iter().filter(|member| member.fault.is_none() || !needs_key);
+        let link = lenders.find_map(|member| match &member.connection {
+            Connection::Venue(link) if link.venue == venue => Some(link),
             _ => None,
         });
-        Ok(Adapter::for_data(venue, link, self.settings.data_urls.of(venue), &self.network(), self.read_env)?.candles)
+        let url = self.settings.data_urls.of(venue);
+        Ok(Adapter::for_data(venue, link, url, &self.network(), self.read_env)?.candles)
     }
 }

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 use super::Service;
 use crate::{
     health::{DatabaseFault, Health, Presence},
-    leases::{JudgedLease, Lease, Liveness},
+    leases::{JudgedLease, Liveness},
     readings::{NodeReport, WorkerHealth, WorkerState},
 };
 
@@ -17,7 +17,8 @@ const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(250);
 /// No lease stays unproven for longer than two renewals, so this only bounds the loop.
 const MAX_LOOKS: usize = 40;
 
-/// What this process's keeper last saw. It is kept in memory, so that it can be read while the database cannot.
+/// How this process's workers and database were last doing. It is kept in memory, so that it can be read while the
+/// database cannot.
 #[derive(Clone)]
 pub(crate) struct Pulse {
     pub at: Instant,
@@ -47,7 +48,7 @@ impl Service {
         }
     }
 
-    /// Returns once this process's keeper has something to report.
+    /// Returns once this process's workers have been started and reported on.
     pub async fn first_pulse(&self) {
         // The sender is a field of `self`, so the wait cannot fail.
         let _ = self.pulse.subscribe().wait_for(Option::is_some).await;
@@ -66,7 +67,7 @@ impl Service {
         let nodes = self.live_nodes(&leases).await?;
 
         let services = nodes.iter().filter(|node| node.is_service).count();
-        let has_node_lease = leases.iter().any(is_of_a_node);
+        let has_node_lease = leases.iter().any(JudgedLease::is_of_a_node);
         let presence = if self.node_health().presence == Presence::Stalled {
             Presence::Stalled
         } else if services > 0 {
@@ -80,15 +81,15 @@ impl Service {
         Ok(Survey { health: Health { presence, database, workers: all_workers(nodes) }, watched })
     }
 
-    /// For a process with no keeper: tries a write, and watches any node whose lease is oddly dated until it is renewed
-    /// or is plainly dead.
+    /// Finds the database's fault, if it has one, for a process that runs no workers. It tries a write, and then
+    /// watches any node whose lease is oddly dated until it is renewed or is plainly dead.
     async fn look_from_outside(&self) -> Result<Option<DatabaseFault>, StoreError> {
         if let Err(error) = self.store.probe_write(self.now()).await {
             return Ok(Some(DatabaseFault::from(&error)));
         }
         for _ in 0..MAX_LOOKS {
             let leases = self.judged_leases().await?;
-            if !leases.iter().any(|lease| is_of_a_node(lease) && lease.liveness == Liveness::Unproven) {
+            if !leases.iter().any(|lease| lease.is_of_a_node() && lease.liveness == Liveness::Unproven) {
                 break;
             }
             sleep(LOOK_AGAIN_AFTER).await;
@@ -103,7 +104,7 @@ impl Service {
 
     async fn live_nodes(&self, leases: &[JudgedLease]) -> Result<Vec<NodeReport>, StoreError> {
         let is_alive = |report: &NodeReport| {
-            let is_its_own = |lease: &&JudgedLease| is_of_a_node(lease) && lease.row.holder == report.node;
+            let is_its_own = |lease: &&JudgedLease| lease.is_of_a_node() && lease.row.holder == report.node;
             leases.iter().find(is_its_own).is_some_and(|lease| lease.liveness == Liveness::Renewing)
         };
         let mut nodes = self.store.readings::<NodeReport>().await?;
@@ -117,11 +118,8 @@ impl Service {
     }
 }
 
-fn is_of_a_node(lease: &JudgedLease) -> bool {
-    lease.row.name == Lease::Node(lease.row.holder.clone()).to_string()
-}
-
-/// Each node reports the work that it sees nobody doing. That is listed once, and not at all if a node has since begun it.
+/// Every node's workers. Each node also reports the work that it sees nobody doing: that is listed once, and not at all
+/// if a node has since begun it.
 fn all_workers(nodes: Vec<NodeReport>) -> Vec<WorkerHealth> {
     let reported = nodes.into_iter().flat_map(|node| node.workers);
     let (missing, mut workers): (Vec<_>, Vec<_>) = reported.partition(|worker| worker.state == WorkerState::Missing);

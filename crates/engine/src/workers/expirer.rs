@@ -1,4 +1,6 @@
-//! Keeps stored statuses true. Confirming checks the time itself, so no safety depends on this having run.
+//! Marks the proposals and targets whose time has run out.
+//!
+//! Confirming checks the time itself, so no safety depends on this having run.
 
 use std::{sync::Arc, time::Duration};
 

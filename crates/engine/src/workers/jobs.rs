@@ -1,17 +1,18 @@
 //! Which workers should be running, given the markets and the accounts as they are now.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use lastword_gate::{
+    capabilities::AssetClass,
     ids::{AccountId, MarketId},
     names::Venue,
 };
-use lastword_store::StoreError;
+use lastword_store::{Account, StoreError};
 use tokio::sync::watch;
 
 use super::{
     Job,
-    accounts::{CondorMonitor, OrderWorker},
+    condors::{CondorMonitor, DeskOf, OrderWorker},
     expirer::Expirer,
     health_of,
     market::MarketWorker,
@@ -27,6 +28,7 @@ use crate::{
 /// Several targets can fire at once, and each is a run.
 const MODEL_RUNS_IN_A_PASS: u32 = 3;
 
+/// The work that a process takes on.
 pub enum Duties {
     /// Everything, and these jobs of the front door's too.
     Serve(Vec<Job>),
@@ -37,87 +39,129 @@ pub enum Duties {
 /// What should be running now.
 pub(super) struct Work {
     pub jobs: Vec<Job>,
-    /// Work on accounts that this process cannot reach, such as for want of a key. It is left for one that can.
-    pub out_of_reach: Vec<(Lease, WorkerHealth)>,
+    pub out_of_reach: Vec<OutOfReach>,
+}
+
+/// Work on an account that this process cannot reach, such as for want of a key. It is left for one that can.
+pub(super) struct OutOfReach {
+    pub lease: Lease,
+    pub health: WorkerHealth,
+}
+
+impl OutOfReach {
+    fn new(worker: &str, lease: Lease, error: String) -> OutOfReach {
+        let health = health_of(worker, &lease, WorkerState::Failing, Some(error));
+        OutOfReach { lease, health }
+    }
 }
 
 pub(super) struct JobFinder {
     service: Arc<Service>,
-    only: Option<AccountId>,
+    /// Set if this process looks after nothing but one account's condors.
+    only_account: Option<AccountId>,
     markets: Vec<MarketId>,
+    /// The jobs that do not come and go with accounts.
     standing: Vec<Job>,
 }
 
 impl JobFinder {
     pub fn new(service: Arc<Service>, duties: Duties) -> JobFinder {
-        let (only, mut standing, markets) = match duties {
-            Duties::Serve(extra) => {
-                (None, extra, service.settings.markets.iter().cloned().chain(service.bias_market()).collect())
+        let mut only_account = None;
+        let mut markets = Vec::new();
+        let mut standing = Vec::new();
+        match duties {
+            Duties::Serve(door_jobs) => {
+                markets.extend(service.settings.markets.iter().cloned());
+                markets.extend(service.bias_market());
+                standing.extend(door_jobs);
             }
-            Duties::Condors(account) => (Some(account), Vec::new(), Vec::new()),
-        };
-        let shared = service.clone();
-        standing.push(Job::new("proposal_expirer", Lease::Chore("expirer"), move || Expirer(shared.clone())));
+            Duties::Condors(account) => only_account = Some(account),
+        }
+        standing.push(expirer_job(service.clone()));
         standing.extend(markets.iter().flat_map(|market| market_jobs(&service, market)));
-        JobFinder { service, only, markets, standing }
+        JobFinder { service, only_account, markets, standing }
     }
 
     pub fn is_service(&self) -> bool {
-        self.only.is_none()
+        self.only_account.is_none()
     }
 
     pub fn markets(&self) -> Vec<MarketId> {
         self.markets.clone()
     }
 
-    /// A paper account with nothing in play needs no worker.
+    /// The standing jobs, and each account's. A paper account with nothing in play needs no worker.
     pub async fn work(&self) -> Result<Work, StoreError> {
-        let service = &self.service;
-        let mut jobs = self.standing.clone();
-        let mut out_of_reach = Vec::new();
-        let (accounts, busy) = match &self.only {
-            Some(id) => (vec![service.store.account(id).await?], Default::default()),
-            None => (service.refresh_roster().await?, service.store.busy_accounts(None).await?),
+        let store = &self.service.store;
+        let accounts = match &self.only_account {
+            Some(id) => vec![store.account(id).await?],
+            None => self.service.refresh_roster().await?,
         };
-        let with_condors = service.store.accounts_with_condors().await?;
+        let busy = if self.is_service() { store.busy_accounts(None).await? } else { BTreeSet::new() };
+        let with_condors = store.accounts_with_condors().await?;
+
+        let mut work = Work { jobs: self.standing.clone(), out_of_reach: Vec::new() };
         for account in &accounts {
-            let (id, venue) = (&account.id, account.settings.connection.venue());
-            let is_due = self.is_service() && (venue != Venue::Paper || busy.contains(id));
-            if let Some(member) = service.member(account).filter(|_| is_due) {
-                match &member.fault {
-                    Some(fault) => {
-                        out_of_reach.push(unreachable("reconciler", Lease::Account(id.clone()), fault.clone()))
-                    }
-                    None => {
-                        let service = service.clone();
-                        let start = move || Reconciler::new(service.clone(), member.trader.clone());
-                        jobs.push(Job::new("reconciler", Lease::Account(id.clone()), start));
-                    }
-                }
+            let connection = &account.settings.connection;
+            let is_paper = connection.venue() == Venue::Paper;
+            if self.is_service() && (!is_paper || busy.contains(&account.id)) {
+                self.add_reconciler(&mut work, account);
             }
             // A broker may have an order of ours that the database does not know.
-            let may_have_strays = venue != Venue::Paper && account.settings.connection.trades_options();
-            if with_condors.contains(id) || may_have_strays {
-                match service.options_desk(account) {
-                    Ok(_) => jobs.extend(condor_jobs(service, id)),
-                    Err(fault) => {
-                        out_of_reach.push(unreachable("condor_monitor", Lease::Condors(id.clone()), fault.to_string()))
-                    }
-                }
+            let may_have_strays = !is_paper && connection.trades_options();
+            if with_condors.contains(&account.id) || may_have_strays {
+                self.add_condor_jobs(&mut work, account);
             }
         }
-        Ok(Work { jobs, out_of_reach })
+        Ok(work)
+    }
+
+    fn add_reconciler(&self, work: &mut Work, account: &Account) {
+        let Some(member) = self.service.member(account) else { return };
+        let lease = Lease::Account(account.id.clone());
+        if let Some(fault) = &member.fault {
+            work.out_of_reach.push(OutOfReach::new("reconciler", lease, fault.clone()));
+            return;
+        }
+        let service = self.service.clone();
+        let start = move || Reconciler::new(service.clone(), member.trader.clone());
+        work.jobs.push(Job::new("reconciler", lease, start));
+    }
+
+    fn add_condor_jobs(&self, work: &mut Work, account: &Account) {
+        let lease = Lease::Condors(account.id.clone());
+        if let Err(fault) = self.service.options_desk(account) {
+            work.out_of_reach.push(OutOfReach::new("condor_monitor", lease, fault.to_string()));
+            return;
+        }
+        let for_orders = DeskOf { service: self.service.clone(), account: account.id.clone() };
+        let for_monitor = for_orders.clone();
+        work.jobs.push(Job::new("condor_orders", lease.clone(), move || OrderWorker(for_orders.clone())));
+        work.jobs.push(Job::new("condor_monitor", lease, move || CondorMonitor(for_monitor.clone())));
     }
 }
 
-/// The poller needs the worker's levels, so the two share a lease. The planner never runs for stocks.
+fn expirer_job(service: Arc<Service>) -> Job {
+    Job::new("proposal_expirer", Lease::Chore("expirer"), move || Expirer(service.clone()))
+}
+
+/// A market's worker, and its target poller if the planner runs there. The poller needs the worker's levels, so the two
+/// share a lease.
 fn market_jobs(service: &Arc<Service>, market: &MarketId) -> Vec<Job> {
-    let (lease, is_stock, (publish, scanner)) =
-        (Lease::Market(market.clone()), market.venue.trades_stocks(), watch::channel(None));
-    let (shared, id) = (service.clone(), market.clone());
-    let start = move || MarketWorker::new(shared.clone(), id.clone(), publish.clone());
-    let mut jobs = vec![Job::new(if is_stock { "alpaca" } else { "perpetuals" }, lease.clone(), start)];
-    if !is_stock {
+    let lease = Lease::Market(market.clone());
+    let capabilities = market.venue.capabilities();
+    let name = match capabilities.asset_class {
+        AssetClass::CryptoPerpetuals => "perpetuals",
+        AssetClass::Stocks => "alpaca",
+    };
+    let (publish, scanner) = watch::channel(None);
+    let start = {
+        let service = service.clone();
+        let market = market.clone();
+        move || MarketWorker::new(service.clone(), market.clone(), publish.clone())
+    };
+    let mut jobs = vec![Job::new(name, lease.clone(), start)];
+    if capabilities.runs_planner {
         let service = service.clone();
         let start = move || TargetPoller::new(service.clone(), scanner.clone());
         // The market's worker may be waiting on one account's venue, and the others' targets must not wait with it.
@@ -125,18 +169,4 @@ fn market_jobs(service: &Arc<Service>, market: &MarketId) -> Vec<Job> {
     }
     let time_for_models = service.settings.longest_model_run() * MODEL_RUNS_IN_A_PASS;
     jobs.into_iter().map(|job| job.allowing(time_for_models)).collect()
-}
-
-fn condor_jobs(service: &Arc<Service>, account: &AccountId) -> [Job; 2] {
-    let (lease, parts) = (Lease::Condors(account.clone()), (service.clone(), account.clone()));
-    let for_orders = parts.clone();
-    [
-        Job::new("condor_orders", lease.clone(), move || OrderWorker(for_orders.0.clone(), for_orders.1.clone())),
-        Job::new("condor_monitor", lease, move || CondorMonitor(parts.0.clone(), parts.1.clone())),
-    ]
-}
-
-fn unreachable(worker: &str, lease: Lease, error: String) -> (Lease, WorkerHealth) {
-    let health = health_of(worker, &lease, WorkerState::Failing, Some(error));
-    (lease, health)
 }

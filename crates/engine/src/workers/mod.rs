@@ -1,17 +1,17 @@
 //! The loops that a process keeps running. Each holds a lease, and is restarted if it crashes.
+//!
+//! `jobs` says which should be running, `node` starts and stops them as leases come and go, and `supervisor` runs one.
 
-mod accounts;
+mod condors;
 mod cursor;
 mod expirer;
 mod jobs;
-mod lease_manager;
-mod lease_round;
 mod market;
+mod node;
 mod paper_fills;
 mod poller;
 mod reconciler;
 mod second_reading;
-mod sharing;
 mod supervisor;
 
 use std::{sync::Arc, time::Duration};
@@ -19,7 +19,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use tokio::sync::Notify;
 
-pub use self::{jobs::Duties, lease_manager::keep};
+pub use self::{jobs::Duties, node::keep};
 use crate::{
     leases::Lease,
     readings::{WorkerHealth, WorkerState},
@@ -32,21 +32,24 @@ const STUCK_AFTER: Duration = Duration::from_secs(120);
 /// Why a pass failed, in words for `status`.
 pub type Trouble = Box<dyn std::error::Error + Send + Sync>;
 
+/// How a pass ended, if it did not fail.
 pub enum Pass {
-    /// How long to rest before the next.
+    /// It did its work, and rests this long before the next.
     Done(Duration),
     /// It is still getting ready, and goes straight on.
     Preparing,
 }
 
+/// A job that is done one pass at a time.
 #[async_trait]
 pub trait Worker: Send {
-    /// It may be dropped at any await, so whatever it leaves half done must be in the store.
+    /// Does the work once. It may be dropped at any await, so whatever it leaves half done must be in the store.
     async fn pass(&mut self) -> Result<Pass, Trouble>;
 
-    /// Called once it has been told to stop, for what its passes left running.
+    /// Ends what its passes left running, once it has been told to stop.
     async fn finish(&mut self) {}
 
+    /// How long it rests after a pass that failed.
     fn retry_after(&self) -> Duration {
         RETRY_AFTER
     }
@@ -83,7 +86,7 @@ impl Job {
         Job { name, lease, stuck_after: STUCK_AFTER, stops_last: false, start: Arc::new(move || Box::new(start())) }
     }
 
-    /// For a worker whose passes rightly take this much longer.
+    /// The same job, for a worker whose passes rightly take this much longer.
     fn allowing(self, extra: Duration) -> Job {
         Job { stuck_after: self.stuck_after + extra, ..self }
     }

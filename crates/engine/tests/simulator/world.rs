@@ -80,7 +80,7 @@ impl Scene {
 
     fn markets(self, dice: &Dice, history: &History) -> Vec<Listing> {
         let Some(venue) = self.data_venue() else { return Vec::new() };
-        let (coins, quote) = if venue.trades_stocks() { (["ACME", "ZEN"], "") } else { (["BTC", "ETH"], "USDT") };
+        let (coins, quote) = if venue == Venue::Alpaca { (["ACME", "ZEN"], "") } else { (["BTC", "ETH"], "USDT") };
         let listing = |coin| Listing {
             id: MarketId { venue, symbol: format!("{coin}{quote}").parse().unwrap() },
             coin,

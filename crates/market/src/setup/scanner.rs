@@ -104,7 +104,7 @@ impl Scanner {
 
     /// A stock's night has no candles and does not count. A perpetual trades on whether we see its candles or not.
     pub fn entry_has_timed_out(&self, placed_at: Timestamp, now: Timestamp) -> bool {
-        if !self.market.venue.trades_stocks() {
+        if self.market.venue.capabilities().is_always_open {
             return now >= self.entry_deadline(placed_at);
         }
         let oldest_allowed = self.detector.base().bars().iter().rev().nth(self.settings.entry_candles.count() - 1);

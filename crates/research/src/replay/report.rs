@@ -196,8 +196,8 @@ impl Tally {
         let mode = replay.settings.mode;
         let is_overruled = replay.histories.iter().any(|history| mode.on(history.market.venue) != mode);
         let is_idle = mode == Mode::Deterministic && replay.agents.planner.uses_model();
-        let lacks_bitcoin =
-            !replay.has_bitcoin() && replay.histories.iter().any(|history| !history.market.venue.trades_stocks());
+        let lacks_bitcoin = !replay.has_bitcoin()
+            && replay.histories.iter().any(|history| history.market.venue.capabilities().follows_bitcoin);
         let stopped = self.stopped_at.map(|at| {
             format!(
                 "Stopped at {at}, after {} setups went to a model. Raise --max-model-runs to go on.",

@@ -124,7 +124,7 @@ impl PaperOrder {
     fn at_target(&self, candle: &Candle, at: Timestamp, venue: Venue, costs: &Costs) -> Option<Fill> {
         let bracket = self.order.bracket;
         let best = candle.best(bracket.side);
-        if venue.rests_targets() {
+        if venue.capabilities().rests_targets {
             // Others may be ahead in the queue, so a touch is not enough.
             let is_traded_through = bracket.side.is_ahead(best, bracket.take_profit);
             is_traded_through.then(|| fill(self.held(), bracket.take_profit, costs.maker_percent, at))

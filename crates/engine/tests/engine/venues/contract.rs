@@ -19,7 +19,7 @@ use tokio::time::Instant;
 use super::{loopback::Site, rig::REAL};
 
 pub fn symbol(venue: Venue, coin: &str) -> Symbol {
-    let quote = if venue.trades_stocks() { "" } else { "USDT" };
+    let quote = if venue == Venue::Alpaca { "" } else { "USDT" };
     format!("{coin}{quote}").parse().unwrap()
 }
 

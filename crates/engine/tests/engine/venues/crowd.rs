@@ -34,7 +34,7 @@ pub struct Crowd {
 
 impl Crowd {
     pub async fn at(venue: Venue) -> Crowd {
-        let quote = if venue.trades_stocks() { "" } else { "USDT" };
+        let quote = if venue == Venue::Alpaca { "" } else { "USDT" };
         let market = Market {
             venue,
             symbol: format!("{COIN}{quote}").parse().unwrap(),

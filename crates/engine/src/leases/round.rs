@@ -6,12 +6,8 @@ use lastword_gate::ids::NodeId;
 use lastword_store::{StoreError, Tx};
 use tokio::time::Instant;
 
-use super::sharing::lease_to_ask_for;
-use crate::{
-    leases::{JudgedLease, Lease, Liveness},
-    readings::NodeReport,
-    service::Service,
-};
+use super::{JudgedLease, Lease, Liveness, sharing::lease_to_ask_for};
+use crate::{readings::NodeReport, service::Service};
 
 pub(super) struct LeaseRound<'a> {
     pub service: &'a Service,
@@ -22,11 +18,19 @@ pub(super) struct LeaseRound<'a> {
     pub busy: BTreeSet<Lease>,
 }
 
-pub(super) struct Settled {
-    /// Their workers should run here.
+/// How a round left the leases.
+pub(crate) struct Settled {
+    /// The leases whose workers should run here.
     pub kept: BTreeSet<Lease>,
     /// The names of the leases that some live process holds, this one included.
-    pub attended: BTreeSet<String>,
+    attended: BTreeSet<String>,
+}
+
+impl Settled {
+    /// Whether some live process holds the lease.
+    pub fn is_attended(&self, lease: &Lease) -> bool {
+        self.attended.contains(&lease.to_string())
+    }
 }
 
 impl LeaseRound<'_> {
@@ -48,10 +52,11 @@ impl LeaseRound<'_> {
         let mut leaving = BTreeSet::new();
         let mut attended = BTreeSet::new();
         let mut dead_nodes = BTreeSet::new();
-        for JudgedLease { row, liveness } in &judged {
+        for lease in &judged {
+            let JudgedLease { row, liveness } = lease;
             let is_ours = row.holder == *self.node;
             if !is_ours && *liveness == Liveness::Lapsed && tx.revoke_lease(row).await? {
-                if row.name == Lease::Node(row.holder.clone()).to_string() {
+                if lease.is_of_a_node() {
                     dead_nodes.insert(&row.holder);
                 }
                 continue;
@@ -90,15 +95,7 @@ impl LeaseRound<'_> {
         Ok(Settled { kept, attended })
     }
 
-    /// Which of the busy leases are still this node's, by a read alone.
-    pub async fn still_held(&self) -> Result<BTreeSet<Lease>, StoreError> {
-        let rows = self.service.store.begin().await?.leases().await?;
-        let busy = by_name(&self.busy);
-        let ours = rows.iter().filter(|row| row.holder == *self.node);
-        Ok(ours.filter_map(|row| busy.get(&row.name).copied().cloned()).collect())
-    }
-
-    /// Markets and accounts are each shared out evenly.
+    /// Asks for one market and one account of a node that has too many. Each kind is shared out evenly.
     async fn ask_for_a_share(
         &self,
         tx: &mut Tx,

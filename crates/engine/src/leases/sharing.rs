@@ -8,9 +8,16 @@ use lastword_store::LeaseRow;
 /// A lease to ask for, if another node has at least two more than `me`. `leases` are of one kind, and all wanted here.
 pub(super) fn lease_to_ask_for<'a>(me: &NodeId, leases: &[&'a LeaseRow]) -> Option<&'a LeaseRow> {
     let mut loads = BTreeMap::from([(me, 0_usize)]);
-    leases.iter().for_each(|lease| *loads.entry(lease.heir.as_ref().unwrap_or(&lease.holder)).or_default() += 1);
-    let (busiest, _) = loads.iter().max_by_key(|(_, load)| **load).filter(|(_, load)| **load >= loads[me] + 2)?;
-    leases.iter().copied().find(|lease| lease.holder == **busiest && lease.heir.is_none())
+    for lease in leases {
+        // One that has been asked for already counts as its heir's.
+        let next_holder = lease.heir.as_ref().unwrap_or(&lease.holder);
+        *loads.entry(next_holder).or_default() += 1;
+    }
+    let (&busiest, &load) = loads.iter().max_by_key(|(_, load)| **load)?;
+    if load < loads[me] + 2 {
+        return None;
+    }
+    leases.iter().copied().find(|lease| lease.holder == *busiest && lease.heir.is_none())
 }
 
 #[cfg(test)]
@@ -32,7 +39,7 @@ mod tests {
         let mut moves = 0;
         for me in nodes.iter().cycle().take(30) {
             if let Some(name) = lease_to_ask_for(me, &Vec::from_iter(&leases)).map(|lease| lease.name.clone()) {
-                leases.iter_mut().filter(|lease| lease.name == name).for_each(|lease| lease.holder = me.clone());
+                leases.iter_mut().find(|lease| lease.name == name).unwrap().holder = me.clone();
                 moves += 1;
             }
         }

@@ -44,9 +44,10 @@ pub struct Fetched {
 }
 
 impl Fetch<'_> {
-    /// `on_progress` is told the time that has been reached.
+    /// Adds to the file whatever it lacks of the span. `on_progress` is told the time that has been reached.
     pub async fn run(&self, source: &dyn CandleSource, on_progress: impl Fn(Timestamp)) -> Result<Fetched, FetchError> {
-        let (mut from, mut added) = (self.span.start, 0);
+        let mut from = self.span.start;
+        let mut added = 0;
         let mut bad = Vec::new();
         let saved = self.saved()?.map(|series| series.candles).unwrap_or_default();
         if let Some((first, last)) = saved.first().zip(saved.last()) {
@@ -66,7 +67,8 @@ impl Fetch<'_> {
                 candles => candles?,
             };
             self.append(&candles).map_err(|error| self.fault(error))?;
-            (from, added) = (to, added + candles.len());
+            from = to;
+            added += candles.len();
             bad.extend(candles.bad);
             on_progress(to);
         }
@@ -78,13 +80,14 @@ impl Fetch<'_> {
         let Ok(file) = OpenOptions::new().read(true).write(true).open(self.path) else { return Ok(None) };
         let foreign = "this is not a file that `fetch` wrote, or it has been saved in another layout; \
                        fetch to another --out, and give replay both files";
-        let (bytes, rows) = whole_rows(&file).map_err(|error| self.fault(error))?.ok_or_else(|| self.fault(foreign))?;
-        file.set_len(bytes).map_err(|error| self.fault(error))?;
+        let whole = whole_rows(&file).map_err(|error| self.fault(error))?.ok_or_else(|| self.fault(foreign))?;
+        file.set_len(whole.bytes).map_err(|error| self.fault(error))?;
         let options = CandleOptions { timeframe: Some(self.timeframe), ..CandleOptions::default() };
-        (rows > 1).then(|| read_candles(&[self.path.to_owned()], &options, |_| {})).transpose()
+        (whole.rows > 1).then(|| read_candles(&[self.path.to_owned()], &options, |_| {})).transpose()
     }
 
-    /// The file does not say whose candles it holds, but its last one can be asked for again.
+    /// Refuses a file of another market. It does not say whose candles it holds, but its last one can be asked for
+    /// again.
     async fn require_same_market(&self, source: &dyn CandleSource, last: &Candle) -> Result<(), FetchError> {
         let again =
             source.candles(self.symbol, self.timeframe, last.open_time..last.close_time(self.timeframe)).await?;
@@ -99,7 +102,8 @@ impl Fetch<'_> {
         Err(self.fault(format_args!("{cause}; choose another --out")).into())
     }
 
-    /// A file can only grow forward. It may well start late, though, if the market was closed or not yet listed.
+    /// Refuses a file that lacks earlier candles, since it can only grow forward. It may well start late, though, if
+    /// the market was closed or not yet listed.
     async fn require_nothing_before(&self, source: &dyn CandleSource, first: Timestamp) -> Result<(), FetchError> {
         let from = self.span.start.max(first - self.timeframe.duration() * CANDLES_PER_BATCH * 8);
         if source.candles(self.symbol, self.timeframe, from..first).await?.is_empty() {
@@ -132,20 +136,30 @@ impl Fetch<'_> {
     }
 }
 
-/// The bytes and the number of its whole rows. `None` if the file is not ours.
-fn whole_rows(file: &File) -> std::io::Result<Option<(u64, usize)>> {
-    let (mut reader, mut row, mut bytes, mut rows) = (BufReader::new(file), Vec::new(), 0, 0);
+/// The part of a file that ends with its last line break. The header counts as a row.
+#[derive(Default)]
+struct WholeRows {
+    bytes: u64,
+    rows: usize,
+}
+
+/// Measures a file's whole rows. `None` if the file is not ours.
+fn whole_rows(file: &File) -> std::io::Result<Option<WholeRows>> {
     let is_header =
         |row: &[u8]| String::from_utf8_lossy(row).trim_start_matches('\u{feff}').replace('\r', "") == HEADER;
+    let mut reader = BufReader::new(file);
+    let mut row = Vec::new();
+    let mut whole = WholeRows::default();
     loop {
         row.clear();
         let length = reader.by_ref().take(LONGEST_ROW_BYTES).read_until(b'\n', &mut row)? as u64;
-        if length == LONGEST_ROW_BYTES || (rows == 0 && length > 0 && !is_header(&row)) {
+        if length == LONGEST_ROW_BYTES || (whole.rows == 0 && length > 0 && !is_header(&row)) {
             return Ok(None);
         }
         if !row.ends_with(b"\n") {
-            return Ok(Some((bytes, rows)));
+            return Ok(Some(whole));
         }
-        (bytes, rows) = (bytes + length, rows + 1);
+        whole.bytes += length;
+        whole.rows += 1;
     }
 }

@@ -6,11 +6,8 @@ use lastword_store::{Account, StoreError};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::Service;
-use crate::{
-    leases::{Lease, Liveness},
-    readings::NodeReport,
-};
+use super::{Lease, Liveness};
+use crate::{readings::NodeReport, service::Service};
 
 const RENEW_EVERY: Duration = Duration::from_secs(1);
 /// The longest term that the settings allow, in renewals.
@@ -33,6 +30,15 @@ impl Service {
             }
             sleep(RENEW_EVERY).await;
         }
+        self.keep_standing_in(accounts, work).await
+    }
+
+    /// Does `work`, standing in for these accounts about once a second meanwhile, and then steps down.
+    pub(crate) async fn keep_standing_in<T>(
+        &self,
+        accounts: &[Account],
+        work: impl Future<Output = T>,
+    ) -> Result<T, StoreError> {
         let finished = CancellationToken::new();
         let working = async {
             let outcome = work.await;
@@ -42,7 +48,7 @@ impl Service {
         let renewing = async {
             while finished.run_until_cancelled(sleep(RENEW_EVERY)).await.is_some() {
                 if let Err(error) = self.stand_in(accounts).await {
-                    tracing::warn!("cannot renew this command's leases: {error}");
+                    tracing::warn!("cannot take or renew this command's leases: {error}");
                 }
             }
         };
@@ -84,7 +90,7 @@ impl Service {
         for account in accounts.iter().filter(can_reach) {
             let lease = Lease::Account(account.id.clone());
             let name = lease.to_string();
-            if let Some(other) = leases.iter().find(|it| it.row.name == name && it.row.holder != *node) {
+            if let Some(other) = leases.iter().find(|judged| judged.row.name == name && judged.row.holder != *node) {
                 match other.liveness {
                     Liveness::Renewing => {}
                     Liveness::Unproven | Liveness::Silent => attendance = Attendance::InDoubt,
@@ -103,9 +109,11 @@ impl Service {
     }
 }
 
+/// Whether it is known who looks after the accounts.
 #[derive(PartialEq)]
 enum Attendance {
     /// Each account is held by this process or by a live one.
     Settled,
+    /// Some holder may be dead, and has not been watched for long enough to tell.
     InDoubt,
 }
