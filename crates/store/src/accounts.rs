@@ -30,6 +30,7 @@ macro_rules! with_halt {
     };
 }
 
+/// An account as it is stored, with the halt that applies to it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Account {
     pub id: AccountId,
@@ -43,10 +44,11 @@ pub struct Account {
     pub has_own_halt: bool,
     /// Set while the owner wants everything of ours closed. The account is then halted too.
     pub flatten_since: Option<Timestamp>,
-    /// Of the latest day on which its equity was read.
+    /// Its equity at the start of the latest day on which that was read.
     pub day_start: Option<DayStart>,
 }
 
+/// What an account's owner has chosen.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AccountSettings {
     pub connection: Connection,
@@ -60,7 +62,7 @@ pub struct AccountSettings {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Connection {
-    /// Its option chains are simulated.
+    /// Paper, on the watched markets and on simulated option chains.
     Paper,
     /// Paper, against a saved chain.
     ChainFile {
@@ -73,14 +75,15 @@ pub enum Connection {
     Venue(VenueLink),
 }
 
-/// Holds the names of the environment variables that hold the keys, and never the keys.
+/// How to reach an account at a venue. It holds the names of the environment variables that hold the keys, and never
+/// the keys.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct VenueLink {
     pub venue: Venue,
     pub key_env: String,
     pub secret_env: String,
     pub passphrase_env: Option<String>,
-    /// Otherwise it is the venue's demo or paper environment.
+    /// Whether it trades real money. Otherwise it is in the venue's demo or paper environment.
     pub is_live: bool,
     pub base_url: Option<String>,
 }
@@ -94,7 +97,7 @@ impl Connection {
         matches!(self, Connection::Venue(link) if link.is_live)
     }
 
-    /// As every page and message shows it.
+    /// Which kind of money it trades, in the word that every page and message shows.
     pub fn money(&self) -> &'static str {
         if self.is_live() { "LIVE" } else { "paper" }
     }
@@ -138,7 +141,7 @@ pub struct LockedAccount {
 }
 
 impl Tx {
-    /// False, and nothing changes, if the name is taken.
+    /// Adds an account. Returns false, and changes nothing, if the name is taken.
     pub async fn add_account(&mut self, account: &Account) -> Result<bool, StoreError> {
         let insert = sqlx::query(
             "INSERT INTO accounts (id, settings, clock_offset, owner) VALUES ($1, $2, $3,
@@ -152,24 +155,27 @@ impl Tx {
         Ok(insert.execute(&mut *self.sql).await?.rows_affected() == 1)
     }
 
-    /// An account that has orders, proposals or searches is part of the audit trail, and stays.
+    /// Removes an account, unless it has orders, proposals or searches, which are part of the audit trail.
     pub async fn remove_account(&mut self, id: &AccountId) -> Result<(), StoreError> {
-        match sqlx::query("DELETE FROM accounts WHERE id = $1").bind(id.as_str()).execute(&mut *self.sql).await {
+        let delete = sqlx::query("DELETE FROM accounts WHERE id = $1").bind(id.as_str());
+        match delete.execute(&mut *self.sql).await {
             Ok(done) if done.rows_affected() == 0 => Err(StoreError::NoAccount(id.to_string())),
+            Ok(_) => Ok(()),
             Err(sqlx::Error::Database(error)) if error.is_foreign_key_violation() => {
                 Err(StoreError::AccountInUse(id.to_string()))
             }
-            done => Ok(done.map(drop)?),
+            Err(error) => Err(error.into()),
         }
     }
 }
 
 impl Store {
-    /// For an account that lastword makes by itself, which needs no audit record.
+    /// Adds an account that lastword makes by itself, which needs no audit record.
     pub async fn add_account(&self, account: &Account) -> Result<bool, StoreError> {
         let mut tx = self.begin().await?;
         let is_new = tx.add_account(account).await?;
-        tx.commit().await.map(|()| is_new)
+        tx.commit().await?;
+        Ok(is_new)
     }
 
     pub async fn account(&self, id: &AccountId) -> Result<Account, StoreError> {
@@ -179,28 +185,32 @@ impl Store {
     }
 
     pub async fn accounts(&self) -> Result<Vec<Account>, StoreError> {
-        with_halt!("SELECT", "FROM accounts ORDER BY id").fetch_all(&self.pool).await?.iter().map(account).collect()
+        let rows = with_halt!("SELECT", "FROM accounts ORDER BY id").fetch_all(&self.pool).await?;
+        rows.iter().map(account).collect()
     }
 
     pub async fn accounts_of(&self, owner: &UserName) -> Result<Vec<Account>, StoreError> {
         let select = with_halt!("SELECT", "FROM accounts WHERE owner = $1 ORDER BY id").bind(owner.as_str());
-        select.fetch_all(&self.pool).await?.iter().map(account).collect()
+        let rows = select.fetch_all(&self.pool).await?;
+        rows.iter().map(account).collect()
     }
 
-    /// The transaction opens with a write, because a read followed by a write loses updates on both databases.
+    /// Starts a transaction that holds the account's lock. It opens with a write, because a read followed by a write
+    /// loses updates on both databases.
     pub async fn lock_account(&self, id: &AccountId) -> Result<LockedAccount, StoreError> {
         let mut tx = self.begin().await?;
         let lock = with_halt!("UPDATE accounts SET revision = revision + 1 WHERE id = $1 RETURNING", "");
         let row = lock.bind(id.as_str()).fetch_all(&mut *tx.sql).await?.pop();
-        Ok(LockedAccount { tx, account: account(&row.ok_or_else(|| StoreError::NoAccount(id.to_string()))?)? })
+        let row = row.ok_or_else(|| StoreError::NoAccount(id.to_string()))?;
+        Ok(LockedAccount { tx, account: account(&row)? })
     }
 
-    /// Stores it, unless that day has its equity already.
+    /// Stores the equity that a day began with, unless that day has one already.
     pub async fn begin_day(&self, id: &AccountId, day: DayStart) -> Result<(), StoreError> {
         begin_day(&self.pool, id, day).await
     }
 
-    /// For a change that needs no audit record.
+    /// Changes an account's settings or clock under its lock, with no audit record.
     pub async fn change_account(
         &self,
         id: &AccountId,
@@ -223,6 +233,7 @@ impl LockedAccount {
         Ok(first_seen)
     }
 
+    /// Stores the account's settings and clock as they now stand, and commits.
     pub async fn commit_account(self) -> Result<Account, StoreError> {
         let LockedAccount { mut tx, account } = self;
         let update = sqlx::query("UPDATE accounts SET settings = $2, clock_offset = $3 WHERE id = $1");

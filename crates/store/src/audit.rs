@@ -1,6 +1,6 @@
 //! The audit log: one chain of records, for setups, condors and what people did.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
 use lastword_gate::ids::{AccountId, EvaluationId};
@@ -11,7 +11,7 @@ use sqlx::{AssertSqlSafe, Row, any::AnyRow};
 
 use crate::{
     Controlled, Store, StoreError, Trailed, Tx,
-    columns::{json, nullable, parsed, text, time, to_json},
+    columns::{json, nullable, parsed, placeholders, text, time, to_json},
 };
 
 pub(crate) const SETUP: &str = "setup";
@@ -20,12 +20,17 @@ pub(crate) const CONTROL: &str = "control";
 const COLUMNS: usize = 7;
 const ROWS_PER_INSERT: usize = 100;
 
-/// The last record's number and hash.
-pub(crate) type Head = (i64, String);
+/// Where the chain stands after a record: that record's number and hash.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Head {
+    pub seq: i64,
+    pub hash: String,
+}
 
 /// Where this process last left the log. If nobody else has written since, that saves reading it.
 pub(crate) type KnownHead = Mutex<Head>;
 
+/// A record that has no place in the chain yet.
 pub(crate) struct Unsealed {
     pub kind: String,
     pub subject: String,
@@ -34,6 +39,7 @@ pub(crate) struct Unsealed {
     pub body: String,
 }
 
+/// A record as it is read from the log.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Logged {
     pub seq: i64,
@@ -42,6 +48,7 @@ pub struct Logged {
     pub record: Record,
 }
 
+/// What a record says: of a setup, of a condor, or of something that a person did.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Record {
     Setup(Event),
@@ -50,16 +57,20 @@ pub enum Record {
 }
 
 impl Unsealed {
-    /// No field but the last can hold a line break, so two different records never hash the same text.
-    pub fn after(&self, (seq, previous): &Head) -> Head {
+    /// The chain's head once this record follows `previous`. No field but the last can hold a line break, so two
+    /// different records never hash the same text.
+    pub fn after(&self, previous: &Head) -> Head {
         let Unsealed { kind, subject, at, account, body } = self;
-        let (seq, account) = (seq + 1, account.as_deref().unwrap_or_default());
-        let fields = Sha256::new_with_prefix(format!("{previous}\n{seq}\n{kind}\n{subject}\n{at}\n{account}\n"));
-        (seq, hex::encode(fields.chain_update(body).finalize()))
+        let seq = previous.seq + 1;
+        let account = account.as_deref().unwrap_or_default();
+        let fields = format!("{}\n{seq}\n{kind}\n{subject}\n{at}\n{account}\n", previous.hash);
+        let hash = Sha256::new_with_prefix(fields).chain_update(body).finalize();
+        Head { seq, hash: hex::encode(hash) }
     }
 }
 
 impl Tx {
+    /// Adds a record, which joins the chain when the transaction commits.
     pub(crate) fn log(
         &mut self,
         (kind, subject): (&str, &str),
@@ -67,63 +78,96 @@ impl Tx {
         account: Option<&AccountId>,
         body: &impl Serialize,
     ) -> Result<(), StoreError> {
-        let (at, account, body) = (at.as_millisecond(), account.map(AccountId::to_string), to_json(body)?);
-        self.unsealed.push(Unsealed { kind: kind.into(), subject: subject.into(), at, account, body });
+        self.unsealed.push(Unsealed {
+            kind: kind.into(),
+            subject: subject.into(),
+            at: at.as_millisecond(),
+            account: account.map(AccountId::to_string),
+            body: to_json(body)?,
+        });
         Ok(())
     }
 
+    /// Joins this transaction's records to the chain, and writes them.
     pub(crate) async fn seal(&mut self) -> Result<(), StoreError> {
         if self.unsealed.is_empty() {
             return Ok(());
         }
-        let guess = self.head.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let mut links = self.advance_head(guess).await?;
-        if links.is_empty() {
-            let lock = sqlx::query("UPDATE audit_head SET seq = seq RETURNING seq, hash");
-            let row = lock.fetch_all(&mut *self.sql).await?.pop().ok_or_else(no_head)?;
-            links = self.advance_head((row.try_get("seq")?, text(&row, "hash")?)).await?;
+        let guess = self.known_head().clone();
+        let links = match self.advance_head(&guess).await? {
+            Some(links) => links,
+            None => {
+                let head = self.lock_head().await?;
+                self.advance_head(&head).await?.ok_or_else(no_head)?
+            }
+        };
+        *self.known_head() = links.last().cloned().ok_or_else(no_head)?;
+        self.insert_records(&links).await
+    }
+
+    fn known_head(&self) -> MutexGuard<'_, Head> {
+        self.head.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn lock_head(&mut self) -> Result<Head, StoreError> {
+        let lock = sqlx::query("UPDATE audit_head SET seq = seq RETURNING seq, hash");
+        head(lock.fetch_all(&mut *self.sql).await?.pop())
+    }
+
+    /// Moves the head past this transaction's records, and returns each one's number and hash. `None`, and nothing
+    /// moves, if `from` is not the head.
+    async fn advance_head(&mut self, from: &Head) -> Result<Option<Vec<Head>>, StoreError> {
+        let mut links = Vec::new();
+        for record in &self.unsealed {
+            let link = record.after(links.last().unwrap_or(from));
+            links.push(link);
         }
-        *self.head.lock().unwrap_or_else(PoisonError::into_inner) = links.last().cloned().ok_or_else(no_head)?;
-        // One statement takes many, since a round trip costs more than a row.
+        let to = links.last().unwrap_or(from);
+        let update = sqlx::query("UPDATE audit_head SET seq = $1, hash = $2 WHERE hash = $3");
+        let update = update.bind(to.seq).bind(&to.hash).bind(&from.hash);
+        let has_moved = update.execute(&mut *self.sql).await?.rows_affected() == 1;
+        Ok(has_moved.then_some(links))
+    }
+
+    /// Writes the records many to a statement, since a round trip costs more than a row.
+    async fn insert_records(&mut self, links: &[Head]) -> Result<(), StoreError> {
         for (records, links) in self.unsealed.chunks(ROWS_PER_INSERT).zip(links.chunks(ROWS_PER_INSERT)) {
-            let row = |row: usize| {
-                Vec::from_iter((1..=COLUMNS).map(|column| format!("${}", COLUMNS * row + column))).join(", ")
-            };
-            let values = Vec::from_iter((0..records.len()).map(row)).join("), (");
-            let sql = format!("INSERT INTO events (seq, kind, subject, at, account_id, body, hash) VALUES ({values})");
+            let values = placeholders(records.len(), COLUMNS);
+            let sql = format!("INSERT INTO events (seq, kind, subject, at, account_id, body, hash) VALUES {values}");
             let mut insert = sqlx::query(AssertSqlSafe(sql));
-            for (Unsealed { kind, subject, at, account, body }, (seq, hash)) in records.iter().zip(links) {
-                insert =
-                    insert.bind(seq).bind(kind).bind(subject).bind(at).bind(account.as_deref()).bind(body).bind(hash);
+            for (record, link) in records.iter().zip(links) {
+                insert = insert
+                    .bind(link.seq)
+                    .bind(&record.kind)
+                    .bind(&record.subject)
+                    .bind(record.at)
+                    .bind(record.account.as_deref())
+                    .bind(&record.body)
+                    .bind(&link.hash);
             }
             insert.execute(&mut *self.sql).await?;
         }
         Ok(())
     }
-
-    /// Each new record's number and hash, or none if `from` is not the head.
-    async fn advance_head(&mut self, from: Head) -> Result<Vec<Head>, StoreError> {
-        let (mut links, mut head) = (Vec::new(), from.clone());
-        for record in &self.unsealed {
-            head = record.after(&head);
-            links.push(head.clone());
-        }
-        let update = sqlx::query("UPDATE audit_head SET seq = $1, hash = $2 WHERE hash = $3").bind(head.0).bind(head.1);
-        Ok(if update.bind(from.1).execute(&mut *self.sql).await?.rows_affected() == 1 { links } else { Vec::new() })
-    }
 }
 
 impl Store {
+    /// The last record's number and hash.
     pub async fn audit_head(&self) -> Result<(i64, String), StoreError> {
-        let row =
-            sqlx::query("SELECT seq, hash FROM audit_head").fetch_optional(&self.pool).await?.ok_or_else(no_head)?;
-        Ok((row.try_get("seq")?, text(&row, "hash")?))
+        let Head { seq, hash } = self.stored_head().await?;
+        Ok((seq, hash))
     }
 
-    /// Records commit in the order of their numbers, so reading on from the last one seen misses none.
+    pub(crate) async fn stored_head(&self) -> Result<Head, StoreError> {
+        head(sqlx::query("SELECT seq, hash FROM audit_head").fetch_optional(&self.pool).await?)
+    }
+
+    /// The records that follow number `seq`. They commit in the order of their numbers, so reading on from the last one
+    /// seen misses none.
     pub async fn log_after(&self, seq: i64, limit: u32) -> Result<Vec<Logged>, StoreError> {
         let select = sqlx::query("SELECT * FROM events WHERE seq > $1 ORDER BY seq LIMIT $2").bind(seq);
-        select.bind(i64::from(limit)).fetch_all(&self.pool).await?.iter().map(logged).collect()
+        let rows = select.bind(i64::from(limit)).fetch_all(&self.pool).await?;
+        rows.iter().map(logged).collect()
     }
 }
 
@@ -143,6 +187,11 @@ pub(crate) fn logged(row: &AnyRow) -> Result<Logged, StoreError> {
         _ => Record::Control(json(row, "body")?),
     };
     Ok(Logged { seq: row.try_get("seq")?, at: time(row, "at")?, account: nullable(row, "account_id", parsed)?, record })
+}
+
+fn head(row: Option<AnyRow>) -> Result<Head, StoreError> {
+    let row = row.ok_or_else(no_head)?;
+    Ok(Head { seq: row.try_get("seq")?, hash: text(&row, "hash")? })
 }
 
 fn no_head() -> StoreError {

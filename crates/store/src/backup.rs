@@ -3,9 +3,9 @@
 use futures::TryStreamExt;
 use sqlx::{AssertSqlSafe, Column, Executor, Row, TypeInfo, ValueRef, any::AnyRow};
 
-use crate::{Store, StoreError, Tx};
+use crate::{Store, StoreError, Tx, columns::placeholders};
 
-/// Each after those that it refers to. Leases are left behind, because their holders are.
+/// The tables to copy, each after those that it refers to. Leases are left behind, because their holders are.
 const TABLES: [&str; 24] = [
     "meta",
     "audit_head",
@@ -33,24 +33,25 @@ const TABLES: [&str; 24] = [
     "events",
 ];
 
+/// Each side of a copy waits for the other, which PostgreSQL must not take for a paused node.
+const MAY_STAY_IDLE: &str = "SET LOCAL idle_in_transaction_session_timeout = 0";
+
 impl Store {
     /// Copies everything as it stood at one moment, without holding up a writer. Nothing is in `target` until the
     /// returned transaction commits. `on_progress` is told how many rows have been copied.
     pub async fn copy_into(&self, target: &Store, on_progress: impl Fn(usize)) -> Result<Tx, StoreError> {
-        let (mut from, mut to, mut copied) = (self.begin().await?, target.begin().await?, 0);
+        let mut from = self.begin().await?;
+        let mut to = target.begin().await?;
         if self.is_postgres() {
             from.sql.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ").await?;
+            from.sql.execute(MAY_STAY_IDLE).await?;
         }
-        for (store, tx) in [(self, &mut from), (target, &mut to)] {
-            if store.is_postgres() {
-                tx.sql.execute("SET LOCAL idle_in_transaction_session_timeout = 0").await?;
-            }
+        if target.is_postgres() {
+            to.sql.execute(MAY_STAY_IDLE).await?;
         }
-        let is_unused = "DELETE FROM audit_head WHERE seq = 0 AND NOT EXISTS (SELECT 1 FROM accounts)";
-        if to.sql.execute(is_unused).await?.rows_affected() != 1 {
-            return Err(StoreError::NotEmpty);
-        }
-        to.sql.execute("DELETE FROM meta; DELETE FROM readings; DELETE FROM credentials").await?;
+        to.empty_if_unused().await?;
+
+        let mut copied = 0;
         for table in TABLES {
             let mut rows = sqlx::query(AssertSqlSafe(format!("SELECT * FROM {table}"))).fetch(&mut *from.sql);
             while let Some(row) = rows.try_next().await? {
@@ -64,21 +65,36 @@ impl Store {
 }
 
 impl Tx {
-    /// A null is left out, since it has no type to bind.
+    /// Deletes the few rows that a new database starts with. Fails if it has an account or an audit record.
+    async fn empty_if_unused(&mut self) -> Result<(), StoreError> {
+        let delete_unused_head = "DELETE FROM audit_head WHERE seq = 0 AND NOT EXISTS (SELECT 1 FROM accounts)";
+        if self.sql.execute(delete_unused_head).await?.rows_affected() != 1 {
+            return Err(StoreError::NotEmpty);
+        }
+        self.sql.execute("DELETE FROM meta; DELETE FROM readings; DELETE FROM credentials").await?;
+        Ok(())
+    }
+
+    /// Inserts another database's row. A null is left out, since it has no type to bind.
     async fn insert_copy(&mut self, table: &str, row: &AnyRow) -> Result<(), StoreError> {
-        let filled = Vec::from_iter(row.columns().iter().filter_map(|column| {
-            Some((column, row.try_get_raw(column.ordinal()).ok().filter(|value| !value.is_null())?))
-        }));
-        let names = Vec::from_iter(filled.iter().map(|(column, _)| column.name())).join(", ");
-        let places = Vec::from_iter((1..=filled.len()).map(|place| format!("${place}"))).join(", ");
-        let mut insert = sqlx::query(AssertSqlSafe(format!("INSERT INTO {table} ({names}) VALUES ({places})")));
-        for (column, value) in filled {
-            insert = match value.type_info().name() {
-                "TEXT" => insert.bind(row.try_get::<String, _>(column.ordinal())?),
-                _ => insert.bind(row.try_get::<i64, _>(column.ordinal())?),
+        let mut filled = Vec::new();
+        for column in row.columns() {
+            if !row.try_get_raw(column.ordinal())?.is_null() {
+                filled.push(column);
+            }
+        }
+        let names = filled.iter().map(|column| column.name()).collect::<Vec<_>>().join(", ");
+        let values = placeholders(1, filled.len());
+        let mut insert = sqlx::query(AssertSqlSafe(format!("INSERT INTO {table} ({names}) VALUES {values}")));
+        for column in filled {
+            let place = column.ordinal();
+            insert = match row.try_get_raw(place)?.type_info().name() {
+                "TEXT" => insert.bind(row.try_get::<String, _>(place)?),
+                _ => insert.bind(row.try_get::<i64, _>(place)?),
             };
         }
-        Ok(insert.execute(&mut *self.sql).await.map(drop)?)
+        insert.execute(&mut *self.sql).await?;
+        Ok(())
     }
 }
 

@@ -12,6 +12,7 @@ use crate::{
 };
 
 impl Store {
+    /// Appends candles to their days. Each day is one row, with a line of text for each candle.
     pub async fn add_candles(
         &self,
         market: &MarketId,
@@ -30,7 +31,7 @@ impl Store {
                  ON CONFLICT (series, day) DO UPDATE SET candles = candle_days.candles || $3",
             );
             upsert
-                .bind(format!("{market}/{timeframe}"))
+                .bind(series(market, timeframe))
                 .bind(day(of_day[0].open_time))
                 .bind(lines)
                 .execute(&mut *tx.sql)
@@ -39,7 +40,7 @@ impl Store {
         tx.commit().await
     }
 
-    /// Oldest first, and each once.
+    /// The candles that open in `span`, oldest first. One that was added twice is given once.
     pub async fn candles(
         &self,
         market: &MarketId,
@@ -47,17 +48,20 @@ impl Store {
         span: Range<Timestamp>,
     ) -> Result<Vec<Candle>, StoreError> {
         let select = sqlx::query("SELECT candles FROM candle_days WHERE series = $1 AND day >= $2 AND day <= $3");
-        let (select, mut candles) =
-            (select.bind(format!("{market}/{timeframe}")).bind(day(span.start)).bind(day(span.end)), Vec::new());
+        let select = select.bind(series(market, timeframe)).bind(day(span.start)).bind(day(span.end));
+        let mut candles = Vec::new();
         for row in select.fetch_all(&self.pool).await? {
-            candles.extend(
-                text(&row, "candles")?.lines().filter_map(candle).filter(|candle| span.contains(&candle.open_time)),
-            );
+            candles.extend(text(&row, "candles")?.lines().filter_map(candle));
         }
+        candles.retain(|candle| span.contains(&candle.open_time));
         candles.sort_by_key(|candle| candle.open_time);
         candles.dedup_by_key(|candle| candle.open_time);
         Ok(candles)
     }
+}
+
+fn series(market: &MarketId, timeframe: Timeframe) -> String {
+    format!("{market}/{timeframe}")
 }
 
 fn candle(line: &str) -> Option<Candle> {

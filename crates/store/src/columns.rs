@@ -4,7 +4,7 @@ use std::{fmt::Display, str::FromStr};
 
 use jiff::Timestamp;
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{Row, any::AnyRow};
+use sqlx::{Row, ValueRef, any::AnyRow};
 
 use crate::StoreError;
 
@@ -33,15 +33,24 @@ pub(crate) fn day(time: Timestamp) -> i64 {
     time.as_second().div_euclid(86_400)
 }
 
+pub(crate) fn integer(row: &AnyRow, column: &str) -> Result<i64, StoreError> {
+    Ok(row.try_get(column)?)
+}
+
 pub(crate) fn flag(row: &AnyRow, column: &str) -> Result<bool, StoreError> {
-    Ok(row.try_get::<i64, _>(column)? != 0)
+    Ok(integer(row, column)? != 0)
 }
 
 /// The first column of each row, as JSON.
 pub(crate) fn records<T: DeserializeOwned>(rows: impl IntoIterator<Item = AnyRow>) -> Result<Vec<T>, StoreError> {
-    let record =
+    let read =
         |row: AnyRow| serde_json::from_str(&row.try_get::<String, _>(0)?).map_err(|error| corrupt("record", error));
-    rows.into_iter().map(record).collect()
+    rows.into_iter().map(read).collect()
+}
+
+/// The first column of the row, if there is one, as JSON.
+pub(crate) fn record<T: DeserializeOwned>(row: Option<AnyRow>) -> Result<Option<T>, StoreError> {
+    Ok(records(row)?.pop())
 }
 
 /// Reads a column that may be NULL with one of the functions above.
@@ -50,8 +59,16 @@ pub(crate) fn nullable<T>(
     column: &str,
     read: fn(&AnyRow, &str) -> Result<T, StoreError>,
 ) -> Result<Option<T>, StoreError> {
-    use sqlx::ValueRef;
     if row.try_get_raw(column)?.is_null() { Ok(None) } else { read(row, column).map(Some) }
+}
+
+/// What follows VALUES in an insert, such as `($1, $2), ($3, $4)` for two rows of two columns.
+pub(crate) fn placeholders(rows: usize, columns: usize) -> String {
+    let of_row = |row: usize| {
+        let places: Vec<_> = (1..=columns).map(|column| format!("${}", row * columns + column)).collect();
+        format!("({})", places.join(", "))
+    };
+    (0..rows).map(of_row).collect::<Vec<_>>().join(", ")
 }
 
 fn corrupt(column: &str, error: impl Display) -> StoreError {

@@ -10,7 +10,7 @@ use sqlx::{AssertSqlSafe, Row};
 
 use crate::{
     LockedAccount, Reading, Store, StoreError, Tx,
-    columns::{parsed, records, to_json},
+    columns::{parsed, record, records, to_json},
 };
 
 /// Each partly filled order splits a position once, and an order is for at most this many.
@@ -28,15 +28,17 @@ impl LockedAccount {
     }
 
     pub async fn save_position(&mut self, position: &Position) -> Result<(), StoreError> {
+        // A position whose result is unknown counts at its worst.
+        let net_cash = position.result().unwrap_or(-position.held.max_loss() - position.fees);
         let upsert = sqlx::query(
-            "INSERT INTO condor_positions (id, account_id, is_live, created_at, net_cash, record) VALUES ($1, $2, $3, $4, $5, $6)
+"INSERT INTO condor_positions (id, account_id, is_live, created_at, net_cash, record) VALUES ($1, $2, $3, $4, $5, $6)
              ON CONFLICT (id) DO UPDATE SET is_live = excluded.is_live, net_cash = excluded.net_cash, record = excluded.record",
         )
         .bind(position.id.as_str())
         .bind(self.account.id.as_str())
         .bind(i64::from(position.status != PositionStatus::Closed))
         .bind(position.opened_at.as_millisecond())
-        .bind(position.result().unwrap_or(-position.held.max_loss() - position.fees).units())
+        .bind(net_cash.units())
         .bind(to_json(position)?);
         upsert.execute(&mut *self.tx.sql).await?;
         Ok(())
@@ -70,7 +72,7 @@ impl Tx {
         Ok(positions)
     }
 
-    /// A record of format 1 lacks it, and the standing rules of a live position need it.
+    /// Finds the opening credit of a live position from format 1, which did not store it. The standing rules need it.
     async fn fill_in_opening_credit(&mut self, account: &AccountId, position: &mut Position) -> Result<(), StoreError> {
         if position.opening_credit.is_none() && position.status != PositionStatus::Closed {
             position.opening_credit = self.entry_credit(account, position).await?;
@@ -78,7 +80,8 @@ impl Tx {
         Ok(())
     }
 
-    /// A position hangs under the order that made it: its entry, or the order that split it from an older one.
+    /// The credit of the order that first opened a position. A position is linked to the order that made it: its entry,
+    /// or the order that split it from an older one.
     async fn entry_credit(
         &mut self,
         account: &AccountId,
@@ -90,7 +93,7 @@ impl Tx {
                 "SELECT o.record FROM links l JOIN spread_orders o ON o.id = l.parent_id WHERE l.id = $1 AND l.account_id = $2",
             );
             let row = select.bind(id.as_str()).bind(account.as_str()).fetch_optional(&mut *self.sql).await?;
-            let Some(order) = records::<SpreadOrder>(row)?.pop() else { break };
+            let Some(order) = record::<SpreadOrder>(row)? else { break };
             if let Some(opened) = Position::opened_by(&order, order.created_at) {
                 return Ok(opened.opening_credit);
             }
@@ -107,7 +110,7 @@ impl Tx {
     ) -> Result<Option<T>, StoreError> {
         let select =
             sqlx::query(AssertSqlSafe(format!("SELECT record FROM {table} WHERE id = $1 AND account_id = $2")));
-        Ok(records(select.bind(id).bind(account.as_str()).fetch_optional(&mut *self.sql).await?)?.pop())
+        record(select.bind(id).bind(account.as_str()).fetch_optional(&mut *self.sql).await?)
     }
 
     async fn live_first<T: DeserializeOwned>(
@@ -149,6 +152,7 @@ impl Store {
         let select = sqlx::query(
             "SELECT account_id FROM condor_positions WHERE is_live = 1 UNION SELECT account_id FROM spread_orders WHERE is_live = 1",
         );
-        select.fetch_all(&self.pool).await?.iter().map(|row| parsed(row, "account_id")).collect()
+        let rows = select.fetch_all(&self.pool).await?;
+        rows.iter().map(|row| parsed(row, "account_id")).collect()
     }
 }

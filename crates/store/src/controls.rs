@@ -23,6 +23,7 @@ pub struct Actor {
     pub at: Timestamp,
 }
 
+/// The audit record of something that a person did.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Controlled {
     pub by: Option<UserName>,
@@ -30,6 +31,7 @@ pub struct Controlled {
     pub what: Control,
 }
 
+/// What a person did to the service, an account or a user.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Control {
@@ -75,13 +77,13 @@ pub enum Control {
 }
 
 impl Tx {
-    /// Each kind of thing has a subject of its own, so that its history can be read apart.
+    /// Logs what a person did. Each kind of thing has a subject of its own, so that its history can be read apart.
     pub fn control(&mut self, by: &Actor, account: Option<&AccountId>, what: Control) -> Result<(), StoreError> {
-        let subject = match (&what, account) {
-            (Control::ModeSet { .. }, _) => "control:mode",
-            (Control::Halted { .. } | Control::Resumed, _) => "control:halt",
-            (_, Some(_)) => "control:account",
-            (_, None) => "control:user",
+        let subject = match what {
+            Control::ModeSet { .. } => "control:mode",
+            Control::Halted { .. } | Control::Resumed => "control:halt",
+            _ if account.is_some() => "control:account",
+            _ => "control:user",
         };
         self.log((CONTROL, subject), by.at, account, &Controlled { by: by.user.clone(), what })
     }
@@ -105,8 +107,11 @@ impl Tx {
                 }
             }
         }
-        self.control(by, account, reason.map_or(Control::Resumed, |reason| Control::Halted { reason: reason.into() }))?;
-        Ok(())
+        let what = match reason {
+            Some(reason) => Control::Halted { reason: reason.into() },
+            None => Control::Resumed,
+        };
+        self.control(by, account, what)
     }
 
     /// Halts the account, and stores that everything of ours in it is to be closed. Lifting the halt withdraws that.
@@ -126,7 +131,8 @@ impl Tx {
             }
             None => sqlx::query("DELETE FROM meta WHERE key = $1").bind(key),
         };
-        Ok(write.execute(&mut *self.sql).await.map(drop)?)
+        write.execute(&mut *self.sql).await?;
+        Ok(())
     }
 }
 
@@ -136,7 +142,7 @@ impl Store {
         row.map(|row| text(&row, "value")).transpose()
     }
 
-    /// As it is stored, which need not be a valid mode. `None` if nobody has set it.
+    /// The mode as it is stored, which need not be a valid one. `None` if nobody has set it.
     pub async fn stored_mode(&self) -> Result<Option<String>, StoreError> {
         self.meta("mode").await
     }
@@ -148,17 +154,20 @@ impl Store {
         tx.commit().await
     }
 
-    /// Newest first.
+    /// The latest changes of mode, newest first.
     pub async fn mode_changes(&self, limit: u32) -> Result<Vec<Logged>, StoreError> {
         let select = sqlx::query("SELECT * FROM events WHERE subject = 'control:mode' ORDER BY seq DESC LIMIT $1");
-        select.bind(i64::from(limit)).fetch_all(&self.pool).await?.iter().map(logged).collect()
+        let rows = select.bind(i64::from(limit)).fetch_all(&self.pool).await?;
+        rows.iter().map(logged).collect()
     }
 
+    /// Why the whole service is halted, if it is.
     pub async fn service_halt(&self) -> Result<Option<String>, StoreError> {
         self.meta("halt").await
     }
 
-    /// With no account it is the whole service's halt, which covers accounts added later too. No reason lifts it.
+    /// Halts an account, or lifts its halt if there is no `reason`. With no account it is the whole service's halt, which
+    /// covers accounts added later too.
     pub async fn set_halt(
         &self,
         account: Option<&AccountId>,

@@ -36,6 +36,7 @@ pub struct Credential {
 }
 
 impl Tx {
+    /// Adds a credential, and clears those that have expired.
     pub async fn add_credential(&mut self, credential: &Credential, hash: &str) -> Result<(), StoreError> {
         let Credential { id, kind, user, account, label, created_at, expires_at } = credential;
         let purge = sqlx::query("DELETE FROM credentials WHERE expires_at <= $1").bind(created_at.as_millisecond());
@@ -52,19 +53,21 @@ impl Tx {
         .bind(label)
         .bind(created_at.as_millisecond())
         .bind(expires_at.map(Timestamp::as_millisecond));
-        Ok(insert.execute(&mut *self.sql).await.map(drop)?)
+        insert.execute(&mut *self.sql).await?;
+        Ok(())
     }
 
-    /// False if it was already gone, which is how a one-time link works once.
+    /// Removes a credential. Returns false if it was already gone, which is how a one-time link works once.
     pub async fn remove_credential(&mut self, id: &CredentialId) -> Result<bool, StoreError> {
         let delete = sqlx::query("DELETE FROM credentials WHERE id = $1").bind(id.as_str());
         Ok(delete.execute(&mut *self.sql).await?.rows_affected() == 1)
     }
 
-    /// All of a user's, or only those that act as the person.
+    /// Removes all of a user's credentials, or only those that act as the person.
     pub async fn remove_credentials(&mut self, user: &UserName, keep_agents: bool) -> Result<(), StoreError> {
         let delete = sqlx::query("DELETE FROM credentials WHERE user_name = $1 AND (kind <> 'agent' OR $2 = 0)");
-        Ok(delete.bind(user.as_str()).bind(i64::from(keep_agents)).execute(&mut *self.sql).await.map(drop)?)
+        delete.bind(user.as_str()).bind(i64::from(keep_agents)).execute(&mut *self.sql).await?;
+        Ok(())
     }
 }
 
@@ -72,14 +75,8 @@ impl Store {
     pub async fn credential(&self, hash: &str, now: Timestamp) -> Result<Option<Credential>, StoreError> {
         let select =
             sqlx::query("SELECT * FROM credentials WHERE hash = $1 AND (expires_at IS NULL OR expires_at > $2)");
-        select
-            .bind(hash)
-            .bind(now.as_millisecond())
-            .fetch_optional(&self.pool)
-            .await?
-            .as_ref()
-            .map(credential)
-            .transpose()
+        let row = select.bind(hash).bind(now.as_millisecond()).fetch_optional(&self.pool).await?;
+        row.as_ref().map(credential).transpose()
     }
 
     /// A user's sessions and tokens, newest first.
@@ -88,14 +85,8 @@ impl Store {
             "SELECT * FROM credentials WHERE user_name = $1 AND kind IN ('session', 'personal', 'agent')
                  AND (expires_at IS NULL OR expires_at > $2) ORDER BY created_at DESC",
         );
-        select
-            .bind(user.as_str())
-            .bind(now.as_millisecond())
-            .fetch_all(&self.pool)
-            .await?
-            .iter()
-            .map(credential)
-            .collect()
+        let rows = select.bind(user.as_str()).bind(now.as_millisecond()).fetch_all(&self.pool).await?;
+        rows.iter().map(credential).collect()
     }
 }
 

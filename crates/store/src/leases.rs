@@ -11,6 +11,7 @@ use crate::{
     columns::{nullable, text, time},
 };
 
+/// A lease as it is stored.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LeaseRow {
     pub name: String,
@@ -20,6 +21,7 @@ pub struct LeaseRow {
     /// How long it lasts from each renewal.
     pub term: Duration,
     pub renewals: i64,
+    /// The node that has asked for it, and gets it when it is released.
     pub heir: Option<NodeId>,
 }
 
@@ -44,7 +46,7 @@ pub struct Fence {
 }
 
 impl Tx {
-    /// Fails if the lease has moved. Otherwise it cannot move until this transaction ends.
+    /// Keeps a lease from moving until this transaction ends. Fails if it has moved already.
     pub async fn fence(&mut self, fence: Option<&Fence>) -> Result<(), StoreError> {
         let Some(Fence { lease, holder }) = fence else { return Ok(()) };
         let lock = sqlx::query("UPDATE leases SET heir = heir WHERE name = $1 AND holder = $2")
@@ -56,7 +58,8 @@ impl Tx {
         }
     }
 
-    /// False if another node has it, however long ago that one renewed it. See [`Tx::revoke_lease`].
+    /// Takes a free lease, or renews this node's own. Returns false if another node has it, however long ago that one
+    /// renewed it: see [`Tx::revoke_lease`].
     pub async fn take_lease(
         &mut self,
         name: &str,
@@ -93,12 +96,14 @@ impl Tx {
         Ok(())
     }
 
+    /// Makes a node the lease's heir, unless it has one.
     pub async fn ask_for_lease(&mut self, name: &str, heir: &NodeId) -> Result<(), StoreError> {
         let update = sqlx::query("UPDATE leases SET heir = $2 WHERE name = $1 AND heir IS NULL");
-        Ok(update.bind(name).bind(heir.as_str()).execute(&mut *self.sql).await.map(drop)?)
+        update.bind(name).bind(heir.as_str()).execute(&mut *self.sql).await?;
+        Ok(())
     }
 
-    /// It goes to its heir, if it has one.
+    /// Gives up a lease. It goes to its heir, if it has one.
     pub async fn release_lease(&mut self, name: &str, node: &NodeId) -> Result<(), StoreError> {
         for sql in [
             "UPDATE leases SET holder = heir, heir = NULL WHERE name = $1 AND holder = $2 AND heir IS NOT NULL",
@@ -121,18 +126,16 @@ impl Store {
         Ok(self.lease(name).await?.is_some_and(|lease| lease.age(now) < lease.term))
     }
 
-    /// A lease is there until its holder frees it, or another node finds it lapsed.
+    /// The lease of this name. It is there until its holder frees it, or another node finds it lapsed.
     pub async fn lease(&self, name: &str) -> Result<Option<LeaseRow>, StoreError> {
         let select = sqlx::query("SELECT * FROM leases WHERE name = $1").bind(name);
-        select.fetch_optional(&self.pool).await?.as_ref().map(lease).transpose()
+        let row = select.fetch_optional(&self.pool).await?;
+        row.as_ref().map(lease).transpose()
     }
 
     pub async fn drop_leases(&self, node: &NodeId) -> Result<(), StoreError> {
-        Ok(sqlx::query("DELETE FROM leases WHERE holder = $1")
-            .bind(node.as_str())
-            .execute(&self.pool)
-            .await
-            .map(drop)?)
+        sqlx::query("DELETE FROM leases WHERE holder = $1").bind(node.as_str()).execute(&self.pool).await?;
+        Ok(())
     }
 }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, Executor};
 
-use crate::{Reading, Store, StoreError, database::has_code};
+use crate::{Reading, Store, StoreError, error::has_code};
 
 lastword_gate::named_by_serde!(Outage);
 
@@ -46,6 +46,7 @@ pub(crate) struct LockWait {
 }
 
 impl LockWait {
+    /// Gives the connection the wait that is now wanted, if it has the other.
     pub(crate) async fn apply(&self, connection: &mut AnyConnection) -> Result<(), sqlx::Error> {
         let should_be_short = self.should_be_short.load(SeqCst);
         if self.is_short.load(SeqCst) != should_be_short {
@@ -73,6 +74,6 @@ impl Store {
     /// Makes writes to a locked file fail at once, or wait again. SQLite has one connection here, so a write that waits
     /// holds up every read behind it, and a stop can be put back on reads alone.
     pub fn fail_fast_on_locks(&self, is_on: bool) {
-        self.lock_wait.should_be_short.store(is_on, SeqCst);
+        self.switches.lock_wait.should_be_short.store(is_on, SeqCst);
     }
 }

@@ -4,9 +4,10 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Store, StoreError,
-    columns::{records, to_json},
+    columns::{record, records, to_json},
 };
 
+/// A kind of reading. One is kept for each subject, and a new one replaces it.
 pub trait Reading: Serialize + DeserializeOwned {
     const KIND: &'static str;
 }
@@ -16,13 +17,14 @@ impl Store {
         let upsert = sqlx::query(
             "INSERT INTO readings (kind, subject, value) VALUES ($1, $2, $3) ON CONFLICT (kind, subject) DO UPDATE SET value = $3",
         );
-        Ok(upsert.bind(T::KIND).bind(subject).bind(to_json(reading)?).execute(&self.pool).await.map(drop)?)
+        upsert.bind(T::KIND).bind(subject).bind(to_json(reading)?).execute(&self.pool).await?;
+        Ok(())
     }
 
     pub async fn reading<T: Reading>(&self, subject: &str) -> Result<Option<T>, StoreError> {
         let select =
             sqlx::query("SELECT value FROM readings WHERE kind = $1 AND subject = $2").bind(T::KIND).bind(subject);
-        Ok(records(select.fetch_optional(&self.pool).await?)?.pop())
+        record(select.fetch_optional(&self.pool).await?)
     }
 
     pub async fn readings<T: Reading>(&self) -> Result<Vec<T>, StoreError> {
@@ -32,6 +34,7 @@ impl Store {
 
     pub async fn drop_reading<T: Reading>(&self, subject: &str) -> Result<(), StoreError> {
         let delete = sqlx::query("DELETE FROM readings WHERE kind = $1 AND subject = $2").bind(T::KIND).bind(subject);
-        Ok(delete.execute(&self.pool).await.map(drop)?)
+        delete.execute(&self.pool).await?;
+        Ok(())
     }
 }

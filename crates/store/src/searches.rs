@@ -11,7 +11,7 @@ use sqlx::any::AnyRow;
 
 use crate::{
     LinkKind, Store, StoreError, Trailed, Tx,
-    columns::{json, nullable, records, text, to_json},
+    columns::{json, nullable, record, records, text, to_json},
 };
 
 /// How long a search that led to nothing is kept.
@@ -19,6 +19,7 @@ const UNUSED_KEPT_MS: u64 = 30 * 24 * 3_600 * 1_000;
 /// Each new search clears up to this many old ones, so that no write takes long.
 const PRUNED_AT_ONCE: i64 = 20;
 
+/// A search of an option chain, with what it found.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Search {
@@ -28,7 +29,7 @@ pub enum Search {
 }
 
 impl Search {
-    /// A run's are each strategy's best.
+    /// The new condors that it found. A run's are each strategy's best.
     pub fn candidates(&self) -> Vec<&Candidate> {
         match self {
             Search::Run { strategies, .. } => strategies.iter().map(|strategy| &strategy.best_candidate).collect(),
@@ -36,8 +37,43 @@ impl Search {
             Search::Rolls { .. } => Vec::new(),
         }
     }
+
+    /// Every condor that it found, to open or to roll to, best first.
+    fn condors(&self) -> Vec<Condor> {
+        match self {
+            Search::Rolls { rolls, .. } => rolls.iter().map(|roll| roll.to.clone()).collect(),
+            Search::Run { .. } | Search::Scan { .. } => self.candidates().into_iter().map(Candidate::condor).collect(),
+        }
+    }
+
+    /// The saved strategy that it scanned with.
+    fn strategy(&self) -> Option<&StrategyId> {
+        if let Search::Scan { strategy, .. } = self { strategy.as_ref() } else { None }
+    }
+
+    /// The position that it found rolls for.
+    fn position(&self) -> Option<&PositionId> {
+        if let Search::Rolls { position, .. } = self { Some(position) } else { None }
+    }
+
+    fn link_kind(&self) -> LinkKind {
+        if matches!(self, Search::Run { .. }) { LinkKind::Run } else { LinkKind::Scan }
+    }
+
+    fn audit_record(&self) -> Trailed {
+        match self {
+            Search::Run { ticker, strategies, .. } => {
+                Trailed::OptimizerRun { ticker: ticker.clone(), strategies: strategies.len() }
+            }
+            Search::Scan { ticker, candidates, .. } => {
+                Trailed::Scan { ticker: ticker.clone(), candidates: candidates.len() }
+            }
+            Search::Rolls { rolls, .. } => Trailed::RollScan { candidates: rolls.len() },
+        }
+    }
 }
 
+/// A shape of condor that an optimiser run ranked.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Strategy {
     pub rank: usize,
@@ -45,6 +81,7 @@ pub struct Strategy {
     pub best_candidate: Candidate,
 }
 
+/// A strategy that has been given a name, to scan with later.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SavedStrategy {
     pub id: StrategyId,
@@ -52,7 +89,7 @@ pub struct SavedStrategy {
     pub run: SearchId,
     pub rank: usize,
     pub ticker: Symbol,
-    /// The run's, with the strategy's shape among its filters.
+    /// The run's query, with the strategy's shape among its filters.
     pub query: Query,
 }
 
@@ -68,7 +105,8 @@ pub struct Found {
 }
 
 impl Store {
-    /// Each condor's candidate id is [`CandidateId::of`] the search and its place, counted from 1.
+    /// Stores a search and its candidates, and clears some old ones. Each condor's candidate id is [`CandidateId::of`]
+    /// the search and its place, counted from 1.
     pub async fn add_search(
         &self,
         account: &AccountId,
@@ -76,33 +114,13 @@ impl Store {
         search: &Search,
         now: Timestamp,
     ) -> Result<(), StoreError> {
-        let (strategy, position, what, condors): (_, _, _, Vec<_>) = match search {
-            Search::Run { ticker, strategies, .. } => {
-                let what = Trailed::OptimizerRun { ticker: ticker.clone(), strategies: strategies.len() };
-                (None, None, what, strategies.iter().map(|strategy| strategy.best_candidate.condor()).collect())
-            }
-            Search::Scan { ticker, strategy, candidates, .. } => {
-                let what = Trailed::Scan { ticker: ticker.clone(), candidates: candidates.len() };
-                (
-                    strategy.as_ref().map(StrategyId::as_str),
-                    None,
-                    what,
-                    candidates.iter().map(Candidate::condor).collect(),
-                )
-            }
-            Search::Rolls { position, rolls } => (
-                None,
-                Some(position.as_str()),
-                Trailed::RollScan { candidates: rolls.len() },
-                rolls.iter().map(|roll| roll.to.clone()).collect(),
-            ),
-        };
-        let kind = if matches!(search, Search::Run { .. }) { LinkKind::Run } else { LinkKind::Scan };
+        let strategy = search.strategy().map(StrategyId::as_str);
+        let position = search.position().map(PositionId::as_str);
         let mut tx = self.begin().await?;
-        tx.link(account, kind, id.as_str(), strategy.or(position)).await?;
+        tx.link(account, search.link_kind(), id.as_str(), strategy.or(position)).await?;
         let insert = sqlx::query("INSERT INTO searches (id, account_id, search) VALUES ($1, $2, $3)");
         insert.bind(id.as_str()).bind(account.as_str()).bind(to_json(search)?).execute(&mut *tx.sql).await?;
-        for (condor, rank) in condors.iter().zip(1..) {
+        for (condor, rank) in search.condors().iter().zip(1..) {
             let insert = sqlx::query(
                 "INSERT INTO candidates (id, account_id, search_id, strategy_id, position_id, found_at, condor)
                  VALUES ($1, $2, $3, $4, $5, $6, $7)",
@@ -116,7 +134,7 @@ impl Store {
                 .execute(&mut *tx.sql)
                 .await?;
         }
-        tx.trail(account, id.as_str(), now, &what)?;
+        tx.trail(account, id.as_str(), now, &search.audit_record())?;
         if let Some(oldest_kept) = oldest_id_kept(id) {
             tx.prune_searches(account, &oldest_kept).await?;
         }
@@ -125,10 +143,10 @@ impl Store {
 
     pub async fn search(&self, account: &AccountId, id: &SearchId) -> Result<Option<Search>, StoreError> {
         let select = sqlx::query("SELECT search FROM searches WHERE id = $1 AND account_id = $2");
-        Ok(records(select.bind(id.as_str()).bind(account.as_str()).fetch_optional(&self.pool).await?)?.pop())
+        record(select.bind(id.as_str()).bind(account.as_str()).fetch_optional(&self.pool).await?)
     }
 
-    /// Newest first, as their ids sort.
+    /// An account's latest searches, newest first, as their ids sort.
     pub async fn latest_searches(
         &self,
         account: &AccountId,
@@ -143,7 +161,8 @@ impl Store {
         let select = sqlx::query("SELECT * FROM candidates WHERE id = $1 AND account_id = $2")
             .bind(id.as_str())
             .bind(account.as_str());
-        select.fetch_optional(&self.pool).await?.as_ref().map(found).transpose()
+        let row = select.fetch_optional(&self.pool).await?;
+        row.as_ref().map(found).transpose()
     }
 
     /// The latest time that a scan with this strategy found this condor.
@@ -155,14 +174,8 @@ impl Store {
         let select = sqlx::query(
             "SELECT * FROM candidates WHERE strategy_id = $1 AND condor = $2 ORDER BY found_at DESC LIMIT 1",
         );
-        select
-            .bind(strategy.as_str())
-            .bind(to_json(condor)?)
-            .fetch_optional(&self.pool)
-            .await?
-            .as_ref()
-            .map(found)
-            .transpose()
+        let row = select.bind(strategy.as_str()).bind(to_json(condor)?).fetch_optional(&self.pool).await?;
+        row.as_ref().map(found).transpose()
     }
 
     pub async fn add_strategy(
@@ -171,7 +184,8 @@ impl Store {
         strategy: &SavedStrategy,
         now: Timestamp,
     ) -> Result<(), StoreError> {
-        let (id, mut tx) = (strategy.id.as_str(), self.begin().await?);
+        let id = strategy.id.as_str();
+        let mut tx = self.begin().await?;
         tx.link(account, LinkKind::Strategy, id, Some(strategy.run.as_str())).await?;
         let insert = sqlx::query("INSERT INTO strategies (id, account_id, saved_at, strategy) VALUES ($1, $2, $3, $4)");
         insert
@@ -187,10 +201,10 @@ impl Store {
 
     pub async fn strategy(&self, account: &AccountId, id: &StrategyId) -> Result<Option<SavedStrategy>, StoreError> {
         let select = sqlx::query("SELECT strategy FROM strategies WHERE id = $1 AND account_id = $2");
-        Ok(records(select.bind(id.as_str()).bind(account.as_str()).fetch_optional(&self.pool).await?)?.pop())
+        record(select.bind(id.as_str()).bind(account.as_str()).fetch_optional(&self.pool).await?)
     }
 
-    /// Newest first.
+    /// An account's saved strategies, newest first.
     pub async fn strategies(&self, account: &AccountId, limit: u32) -> Result<Vec<SavedStrategy>, StoreError> {
         let select =
             sqlx::query("SELECT strategy FROM strategies WHERE account_id = $1 ORDER BY saved_at DESC LIMIT $2");
@@ -220,7 +234,8 @@ impl Tx {
     }
 }
 
-/// An id is a UUID that starts with the millisecond in which it was made, so the old ones sort before this.
+/// The text that the ids of searches too old to keep sort before. An id is a UUID that starts with the millisecond in
+/// which it was made.
 fn oldest_id_kept(newest: &SearchId) -> Option<String> {
     let made_at = u64::from_str_radix(&newest.as_str().get(..13)?.replace('-', ""), 16).ok()?;
     let oldest = made_at.checked_sub(UNUSED_KEPT_MS)?;

@@ -17,6 +17,7 @@ use crate::{
 
 lastword_gate::named_by_serde!(LinkKind);
 
+/// What a link of the trail stands for. Each link names the one that led to it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LinkKind {
@@ -28,6 +29,7 @@ pub enum LinkKind {
     Position,
 }
 
+/// What happened to a link.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Trailed {
@@ -96,6 +98,7 @@ pub enum Trailed {
     },
 }
 
+/// An event, with its link.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct TrailEntry {
     pub at: Timestamp,
@@ -107,6 +110,7 @@ pub struct TrailEntry {
 }
 
 impl Tx {
+    /// Adds a link, under the one that led to it.
     pub async fn link(
         &mut self,
         account: &AccountId,
@@ -119,6 +123,7 @@ impl Tx {
         Ok(())
     }
 
+    /// Logs what happened to a link.
     pub fn trail(&mut self, account: &AccountId, link: &str, at: Timestamp, what: &Trailed) -> Result<(), StoreError> {
         self.log((CONDOR, link), at, Some(account), what)
     }
@@ -127,7 +132,8 @@ impl Tx {
 impl Store {
     pub async fn account_of_link(&self, id: &str) -> Result<Option<AccountId>, StoreError> {
         let select = sqlx::query("SELECT account_id FROM links WHERE id = $1").bind(id);
-        select.fetch_optional(&self.pool).await?.map(|row| parsed(&row, "account_id")).transpose()
+        let row = select.fetch_optional(&self.pool).await?;
+        row.map(|row| parsed(&row, "account_id")).transpose()
     }
 
     /// The first `limit` events of what led to `id`, what came of it, and the rest of the story of any position on the way.
@@ -145,8 +151,13 @@ impl Store {
         );
         let rows = select.bind(id).bind(account.as_str()).bind(i64::from(limit)).fetch_all(&self.pool).await?;
         let entry = |row| {
-            let (id, parent_id) = (text(row, "id")?, nullable(row, "parent_id", text)?);
-            Ok(TrailEntry { at: time(row, "at")?, kind: parsed(row, "kind")?, id, parent_id, what: json(row, "body")? })
+            Ok(TrailEntry {
+                at: time(row, "at")?,
+                kind: parsed(row, "kind")?,
+                id: text(row, "id")?,
+                parent_id: nullable(row, "parent_id", text)?,
+                what: json(row, "body")?,
+            })
         };
         rows.iter().map(entry).collect()
     }

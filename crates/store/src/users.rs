@@ -2,11 +2,11 @@
 
 use jiff::Timestamp;
 use lastword_gate::ids::UserName;
-use sqlx::{Row, any::AnyRow};
+use sqlx::any::AnyRow;
 
 use crate::{
     Store, StoreError, Tx,
-    columns::{flag, nullable, parsed, text, time},
+    columns::{flag, integer, nullable, parsed, text, time},
 };
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -20,7 +20,8 @@ pub struct User {
 }
 
 impl Tx {
-    /// False if the name is taken. The first admin gets the accounts that were added before there were users.
+    /// Adds a user, and returns false if the name is taken. The first admin gets the accounts that were added before
+    /// there were users, and ends the links for setting up.
     pub async fn add_user(&mut self, name: &UserName, is_admin: bool, at: Timestamp) -> Result<bool, StoreError> {
         let insert =
             sqlx::query("INSERT INTO users (name, is_admin, created_at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
@@ -39,44 +40,45 @@ impl Tx {
     pub async fn set_standing(&mut self, name: &UserName, is_admin: bool, is_disabled: bool) -> Result<(), StoreError> {
         let update =
             sqlx::query("UPDATE users SET is_admin = $2, is_disabled = $3 WHERE name = $1").bind(name.as_str());
-        Ok(update.bind(i64::from(is_admin)).bind(i64::from(is_disabled)).execute(&mut *self.sql).await.map(drop)?)
+        update.bind(i64::from(is_admin)).bind(i64::from(is_disabled)).execute(&mut *self.sql).await?;
+        Ok(())
     }
 
     pub async fn set_password(&mut self, name: &UserName, hash: &str) -> Result<(), StoreError> {
         let update = sqlx::query("UPDATE users SET password = $2 WHERE name = $1").bind(name.as_str()).bind(hash);
-        Ok(update.execute(&mut *self.sql).await.map(drop)?)
+        update.execute(&mut *self.sql).await?;
+        Ok(())
     }
 
-    /// One Telegram user is one of ours, so a link to anyone else ends.
+    /// Links a user to a Telegram user, or unlinks them. Whoever was linked to that Telegram user before no longer is.
     pub async fn set_telegram(&mut self, name: &UserName, id: Option<i64>) -> Result<(), StoreError> {
         let unlink = sqlx::query("UPDATE users SET telegram_id = NULL WHERE telegram_id = $1").bind(id);
         unlink.execute(&mut *self.sql).await?;
         let link = sqlx::query("UPDATE users SET telegram_id = $2 WHERE name = $1").bind(name.as_str()).bind(id);
-        Ok(link.execute(&mut *self.sql).await.map(drop)?)
+        link.execute(&mut *self.sql).await?;
+        Ok(())
     }
 }
 
 impl Store {
-    /// Oldest first.
+    /// Every user, oldest first.
     pub async fn users(&self) -> Result<Vec<User>, StoreError> {
-        sqlx::query("SELECT * FROM users ORDER BY created_at, name")
-            .fetch_all(&self.pool)
-            .await?
-            .iter()
-            .map(user)
-            .collect()
+        let rows = sqlx::query("SELECT * FROM users ORDER BY created_at, name").fetch_all(&self.pool).await?;
+        rows.iter().map(user).collect()
     }
 
     pub async fn user(&self, name: &UserName) -> Result<Option<User>, StoreError> {
         let select = sqlx::query("SELECT * FROM users WHERE name = $1").bind(name.as_str());
-        select.fetch_optional(&self.pool).await?.as_ref().map(user).transpose()
+        let row = select.fetch_optional(&self.pool).await?;
+        row.as_ref().map(user).transpose()
     }
 
-    /// `None` unless this user can sign in.
+    /// The hash of a user's password. `None` unless they can sign in.
     pub async fn password_hash(&self, name: &UserName) -> Result<Option<String>, StoreError> {
         let select =
             sqlx::query("SELECT password FROM users WHERE name = $1 AND is_disabled = 0 AND password IS NOT NULL");
-        select.bind(name.as_str()).fetch_optional(&self.pool).await?.map(|row| text(&row, "password")).transpose()
+        let row = select.bind(name.as_str()).fetch_optional(&self.pool).await?;
+        row.map(|row| text(&row, "password")).transpose()
     }
 }
 
@@ -86,7 +88,7 @@ fn user(row: &AnyRow) -> Result<User, StoreError> {
         is_admin: flag(row, "is_admin")?,
         is_disabled: flag(row, "is_disabled")?,
         has_password: nullable(row, "password", text)?.is_some(),
-        telegram_id: nullable(row, "telegram_id", |row, column| Ok(row.try_get(column)?))?,
+        telegram_id: nullable(row, "telegram_id", integer)?,
         created_at: time(row, "created_at")?,
     })
 }

@@ -33,6 +33,7 @@ impl LockedAccount {
 
     async fn release_venue_account(&mut self) -> Result<(), StoreError> {
         let release = sqlx::query("DELETE FROM venue_accounts WHERE account_id = $1").bind(self.account.id.as_str());
-        Ok(release.execute(&mut *self.tx.sql).await.map(drop)?)
+        release.execute(&mut *self.tx.sql).await?;
+        Ok(())
     }
 }

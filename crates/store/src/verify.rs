@@ -1,12 +1,12 @@
 //! Keeping the audit log append-only, and finding out if it has not been.
 
 use serde::Serialize;
-use sqlx::{Executor, Row};
+use sqlx::{Executor, Row, any::AnyRow};
 
 use crate::{
     Store, StoreError,
-    audit::Unsealed,
-    columns::{nullable, text},
+    audit::{Head, Unsealed},
+    columns::{integer, nullable, text},
 };
 
 const RECORDS_AT_ONCE: i64 = 1_000;
@@ -27,11 +27,12 @@ const ON_POSTGRES: &str = "
         END IF;
     END $$";
 
+/// What a check of the audit log found.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Verified {
     /// How many records are sound, from the first on.
     pub records: i64,
-    /// Of the last of those. Kept elsewhere, it shows later that nothing up to it was rewritten.
+    /// The hash of the last of those. Kept elsewhere, it shows later that nothing up to it was rewritten.
     pub hash: String,
     pub fault: Option<AuditFault>,
 }
@@ -50,52 +51,80 @@ pub enum AuditFault {
 }
 
 impl Store {
+    /// Has the database itself refuse to change or delete an audit record.
     pub(crate) async fn keep_append_only(&self) -> Result<(), StoreError> {
-        Ok(self.pool.execute(if self.is_postgres() { ON_POSTGRES } else { ON_SQLITE }).await.map(drop)?)
+        self.pool.execute(if self.is_postgres() { ON_POSTGRES } else { ON_SQLITE }).await?;
+        Ok(())
     }
 
-    /// Stops at the first fault. `anchor` is the hash that an earlier check gave.
+    /// Checks the chain from its first record, and stops at the first fault. `anchor` is the hash that an earlier check
+    /// gave.
     pub async fn verify_audit(
         &self,
         anchor: Option<&str>,
         on_progress: impl Fn(usize),
     ) -> Result<Verified, StoreError> {
         // The head is read first, so that records added meanwhile are simply not looked at.
-        let (head, mut sound, mut lacks_anchor) = (self.audit_head().await?, (0, String::new()), anchor.is_some());
-        let fault = 'check: loop {
+        let head = self.stored_head().await?;
+        let mut sound = Head::default();
+        let mut lacks_anchor = anchor.is_some();
+        loop {
             let select = sqlx::query("SELECT * FROM events WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3");
-            let rows = select.bind(sound.0).bind(head.0).bind(RECORDS_AT_ONCE).fetch_all(&self.pool).await?;
+            let rows = select.bind(sound.seq).bind(head.seq).bind(RECORDS_AT_ONCE).fetch_all(&self.pool).await?;
             if rows.is_empty() {
-                let beyond = sqlx::query(
-                    "SELECT seq FROM events WHERE seq < 1 OR seq > (SELECT MAX(seq) FROM audit_head) LIMIT 1",
-                );
-                break match beyond.fetch_optional(&self.pool).await? {
-                    _ if sound.0 < head.0 => Some(AuditFault::Missing { seq: sound.0 + 1 }),
-                    Some(row) => Some(AuditFault::WrongHead { seq: row.try_get("seq")? }),
-                    None if sound != head => Some(AuditFault::WrongHead { seq: head.0 }),
-                    None => lacks_anchor.then_some(AuditFault::NoAnchor),
-                };
+                break;
             }
-            for row in rows {
-                let record = Unsealed {
-                    kind: text(&row, "kind")?,
-                    subject: text(&row, "subject")?,
-                    at: row.try_get("at")?,
-                    account: nullable(&row, "account_id", text)?,
-                    body: text(&row, "body")?,
+            for row in &rows {
+                sound = match follow(&sound, row)? {
+                    Ok(next) => next,
+                    Err(fault) => return Ok(Verified::up_to(sound, Some(fault))),
                 };
-                let (seq, hash) = record.after(&sound);
-                if row.try_get::<i64, _>("seq")? != seq {
-                    break 'check Some(AuditFault::Missing { seq });
+                if anchor == Some(&sound.hash) {
+                    lacks_anchor = false;
                 }
-                if text(&row, "hash")? != hash {
-                    break 'check Some(AuditFault::Altered { seq, subject: record.subject });
-                }
-                lacks_anchor &= anchor != Some(&hash);
-                sound = (seq, hash);
             }
-            on_progress(sound.0.try_into().unwrap_or_default());
-        };
-        Ok(Verified { records: sound.0, hash: sound.1, fault })
+            on_progress(sound.seq.try_into().unwrap_or_default());
+        }
+        let fault = self.fault_at_end(&sound, &head).await?;
+        let fault = fault.or(lacks_anchor.then_some(AuditFault::NoAnchor));
+        Ok(Verified::up_to(sound, fault))
     }
+
+    /// What is wrong with a log whose records are all `sound`, if it does not end at its `head`.
+    async fn fault_at_end(&self, sound: &Head, head: &Head) -> Result<Option<AuditFault>, StoreError> {
+        if sound.seq < head.seq {
+            return Ok(Some(AuditFault::Missing { seq: sound.seq + 1 }));
+        }
+        let outside =
+            sqlx::query("SELECT seq FROM events WHERE seq < 1 OR seq > (SELECT MAX(seq) FROM audit_head) LIMIT 1");
+        if let Some(row) = outside.fetch_optional(&self.pool).await? {
+            return Ok(Some(AuditFault::WrongHead { seq: row.try_get("seq")? }));
+        }
+        Ok((sound != head).then_some(AuditFault::WrongHead { seq: head.seq }))
+    }
+}
+
+impl Verified {
+    fn up_to(sound: Head, fault: Option<AuditFault>) -> Verified {
+        Verified { records: sound.seq, hash: sound.hash, fault }
+    }
+}
+
+/// The chain's head after this row, or why the row does not follow `previous`.
+fn follow(previous: &Head, row: &AnyRow) -> Result<Result<Head, AuditFault>, StoreError> {
+    let record = Unsealed {
+        kind: text(row, "kind")?,
+        subject: text(row, "subject")?,
+        at: row.try_get("at")?,
+        account: nullable(row, "account_id", text)?,
+        body: text(row, "body")?,
+    };
+    let next = record.after(previous);
+    if integer(row, "seq")? != next.seq {
+        return Ok(Err(AuditFault::Missing { seq: next.seq }));
+    }
+    if text(row, "hash")? != next.hash {
+        return Ok(Err(AuditFault::Altered { seq: next.seq, subject: record.subject }));
+    }
+    Ok(Ok(next))
 }
