@@ -23,7 +23,6 @@ const MAX_OWN_ACCOUNTS: usize = 50;
 pub enum AccountError {
     #[error(transparent)]
     Store(#[from] StoreError),
-
     #[error(transparent)]
     Name(#[from] lastword_gate::ids::InvalidName),
     #[error("{0}")]
@@ -51,33 +50,43 @@ pub async fn on_chain(
     now: Timestamp,
 ) -> Result<Account, AccountError> {
     let Chain { ticker, spot, as_of, .. } = chain;
-    let id = name.map_or_else(|| format!("paper-{ticker}-{}", new_york_date(*as_of)).to_lowercase().parse(), Ok)?;
+    let id = match name {
+        Some(name) => name,
+        None => format!("paper-{ticker}-{}", new_york_date(*as_of)).to_lowercase().parse()?,
+    };
     let day_first = date_order.map(|order| order == DateOrder::Dmy);
     let connection =
         Connection::ChainFile { path: path.to_owned(), ticker: ticker.clone(), spot: *spot, as_of: *as_of, day_first };
-    let mut fresh =
-        Account { clock_offset: as_of.duration_since(now), ..Account::paper(id.clone(), Limits::default()) };
+    let clock_offset = as_of.duration_since(now);
+    let mut fresh = Account { clock_offset, ..Account::paper(id.clone(), Limits::default()) };
     fresh.settings.connection = connection.clone();
     store.add_account(&fresh).await?;
-    let account = store.change_account(&id, |account| {
-        if let Connection::ChainFile { ticker: held, as_of: last, .. } = &account.settings.connection
-            && held == ticker
-            && new_york_date(*last) <= new_york_date(*as_of)
-        {
-            // A later chain moves the clock on. It never goes back, which would revive expired proposals.
-            (account.settings.connection, account.clock_offset) =
-                (connection, account.clock_offset.max(fresh.clock_offset));
+
+    let move_on = |account: &mut Account| {
+        if can_move_on_to(chain, &account.settings.connection) {
+            account.settings.connection = connection.clone();
+            // The clock never goes back, which would revive expired proposals.
+            account.clock_offset = account.clock_offset.max(clock_offset);
         }
-    });
-    Some(account.await?)
-        .filter(|account| account.settings.connection == fresh.settings.connection)
-        .ok_or(AccountError::NotAChainAccount(id))
+    };
+    let account = store.change_account(&id, move_on).await?;
+    if account.settings.connection != connection {
+        return Err(AccountError::NotAChainAccount(id));
+    }
+    Ok(account)
 }
 
-/// A user's own paper account. Its name starts with theirs, so a clash tells them nothing about anyone else's.
+/// Whether an account trades a saved chain of the same ticker, from the same day or an earlier one.
+fn can_move_on_to(chain: &Chain, connection: &Connection) -> bool {
+    let Connection::ChainFile { ticker, as_of, .. } = connection else { return false };
+    *ticker == chain.ticker && new_york_date(*as_of) <= new_york_date(chain.as_of)
+}
+
+/// Adds a user's own paper account. Its name starts with theirs, so a clash tells them nothing about anyone else's.
 pub async fn add_paper(store: &Store, owner: &UserName, name: &str, at: Timestamp) -> Result<Account, AccountError> {
     name.trim().parse::<AccountId>()?;
-    let account = Account { owner: Some(owner.clone()), ..new(format!("{owner}.{}", name.trim()).parse()?, None) };
+    let id = format!("{owner}.{}", name.trim()).parse()?;
+    let account = Account { owner: Some(owner.clone()), ..new(id, None) };
     if store.accounts_of(owner).await?.len() >= MAX_OWN_ACCOUNTS {
         return Err(AccountError::Invalid(format!("a user can add at most {MAX_OWN_ACCOUNTS} accounts")));
     }
@@ -101,7 +110,8 @@ pub async fn remove(store: &Store, id: &AccountId, by: &Actor) -> Result<(), Sto
     tx.commit().await
 }
 
-/// A paper account if there is no `link`. Real money needs its owner's approval until they say otherwise.
+/// A new account that is not stored yet, on paper if there is no `link`. Real money needs its owner's approval until
+/// they say otherwise.
 pub fn new(id: AccountId, link: Option<VenueLink>) -> Account {
     let mut account = Account::paper(id, Limits::default());
     if let Some(link) = link {
@@ -122,7 +132,8 @@ pub fn limits_of(settings: &AccountSettings) -> Map<String, Value> {
         .collect()
 }
 
-/// Changes all of it or none, with an audit record. Each limit is a key and its value as text.
+/// Changes an account's autonomy and limits, all or none, with an audit record. Each limit is a key and its value as
+/// text.
 pub async fn change(
     store: &Store,
     id: &AccountId,
@@ -133,21 +144,7 @@ pub async fn change(
     let mut settings = locked.account.settings.clone();
     settings.autonomy = autonomy.unwrap_or(settings.autonomy);
     for (key, value) in limits {
-        let key = key.trim().to_lowercase().replace('-', "_");
-        if !(set(&mut settings.limits, &key, value)?
-            || set(&mut settings.risk_profile, &key, value)?
-            || set(&mut settings.exit_rules, &key, value)?)
-        {
-            let known: Vec<_> = limits_of(&settings).into_iter().map(|(key, _)| key).collect();
-            return Err(AccountError::Invalid(format!(
-                "`{}` is not a limit; there are {}",
-                clipped(&key, 60),
-                known.join(", ")
-            )));
-        }
-        if settings.exit_rules.set_to_zero().iter().any(|rule| rule.to_string() == key) {
-            return Err(AccountError::Invalid(format!("{key} must be above 0; `off` turns it off")));
-        }
+        set_limit(&mut settings, key, value)?;
     }
     if settings != locked.account.settings {
         locked.tx.control(by, Some(id), Control::SettingsChanged { settings: settings.clone().into() })?;
@@ -156,11 +153,27 @@ pub async fn change(
     Ok(locked.commit_account().await?)
 }
 
+/// Sets one of the limits that [`limits_of`] names.
+fn set_limit(settings: &mut AccountSettings, key: &str, value: &str) -> Result<(), AccountError> {
+    let key = key.trim().to_lowercase().replace('-', "_");
+    let is_known = set(&mut settings.limits, &key, value)?
+        || set(&mut settings.risk_profile, &key, value)?
+        || set(&mut settings.exit_rules, &key, value)?;
+    if !is_known {
+        let known = limits_of(settings).into_iter().map(|(key, _)| key).collect::<Vec<_>>().join(", ");
+        return Err(AccountError::Invalid(format!("`{}` is not a limit; there are {known}", clipped(&key, 60))));
+    }
+    if settings.exit_rules.set_to_zero().iter().any(|rule| rule.to_string() == key) {
+        return Err(AccountError::Invalid(format!("{key} must be above 0; `off` turns it off")));
+    }
+    Ok(())
+}
+
 fn fields(record: &impl Serialize) -> Map<String, Value> {
     serde_json::to_value(record).ok().and_then(|value| value.as_object().cloned()).unwrap_or_default()
 }
 
-/// False if `record` has no such field. The value is checked as a settings file's would be.
+/// Sets a field by name, and returns false if `record` has none such. The value is checked as a settings file's would be.
 fn set<T: Serialize + DeserializeOwned>(record: &mut T, key: &str, text: &str) -> Result<bool, AccountError> {
     let mut fields = fields(record);
     let Some(field) = fields.get_mut(key) else { return Ok(false) };

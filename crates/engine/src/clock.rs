@@ -26,11 +26,12 @@ pub trait Clock: Send + Sync {
     }
 }
 
+/// The UTC midnight at which the day of `now` began.
 pub fn day_start(now: Timestamp) -> Timestamp {
     Calendar::Utc.period(Timeframe::D1, now).start
 }
 
-/// Stands still until it is set.
+/// A clock that stands still until it is set.
 #[derive(Debug, Default)]
 pub struct ManualClock {
     milliseconds: AtomicI64,
@@ -52,6 +53,7 @@ impl Clock for ManualClock {
     }
 }
 
+/// The real time.
 #[derive(Debug, Clone, Copy)]
 pub struct SystemClock;
 

@@ -37,7 +37,7 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    /// Contacts nobody.
+    /// A venue's adapter. Making one contacts nobody.
     pub fn new(venue: Venue, access: Access) -> Result<Adapter, ConnectError> {
         fn of<T: Broker + CandleSource + Checkup + 'static>(
             adapter: Arc<T>,
@@ -56,6 +56,7 @@ impl Adapter {
         })
     }
 
+    /// An account's adapter, with its keys from the environment.
     pub fn for_account(
         link: &VenueLink,
         network: &Network,
@@ -78,8 +79,8 @@ impl Adapter {
         Adapter::new(link.venue, access(link, None, network)?)
     }
 
-    /// The real market's data, which a demo environment may not have. Only Alpaca's needs a key: `link`'s, or else
-    /// the one in its usual variables.
+    /// The real market's data, which a demo environment may not have. If it needs a key, that is `link`'s, or
+    /// else the one in Alpaca's usual variables.
     pub fn for_data(
         venue: Venue,
         link: Option<&VenueLink>,
@@ -124,6 +125,7 @@ impl From<ConnectError> for Refusal {
     }
 }
 
+/// Where an account's option chains come from, and its condors go.
 pub fn options_broker(
     account: &Account,
     network: &Network,
@@ -131,9 +133,8 @@ pub fn options_broker(
 ) -> Result<Arc<dyn OptionsBroker>, ConnectError> {
     let quotes = match account.settings.connection.clone() {
         Connection::Venue(link) => {
-            return Adapter::for_account(&link, network, read_env)?
-                .options
-                .ok_or_else(|| ConnectError::NoOptions(account.id.clone()));
+            let adapter = Adapter::for_account(&link, network, read_env)?;
+            return adapter.options.ok_or_else(|| ConnectError::NoOptions(account.id.clone()));
         }
         Connection::Paper => QuoteSource::Simulated,
         Connection::ChainFile { path, ticker, spot, as_of, day_first } => {

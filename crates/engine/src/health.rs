@@ -19,7 +19,7 @@ pub struct Health {
     pub presence: Presence,
     /// Set if the latest write failed.
     pub database: Option<DatabaseFault>,
-    /// Those that run, and those that should.
+    /// The workers that run, and those that should.
     pub workers: Vec<WorkerHealth>,
 }
 
@@ -51,6 +51,7 @@ pub enum Presence {
     NotNeeded,
 }
 
+/// Why the database takes no writes.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct DatabaseFault {
     pub outage: Outage,
@@ -114,7 +115,7 @@ fn worker_fault(health: &WorkerHealth) -> Option<String> {
 }
 
 impl DatabaseFault {
-    /// For a write that has neither failed nor ended.
+    /// The fault of a write that has neither failed nor ended.
     pub(crate) fn unanswered() -> DatabaseFault {
         DatabaseFault { outage: Outage::Unreachable, detail: String::new() }
     }

@@ -48,7 +48,8 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Every command remembers as much as the service reads at its start, so that all of them find the same setups.
+    /// The settings for finding levels. Every command remembers as much as the service reads at its start, so that all
+    /// of them find the same setups.
     pub fn levels(&self) -> LevelSettings {
         LevelSettings { memory: Memory { days: self.service.warm_up_days }, ..self.level_section }
     }
@@ -121,7 +122,7 @@ pub struct OtlpSettings {
     pub authorization_env: Option<String>,
 }
 
-/// In place of each venue's own hosts, for market data.
+/// Where to read market data, in place of each venue's own hosts.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct DataUrls {
@@ -139,6 +140,7 @@ impl DataUrls {
     }
 }
 
+/// An account that a replay trades.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PaperAccount {
@@ -173,7 +175,8 @@ fn base_timeframe<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timefram
     if timeframe <= Timeframe::H4 { Ok(timeframe) } else { Err(Error::custom("a setup needs 4h candles or shorter")) }
 }
 
-/// The mode alone fails closed where other settings stop the program.
+/// Reads a mode, and takes an invalid one as deterministic. The mode alone fails closed, where other settings stop the
+/// program.
 pub fn mode_or_deterministic<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Mode, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged)]

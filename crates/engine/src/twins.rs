@@ -22,7 +22,8 @@ pub async fn refuse_known_key(
     let has_the_key = |other: &VenueLink| {
         let is_same_place =
             other.venue == link.venue && other.is_live == link.is_live && other.base_url == link.base_url;
-        is_same_place && (other.key_env == link.key_env || (key.is_some() && key_of(other) == key))
+        let is_same_key = other.key_env == link.key_env || (key.is_some() && key_of(other) == key);
+        is_same_place && is_same_key
     };
     let is_twin = |other: &Account| {
         other.id != *name

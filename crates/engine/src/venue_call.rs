@@ -1,3 +1,5 @@
+//! The time limits on a call to a venue.
+
 use std::time::Duration;
 
 use jiff::SignedDuration;

@@ -13,8 +13,12 @@ use crate::{
 };
 
 /// An account, with what its venue knows it by.
-type Known = (Account, Vec<String>);
+struct Identified {
+    account: Account,
+    identities: Vec<String>,
+}
 
+/// Checks each of the `chosen` accounts, and whether another name trades the same account at its venue.
 pub async fn accounts(service: &Service, chosen: &[Account]) -> Result<Vec<Findings>, StoreError> {
     let venue_of = |account: &Account| account.settings.connection.venue();
     let mut neighbours = service.store.accounts().await?;
@@ -23,30 +27,31 @@ pub async fn accounts(service: &Service, chosen: &[Account]) -> Result<Vec<Findi
 
     let mut findings = Vec::new();
     for account in chosen {
-        let mut found = self::account(service, account).await?;
+        let mut found = check_account(service, account).await?;
         found.checks.extend(other_names(account, &known));
         findings.push(found);
     }
     Ok(findings)
 }
 
-/// An account that cannot be read has its fault reported by the other checks.
-async fn identify(service: &Service, account: Account) -> Known {
+/// Asks the venue what it knows an account by. One that cannot be read has its fault reported by the other checks.
+async fn identify(service: &Service, account: Account) -> Identified {
     let identities = match &account.settings.connection {
         Connection::Venue(link) if let Ok(adapter) = service.adapter(link) => {
             in_time(adapter.broker.identities()).await
         }
         _ => Ok(Vec::new()),
     };
-    (account, identities.unwrap_or_default())
+    Identified { account, identities: identities.unwrap_or_default() }
 }
 
-fn other_names(account: &Account, known: &[Known]) -> Vec<Check> {
-    let Some((_, own)) = known.iter().find(|(other, _)| other.id == account.id) else { return Vec::new() };
-    let is_twin = |(other, identities): &&Known| {
-        other.id != account.id && identities.iter().any(|identity| own.contains(identity))
+fn other_names(account: &Account, known: &[Identified]) -> Vec<Check> {
+    let Some(own) = known.iter().find(|known| known.account.id == account.id) else { return Vec::new() };
+    let is_twin = |other: &&Identified| {
+        other.account.id != account.id && other.identities.iter().any(|identity| own.identities.contains(identity))
     };
-    let check = |(twin, _): &Known| {
+    let check = |twin: &Identified| {
+        let twin = &twin.account;
         let cause = format!("{} is the same account at the venue", twin.id);
         if account.has_own_halt || twin.has_own_halt {
             Check::note("name", format!("{cause}; a name that is halted enters nothing"))
@@ -57,7 +62,7 @@ fn other_names(account: &Account, known: &[Known]) -> Vec<Check> {
     known.iter().filter(is_twin).map(check).collect()
 }
 
-async fn account(service: &Service, account: &Account) -> Result<Findings, StoreError> {
+async fn check_account(service: &Service, account: &Account) -> Result<Findings, StoreError> {
     let store = &service.store;
     let connection = &account.settings.connection;
     let mut checks = match connection {
@@ -84,16 +89,14 @@ async fn account(service: &Service, account: &Account) -> Result<Findings, Store
     Ok(Findings { subject: format!("account {} ({}, {})", account.id, connection.venue(), connection.money()), checks })
 }
 
-/// An account that cannot be read has its fault reported by the other checks.
+/// A note for each position that is not ours. An account that cannot be read has its fault reported by the other
+/// checks.
 async fn foreign_positions(store: &Store, account: &Account, adapter: &Adapter) -> Result<Vec<Check>, StoreError> {
-    let (ours, holdings) = (store.live_orders(&account.id).await?, adapter.broker.holdings().await.unwrap_or_default());
+    let ours = store.live_orders(&account.id).await?;
+    let holdings = adapter.broker.holdings().await.unwrap_or_default();
     let foreign = holdings.iter().filter(|holding| holding.is_none_of(ours.iter().map(|live| &live.order.symbol)));
-    Ok(foreign
-        .map(|holding| {
-            Check::note(
-                "position",
-                format!("{holding} is not ours; it is left alone, and blocks entries in that symbol"),
-            )
-        })
-        .collect())
+    let note = |holding| {
+        Check::note("position", format!("{holding} is not ours; it is left alone, and blocks entries in that symbol"))
+    };
+    Ok(foreign.map(note).collect())
 }

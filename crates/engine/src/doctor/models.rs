@@ -30,6 +30,7 @@ struct Example {
     review: Review,
 }
 
+/// Checks the agent of each role.
 pub async fn agents(settings: &Settings, read_env: impl Fn(&str) -> Option<String>) -> Vec<Findings> {
     let mut findings = Vec::new();
     // One at a time, since roles that share a local model would slow each other down.
@@ -77,7 +78,7 @@ fn tools(trace: &Trace) -> Option<Check> {
     }
 }
 
-/// A refusal by the gate is only a note: the run worked, and the model's judgement is for `report` to measure.
+/// How the gate took an answer. A refusal is only a note: the run worked, and the model's judgement is for `report` to measure.
 fn answer(step: &'static str, attempt: &Attempt) -> Check {
     match &attempt.failure {
         None => Check::ok(step, "the gate accepted it"),

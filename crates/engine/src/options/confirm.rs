@@ -12,7 +12,8 @@ use super::{OptionsDesk, idle, pursue::being_closed};
 use crate::proposals::{self, approval_required, consume, not_found, still_open};
 
 impl OptionsDesk {
-    /// Returns the order as it was stored. It has been sent by then, and may already have filled.
+    /// Confirms a proposal, and returns its order as it was stored. It has been sent by then, and may already have
+    /// filled.
     pub async fn confirm(&self, id: &ProposalId, approver: Approver) -> Result<SpreadOrder, Refusal> {
         let order = self.store_order(id, approver).await?;
         // The order stands now, so trouble from here on is the worker's to retry, and is no refusal.
@@ -31,7 +32,7 @@ impl OptionsDesk {
         }
     }
 
-    /// An agent's cancel: of a pending proposal, or of an exit that it confirmed and that is still being pursued.
+    /// Cancels, for an agent, a pending proposal, or an exit that it confirmed and that is still being pursued.
     pub async fn cancel(&self, id: &ProposalId) -> Result<(), Refusal> {
         let is_this = |wish: &ExitWish| matches!(wish, ExitWish::Confirmed { proposal, .. } if proposal == id);
         let positions = self.live_positions().await?;
@@ -41,7 +42,7 @@ impl OptionsDesk {
         }
     }
 
-    /// Newest first.
+    /// The account's proposals, newest first.
     pub async fn proposals(&self, status: Option<ProposalStatus>, limit: u32) -> Result<Vec<Proposal>, Refusal> {
         self.store.expire_proposals(self.clock.real_time.now()).await?;
         Ok(self.store.proposals(&self.account, status, limit).await?)
@@ -53,7 +54,7 @@ impl OptionsDesk {
             return Err(approval_required(id, self.store.reading("").await?));
         }
         let Payload::Condor(details) = &proposal.payload else { return Err(not_found(id)) };
-        let outside = self.outside_for(&details.ticker, &details.terms).await?;
+        let broker_facts = self.read_broker_for(&details.ticker, &details.terms).await?;
 
         let mut locked = self.store.lock_account(&self.account).await?;
         // Consumed first, so that the loser of a race hears that, and not about the risk that the winner took.
@@ -66,26 +67,38 @@ impl OptionsDesk {
             return Err(RefusalCode::PositionBusy
                 .because("the position has changed since this was proposed", "Propose it again."));
         }
-        let judged = self.judge(&mut locked, &details.terms, details.position.as_ref(), &outside).await?;
-        match (&mut position, &details.terms) {
-            (Some(position), Terms::Exit { held, credit }) => position.wish_for(ExitWish::Confirmed {
-                proposal: id.clone(),
-                by: approver,
-                worst: *credit,
-                day: new_york_date(self.now()),
-                missing: held.missing.clone(),
-            }),
-            (Some(position), _) => {
-                if let Some(wish) = position.exit_wish.as_ref().filter(|wish| !wish.may_be_withdrawn_by(approver)) {
-                    return Err(being_closed(&position.id, wish, "Only the owner can approve a roll in its place."));
-                }
-                position.withdraw_exit();
-            }
-            (None, _) => {}
+        let judged = self.judge(&mut locked, &details.terms, details.position.as_ref(), &broker_facts).await?;
+        if let Some(position) = &mut position {
+            self.update_exit_wish(position, id, &details.terms, approver)?;
         }
         let order = self.add_order(&mut locked, judged.approved, id, position).await?;
         locked.tx.commit().await?;
         Ok(order)
+    }
+
+    /// Makes a confirmed exit the position's wish. A roll withdraws the wish that it has, if the approver may do that.
+    fn update_exit_wish(
+        &self,
+        position: &mut Position,
+        proposal: &ProposalId,
+        terms: &Terms,
+        approver: Approver,
+    ) -> Result<(), Refusal> {
+        if let Terms::Exit { held, credit } = terms {
+            position.wish_for(ExitWish::Confirmed {
+                proposal: proposal.clone(),
+                by: approver,
+                worst: *credit,
+                day: new_york_date(self.now()),
+                missing: held.missing.clone(),
+            });
+            return Ok(());
+        }
+        if let Some(wish) = position.exit_wish.as_ref().filter(|wish| !wish.may_be_withdrawn_by(approver)) {
+            return Err(being_closed(&position.id, wish, "Only the owner can approve a roll in its place."));
+        }
+        position.withdraw_exit();
+        Ok(())
     }
 
     /// Consumes a proposal. Its order has to be stored in the same transaction.
@@ -100,6 +113,7 @@ impl OptionsDesk {
         Ok(locked.tx.trail(&self.account, id.as_str(), self.now(), &Trailed::Confirmed { approver })?)
     }
 
+    /// Stores an approved order, and marks the position that it closes or rolls as busy.
     pub(super) async fn add_order(
         &self,
         locked: &mut LockedAccount,
@@ -107,9 +121,10 @@ impl OptionsDesk {
         proposal: &ProposalId,
         position: Option<Position>,
     ) -> Result<SpreadOrder, StoreError> {
-        let position_id = position
-            .as_ref()
-            .map_or_else(|| PositionId::opened_by(&OrderId::of_proposal(proposal, 1)), |position| position.id.clone());
+        let position_id = match &position {
+            Some(position) => position.id.clone(),
+            None => PositionId::opened_by(&OrderId::of_proposal(proposal, 1)),
+        };
         let order = SpreadOrder::new(approved, proposal, position_id, self.now());
         locked.tx.link(&self.account, LinkKind::Order, order.id.as_str(), Some(proposal.as_str())).await?;
         locked.save_order(&order).await?;

@@ -1,21 +1,21 @@
-//! Optimiser runs, saved strategies, scans and roll candidates. Each is stored, so that a trade can be traced back to it.
+//! Optimiser runs, saved strategies and scans. Each is stored, so that a trade can be traced back to it.
 
 use std::sync::Arc;
 
 use jiff::ToSpan;
 use lastword_gate::{
-    ids::{CandidateId, PositionId, SearchId, StrategyId, Symbol},
-    options::{Commitments, Condor, Headroom, NetCredit, Right, RollIntent, RollTerms, new_york_date},
+    ids::{CandidateId, SearchId, StrategyId, Symbol},
+    options::{Commitments, Condor, Headroom, new_york_date},
     proposal::{Refusal, RefusalCode},
 };
 use lastword_options::{
-    Assumptions, Candidate, Chain, Position, Valuation, rolls,
+    Assumptions, Candidate, Chain,
     search::{Filters, NoMatch, Query, RankBy, explain, search_beside},
     strategy::optimise,
 };
 use lastword_store::{SavedStrategy, Search, Strategy};
 
-use super::{OptionsDesk, expiries_of, new_id, unknown};
+use super::{OptionsDesk, new_id, unknown};
 
 /// No listed option runs longer than this.
 const LONGEST_DTE: u16 = 2_000;
@@ -23,7 +23,7 @@ const LONGEST_DTE: u16 = 2_000;
 #[derive(Debug, Clone, PartialEq)]
 pub struct SearchRequest {
     pub ticker: Symbol,
-    /// Only those that were named.
+    /// Only the filters that were named.
     pub filters: Filters,
     /// Drops the default filters.
     pub unfiltered: bool,
@@ -33,19 +33,22 @@ pub struct SearchRequest {
 }
 
 impl SearchRequest {
-    /// A saved strategy takes the place of the defaults. What was named wins over either, within the strategy's shape.
+    /// The whole query. A saved strategy takes the place of the defaults. What was named wins over either, within the
+    /// strategy's shape.
     pub fn query(&self, strategy: Option<&SavedStrategy>) -> Query {
         let filters = if self.unfiltered { Filters::default() } else { Filters::standard() };
-        let base = strategy
-            .map_or(Query { filters, rank_by: RankBy::default(), assumptions: Assumptions::default() }, |saved| {
-                saved.query
-            });
-        let assumptions =
-            Assumptions { volatility: self.volatility.or(base.assumptions.volatility), ..base.assumptions };
-        Query { filters: self.filters.over(base.filters), rank_by: self.rank_by.unwrap_or(base.rank_by), assumptions }
+        let defaults = Query { filters, rank_by: RankBy::default(), assumptions: Assumptions::default() };
+        let base = strategy.map_or(defaults, |saved| saved.query);
+        let volatility = self.volatility.or(base.assumptions.volatility);
+        Query {
+            filters: self.filters.over(base.filters),
+            rank_by: self.rank_by.unwrap_or(base.rank_by),
+            assumptions: Assumptions { volatility, ..base.assumptions },
+        }
     }
 }
 
+/// What a search found, or why it found nothing.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Scan<T> {
     pub id: SearchId,
@@ -57,40 +60,48 @@ pub struct Scan<T> {
 impl Scan<Candidate> {
     /// Runs a search and works out its candidates. Nothing is stored.
     pub fn run(id: SearchId, chain: &Chain, query: Query, top: usize, headroom: &Headroom) -> Scan<Candidate> {
-        Scan::run_beside(id, chain, query, top, headroom, &Commitments::default())
-    }
-
-    fn run_beside(
-        id: SearchId,
-        chain: &Chain,
-        query: Query,
-        top: usize,
-        headroom: &Headroom,
-        held: &Commitments,
-    ) -> Scan<Candidate> {
-        let condors = search_beside(chain, &query, top, held).into_iter().zip(1..);
-        let results =
-            condors.filter_map(|(condor, rank)| candidate(&id, rank, chain, &condor, &query, headroom)).collect();
-        Scan::explained(id, chain, query, results)
+        let held = &Commitments::default();
+        Searcher { id, chain, query, top, headroom, held }.condors()
     }
 }
 
-impl<T> Scan<T> {
-    fn explained(id: SearchId, chain: &Chain, query: Query, results: Vec<T>) -> Scan<T> {
-        Scan { id, query, no_match: results.is_empty().then(|| explain(chain, &query)), results }
-    }
+/// One search of a chain.
+struct Searcher<'a> {
+    id: SearchId,
+    chain: &'a Chain,
+    query: Query,
+    top: usize,
+    headroom: &'a Headroom,
+    /// What the account holds, which no new leg may conflict with.
+    held: &'a Commitments,
 }
 
-fn candidate(
-    search: &SearchId,
-    rank: usize,
-    chain: &Chain,
-    condor: &Condor,
-    query: &Query,
-    headroom: &Headroom,
-) -> Option<Candidate> {
-    let candidate = Candidate::of(chain, condor, None, &query.assumptions, headroom)?;
-    Some(Candidate { candidate_id: Some(CandidateId::of(search, rank)), ..candidate })
+impl Searcher<'_> {
+    fn condors(self) -> Scan<Candidate> {
+        let ranked = search_beside(self.chain, &self.query, self.top, self.held).into_iter().zip(1..);
+        let results = ranked.filter_map(|(condor, rank)| self.candidate(&condor, rank)).collect();
+        self.into_scan(results)
+    }
+
+    fn strategies(self) -> Scan<Strategy> {
+        let mut results = Vec::new();
+        for ((shape, condor), rank) in optimise(self.chain, &self.query, self.top, self.held).into_iter().zip(1..) {
+            if let Some(best_candidate) = self.candidate(&condor, rank) {
+                results.push(Strategy { rank, shape, best_candidate });
+            }
+        }
+        self.into_scan(results)
+    }
+
+    fn candidate(&self, condor: &Condor, rank: usize) -> Option<Candidate> {
+        let candidate = Candidate::of(self.chain, condor, None, &self.query.assumptions, self.headroom)?;
+        Some(Candidate { candidate_id: Some(CandidateId::of(&self.id, rank)), ..candidate })
+    }
+
+    fn into_scan<T>(self, results: Vec<T>) -> Scan<T> {
+        let no_match = results.is_empty().then(|| explain(self.chain, &self.query));
+        Scan { id: self.id, query: self.query, results, no_match }
+    }
 }
 
 /// What a search for one account starts from.
@@ -101,36 +112,25 @@ struct Prepared {
     held: Commitments,
 }
 
-pub struct RollChoices {
-    pub position: Position,
-    pub valuation: Valuation,
-    /// At the natural price.
-    pub close_credit: NetCredit,
-    pub rolls: Vec<(CandidateId, RollTerms)>,
+impl Prepared {
+    fn searcher(&self, top: usize) -> Searcher<'_> {
+        let Prepared { chain, query, headroom, held } = self;
+        Searcher { id: SearchId::new(new_id()), chain, query: *query, top, headroom, held }
+    }
 }
 
 impl OptionsDesk {
+    /// Ranks the shapes of condor that fit the request.
     pub async fn optimise(&self, request: &SearchRequest) -> Result<Scan<Strategy>, Refusal> {
-        let Prepared { chain, query, headroom, held } = self.prepare(request, None).await?;
+        let prepared = self.prepare(request, None).await?;
         let top = request.top;
-        let run = off_thread(move || {
-            let id = SearchId::new(new_id());
-            let strategies =
-                optimise(&chain, &query, top, &held).into_iter().zip(1..).filter_map(|((shape, condor), rank)| {
-                    Some(Strategy {
-                        rank,
-                        shape,
-                        best_candidate: candidate(&id, rank, &chain, &condor, &query, &headroom)?,
-                    })
-                });
-            Scan::explained(id.clone(), &chain, query, strategies.collect())
-        });
-        let run = run.await?;
-        let search = Search::Run { ticker: request.ticker.clone(), query, strategies: run.results.clone() };
+        let run = off_thread(move || prepared.searcher(top).strategies()).await?;
+        let search = Search::Run { ticker: request.ticker.clone(), query: run.query, strategies: run.results.clone() };
         self.store.add_search(&self.account, &run.id, &search, self.now()).await?;
         Ok(run)
     }
 
+    /// Names one of a run's strategies, to scan with later.
     pub async fn save_strategy(&self, run: &SearchId, rank: usize, name: String) -> Result<SavedStrategy, Refusal> {
         let Some(Search::Run { ticker, mut query, strategies }) = self.store.search(&self.account, run).await? else {
             return Err(unknown("optimiser run", run.as_str(), "Use the run_id from optimize_iron_condors."));
@@ -145,6 +145,7 @@ impl OptionsDesk {
         Ok(saved)
     }
 
+    /// Finds the best condors for the request, within a saved strategy if one is named.
     pub async fn find(
         &self,
         request: &SearchRequest,
@@ -154,13 +155,12 @@ impl OptionsDesk {
             Some(id) => Some(self.saved_strategy(id).await?),
             None => None,
         };
-        let Prepared { chain, query, headroom, held } = self.prepare(request, saved.as_ref()).await?;
+        let prepared = self.prepare(request, saved.as_ref()).await?;
         let top = request.top;
-        let id = SearchId::new(new_id());
-        let scan = off_thread(move || Scan::run_beside(id, &chain, query, top, &headroom, &held)).await?;
+        let scan = off_thread(move || prepared.searcher(top).condors()).await?;
         let search = Search::Scan {
             ticker: request.ticker.clone(),
-            query,
+            query: scan.query,
             strategy: strategy.cloned(),
             candidates: scan.results.clone(),
         };
@@ -168,79 +168,34 @@ impl OptionsDesk {
         Ok(scan)
     }
 
-    pub async fn find_rolls(
-        &self,
-        id: &PositionId,
-        intent: Option<RollIntent>,
-        side: Option<Right>,
-    ) -> Result<RollChoices, Refusal> {
-        let position = self.rollable_position(id).await?;
-        let (chain, rolls) = self.allowed_rolls(&position, intent, side).await?;
-        let (search, close_credit) = (SearchId::new(new_id()), rolls::closing_price(&chain, &position.held, None)?);
-        self.store
-            .add_search(
-                &self.account,
-                &search,
-                &Search::Rolls { position: id.clone(), rolls: rolls.clone() },
-                self.now(),
-            )
-            .await?;
-        let rolls = rolls.into_iter().zip(1..).map(|(roll, rank)| (CandidateId::of(&search, rank), roll)).collect();
-        Ok(RollChoices { valuation: position.valuation(&chain, self.now()), position, close_credit, rolls })
-    }
-
-    pub(super) async fn allowed_rolls(
-        &self,
-        position: &Position,
-        intent: Option<RollIntent>,
-        side: Option<Right>,
-    ) -> Result<(Arc<Chain>, Vec<RollTerms>), Refusal> {
-        let sides = match (intent, side) {
-            (Some(RollIntent::FullRoll), _) => vec![None],
-            (_, Some(side)) => vec![Some(side)],
-            (Some(RollIntent::SpreadRoll), None) => Right::BOTH.map(Some).into(),
-            (None, None) => vec![Some(Right::Put), Some(Right::Call), None],
-        };
-        let held_for = expiries_of([&position.held.condor]);
-        let chain = self
-            .chain(&position.ticker, *held_for.start()..=held_for.end().saturating_add(rolls::MAX_DAYS_OUT.days()))
-            .await?;
-        let (room, _) = self.headroom(&position.ticker, Some(&position.id)).await?.tightest();
-        let others = self.commitments_now(Some(&position.id)).await?;
-        let held = position.held.clone();
-        let search = move || {
-            let mut found = Vec::new();
-            for side in sides {
-                found.extend(rolls::candidates(&chain, &held, side, room.max(held.max_loss()), &others)?);
-            }
-            Ok((chain, found))
-        };
-        off_thread(search).await?
-    }
-
     pub(super) async fn saved_strategy(&self, id: &StrategyId) -> Result<SavedStrategy, Refusal> {
         let found = self.store.strategy(&self.account, id).await?;
         found.ok_or_else(|| unknown("saved strategy", id.as_str(), "get_account lists the saved strategies."))
     }
 
-    /// A search holds only what the account could trade at least one of.
+    /// Reads the chain, and narrows the query to what the account could trade at least one of.
     async fn prepare(&self, request: &SearchRequest, strategy: Option<&SavedStrategy>) -> Result<Prepared, Refusal> {
-        let (mut query, today) = (request.query(strategy), new_york_date(self.now()));
-        let [first, last] = [query.filters.min_dte.unwrap_or(0), query.filters.max_dte.unwrap_or(LONGEST_DTE)];
-        let [first, last] = [first, last].map(|dte| today.saturating_add(i32::from(dte).days()));
-        let (chain, headroom) =
-            (self.chain(&request.ticker, first..=last).await?, self.headroom(&request.ticker, None).await?);
+        let mut query = request.query(strategy);
+        let today = new_york_date(self.now());
+        let expiry_in = |dte: u16| today.saturating_add(i32::from(dte).days());
+        let first = expiry_in(query.filters.min_dte.unwrap_or(0));
+        let last = expiry_in(query.filters.max_dte.unwrap_or(LONGEST_DTE));
+        let chain = self.chain(&request.ticker, first..=last).await?;
+        let headroom = self.headroom(&request.ticker, None).await?;
+
+        // A chain can still list an expiry that has settled.
         let settled = chain.expiries().iter().filter(|expiry| expiry.root.settles_at(expiry.date) <= self.now());
-        query.filters = query
-            .filters
-            .at_least_dte(settled.filter_map(|expiry| u16::try_from(expiry.dte + 1).ok()).max().unwrap_or(0));
-        query.filters.account_limit = Some(headroom.tightest().0);
-        Ok(Prepared { chain, query, headroom, held: self.commitments_now(None).await? })
+        let first_open_dte = settled.filter_map(|expiry| u16::try_from(expiry.dte + 1).ok()).max().unwrap_or(0);
+        query.filters = query.filters.at_least_dte(first_open_dte);
+        let (room, _) = headroom.tightest();
+        query.filters.account_limit = Some(room);
+        let held = self.commitments_now(None).await?;
+        Ok(Prepared { chain, query, headroom, held })
     }
 }
 
-/// A search keeps every core busy, and must not hold up an order.
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Refusal> {
+/// Runs a search on a thread of its own. It keeps every core busy, and must not hold up an order.
+pub(super) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Refusal> {
     let stopped = |error| RefusalCode::Unavailable.because(format!("the search stopped: {error}"), "Try again.");
     tokio::task::spawn_blocking(work).await.map_err(stopped)
 }

@@ -1,4 +1,4 @@
-//! Sees orders through: walks each to its limit, books what filled, and takes a full roll on to its second half.
+//! Sees orders through: walks each to its limit, has what filled booked, and takes a full roll on to its second half.
 //!
 //! Every step starts from the store, so any process can take the next one, and a restart loses nothing.
 
@@ -10,11 +10,11 @@ use lastword_gate::{
     options::{APPROVAL_LIFE, SpreadOrder, SpreadStatus, Terms},
     proposal::{Refusal, RefusalCode},
 };
-use lastword_options::{ExitFailure, Position, PositionStatus, Reopening};
-use lastword_store::{Account, LinkKind, LockedAccount, StoreError, Trailed};
+use lastword_options::{Position, Reopening};
+use lastword_store::{Account, StoreError};
 use lastword_venues::{Lane, TicketReport, VenueError, in_lane};
 
-use super::{OptionsDesk, risk::Outside};
+use super::{OptionsDesk, risk::BrokerFacts};
 use crate::venue_call::{ARRIVAL_WINDOW, SendWindow, in_time};
 
 const POLL: Duration = Duration::from_secs(1);
@@ -25,7 +25,8 @@ const WAIT_AT_LIMIT: SignedDuration = SignedDuration::from_secs(30);
 const MAX_STEPS: usize = 12;
 
 impl OptionsDesk {
-    /// For a process about to exit: a real order should not be left resting with nobody to cancel it.
+    /// Works until no order is live, for a process about to exit. A real order should not be left resting with nobody
+    /// to cancel it.
     pub async fn see_orders_out(&self) {
         for _ in 0..POLLS_TO_SEE_OUT {
             self.work().await;
@@ -43,7 +44,8 @@ impl OptionsDesk {
         }
     }
 
-    /// An order that cannot be dealt with holds up no other, and the first such trouble is returned.
+    /// Does the same as [`OptionsDesk::work`], and returns the first trouble. An order that cannot be dealt with holds
+    /// up no other.
     pub async fn try_work(&self) -> Result<(), Refusal> {
         let mut working = self.working.lock().await;
         let account = self.store.account(&self.account).await?;
@@ -67,14 +69,18 @@ impl OptionsDesk {
         trouble
     }
 
+    /// Takes one order as far as it can go without waiting.
     pub(super) async fn advance(&self, id: &OrderId) -> Result<(), Refusal> {
         for _ in 0..MAX_STEPS {
             let order = self.order(id).await?;
-            let has_moved = match order.in_flight() {
-                _ if !order.is_live() => false,
-                None => self.send_next(&order).await.map(|()| true)?,
-                Some(_) => self.follow(&order).await?,
-            };
+            if !order.is_live() {
+                break;
+            }
+            if order.in_flight().is_none() {
+                self.send_next(&order).await?;
+                continue;
+            }
+            let has_moved = self.follow(&order).await?;
             if !has_moved {
                 break;
             }
@@ -82,7 +88,8 @@ impl OptionsDesk {
         Ok(())
     }
 
-    /// The attempt is stored before it is sent, and whether it is still wanted is read in that same write.
+    /// Sends the order's next price. The attempt is stored before it is sent, and whether it is still wanted is read in
+    /// that same write.
     async fn send_next(&self, seen: &SpreadOrder) -> Result<(), Refusal> {
         let window = SendWindow::open();
         let started = self.update(seen, |order, why_unwanted| match why_unwanted {
@@ -107,7 +114,8 @@ impl OptionsDesk {
         }
     }
 
-    /// False while there is nothing to do but wait.
+    /// Looks up the attempt in flight, and cancels it if it has waited long enough or is no longer wanted. Returns
+    /// false while there is nothing to do but wait.
     async fn follow(&self, order: &SpreadOrder) -> Result<bool, Refusal> {
         let Some((ticket, sent_at)) = order.in_flight() else { return Ok(false) };
         let asked_at = self.now();
@@ -118,17 +126,21 @@ impl OptionsDesk {
         let lane = if order.adds_risk() && !is_unwanted { Lane::Watch } else { Lane::Exit };
         let mut report = in_lane(lane, in_time(self.broker.look_up(&ticket, self.now()))).await?;
         if report == TicketReport::Working {
-            let has_waited = age >= if order.is_at_limit() { WAIT_AT_LIMIT } else { self.broker.step_wait() };
-            if has_waited || is_unwanted {
+            let wait = if order.is_at_limit() { WAIT_AT_LIMIT } else { self.broker.step_wait() };
+            if age >= wait || is_unwanted {
                 report = in_lane(Lane::Exit, in_time(self.broker.cancel(&ticket, self.now()))).await?;
             }
         }
         match report {
-            TicketReport::Working => return self.note_missing(order, None).await.map(|()| false),
+            TicketReport::Working => {
+                self.note_missing(order, None).await?;
+                return Ok(false);
+            }
             TicketReport::NotFound => {
                 let since = order.missing_since().unwrap_or(self.now());
                 if asked_at.duration_since(since) < ARRIVAL_WINDOW {
-                    return self.note_missing(order, Some(since)).await.map(|()| false);
+                    self.note_missing(order, Some(since)).await?;
+                    return Ok(false);
                 }
                 self.end_unfilled(order, SpreadStatus::Cancelled, "it never reached the broker".into()).await?
             }
@@ -158,11 +170,12 @@ impl OptionsDesk {
             order.end_attempt(None, self.now());
             order.give_up(status, why);
         };
-        self.update(seen, end).await.map(drop)
+        self.update(seen, end).await?;
+        Ok(())
     }
 
-    /// Changes the order under the account's lock, knowing why it is no longer wanted, if it is not. `None`
-    /// if another process has moved it on since it was `seen`.
+    /// Changes the order under the account's lock, and books it if that ends it. `change` is told why the order is no
+    /// longer wanted, if it is not. Returns `None` if another process has moved it on since it was `seen`.
     async fn update<T>(
         &self,
         seen: &SpreadOrder,
@@ -187,79 +200,22 @@ impl OptionsDesk {
         Ok(Some(result))
     }
 
-    /// `position` is the one that the order closes or rolls.
-    pub(super) async fn book_ended(
-        &self,
-        locked: &mut LockedAccount,
-        order: &SpreadOrder,
-        position: Option<Position>,
-    ) -> Result<(), StoreError> {
-        let account = &self.account;
-        let now = self.now();
-        let is_unmet_exit = !order.adds_risk() && order.status != SpreadStatus::Filled;
-        let wish = position.as_ref().and_then(|position| position.wish_in_force(locked.account.flatten_since));
-        let unmet_wish = wish.filter(|_| is_unmet_exit);
-        let ended = Trailed::OrderEnded {
-            status: order.status,
-            fills: order.executions().collect(),
-            note: order.note.clone(),
-            will_retry: unmet_wish.is_some(),
-        };
-        locked.tx.trail(account, order.id.as_str(), now, &ended)?;
-        let created = match position {
-            None => Position::opened_by(order, now),
-            Some(mut position) => {
-                let part = position.finish(order, now);
-                if let Some(wish) = unmet_wish {
-                    self.note_failed_exit(locked, &mut position, wish, failure_of(order))?;
-                }
-                self.save_position(locked, &position, order.status == SpreadStatus::Filled).await?;
-                part
-            }
-        };
-        if let Some(position) = created {
-            locked.tx.link(account, LinkKind::Position, position.id.as_str(), Some(order.id.as_str())).await?;
-            self.save_position(locked, &position, true).await?;
-        }
-        Ok(())
-    }
-
-    pub(super) async fn save_position(
-        &self,
-        locked: &mut LockedAccount,
-        position: &Position,
-        has_traded: bool,
-    ) -> Result<(), StoreError> {
-        locked.save_position(position).await?;
-        let (condor, credit) = (position.held.condor.to_string(), position.cumulative_credit());
-        let what = match position.status {
-            PositionStatus::Closed => Trailed::PositionClosed { pnl: position.result(), note: position.note.clone() },
-            _ if !has_traded => return Ok(()),
-            PositionStatus::Rolling => Trailed::RollHalfDone,
-            // The order's own record says which legs went.
-            PositionStatus::Broken => return Ok(()),
-            _ if position.rolls > 0 => Trailed::Rolled { condor, cumulative_credit: credit },
-            _ => Trailed::PositionOpened { condor, qty: position.held.qty, credit },
-        };
-        locked.tx.trail(&self.account, position.id.as_str(), self.now(), &what)
-    }
-
-    /// The second half of a full roll passes the gate afresh.
+    /// Sends the second half of a full roll, which passes the gate afresh. If it is refused, the roll is abandoned.
     async fn reopen(&self, seen: &Position, account: &Account) -> Result<(), Refusal> {
         let Some(Reopening { proposal, condor, credit }) = seen.reopening.clone() else { return Ok(()) };
         let terms = Terms::Reopen { held: seen.held.clone(), condor, credit };
         let first_half = self.order(&OrderId::of_proposal(&proposal, 1)).await?;
-        let outside: Result<Outside, _> = match why_unwanted(&first_half, account, Some(seen), self.now()) {
+        let broker_facts: Result<BrokerFacts, _> = match why_unwanted(&first_half, account, Some(seen), self.now()) {
             Some(why) => Err(RefusalCode::ProposalExpired.because(why, "Propose a new entry.")),
-            None => self.outside_for(&seen.ticker, &terms).await,
+            None => self.read_broker_for(&seen.ticker, &terms).await,
         };
         let mut locked = self.store.lock_account(&self.account).await?;
         let Some(mut position) = locked.tx.position(&self.account, &seen.id).await?.filter(|position| position == seen)
         else {
             return Ok(());
         };
-        let judged = match outside {
-            Ok(outside) => self.judge(&mut locked, &terms, Some(&position.id), &outside).await,
+        let judged = match broker_facts {
+            Ok(broker_facts) => self.judge(&mut locked, &terms, Some(&position.id), &broker_facts).await,
             Err(refusal) => Err(refusal),
         };
         let order = match judged {
@@ -290,13 +246,4 @@ fn why_unwanted(order: &SpreadOrder, account: &Account, position: Option<&Positi
     }
     let minutes = APPROVAL_LIFE.as_mins();
     order.approval_has_expired(now).then(|| format!("the approval of its price expired after {minutes} minutes"))
-}
-
-fn failure_of(order: &SpreadOrder) -> ExitFailure {
-    let cause = order.note.clone().unwrap_or_default();
-    if order.status == SpreadStatus::Rejected {
-        ExitFailure::RejectedByBroker(cause)
-    } else {
-        ExitFailure::Other(cause)
-    }
 }

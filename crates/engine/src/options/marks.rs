@@ -23,10 +23,12 @@ pub async fn latest_mark(store: &Store, position: &Position, now: Timestamp) -> 
     Ok(Some(CondorMark { at: mark.at, spot: None, pnl: None, needs_attention: vec![note] }))
 }
 
+/// What a position has made: its result if it has ended, or else its mark's, while it has all its legs.
 pub fn last_pnl(position: &Position, mark: Option<&CondorMark>) -> Option<Usd> {
     if position.has_legs { mark.filter(|_| position.held.is_whole())?.pnl } else { position.result() }
 }
 
+/// What its owner should know about a position: its own notes, and what the monitor found.
 pub fn needs_attention(position: &Position, mark: Option<&CondorMark>) -> Vec<String> {
     let marked = mark.filter(|_| position.has_legs).into_iter().flat_map(|mark| &mark.needs_attention);
     position.notes().into_iter().chain(marked.cloned()).collect()

@@ -1,7 +1,12 @@
 //! The options desk, for one account: search, propose, confirm, see the order through, and watch the position.
+//!
+//! A condor's way is `discover`, `entry`, `propose`, `confirm`, `execute` and `booking`. While it is open, `monitor` and
+//! `reconcile` watch it, `roll` moves it and `pursue` closes it. `risk` gathers the facts for the gate at each step.
 
+mod booking;
 mod confirm;
 mod discover;
+mod entry;
 mod execute;
 mod marks;
 mod monitor;
@@ -11,6 +16,7 @@ mod pursue;
 mod reconcile;
 mod reprice;
 mod risk;
+mod roll;
 mod strategies;
 mod strays;
 mod summary;
@@ -30,10 +36,11 @@ use lastword_venues::{OptionsBroker, VenueError};
 use uuid::Uuid;
 
 pub use self::{
-    discover::{RollChoices, Scan, SearchRequest},
+    discover::{Scan, SearchRequest},
+    entry::{EntryRequest, StatedCandidate},
     marks::{last_pnl, latest_mark, needs_attention},
     portfolio::Overview,
-    propose::{EntryRequest, RollRequest, StatedCandidate},
+    roll::{RollChoices, RollRequest},
     strategies::find_strategy,
     strays::CondorStrays,
 };
@@ -42,6 +49,7 @@ use crate::{
     venue_call::in_time,
 };
 
+/// How long a proposal can be confirmed for.
 pub const PROPOSAL_TTL: SignedDuration = SignedDuration::from_secs(60);
 
 pub struct OptionsDesk {
@@ -50,7 +58,8 @@ pub struct OptionsDesk {
     broker: Arc<dyn OptionsBroker>,
     clock: OffsetClock,
     proposal_ttl: SignedDuration,
-    /// Saves this process from racing itself. Between processes, the account's lock decides.
+    /// Held for the whole of a pass, so that this process does not race itself. Between processes, the account's lock
+    /// decides.
     working: tokio::sync::Mutex<Working>,
 }
 
@@ -92,12 +101,14 @@ impl OptionsDesk {
         Ok(chain)
     }
 
+    /// A position that is free to be rolled, which takes all four legs.
     async fn rollable_position(&self, id: &PositionId) -> Result<Position, Refusal> {
-        let whole = Some(self.idle_position(id).await?).filter(|position| position.status == PositionStatus::Open);
-        whole.ok_or_else(|| {
-            RefusalCode::InvalidArgument
-                .because(format!("position {id} has lost a leg at the broker"), "Close it with propose_exit.")
-        })
+        let position = self.idle_position(id).await?;
+        if position.status != PositionStatus::Open {
+            let cause = format!("position {id} has lost a leg at the broker");
+            return Err(RefusalCode::InvalidArgument.because(cause, "Close it with propose_exit."));
+        }
+        Ok(position)
     }
 
     /// A position that is free to be closed.
@@ -110,6 +121,7 @@ impl OptionsDesk {
     }
 }
 
+/// The position that was found, unless it is closed or has an order working.
 fn idle(found: Option<Position>, id: &PositionId) -> Result<Position, Refusal> {
     let position = found.ok_or_else(|| no_position(id))?;
     match position.status {
@@ -134,13 +146,18 @@ fn unknown(what: &str, id: &str, next_step: &str) -> Refusal {
     RefusalCode::InvalidArgument.because(format!("this account has no {what} `{}`", clipped(id, 60)), next_step)
 }
 
+/// The dates from these condors' first expiry to their last.
 fn expiries_of<'a>(condors: impl IntoIterator<Item = &'a Condor>) -> RangeInclusive<Date> {
-    let dates = condors.into_iter().flat_map(|condor| [condor.put.expiry, condor.call.expiry]);
-    let (first, last) = dates.fold((Date::MAX, Date::MIN), |(first, last), date| (first.min(date), last.max(date)));
+    let mut first = Date::MAX;
+    let mut last = Date::MIN;
+    for expiry in condors.into_iter().flat_map(|condor| [condor.put.expiry, condor.call.expiry]) {
+        first = first.min(expiry);
+        last = last.max(expiry);
+    }
     first..=last
 }
 
-/// These sort in the order that they were made.
+/// An id for a search or a strategy. They sort in the order that they were made.
 fn new_id() -> String {
     Uuid::now_v7().to_string()
 }

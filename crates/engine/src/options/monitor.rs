@@ -42,7 +42,7 @@ impl OptionsDesk {
         trouble.and(self.try_work().await)
     }
 
-    /// Those with legs and no order working.
+    /// The positions that have legs and no order working.
     pub async fn idle_positions(&self) -> Result<Vec<Position>, Refusal> {
         let mut positions = self.live_positions().await?;
         positions.retain(Position::is_idle);
@@ -64,6 +64,7 @@ impl OptionsDesk {
         Ok(in_time(self.broker.market_is_open()).await?)
     }
 
+    /// Settles a paper position's expired sides.
     async fn settle(&self, seen: Position) -> Result<(), Refusal> {
         let mut position = seen.clone();
         let now = self.now();
@@ -78,10 +79,11 @@ impl OptionsDesk {
             PositionStatus::Closed => Trailed::PositionClosed { pnl: position.result(), note: position.note.clone() },
             status => Trailed::Reconciled { status, note: position.note.clone() },
         };
-        self.replace_position(&seen, &position, &[what]).await.map(drop)
+        self.replace_position(&seen, &position, &[what]).await?;
+        Ok(())
     }
 
-    /// The legs were read, and there is no price to give.
+    /// Marks positions while the market is closed: their legs were read, and there is no price to give.
     async fn mark_resting(&self, positions: &[Position], at: Timestamp) -> Result<(), Refusal> {
         for position in positions {
             let mark = CondorMark { at, spot: None, pnl: None, needs_attention: Vec::new() };
@@ -90,6 +92,7 @@ impl OptionsDesk {
         Ok(())
     }
 
+    /// Stores one position's mark, raises its new alerts, and makes a standing rule that is due its wish.
     async fn watch(&self, seen: &Position, valuation: &Valuation, at: Timestamp) -> Result<(), Refusal> {
         let Valuation { spot, pnl, findings, .. } = valuation.clone();
         let mark = CondorMark { at, spot, pnl, needs_attention: findings };
@@ -106,8 +109,8 @@ impl OptionsDesk {
         if let Some(rule) = rules.due(seen, valuation) {
             position.wish_for(ExitWish::Rule { rule, rules });
         }
-        let told: Vec<_> = new_alerts.iter().map(|raised| alert(seen, &raised.to_string())).collect();
-        if position != *seen && self.replace_position(seen, &position, &told).await? {
+        let records: Vec<_> = new_alerts.iter().map(|raised| alert(seen, &raised.to_string())).collect();
+        if position != *seen && self.replace_position(seen, &position, &records).await? {
             for raised in new_alerts {
                 tracing::warn!("account {}: {}: {raised}", self.account, seen.held.condor);
             }

@@ -21,7 +21,7 @@ const TRAIL_SHOWN: u32 = 200;
 pub struct Overview {
     pub account: Account,
     pub funds: Funds,
-    /// For a ticker that is not held yet.
+    /// The room for risk in a ticker that is not held yet.
     pub headroom: Headroom,
     pub at_risk: BTreeMap<Symbol, Usd>,
     pub strategies: Vec<SavedStrategy>,
@@ -29,10 +29,13 @@ pub struct Overview {
 
 impl OptionsDesk {
     pub async fn overview(&self) -> Result<Overview, Refusal> {
-        let (account, funds) = (self.store.account(&self.account).await?, self.funds().await?);
-        let book = self.book(&mut self.store.begin().await?, None).await?;
+        let account = self.store.account(&self.account).await?;
+        let funds = self.funds().await?;
+        let book = self.at_risk(&mut self.store.begin().await?, None).await?;
         let mut at_risk = BTreeMap::new();
-        book.iter().for_each(|item| *at_risk.entry(item.ticker.clone()).or_default() += item.max_loss);
+        for item in &book {
+            *at_risk.entry(item.ticker.clone()).or_default() += item.max_loss;
+        }
         let headroom = account.settings.risk_profile.headroom(&funds, &book, None);
         Ok(Overview {
             account,
@@ -49,6 +52,7 @@ impl OptionsDesk {
             Some(id) => vec![tx.position(&self.account, id).await?.ok_or_else(|| no_position(id))?],
             None => tx.positions(&self.account, ENDED_SHOWN).await?,
         };
+        // It holds SQLite's only connection, and the broker may be slow.
         drop(tx);
         Ok(self.valued(positions).await)
     }
@@ -62,7 +66,7 @@ impl OptionsDesk {
         Ok(self.store.begin().await?.spread_orders(&self.account, ENDED_SHOWN).await?)
     }
 
-    /// The events, and whether there are more than these.
+    /// The audit trail around a link or a candidate, and whether it has more events than these.
     pub async fn trail(&self, id: &str) -> Result<(Vec<TrailEntry>, bool), Refusal> {
         let found = self.store.candidate(&self.account, &CandidateId::new(id)).await?;
         let link = found.as_ref().map_or(id, |found| found.search.as_str());
@@ -75,7 +79,8 @@ impl OptionsDesk {
         Ok((entries, has_more))
     }
 
-    /// One chain a ticker. A position whose chain cannot be had is still shown, with its value unknown.
+    /// Values positions, reading one chain for each ticker. One whose chain cannot be had is still shown, with its value
+    /// unknown.
     pub(super) async fn valued(&self, positions: Vec<Position>) -> Vec<(Position, Valuation)> {
         let mut chains = BTreeMap::new();
         let held = || positions.iter().filter(|position| position.has_legs);

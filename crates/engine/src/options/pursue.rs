@@ -12,10 +12,19 @@ use lastword_gate::{
 use lastword_options::{Approvals, ExitFailure, ExitWish, Position, PositionStatus};
 use lastword_store::{Account, LockedAccount, Payload, StoreError, Trailed};
 
-use super::{OptionsDesk, expiries_of, no_position, propose::Draft, risk::Outside};
+use super::{OptionsDesk, expiries_of, no_position, propose::Draft, risk::BrokerFacts};
 
 /// What is left of a broken condor takes at most two lone shorts, two lots of spreads and two wings.
 const MAX_ORDERS_TO_CLOSE: usize = 6;
+
+/// How one try at an exit went.
+enum Tried {
+    Ordered(OrderId),
+    /// There was nothing left to send an order for.
+    WishEnded,
+    /// Nothing has been written.
+    Failed(Refusal),
+}
 
 impl OptionsDesk {
     /// Stops trying to close a position, and cancels the order if one is working.
@@ -56,11 +65,12 @@ impl OptionsDesk {
             }
             for (ticker, positions) in due {
                 let expiries = expiries_of(positions.iter().map(|position| &position.held.condor));
-                let outside = self.outside_for_exit(&ticker, expiries).await;
+                let broker_facts = self.read_broker_for_exit(&ticker, expiries).await;
                 for position in &positions {
-                    let tried = match self.try_exit(position, outside.as_ref()).await {
+                    let tried = match self.try_exit(position, broker_facts.as_ref()).await {
                         Ok(Some(order)) => self.advance(&order).await,
-                        other => other.map(drop),
+                        Ok(None) => Ok(()),
+                        Err(refusal) => Err(refusal),
                     };
                     trouble = trouble.and(tried);
                 }
@@ -69,7 +79,7 @@ impl OptionsDesk {
         trouble
     }
 
-    /// A flatten takes the place of whatever was proposed before it.
+    /// Cancels what was proposed before a flatten, which takes its place.
     pub(super) async fn supersede_proposals(&self, account: &Account) -> Result<(), StoreError> {
         let Some(since) = account.flatten_since else { return Ok(()) };
         let ordered_at = since + account.clock_offset;
@@ -85,7 +95,8 @@ impl OptionsDesk {
         Ok(())
     }
 
-    /// By ticker, since one read of its chain serves them all. Wishes that no longer hold are dropped on the way.
+    /// The positions that are due a try, by ticker, since one read of its chain serves them all. Wishes that no longer
+    /// hold are dropped on the way.
     async fn exits_due(&self) -> Result<BTreeMap<Symbol, Vec<Position>>, Refusal> {
         let approvals = approvals_of(&self.store.account(&self.account).await?);
         let mut due = BTreeMap::<Symbol, Vec<Position>>::new();
@@ -93,8 +104,8 @@ impl OptionsDesk {
             let mut position = seen.clone();
             let lapsed = position.review_exit(&approvals, self.now());
             if position != seen {
-                let told = Vec::from_iter(lapsed.map(|message| alert(&position, &message)));
-                self.replace_position(&seen, &position, &told).await?;
+                let alerts = Vec::from_iter(lapsed.map(|message| alert(&position, &message)));
+                self.replace_position(&seen, &position, &alerts).await?;
             }
             if position.exit_due(approvals.flatten_since, self.now()).is_some() {
                 due.entry(position.ticker.clone()).or_default().push(position);
@@ -104,7 +115,11 @@ impl OptionsDesk {
     }
 
     /// Stores the order for one try, or else why there is none.
-    async fn try_exit(&self, seen: &Position, outside: Result<&Outside, &Refusal>) -> Result<Option<OrderId>, Refusal> {
+    async fn try_exit(
+        &self,
+        seen: &Position,
+        broker_facts: Result<&BrokerFacts, &Refusal>,
+    ) -> Result<Option<OrderId>, Refusal> {
         let mut locked = self.store.lock_account(&self.account).await?;
         let approvals = approvals_of(&locked.account);
         let Some(mut position) = locked.tx.position(&self.account, &seen.id).await? else { return Ok(None) };
@@ -115,13 +130,14 @@ impl OptionsDesk {
         let Some(wish) = position.exit_due(approvals.flatten_since, self.now()).filter(|_| is_current) else {
             return Ok(None);
         };
-        let tried = match outside {
-            Ok(outside) => self.store_try(&mut locked, &mut position, &wish, outside).await?,
-            Err(refusal) => Err(refusal.clone()),
+        let tried = match broker_facts {
+            Ok(broker_facts) => self.store_try(&mut locked, &mut position, &wish, broker_facts).await?,
+            Err(refusal) => Tried::Failed(refusal.clone()),
         };
         let order = match tried {
-            Ok(order) => order,
-            Err(refusal) => {
+            Tried::Ordered(order) => Some(order),
+            Tried::WishEnded => None,
+            Tried::Failed(refusal) => {
                 self.note_failed_exit(&mut locked, &mut position, wish, ExitFailure::Other(refusal.cause))?;
                 locked.save_position(&position).await?;
                 None
@@ -131,39 +147,44 @@ impl OptionsDesk {
         Ok(order)
     }
 
-    /// The inner error is why the try failed, and nothing has been written then. The outer one voids the transaction.
+    /// Prices, judges and stores the next order of an exit, with its proposal. An error voids the transaction.
     async fn store_try(
         &self,
         locked: &mut LockedAccount,
         position: &mut Position,
         wish: &ExitWish,
-        outside: &Outside,
-    ) -> Result<Result<Option<OrderId>, Refusal>, Refusal> {
-        let terms = match self.plan_try(position, wish, outside) {
+        broker_facts: &BrokerFacts,
+    ) -> Result<Tried, Refusal> {
+        let terms = match self.plan_try(position, wish, broker_facts) {
             Ok(Some(terms)) => terms,
             Ok(None) => {
                 self.save_position(locked, position, false).await?;
-                return Ok(Ok(None));
+                return Ok(Tried::WishEnded);
             }
-            Err(refusal) => return Ok(Err(refusal)),
+            Err(refusal) => return Ok(Tried::Failed(refusal)),
         };
-        let judged = match self.judge(locked, &terms, Some(&position.id), outside).await {
+        let judged = match self.judge(locked, &terms, Some(&position.id), broker_facts).await {
             Ok(judged) => judged,
             Err(refusal) if refusal.code == RefusalCode::Unavailable => return Err(refusal),
-            Err(refusal) => return Ok(Err(refusal)),
+            Err(refusal) => return Ok(Tried::Failed(refusal)),
         };
         let draft = Draft::new(position.ticker.clone(), terms, Some(position.id.clone()));
         let draft = Draft { reason: Some(wish.to_string()), ..draft };
-        let proposal = self.store_proposal(locked, draft, &judged, outside).await?;
+        let proposal = self.store_proposal(locked, draft, &judged, broker_facts).await?;
         self.accept(locked, &proposal, wish.approver()).await?;
         let order = self.add_order(locked, judged.approved, &proposal.standing.id, Some(position.clone())).await?;
-        Ok(Ok(Some(order.id)))
+        Ok(Tried::Ordered(order.id))
     }
 
     /// Prices the next order from fresh quotes, within what was approved. `None` if the wish has ended instead, which
     /// changes `position`.
-    fn plan_try(&self, position: &mut Position, wish: &ExitWish, outside: &Outside) -> Result<Option<Terms>, Refusal> {
-        let chain = outside.chain.as_ref();
+    fn plan_try(
+        &self,
+        position: &mut Position,
+        wish: &ExitWish,
+        broker_facts: &BrokerFacts,
+    ) -> Result<Option<Terms>, Refusal> {
+        let chain = broker_facts.chain.as_ref();
         if position.held.legs().is_empty() {
             return Err(RefusalCode::PositionBusy.because("the broker holds none of its legs", "Wait a minute."));
         }
@@ -191,7 +212,7 @@ impl OptionsDesk {
         Err(RefusalCode::PriceDrift.because(cause, "Propose the exit again, at the new price."))
     }
 
-    /// The caller saves the position.
+    /// Notes a failed try in the position, and logs an alert if it is news. The caller saves the position.
     pub(super) fn note_failed_exit(
         &self,
         locked: &mut LockedAccount,

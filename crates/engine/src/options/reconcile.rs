@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use lastword_gate::{options::Contract, proposal::Refusal};
-use lastword_options::{Position, PositionStatus, reconcile};
+use lastword_options::{PositionStatus, reconcile};
 use lastword_store::Trailed;
 use lastword_venues::{Lane, in_lane};
 
@@ -27,8 +27,9 @@ impl OptionsDesk {
     pub(super) async fn compare_holdings(&self) -> Result<Option<BTreeMap<Contract, i64>>, Refusal> {
         // Ours are read first: a fill that lands in between then shows as a change under the lock, and not as a lost leg.
         let mut tx = self.store.begin().await?;
-        let (orders, positions) =
-            (tx.spread_orders(&self.account, 0).await?, tx.positions(&self.account, CLOSED_READ).await?);
+        let orders = tx.spread_orders(&self.account, 0).await?;
+        let positions = tx.positions(&self.account, CLOSED_READ).await?;
+        // It holds SQLite's only connection, and the broker may be slow.
         drop(tx);
         let asked_at = self.now();
         let Some(holdings) = in_time(self.broker.holdings()).await? else { return Ok(None) };
@@ -42,30 +43,13 @@ impl OptionsDesk {
             let shares = holdings.shares.get(&seen.ticker).copied().unwrap_or(0);
             position.observe(&shortfall, shares, &fates, asked_at);
             let what = Trailed::Reconciled { status: position.status, note: position.note.clone() };
-            if position != *seen && self.replace_position(seen, &position, &[what]).await? {
-                position
-                    .note
-                    .iter()
-                    .for_each(|note| tracing::error!("account {}, position {}: {note}", self.account, position.id));
+            if position != *seen
+                && self.replace_position(seen, &position, &[what]).await?
+                && let Some(note) = &position.note
+            {
+                tracing::error!("account {}, position {}: {note}", self.account, position.id);
             }
         }
         Ok(Some(compared.foreign))
-    }
-
-    /// False, and nothing changes, if another process has changed it since it was `seen`.
-    pub(super) async fn replace_position(
-        &self,
-        seen: &Position,
-        position: &Position,
-        told: &[Trailed],
-    ) -> Result<bool, Refusal> {
-        let mut locked = self.store.lock_account(&self.account).await?;
-        if locked.tx.position(&self.account, &seen.id).await?.as_ref() != Some(seen) {
-            return Ok(false);
-        }
-        locked.save_position(position).await?;
-        told.iter().try_for_each(|what| locked.tx.trail(&self.account, position.id.as_str(), self.now(), what))?;
-        locked.tx.commit().await?;
-        Ok(true)
     }
 }

@@ -12,7 +12,7 @@ use super::{OptionsDesk, propose::Draft};
 use crate::proposals::not_found;
 
 impl OptionsDesk {
-    /// A proposal has one successor, so asking twice gives the same one.
+    /// Proposes the same trade at the present price. A proposal has one successor, so asking twice gives the same one.
     pub async fn reprice(&self, id: &ProposalId) -> Result<Proposal, Refusal> {
         if let Some(successor) = self.store.proposal(&self.account, &ProposalId::repricing(id)).await? {
             return Ok(successor);
@@ -37,23 +37,23 @@ impl OptionsDesk {
             }
             (terms, _) => terms,
         };
-        let outside = self.outside_for(&ticker, &terms).await?;
+        let broker_facts = self.read_broker_for(&ticker, &terms).await?;
         let terms = match terms {
             Terms::Entry { condor, qty, .. } => {
                 let unquoted =
                     |leg| RefusalCode::InvalidCandidate.because(format!("{leg} has no usable quote"), "Search again.");
                 let (natural, _) =
-                    market_price(&condor.opening_legs(None), outside.chain.as_ref()).map_err(unquoted)?;
+                    market_price(&condor.opening_legs(None), broker_facts.chain.as_ref()).map_err(unquoted)?;
                 Terms::Entry { condor, qty, credit: natural.up_to_cent() }
             }
-            Terms::Roll(roll) => Terms::Roll(rolls::at_market(&outside.chain, &roll.held, roll.to, roll.side)?),
+            Terms::Roll(roll) => Terms::Roll(rolls::at_market(&broker_facts.chain, &roll.held, roll.to, roll.side)?),
             Terms::Exit { .. } | Terms::Reopen { .. } => return Err(not_found(id)),
         };
         let found = match candidate_id {
             Some(candidate) => self.store.candidate(&self.account, &candidate).await?,
             None => None,
         };
-        self.propose(Draft { ticker, terms, position, found, reason, replaces: Some(id.clone()) }, &outside).await
+        self.propose(Draft { ticker, terms, position, found, reason, replaces: Some(id.clone()) }, &broker_facts).await
     }
 
     /// Ends the old proposal in the transaction that stores the new one, so that the two can never both be confirmed.

@@ -11,18 +11,20 @@ use lastword_gate::{
     },
     proposal::Refusal,
 };
-use lastword_options::{Chain, PositionStatus};
+use lastword_options::{Chain, Position, PositionStatus};
 use lastword_store::{LockedAccount, StoreError, Tx};
 use lastword_venues::{Funding, Lane, in_lane};
 
 use super::{OptionsDesk, expiries_of, reconcile::CLOSED_READ};
 use crate::venue_call::in_time;
 
-/// Read before the lock is taken, so that a slow broker never holds it.
-pub(super) struct Outside {
+/// What the gate needs from the broker. It is read before the account's lock is taken, so that a slow broker never
+/// holds that.
+pub(super) struct BrokerFacts {
     pub chain: Arc<Chain>,
     funds: Funds,
     market_is_open: bool,
+    /// The contracts held that are in no position of ours, negative if short.
     foreign: BTreeMap<Contract, i64>,
 }
 
@@ -33,45 +35,52 @@ pub(super) struct Judged {
 }
 
 impl OptionsDesk {
-    pub(super) async fn outside(&self, ticker: &Symbol, expiries: RangeInclusive<Date>) -> Result<Outside, Refusal> {
-        let foreign = self.compare_holdings().await?.unwrap_or_default();
-        let funds = self.funds().await?;
-        let market_is_open = in_time(self.broker.market_is_open()).await?;
-        Ok(Outside { chain: self.chain(ticker, expiries).await?, funds, market_is_open, foreign })
-    }
-
-    /// No limit applies to an exit, so it does not wait for the account's funds or fail with them.
-    pub(super) async fn outside_for_exit(
+    pub(super) async fn read_broker(
         &self,
         ticker: &Symbol,
         expiries: RangeInclusive<Date>,
-    ) -> Result<Outside, Refusal> {
+    ) -> Result<BrokerFacts, Refusal> {
+        let foreign = self.compare_holdings().await?.unwrap_or_default();
+        let funds = self.funds().await?;
+        let market_is_open = in_time(self.broker.market_is_open()).await?;
+        Ok(BrokerFacts { chain: self.chain(ticker, expiries).await?, funds, market_is_open, foreign })
+    }
+
+    /// Reads only what an exit needs. No limit applies to one, so it does not wait for the account's funds or fail with
+    /// them.
+    pub(super) async fn read_broker_for_exit(
+        &self,
+        ticker: &Symbol,
+        expiries: RangeInclusive<Date>,
+    ) -> Result<BrokerFacts, Refusal> {
         let read = async {
             let foreign = self.compare_holdings().await?.unwrap_or_default();
             require_open(in_time(self.broker.market_is_open()).await?)?;
             let chain = self.chain(ticker, expiries).await?;
-            Ok(Outside { chain, funds: Funds::paper(Usd::ZERO), market_is_open: true, foreign })
+            Ok(BrokerFacts { chain, funds: Funds::paper(Usd::ZERO), market_is_open: true, foreign })
         };
         in_lane(Lane::Exit, read).await
     }
 
-    pub(super) async fn outside_for(&self, ticker: &Symbol, terms: &Terms) -> Result<Outside, Refusal> {
+    pub(super) async fn read_broker_for(&self, ticker: &Symbol, terms: &Terms) -> Result<BrokerFacts, Refusal> {
         let expiries = match terms {
-            Terms::Exit { held, .. } => return self.outside_for_exit(ticker, expiries_of([&held.condor])).await,
+            Terms::Exit { held, .. } => return self.read_broker_for_exit(ticker, expiries_of([&held.condor])).await,
             Terms::Entry { condor, .. } | Terms::Reopen { condor, .. } => expiries_of([condor]),
             Terms::Roll(roll) => expiries_of([&roll.held.condor, &roll.to]),
         };
-        self.outside(ticker, expiries).await
+        self.read_broker(ticker, expiries).await
     }
 
+    /// The account's funds, as its broker reports them. A paper account's are worked out from its positions.
     pub(super) async fn funds(&self) -> Result<Funds, Refusal> {
         let starting_cash = match in_time(self.broker.funding()).await? {
             Funding::Reported(funds) => return Ok(funds),
             Funding::Paper { starting_cash } => starting_cash,
         };
         let mut tx = self.store.begin().await?;
-        let (positions, realised) =
-            (tx.positions(&self.account, 0).await?, tx.realised_on_condors(&self.account).await?);
+        let positions = tx.positions(&self.account, 0).await?;
+        let realised = tx.realised_on_condors(&self.account).await?;
+        // It holds SQLite's only connection, and the broker may be slow.
         drop(tx);
         // A position that cannot be valued counts at its worst.
         let valued = self.valued(positions).await.into_iter();
@@ -79,27 +88,20 @@ impl OptionsDesk {
         Ok(Funds::paper(starting_cash + realised + open))
     }
 
-    /// Positions and working entries, apart from the one position that is being replaced.
-    pub(super) async fn book(&self, tx: &mut Tx, replaced: Option<&PositionId>) -> Result<Vec<AtRisk>, StoreError> {
-        let positions =
-            tx.positions(&self.account, 0).await?.into_iter().filter(|position| Some(&position.id) != replaced);
-        let held = positions.map(|position| AtRisk {
-            max_loss: position.at_risk(),
-            ticker: position.ticker,
-            is_working_order: false,
-        });
-        let entries = tx
-            .spread_orders(&self.account, 0)
-            .await?
-            .into_iter()
-            .filter(|order| matches!(order.purpose, OrderPurpose::Entry(_)));
-        Ok(held
-            .chain(entries.map(|order| AtRisk {
-                ticker: order.ticker,
-                max_loss: order.max_loss,
-                is_working_order: true,
-            }))
-            .collect())
+    /// What each position and working entry can lose, apart from the one position that is being replaced.
+    pub(super) async fn at_risk(&self, tx: &mut Tx, replaced: Option<&PositionId>) -> Result<Vec<AtRisk>, StoreError> {
+        let mut at_risk = Vec::new();
+        for position in tx.positions(&self.account, 0).await? {
+            if Some(&position.id) != replaced {
+                at_risk.push(AtRisk { max_loss: position.at_risk(), ticker: position.ticker, is_working_order: false });
+            }
+        }
+        for order in tx.spread_orders(&self.account, 0).await? {
+            if matches!(order.purpose, OrderPurpose::Entry(_)) {
+                at_risk.push(AtRisk { max_loss: order.max_loss, ticker: order.ticker, is_working_order: true });
+            }
+        }
+        Ok(at_risk)
     }
 
     /// Every contract that the account holds or may be about to, apart from the legs of the position being replaced.
@@ -131,43 +133,41 @@ impl OptionsDesk {
         Ok(commitments)
     }
 
-    /// For narrowing a search. An order is judged under the lock.
+    /// The account's commitments, read without its lock, for narrowing a search. An order is judged under the lock.
     pub(super) async fn commitments_now(&self, replaced: Option<&PositionId>) -> Result<Commitments, Refusal> {
         let foreign = self.compare_holdings().await?.unwrap_or_default();
         Ok(self.commitments(&mut self.store.begin().await?, replaced, &foreign).await?)
     }
 
-    /// For showing and for narrowing a search. An order is judged under the lock.
+    /// The account's room for risk, read without its lock, for narrowing a search. An order is judged under the lock.
     pub(super) async fn headroom(&self, ticker: &Symbol, replaced: Option<&PositionId>) -> Result<Headroom, Refusal> {
-        let (funds, profile) = (self.funds().await?, self.store.account(&self.account).await?.settings.risk_profile);
-        Ok(profile.headroom(&funds, &self.book(&mut self.store.begin().await?, replaced).await?, Some(ticker)))
+        let funds = self.funds().await?;
+        let profile = self.store.account(&self.account).await?.settings.risk_profile;
+        let at_risk = self.at_risk(&mut self.store.begin().await?, replaced).await?;
+        Ok(profile.headroom(&funds, &at_risk, Some(ticker)))
     }
 
+    /// Puts terms to the gate. `position` is the one that they close or roll.
     pub(super) async fn judge(
         &self,
         locked: &mut LockedAccount,
         terms: &Terms,
         position: Option<&PositionId>,
-        outside: &Outside,
+        broker_facts: &BrokerFacts,
     ) -> Result<Judged, Refusal> {
-        let Outside { chain, funds, market_is_open, foreign } = outside;
-        let not_ours = foreign.keys().find(|contract| contract.root.underlying() == chain.ticker.as_str());
+        let BrokerFacts { chain, funds, market_is_open, foreign } = broker_facts;
         let positions = locked.tx.positions(&self.account, 0).await?;
-        let broken = positions.iter().find(|held| held.status == PositionStatus::Broken && held.ticker == chain.ticker);
-        let obstacle =
-            not_ours.map(|contract| format!("the account holds {contract}, which is in no position of ours"));
-        let obstacle =
-            obstacle.or(broken.map(|held| format!("position {} has lost a leg, so its risk is not known", held.id)));
-        let book = self.book(&mut locked.tx, position).await?;
+        let obstacle = obstacle_to_entry(&chain.ticker, foreign, &positions);
+        let at_risk = self.at_risk(&mut locked.tx, position).await?;
         let commitments = self.commitments(&mut locked.tx, position, foreign).await?;
-        let headroom = locked.account.settings.risk_profile.headroom(funds, &book, Some(&chain.ticker));
-        let (halt, options_level) = (locked.account.halt.as_deref(), funds.options_level);
+        let headroom = locked.account.settings.risk_profile.headroom(funds, &at_risk, Some(&chain.ticker));
+
         let facts = Facts {
             quotes: chain.as_ref(),
             headroom,
             commitments: &commitments,
-            options_level,
-            halt,
+            options_level: funds.options_level,
+            halt: locked.account.halt.as_deref(),
             market_is_open: *market_is_open,
             quoted_at: chain.feed.can_go_stale().then_some(chain.as_of),
             obstacle: obstacle.as_deref(),
@@ -175,4 +175,13 @@ impl OptionsDesk {
         };
         Ok(Judged { approved: approve(terms, &facts)?, headroom })
     }
+}
+
+/// Why the account's risk in a ticker is not known, if it is not.
+fn obstacle_to_entry(ticker: &Symbol, foreign: &BTreeMap<Contract, i64>, positions: &[Position]) -> Option<String> {
+    if let Some(contract) = foreign.keys().find(|contract| contract.root.underlying() == ticker.as_str()) {
+        return Some(format!("the account holds {contract}, which is in no position of ours"));
+    }
+    let broken = positions.iter().find(|held| held.status == PositionStatus::Broken && held.ticker == *ticker)?;
+    Some(format!("position {} has lost a leg, so its risk is not known", broken.id))
 }

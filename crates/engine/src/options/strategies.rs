@@ -9,7 +9,7 @@ use lastword_store::{Account, SavedStrategy, Store};
 const STRATEGIES_READ: u32 = 1_000;
 const NAMES_SHOWN: usize = 10;
 
-/// `wanted` is an id, or a name that only one strategy of these accounts has.
+/// Finds a strategy by its id, or by a name that only one strategy of these accounts has.
 pub async fn find_strategy(store: &Store, accounts: &[Account], wanted: &str) -> Result<SavedStrategy, Refusal> {
     let mut saved = Vec::new();
     for account in accounts {
@@ -21,12 +21,17 @@ pub async fn find_strategy(store: &Store, accounts: &[Account], wanted: &str) ->
         let named = strategies.iter().take(NAMES_SHOWN).map(|strategy| format!("{} ({})", strategy.name, strategy.id));
         named.collect::<Vec<_>>().join(", ")
     };
-    let (count, next_step) = match (matches.len(), others.len()) {
-        (1, _) => return Ok(matches.swap_remove(0)),
-        (0, 0) => ("no", "Save one with the MCP tool save_strategy.".to_owned()),
-        (0, _) => ("no", format!("There are: {}.", listed(&others))),
-        _ => ("more than one", format!("Give its id: {}.", listed(&matches))),
+    if matches.len() == 1 {
+        return Ok(matches.swap_remove(0));
+    }
+    let next_step = if !matches.is_empty() {
+        format!("Give its id: {}.", listed(&matches))
+    } else if !others.is_empty() {
+        format!("There are: {}.", listed(&others))
+    } else {
+        "Save one with the MCP tool save_strategy.".to_owned()
     };
+    let count = if matches.is_empty() { "no" } else { "more than one" };
     let cause = format!("there is {count} saved strategy named `{}`", clipped(wanted, 60));
     Err(RefusalCode::InvalidArgument.because(cause, next_step))
 }

@@ -61,7 +61,7 @@ enum Record {
 }
 
 impl OptionsDesk {
-    /// As of the last reconciliation.
+    /// The account's strays, as of the last reconciliation.
     pub async fn strays(&self) -> Result<CondorStrays, Refusal> {
         Ok(self.store.reading(self.account.as_str()).await?.unwrap_or_default())
     }
@@ -85,14 +85,18 @@ impl OptionsDesk {
                 report = cancelled.unwrap_or(TicketReport::Working);
                 tracing::warn!("account {}: order {} should not be working, so it is cancelled", self.account, id);
             }
-            match (report, order) {
-                (TicketReport::Working, _) => swept.working.push(ticket.client_id),
-                (TicketReport::Ended(Some(execution)), Some(order)) => {
-                    let is_taken = self.book_late(&order, &ticket, execution).await?;
-                    swept.unrecorded.add_legs(ticket.legs.into_iter().filter(|_| !is_taken));
+            match report {
+                TicketReport::Working => swept.working.push(ticket.client_id),
+                TicketReport::Ended(Some(execution)) => {
+                    let is_taken = match order {
+                        Some(order) => self.book_late(&order, &ticket, execution).await?,
+                        None => false,
+                    };
+                    if !is_taken {
+                        swept.unrecorded.add_legs(ticket.legs);
+                    }
                 }
-                (TicketReport::Ended(Some(_)), None) => swept.unrecorded.add_legs(ticket.legs),
-                _ => {}
+                TicketReport::Ended(None) | TicketReport::Rejected(_) | TicketReport::NotFound => {}
             }
         }
         Ok(swept)
@@ -135,7 +139,8 @@ impl OptionsDesk {
         Ok(if is_accounted { Record::Accounted } else { Record::Ended(order.into()) })
     }
 
-    /// False if its position has changed so that the fill no longer fits it.
+    /// Books the fill of an order that had been given up. Returns false if its position has changed so that the fill no
+    /// longer fits it.
     async fn book_late(
         &self,
         order: &SpreadOrder,

@@ -46,9 +46,13 @@ fn part_of_an_exit(held: &Held, approved: &ApprovedSpread) -> Vec<String> {
         let is_ordered = approved.legs().iter().any(|ordered| ordered.symbol == leg.symbol);
         let count = if is_ordered { approved.qty() } else { 0 };
         let named = |count| format!("{count} {} {}", if leg.action.is_buy() { "long" } else { "short" }, leg.symbol);
-        closed.extend(is_ordered.then(|| named(count)));
+        if is_ordered {
+            closed.push(named(count));
+        }
         let remaining = held.holds(&leg.symbol).saturating_sub(count);
-        left.extend((remaining > 0).then(|| named(remaining)));
+        if remaining > 0 {
+            left.push(named(remaining));
+        }
     }
     let mut sentences = vec![format!("This order closes {}.", closed.join(", "))];
     if !left.is_empty() {

@@ -42,7 +42,9 @@ impl Service {
         self.store.set_halt(account.map(|account| &account.id), Some(reason), by).await?;
         let members = self.members();
         let halted = members.iter().filter(|member| account.is_none_or(|account| account.id == member.trader.id));
-        halted.for_each(|member| member.trader.has_work.notify_one());
+        for member in halted {
+            member.trader.has_work.notify_one();
+        }
         Ok(())
     }
 
@@ -53,10 +55,9 @@ impl Service {
             tx.order_flatten(&account.id, by).await?;
         }
         tx.commit().await?;
-        accounts
-            .iter()
-            .filter_map(|account| self.member(account))
-            .for_each(|member| member.trader.has_work.notify_one());
+        for member in accounts.iter().filter_map(|account| self.member(account)) {
+            member.trader.has_work.notify_one();
+        }
         Ok(())
     }
 
@@ -68,7 +69,8 @@ impl Service {
         Ok(())
     }
 
-    /// For a door of a running service: starts a try on each account, waits a moment, and says what is left.
+    /// Starts a try on each account, waits a moment, and says what is left. It is for a door of a running service,
+    /// whose workers carry on afterwards.
     pub async fn pursue_briefly(&self, accounts: &[Account]) -> Result<Vec<StillOpen>, StoreError> {
         let mut unfinished = Vec::new();
         let mut tries = Vec::new();
@@ -96,8 +98,8 @@ impl Service {
         }
     }
 
-    /// For a command, which may be the only process there is: pursues every account at once, and says what is left.
-    /// It starts no try after `patience`, and cuts none short.
+    /// Pursues every account at once, and says what is left. It is for a command, which may be the only process there
+    /// is. It starts no try after `patience`, and cuts none short.
     pub async fn pursue(&self, accounts: &[Account], patience: Duration) -> Result<Vec<StillOpen>, StoreError> {
         let deadline = Instant::now() + patience;
         // A cancel needs no lease, so nothing waits to learn whether the service that holds one is alive.
@@ -151,7 +153,7 @@ struct Desks {
 }
 
 impl Desks {
-    /// What fails is stored with the order or the condor, where every door shows it.
+    /// Makes one pass on both desks. What fails is stored with the order or the condor, where every door shows it.
     async fn try_once(&self) {
         let perpetuals = async {
             if let Some(trader) = &self.perpetuals
@@ -168,7 +170,8 @@ impl Desks {
         tokio::join!(perpetuals, options);
     }
 
-    /// Names each stray entry that is still at the venue, or says that the venue could not be asked.
+    /// Cancels the entries of ours that our records lack. Names each that is still at the venue, or says that the venue
+    /// could not be asked.
     async fn sweep_strays(&self) -> Vec<String> {
         let Some(trader) = self.perpetuals.as_ref().filter(|trader| trader.venue() != Venue::Paper) else {
             return Vec::new();

@@ -22,7 +22,20 @@ use crate::{
 pub(super) struct Roster {
     network: Network,
     members: BTreeMap<AccountId, Arc<Member>>,
-    desks: BTreeMap<AccountId, (Connection, SignedDuration, Arc<OptionsDesk>)>,
+    desks: BTreeMap<AccountId, KnownDesk>,
+}
+
+/// An options desk, with what its account was like when it was made.
+struct KnownDesk {
+    desk: Arc<OptionsDesk>,
+    connection: Connection,
+    clock_offset: SignedDuration,
+}
+
+impl KnownDesk {
+    fn still_fits(&self, account: &Account) -> bool {
+        self.connection == account.settings.connection && self.clock_offset == account.clock_offset
+    }
 }
 
 /// An account on the perpetuals desk.
@@ -54,47 +67,60 @@ impl Service {
         connect::options_broker(account, &self.network(), self.read_env)
     }
 
-    /// `None` for an account that trades a saved option chain and nothing else.
+    /// The account on the perpetuals desk. `None` for one that trades a saved option chain and nothing else.
     pub fn member(&self, account: &Account) -> Option<Arc<Member>> {
-        let (mut roster, connection) = (self.roster(), &account.settings.connection);
+        let mut roster = self.roster();
+        let connection = &account.settings.connection;
         if let Some(known) = roster.members.get(&account.id).filter(|known| known.connection == *connection) {
             return Some(known.clone());
         }
-        let (broker, paper, fault): (Arc<dyn Broker>, _, _) = match connection {
-            Connection::ChainFile { .. } => return None,
-            Connection::Paper => {
-                let paper = Arc::new(StoredPaper::new(
-                    account.id.clone(),
-                    self.settings.service.paper_equity,
-                    self.prices.clone(),
-                ));
-                (paper.clone(), Some(paper), None)
-            }
-            Connection::Venue(link) => match Adapter::for_account(link, &roster.network, self.read_env) {
-                Ok(adapter) => (adapter.broker, None, None),
-                Err(fault) => {
-                    (Adapter::without_keys(link, &roster.network).ok()?.broker, None, Some(fault.to_string()))
-                }
-            },
-        };
-        let trader =
-            Trader::on_node(account.id.clone(), broker, self.store.clone(), self.clock.clone(), self.leases.clone());
-        let member = Arc::new(Member { trader: trader.into(), paper, connection: connection.clone(), fault });
+        let member = Arc::new(self.connect(account, &roster.network)?);
         roster.members.insert(account.id.clone(), member.clone());
         Some(member)
     }
 
+    fn connect(&self, account: &Account, network: &Network) -> Option<Member> {
+        let connection = &account.settings.connection;
+        let member_on = |broker: Arc<dyn Broker>| {
+            let trader = Trader::on_node(
+                account.id.clone(),
+                broker,
+                self.store.clone(),
+                self.clock.clone(),
+                self.leases.clone(),
+            );
+            Member { trader: trader.into(), paper: None, connection: connection.clone(), fault: None }
+        };
+        match connection {
+            Connection::ChainFile { .. } => None,
+            Connection::Paper => {
+                let equity = self.settings.service.paper_equity;
+                let paper = Arc::new(StoredPaper::new(account.id.clone(), equity, self.prices.clone()));
+                Some(Member { paper: Some(paper.clone()), ..member_on(paper) })
+            }
+            Connection::Venue(link) => match Adapter::for_account(link, network, self.read_env) {
+                Ok(adapter) => Some(member_on(adapter.broker)),
+                Err(fault) => {
+                    let keyless = Adapter::without_keys(link, network).ok()?;
+                    Some(Member { fault: Some(fault.to_string()), ..member_on(keyless.broker) })
+                }
+            },
+        }
+    }
+
     pub fn options_desk(&self, account: &Account) -> Result<Arc<OptionsDesk>, ConnectError> {
-        let (connection, offset) = (&account.settings.connection, account.clock_offset);
-        if let Some((.., desk)) =
-            self.roster().desks.get(&account.id).filter(|known| (&known.0, known.1) == (connection, offset))
-        {
-            return Ok(desk.clone());
+        if let Some(known) = self.roster().desks.get(&account.id).filter(|known| known.still_fits(account)) {
+            return Ok(known.desk.clone());
         }
         let broker = self.options_broker(account)?;
         let desk =
             Arc::new(OptionsDesk::new(self.store.clone(), account, broker, self.clock.clone(), self.proposal_ttl));
-        self.roster().desks.insert(account.id.clone(), (connection.clone(), offset, desk.clone()));
+        let known = KnownDesk {
+            desk: desk.clone(),
+            connection: account.settings.connection.clone(),
+            clock_offset: account.clock_offset,
+        };
+        self.roster().desks.insert(account.id.clone(), known);
         Ok(desk)
     }
 
@@ -106,7 +132,7 @@ impl Service {
         Ok(accounts)
     }
 
-    /// As of the last refresh.
+    /// Every account on the perpetuals desk, as of the last refresh.
     pub fn members(&self) -> Vec<Arc<Member>> {
         self.roster().members.values().cloned().collect()
     }

@@ -26,8 +26,15 @@ pub(super) struct Cursor {
     /// The close of the last candle that came, or else the start. Anything past it rests on the clock's word.
     received_until: Timestamp,
     last_read_at: Timestamp,
-    /// For the close that is awaited: that close, how often it has been asked for, and when last.
-    asked: Option<(Timestamp, u32, Timestamp)>,
+    asked: Option<Asked>,
+}
+
+/// How the venue has been asked for a close that is awaited.
+#[derive(Clone, Copy)]
+struct Asked {
+    close: Timestamp,
+    tries: u32,
+    last_at: Timestamp,
 }
 
 impl Cursor {
@@ -66,7 +73,8 @@ impl Cursor {
             self.next = end;
         } else {
             self.next = self.next.max(self.received_until);
-            self.asked = Some((latest, self.tries_for(latest).map_or(1, |(tries, _)| tries + 1), now));
+            let earlier_tries = self.asked_for(latest).map_or(0, |asked| asked.tries);
+            self.asked = Some(Asked { close: latest, tries: earlier_tries + 1, last_at: now });
         }
         candles.bad.retain(|bad| bad.open_time < self.next);
         if let Some(last) = candles.bad.last() {
@@ -80,6 +88,7 @@ impl Cursor {
         self.due_at(now) <= now
     }
 
+    /// How long it is until the next read is due.
     pub fn wait(&self, now: Timestamp) -> Duration {
         self.due_at(now).duration_since(now).max(SignedDuration::ZERO).unsigned_abs()
     }
@@ -87,15 +96,16 @@ impl Cursor {
     fn due_at(&self, now: Timestamp) -> Timestamp {
         let latest = self.latest_close(now);
         let following = latest + self.timeframe.duration() + SETTLES_IN;
-        match self.tries_for(latest) {
-            _ if self.next >= latest => following,
-            None => now,
-            Some((tries, at)) => following.min(at + if tries < QUICK_TRIES { QUICK } else { SLOW }),
+        if self.next >= latest {
+            return following;
         }
+        let Some(asked) = self.asked_for(latest) else { return now };
+        let pause = if asked.tries < QUICK_TRIES { QUICK } else { SLOW };
+        following.min(asked.last_at + pause)
     }
 
-    fn tries_for(&self, close: Timestamp) -> Option<(u32, Timestamp)> {
-        self.asked.filter(|(awaited, ..)| *awaited == close).map(|(_, tries, at)| (tries, at))
+    fn asked_for(&self, close: Timestamp) -> Option<Asked> {
+        self.asked.filter(|asked| asked.close == close)
     }
 
     fn latest_close(&self, now: Timestamp) -> Timestamp {

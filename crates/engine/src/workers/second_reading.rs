@@ -27,12 +27,13 @@ const USUAL_IN_A_LONGER_CANDLE: Decimal = dec!(0.2);
 /// A reading made at once could be the same cached reply.
 const BETWEEN_READINGS: Duration = Duration::from_secs(1);
 
-/// For one symbol.
+/// One symbol's source, which is read again when it gives a wild price.
 pub(super) struct SecondReading {
     source: Arc<dyn CandleSource>,
     believed: Mutex<Believed>,
 }
 
+/// The latest prices that were passed on.
 #[derive(Default)]
 struct Believed {
     quote: Option<Price>,
@@ -85,7 +86,7 @@ impl CandleSource for SecondReading {
             sleep(BETWEEN_READINGS).await;
             candles = self.source.candles(symbol, timeframe, span).await?;
             let was_read_alike = |candle: &Candle| first.iter().any(|earlier| is_alike(earlier, candle));
-            if let Some(candle) = wild(&candles, last_close, timeframe).into_iter().find(|it| !was_read_alike(it)) {
+            if let Some(candle) = wild(&candles, last_close, timeframe).into_iter().find(|wild| !was_read_alike(wild)) {
                 return Err(VenueError::Unknown(format!(
                     "two readings of the candle at {} disagree",
                     candle.open_time

@@ -6,7 +6,7 @@ use futures::FutureExt;
 use tokio::{
     sync::watch,
     task::JoinHandle,
-    time::{Instant, sleep, timeout},
+    time::{Instant, error::Elapsed, sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
@@ -15,10 +15,13 @@ use crate::readings::{WorkerHealth, WorkerState};
 
 const FIRST_BACK_OFF: Duration = Duration::from_secs(1);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(60);
+/// A worker that ran for this long before it crashed starts its back-off afresh.
+const LONG_RUN: Duration = Duration::from_secs(300);
 
+/// A worker that has been started.
 pub(super) struct Running {
     pub health: watch::Receiver<WorkerHealth>,
-    /// It ends after the pass in hand.
+    /// Tells it to end after the pass in hand.
     pub stop: CancellationToken,
     pub task: JoinHandle<()>,
     stops_last: bool,
@@ -28,9 +31,10 @@ impl Running {
     /// Tells it to stop: at once, or if it stops last, once the others of these workers have finished.
     pub fn stop_among<'a>(&self, workers: impl Iterator<Item = &'a Running>) {
         let earlier = workers.filter(|other| self.stops_last && !other.stops_last);
-        let reports = Vec::from_iter(earlier.map(|other| other.health.clone()));
+        let reports: Vec<_> = earlier.map(|other| other.health.clone()).collect();
         if reports.is_empty() {
-            return self.stop.cancel();
+            self.stop.cancel();
+            return;
         }
         let stop = self.stop.clone();
         tokio::spawn(async move {
@@ -43,86 +47,98 @@ impl Running {
     }
 }
 
-/// A pass that takes over `longest_pass` counts as a crash.
+/// Starts a job's worker on a task of its own. A pass that takes over `longest_pass` counts as a crash.
 pub(super) fn supervise(job: Job, longest_pass: Duration) -> Running {
     let stop = CancellationToken::new();
-    let (report, health) = watch::channel(job.health(WorkerState::Starting, None));
-    let stopped = stop.clone();
     let stops_last = job.stops_last;
-    let task = tokio::spawn(async move {
+    let (report, health) = watch::channel(job.health(WorkerState::Starting, None));
+    let supervisor = Supervisor { job, longest_pass, report, stop: stop.clone() };
+    Running { health, stop, task: tokio::spawn(supervisor.keep_running()), stops_last }
+}
+
+struct Supervisor {
+    job: Job,
+    longest_pass: Duration,
+    report: watch::Sender<WorkerHealth>,
+    stop: CancellationToken,
+}
+
+impl Supervisor {
+    /// Runs the worker until it is told to stop, and starts a new one whenever it crashes.
+    async fn keep_running(self) {
         let mut back_off = FIRST_BACK_OFF;
         loop {
             let started = Instant::now();
-            let cause = match AssertUnwindSafe(work(&job, longest_pass, &report, &stopped)).catch_unwind().await {
+            let cause = match AssertUnwindSafe(self.run_worker()).catch_unwind().await {
                 Ok(Ok(())) => return,
-                Ok(Err(_)) => format!("a pass took over {} s", longest_pass.as_secs()),
-                Err(_) => "it crashed".into(),
+                Ok(Err(_elapsed)) => format!("a pass took over {} s", self.longest_pass.as_secs()),
+                Err(_panic) => "it crashed".into(),
             };
-            if started.elapsed() > LONGEST_BACK_OFF * 5 {
+            if started.elapsed() > LONG_RUN {
                 back_off = FIRST_BACK_OFF;
             }
-            report.send_modify(|health| health.restarts = health.restarts.saturating_add(1));
-            note(&job, &report, WorkerState::Restarting, Some(cause));
-            if stopped.run_until_cancelled(sleep(back_off)).await.is_none() {
+            self.report.send_modify(|health| health.restarts = health.restarts.saturating_add(1));
+            self.note(WorkerState::Restarting, Some(cause));
+            if self.stop.run_until_cancelled(sleep(back_off)).await.is_none() {
                 return;
             }
             back_off = LONGEST_BACK_OFF.min(back_off * 2);
         }
-    });
-    Running { health, stop, task, stops_last }
-}
-
-async fn work(
-    job: &Job,
-    longest_pass: Duration,
-    report: &watch::Sender<WorkerHealth>,
-    stop: &CancellationToken,
-) -> Result<(), tokio::time::error::Elapsed> {
-    let mut worker = (job.start)();
-    let alarm = worker.alarm().unwrap_or_default();
-    while !stop.is_cancelled() {
-        let interrupt = if worker.is_best_effort() { stop.clone() } else { CancellationToken::new() };
-        let pass = timeout(longest_pass, watched_pass(job, worker.as_mut(), report));
-        let Some(passed) = interrupt.run_until_cancelled(pass).await else { break };
-        let (state, error, rest) = match passed? {
-            Ok(Pass::Done(rest)) => (WorkerState::Ok, None, rest),
-            Ok(Pass::Preparing) => (WorkerState::Starting, None, Duration::ZERO),
-            Err(trouble) => (WorkerState::Failing, Some(trouble.to_string()), worker.retry_after()),
-        };
-        note(job, report, state, error);
-        stop.run_until_cancelled(timeout(rest, alarm.notified())).await;
     }
-    worker.finish().await;
-    Ok(())
-}
 
-/// One pass, which shows as stuck long before it is given up.
-async fn watched_pass(
-    job: &Job,
-    worker: &mut dyn Worker,
-    report: &watch::Sender<WorkerHealth>,
-) -> Result<Pass, Trouble> {
-    let mut pass = worker.pass();
-    if let Ok(passed) = timeout(job.stuck_after, &mut pass).await {
-        return passed;
-    }
-    let cause = format!("one pass has taken over {} s", job.stuck_after.as_secs());
-    note(job, report, WorkerState::Stuck, Some(cause));
-    pass.await
-}
-
-/// The log hears of a fault when it begins and when it ends.
-fn note(job: &Job, report: &watch::Sender<WorkerHealth>, state: WorkerState, error: Option<String>) {
-    report.send_modify(|health| {
-        match (&health.error, &error) {
-            (old, Some(new)) if old.as_ref() != Some(new) => {
-                tracing::warn!("{} ({}) is {state}: {new:?}", job.name, job.lease)
-            }
-            (Some(_), None) => tracing::info!("{} ({}) has recovered", job.name, job.lease),
-            _ => {}
+    /// Runs a new worker's passes until it is told to stop, or one takes too long.
+    async fn run_worker(&self) -> Result<(), Elapsed> {
+        let mut worker = (self.job.start)();
+        let alarm = worker.alarm().unwrap_or_default();
+        while !self.stop.is_cancelled() {
+            let interrupt = if worker.is_best_effort() { self.stop.clone() } else { CancellationToken::new() };
+            let pass = timeout(self.longest_pass, self.watched_pass(worker.as_mut()));
+            let Some(passed) = interrupt.run_until_cancelled(pass).await else { break };
+            let rest = match passed? {
+                Ok(Pass::Done(rest)) => {
+                    self.note(WorkerState::Ok, None);
+                    rest
+                }
+                Ok(Pass::Preparing) => {
+                    self.note(WorkerState::Starting, None);
+                    Duration::ZERO
+                }
+                Err(trouble) => {
+                    self.note(WorkerState::Failing, Some(trouble.to_string()));
+                    worker.retry_after()
+                }
+            };
+            self.stop.run_until_cancelled(timeout(rest, alarm.notified())).await;
         }
-        (health.state, health.error) = (state, error);
-    });
+        worker.finish().await;
+        Ok(())
+    }
+
+    /// Runs one pass, which shows as stuck long before it is given up.
+    async fn watched_pass(&self, worker: &mut dyn Worker) -> Result<Pass, Trouble> {
+        let stuck_after = self.job.stuck_after;
+        let mut pass = worker.pass();
+        if let Ok(passed) = timeout(stuck_after, &mut pass).await {
+            return passed;
+        }
+        self.note(WorkerState::Stuck, Some(format!("one pass has taken over {} s", stuck_after.as_secs())));
+        pass.await
+    }
+
+    /// Reports the worker's state. The log hears of a fault when it begins and when it ends.
+    fn note(&self, state: WorkerState, error: Option<String>) {
+        let Job { name, lease, .. } = &self.job;
+        self.report.send_modify(|health| {
+            if health.error != error {
+                match &error {
+                    Some(fault) => tracing::warn!("{name} ({lease}) is {state}: {fault:?}"),
+                    None => tracing::info!("{name} ({lease}) has recovered"),
+                }
+            }
+            health.state = state;
+            health.error = error;
+        });
+    }
 }
 
 #[cfg(test)]
@@ -156,12 +172,14 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_worker_that_crashes_or_hangs_restarts_with_back_off_and_shows_in_health() {
-        let (starts, began) = (Arc::new(AtomicU32::new(0)), Instant::now());
+        let starts = Arc::new(AtomicU32::new(0));
+        let began = Instant::now();
         let job = Job::new("unlucky", Lease::Chore("test"), move || Unlucky {
             start: starts.fetch_add(1, SeqCst),
             passes: 0,
         });
-        let (mut running, mut seen) = (supervise(job, Duration::from_secs(200)), Vec::new());
+        let mut running = supervise(job, Duration::from_secs(200));
+        let mut seen = Vec::new();
         for _ in 0..5 {
             running.health.changed().await.unwrap();
             let health = running.health.borrow_and_update();
@@ -189,7 +207,9 @@ mod tests {
         let job = |seconds| Job::new("slow", Lease::Chore("test"), move || Slow(seconds));
         let workers = [job(30), job(0).stopping_last()].map(|job| supervise(job, Duration::from_secs(200)));
         sleep(Duration::from_secs(1)).await;
-        workers.iter().for_each(|worker| worker.stop_among(workers.iter()));
+        for worker in &workers {
+            worker.stop_among(workers.iter());
+        }
         sleep(Duration::from_secs(28)).await;
         assert!(!workers[1].task.is_finished());
         sleep(Duration::from_secs(2)).await;

@@ -71,8 +71,11 @@ impl OptionsBroker for HistoryBroker {
         self.today()?.cancel(ticket, now).await
     }
 
-    /// No neighbouring day stands in for a missing one. Until 2015 monthly options were dated the Saturday after.
+    /// The spot on the last trading day up to the expiry: until 2015 monthly options were dated the Saturday after. No
+    /// neighbouring day stands in for one that the history lacks.
     async fn settlement_price(&self, _: &Symbol, expiry: Date, _: Timestamp) -> Result<Option<PerShare>, VenueError> {
-        Ok(trading_days_back_from(expiry).next().and_then(|day| self.history.days.get(&day)).map(|chain| chain.spot))
+        let last_day = trading_days_back_from(expiry).next();
+        let chain = last_day.and_then(|day| self.history.days.get(&day));
+        Ok(chain.map(|chain| chain.spot))
     }
 }

@@ -18,7 +18,7 @@ use lastword_gate::{
     proposal::{Approver, Refusal, RefusalCode},
     trading_days::is_trading_day,
 };
-use lastword_options::{Chain, ExitRules, ExitWish, FailedTry, PositionStatus};
+use lastword_options::{Chain, ExitRules, ExitWish, FailedTry, PositionStatus, search::Query};
 use lastword_store::{Account, DataKind, Location, SavedStrategy, Store, Trailed};
 use tracing::{instrument::WithSubscriber, subscriber::NoSubscriber};
 
@@ -31,6 +31,7 @@ pub use self::report::{
 /// Longer than an order rests at its limit, so that none outlives its day's quotes.
 const ORDER_LIFE: SignedDuration = SignedDuration::from_mins(2);
 
+/// What to replay, and under which limits and rules.
 pub struct CondorReplay {
     pub history: Arc<ChainHistory>,
     pub request: SearchRequest,
@@ -42,6 +43,7 @@ pub struct CondorReplay {
     pub exit_rules: ExitRules,
 }
 
+/// A replay that is under way.
 struct Run<'a> {
     replay: &'a CondorReplay,
     request: SearchRequest,
@@ -55,21 +57,22 @@ struct Run<'a> {
 }
 
 impl CondorReplay {
-    /// `on_progress` is told how many days have been replayed.
+    /// Replays every day. `on_progress` is told how many days have been replayed.
     pub async fn run(&self, on_progress: impl Fn(usize)) -> Result<CondorReport, Refusal> {
         // The desk logs its alerts for an owner who could act on them. These belong in the report.
         self.run_days(on_progress).with_subscriber(NoSubscriber::new()).await
     }
 
-    async fn run_days(&self, on_progress: impl Fn(usize)) -> Result<CondorReport, Refusal> {
-        let (store, clock) =
-            (Store::open(&Location::Memory, DataKind::Replayed).await?, Arc::new(ManualClock::default()));
+    /// A desk with one empty account, on a database and a clock of its own.
+    async fn start(&self, query: Query) -> Result<Run<'_>, Refusal> {
+        let store = Store::open(&Location::Memory, DataKind::Replayed).await?;
+        let clock = Arc::new(ManualClock::default());
         let mut account = Account::paper(account_name()?, Limits::default());
-        (account.settings.risk_profile, account.settings.exit_rules) = (self.risk_profile, self.exit_rules);
+        account.settings.risk_profile = self.risk_profile;
+        account.settings.exit_rules = self.exit_rules;
         store.add_account(&account).await?;
         let broker = Arc::new(HistoryBroker { history: self.history.clone(), clock: clock.clone() });
-        // The strategy is in another database, so it comes along as the query that it stands for.
-        let query = self.request.query(self.strategy.as_ref());
+
         let request = SearchRequest {
             ticker: self.history.ticker.clone(),
             filters: query.filters,
@@ -79,7 +82,7 @@ impl CondorReplay {
             top: 1,
         };
         let desk = OptionsDesk::new(store.clone(), &account, broker, clock.clone(), PROPOSAL_TTL);
-        let mut run = Run {
+        Ok(Run {
             replay: self,
             request,
             desk,
@@ -88,7 +91,13 @@ impl CondorReplay {
             trades: Vec::new(),
             open: BTreeMap::new(),
             no_entry: Vec::new(),
-        };
+        })
+    }
+
+    async fn run_days(&self, on_progress: impl Fn(usize)) -> Result<CondorReport, Refusal> {
+        // The strategy is in another database, so it comes along as the query that it stands for.
+        let query = self.request.query(self.strategy.as_ref());
+        let mut run = self.start(query).await?;
         for (done, (day, chain)) in self.history.days.iter().enumerate() {
             // Quotes that were saved on a holiday are left over from the day before.
             if is_trading_day(*day) {
@@ -121,14 +130,13 @@ impl Run<'_> {
     async fn enter(&mut self, day: Date) -> Result<(), Refusal> {
         let scan = self.desk.find(&self.request, None).await?;
         let Some(best) = scan.results.first() else {
-            self.no_entry.extend(scan.no_match.map(|why| NoEntry {
-                date: day,
-                filter: why.filter,
-                reason: why.reason.into(),
-            }));
+            if let Some(why) = scan.no_match {
+                self.no_entry.push(NoEntry { date: day, filter: why.filter, reason: why.reason.into() });
+            }
             return Ok(());
         };
-        let (ticker, qty) = (self.request.ticker.clone(), self.replay.qty);
+        let ticker = self.request.ticker.clone();
+        let qty = self.replay.qty;
         let entry = EntryRequest { ticker, candidate: best.into(), qty, saved_strategy_id: None };
         let proposal = self.desk.propose_entry(entry).await?;
         let order = self.desk.confirm(&proposal.standing.id, Approver::Agent).await?;
@@ -150,12 +158,12 @@ impl Run<'_> {
         self.desk.work().await;
     }
 
-    /// A rule whose wish still stands after the monitor has had its turn did not get its exit.
+    /// Records the exits that failed today. A rule whose wish still stands after the monitor has had its turn did not
+    /// get its exit.
     async fn note_failed_exits(&mut self, day: Date) -> Result<(), Refusal> {
         for (id, index) in &self.open {
-            if let Some(FailedTry { wish: ExitWish::Rule { rule, .. }, cause, .. }) =
-                self.desk.position(id).await?.failed_exit
-            {
+            let position = self.desk.position(id).await?;
+            if let Some(FailedTry { wish: ExitWish::Rule { rule, .. }, cause, .. }) = position.failed_exit {
                 self.trades[*index].failed_exits.push(FailedExit { date: day, rule, cause });
             }
         }
@@ -189,7 +197,7 @@ async fn exit_reason(store: &Store, account: &AccountId, id: &PositionId) -> Res
     }))
 }
 
-/// A no from the desk is part of the result. A failure of the desk itself ends the replay.
+/// Tells a no from the desk, which is part of the result, from a failure of the desk itself, which ends the replay.
 fn declined(result: Result<(), Refusal>) -> Result<Option<Refusal>, Refusal> {
     match result {
         Err(failure) if failure.code == RefusalCode::Unavailable => Err(failure),

@@ -38,7 +38,7 @@ pub struct CondorReport {
     pub no_entry: Vec<NoEntry>,
 }
 
-/// A trade whose result is unknown counts in `trades`, `unknown` and `fees`, and in nothing else.
+/// The replay's totals. A trade whose result is unknown counts in `trades`, `unknown` and `fees`, and in nothing else.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Totals {
     pub starting_equity: Usd,
@@ -47,9 +47,9 @@ pub struct Totals {
     pub losses: usize,
     pub unknown: usize,
     pub open: usize,
-    /// Of the closed trades, after fees.
+    /// What the closed trades made, after fees.
     pub pnl: Usd,
-    /// Of the open ones, at the last day's mid.
+    /// What the open ones have made, at the last day's mid.
     pub open_pnl: Option<Usd>,
     pub fees: Usd,
     pub max_drawdown: Drawdown,
@@ -79,14 +79,14 @@ pub struct ReplayedCondor {
     pub closed: Option<Date>,
     pub condor: Condor,
     pub qty: u32,
-    /// At entry.
+    /// The underlying's price at entry.
     pub spot: PerShare,
     pub net_credit: NetCredit,
     pub max_loss: Usd,
     pub outcome: Outcome,
     /// The rule that closed it, or how it expired.
     pub reason: Option<String>,
-    /// After fees. While it is open, at the last day's mid.
+    /// What it made, after fees. While it is open, at the last day's mid.
     pub pnl: Option<Usd>,
     /// The lowest that `pnl` stood on any day.
     pub worst_pnl: Option<Usd>,
@@ -116,7 +116,7 @@ pub struct FailedExit {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct NoEntry {
     pub date: Date,
-    /// If nothing matched, the one to blame.
+    /// If nothing matched, the filter to blame.
     pub filter: Option<Filter>,
     pub reason: String,
 }
@@ -151,18 +151,26 @@ impl ReplayedCondor {
     }
 
     pub(super) fn mark(&mut self, day: Date, position: &Position, pnl: Option<Usd>) {
-        (self.pnl, self.fees, self.alerts) = (pnl, position.fees, position.raised.clone());
+        self.pnl = pnl;
+        self.fees = position.fees;
+        self.alerts = position.raised.clone();
         self.worst_pnl = self.worst_pnl.into_iter().chain(pnl).min();
         self.marks.insert(day, pnl);
     }
 
     pub(super) fn close(&mut self, day: Date, position: &Position, exit_reason: Option<String>) {
-        let expiry = self.condor.first_expiry();
-        (self.outcome, self.closed, self.reason) = match position.result() {
-            Some(_) if position.settled.is_empty() => (Outcome::Exited, Some(day), exit_reason),
-            Some(_) => (Outcome::Expired, Some(expiry), position.note.clone()),
-            None => (Outcome::Unknown, Some(expiry), position.note.clone()),
+        self.outcome = match position.result() {
+            Some(_) if position.settled.is_empty() => Outcome::Exited,
+            Some(_) => Outcome::Expired,
+            None => Outcome::Unknown,
         };
+        if self.outcome == Outcome::Exited {
+            self.closed = Some(day);
+            self.reason = exit_reason;
+        } else {
+            self.closed = Some(self.condor.first_expiry());
+            self.reason = position.note.clone();
+        }
     }
 
     /// What it had made by the end of `day`.
@@ -179,7 +187,8 @@ impl CondorReport {
         no_entry: Vec<NoEntry>,
     ) -> CondorReport {
         let days = &replay.history.days;
-        let [from, to] = [days.keys().next(), days.keys().next_back()].map(|day| day.copied().unwrap_or_default());
+        let from = days.keys().next().copied().unwrap_or_default();
+        let to = days.keys().next_back().copied().unwrap_or_default();
         let (replayed, skipped_days): (Vec<Date>, _) = days.keys().partition(|day| is_trading_day(**day));
         let known = || trades.iter().filter(|trade| trade.outcome != Outcome::Unknown);
         let equity_on = |date| {
