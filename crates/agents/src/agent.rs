@@ -141,14 +141,12 @@ impl Agent {
                 run.converse(model, max_turns).await
             }
         };
-        let (verdict, fault) = match ended {
-            Ok(verdict) => (verdict, None),
+        let fault = ended.as_ref().err().cloned();
+        let verdict = ended.unwrap_or_else(|fault| {
             // If the repair never came, the refused answer is still what went wrong.
-            Err(fault) => {
-                let refused = run.attempts.last().and_then(|attempt| attempt.failure.clone());
-                (Err(refused.unwrap_or(fault.cause.into())), Some(fault))
-            }
-        };
+            let refused = run.attempts.last().and_then(|attempt| attempt.failure.clone());
+            Err(refused.unwrap_or(fault.cause.into()))
+        });
         let usage = run.turns.iter().fold(Usage::default(), |total, turn| total.plus(turn.usage));
         let (evidence, tool_calls) = run.tools.into_records();
         let trace = Trace {

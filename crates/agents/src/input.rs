@@ -59,7 +59,8 @@ impl AgentInput for Review {
 
     /// A position is measured from the last price, since its stop may go past its entry.
     fn frame(&self) -> Frame {
-        let (context, situation) = (&self.context, &self.context.situation);
+        let context = &self.context;
+        let situation = &self.context.situation;
         Frame {
             bracket: Bracket { entry: situation.last_price, ..situation.position },
             tick: situation.tick_size,

@@ -212,7 +212,8 @@ mod tests {
         let usage = Usage { input_tokens: 2_000, output_tokens: 100, ..Usage::default() };
         let mut settings = AgentSettings::default();
         assert_eq!(settings.cost_of(usage), None);
-        (settings.input_usd_per_million, settings.output_usd_per_million) = ("3".parse().ok(), "15".parse().ok());
+        settings.input_usd_per_million = "3".parse().ok();
+        settings.output_usd_per_million = "15".parse().ok();
         assert_eq!(settings.cost_of(usage), "0.0075".parse().ok());
     }
 

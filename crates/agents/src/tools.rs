@@ -110,7 +110,8 @@ impl<'a, S: AgentInput> Toolbox<'a, S> {
 
     pub fn call(&mut self, turn: usize, tool: &str, arguments: &str) -> Result<ToolReply<'a>, String> {
         let started = Instant::now();
-        let (tool, arguments) = (clipped(public_text(tool), 64), public_text(arguments));
+        let tool = clipped(public_text(tool), 64);
+        let arguments = public_text(arguments);
         let reply = self.answer(&tool, arguments);
         let result = match &reply {
             Ok(ToolReply::Levels { levels }) => {
@@ -199,15 +200,13 @@ impl<'a, S: AgentInput> Toolbox<'a, S> {
     fn present(&self, tool: LevelTool, level: &Level, suffix: &str, raw_price: Price) -> ToolLevel {
         let Frame { bracket, tick, stop_buffer, .. } = self.frame;
         let side = self.region(raw_price);
-        let (price, bracket) = match side {
-            Region::Stop => {
-                let bracket = Bracket { stop_loss: beyond(raw_price, bracket.side, stop_buffer), ..bracket }.on(tick);
-                (bracket.stop_loss, bracket)
-            }
-            Region::Target => {
-                let bracket = Bracket { take_profit: raw_price, ..bracket }.on(tick);
-                (bracket.take_profit, bracket)
-            }
+        let bracket = match side {
+            Region::Stop => Bracket { stop_loss: beyond(raw_price, bracket.side, stop_buffer), ..bracket }.on(tick),
+            Region::Target => Bracket { take_profit: raw_price, ..bracket }.on(tick),
+        };
+        let price = match side {
+            Region::Stop => bracket.stop_loss,
+            Region::Target => bracket.take_profit,
         };
         let citation = Evidence {
             id: EvidenceId::new(format!("{}{suffix}", level.id)),
@@ -216,7 +215,8 @@ impl<'a, S: AgentInput> Toolbox<'a, S> {
             timeframe: level.id.timeframe.to_string(),
             price,
         };
-        let (facing, rr) = (level.id.facing(), bracket.rr().for_display());
+        let facing = level.id.facing();
+        let rr = bracket.rr().for_display();
         ToolLevel {
             citation,
             raw_price,

@@ -214,9 +214,10 @@ fn set_stop(exchange: &mut Exchange, body: &Value) -> Answer {
 }
 
 fn create(exchange: &mut Exchange, body: &Value) -> Answer {
-    let (id, size) =
-        (text(body, "orderLinkId"), text(body, "qty").parse::<Decimal>().map_err(|_| (10001, "qty must be a string"))?);
-    let (qty, limit) = (if body["side"] == "Buy" { size } else { -size }, number(body, "price"));
+    let id = text(body, "orderLinkId");
+    let size = text(body, "qty").parse::<Decimal>().map_err(|_| (10001, "qty must be a string"))?;
+    let qty = if body["side"] == "Buy" { size } else { -size };
+    let limit = number(body, "price");
     let is_remembered =
         |index: usize| !exchange.quirks.forgets_finished_ids || exchange.orders[index].status == Status::Open;
     match () {
@@ -292,7 +293,8 @@ fn executions(exchange: &Exchange, request: &Request) -> Answer {
     });
     let rows =
         fills.chain(funding).filter(|(at, _)| (start..=end).contains(&at.as_millisecond())).map(|(at, mut row)| {
-            (row["execId"], row["execTime"]) = (at.to_string().into(), at.as_millisecond().to_string().into());
+            row["execId"] = at.to_string().into();
+            row["execTime"] = at.as_millisecond().to_string().into();
             row
         });
     Ok(paged(request, rows.rev().collect()))

@@ -4,8 +4,8 @@ use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor, Row};
 
 /// The URL of a new database, if `LASTWORD_TEST_POSTGRES` names a server.
 pub async fn new_postgres() -> Option<String> {
-    let (server, name) =
-        (std::env::var("LASTWORD_TEST_POSTGRES").ok()?, format!("test_{}", uuid::Uuid::new_v4().simple()));
+    let server = std::env::var("LASTWORD_TEST_POSTGRES").ok()?;
+    let name = format!("test_{}", uuid::Uuid::new_v4().simple());
     Backdoor::to(&format!("{server}/postgres")).await.run(&format!("CREATE DATABASE {name}")).await.unwrap();
     Some(format!("{server}/{name}"))
 }

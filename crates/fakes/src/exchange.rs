@@ -239,7 +239,9 @@ impl Exchange {
         let at = self.next_moment();
         let order = &mut self.orders[index];
         let price = order.limit.unwrap_or(self.price);
-        (order.filled, order.price, order.at) = (order.filled + qty, Some(price), at);
+        order.filled += qty;
+        order.price = Some(price);
+        order.at = at;
         if self.position * qty >= Decimal::ZERO {
             self.entry_price = (self.entry_price * self.position + price * qty) / (self.position + qty);
         }
@@ -255,7 +257,9 @@ impl Exchange {
             self.cancel_exits(|exits| exits.ends_with_position);
         }
         if self.venue == Venue::Bybit {
-            self.exits.iter_mut().for_each(|exits| exits.qty = -self.position);
+            for exits in &mut self.exits {
+                exits.qty = -self.position;
+            }
         }
     }
 
@@ -271,15 +275,15 @@ impl Exchange {
     }
 
     fn accept(&mut self, client_id: &str, qty: Decimal, limit: Option<Decimal>) -> usize {
-        let (filled, status, cause, at) = (Decimal::ZERO, Status::Open, Cause::Request, self.now());
+        let at = self.now();
         self.orders.push(Order {
             client_id: client_id.into(),
             qty,
-            filled,
+            filled: Decimal::ZERO,
             limit,
             price: None,
-            status,
-            cause,
+            status: Status::Open,
+            cause: Cause::Request,
             placed_at: at,
             at,
         });
@@ -311,7 +315,9 @@ impl Exchange {
             self.wake_exits_of(index);
         }
         let sleeping = self.exits.iter_mut().filter(|exits| exits.entry == Some(index) && exits.status == Status::Held);
-        sleeping.for_each(|exits| exits.status = Status::Cancelled);
+        for exits in sleeping {
+            exits.status = Status::Cancelled;
+        }
         true
     }
 
@@ -352,7 +358,9 @@ impl Exchange {
 
     fn cancel_exits(&mut self, which: impl Fn(&Exits) -> bool) {
         let live = self.exits.iter_mut().filter(|exits| exits.status == Status::Open && which(exits));
-        live.for_each(|exits| exits.status = Status::Cancelled);
+        for exits in live {
+            exits.status = Status::Cancelled;
+        }
     }
 
     fn wake_exits_of(&mut self, entry: usize) {

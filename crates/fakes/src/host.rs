@@ -139,7 +139,9 @@ impl Fake {
 
     /// Moves a market's price for every account.
     pub fn trade_at(&self, coin: &str, price: Decimal) {
-        self.host.accounts().exchanges_in(coin).for_each(|mut exchange| exchange.trade_at(price));
+        for mut exchange in self.host.accounts().exchanges_in(coin) {
+            exchange.trade_at(price);
+        }
     }
 
     /// From now on, refuses what exceeds Bybit's limits, and bans the address as Bybit does.
@@ -230,7 +232,11 @@ impl Host {
 
 fn set(reply: &mut Value, name: &str, value: &Value) {
     match reply {
-        Value::Array(items) => items.iter_mut().for_each(|item| set(item, name, value)),
+        Value::Array(items) => {
+            for item in items {
+                set(item, name, value);
+            }
+        }
         Value::Object(members) => {
             for (key, member) in members {
                 if key == name { *member = value.clone() } else { set(member, name, value) }

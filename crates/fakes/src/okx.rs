@@ -80,7 +80,8 @@ fn route_account(caller: &mut Caller, request: &Request) -> Answer {
 }
 
 fn route(exchange: &mut Exchange, request: &Request) -> Answer {
-    let (body, now) = (request.json(), exchange.now().as_millisecond().to_string());
+    let body = request.json();
+    let now = exchange.now().as_millisecond().to_string();
     let done = || Ok(vec![json!({"sCode": "0", "sMsg": ""})]);
     let named = instrument_in(request) == exchange.symbol;
     match request.path.trim_start_matches("/api/v5/") {
@@ -195,7 +196,8 @@ fn candle_rows(exchange: &Exchange, request: &Request) -> Answer {
     if request.param("instId") != exchange.symbol {
         return Err((51001, "Instrument ID does not exist"));
     }
-    let (bar, now) = (request.param("bar"), exchange.now().as_millisecond());
+    let bar = request.param("bar");
+    let now = exchange.now().as_millisecond();
     let (count, unit) = bar.split_at(bar.find(char::is_alphabetic).unwrap());
     let (minutes, shift) = match unit {
         "m" => (1, 0),
@@ -214,7 +216,8 @@ fn candle_rows(exchange: &Exchange, request: &Request) -> Answer {
 }
 
 fn place(exchange: &mut Exchange, body: &Value) -> Answer {
-    let (id, qty) = (client_id(body, "clOrdId")?, signed_coins(exchange, body)?);
+    let id = client_id(body, "clOrdId")?;
+    let qty = signed_coins(exchange, body)?;
     match () {
         () if body["instId"] != exchange.symbol => return Err((51001, "Instrument ID does not exist")),
         () if exchange.quirks.hedge_mode => return Err((51000, "Parameter posSide error")),
@@ -237,7 +240,9 @@ fn place(exchange: &mut Exchange, body: &Value) -> Answer {
         .map(|attached| Ok((client_id(attached, "attachAlgoClOrdId")?, levels(exchange, attached)?)))
         .transpose()?;
     let index = exchange.submit(id, qty, number(body, "px"));
-    attached.into_iter().for_each(|(id, levels)| exchange.add_exits(id, Some(index), -qty, levels));
+    if let Some((id, levels)) = attached {
+        exchange.add_exits(id, Some(index), -qty, levels);
+    }
     Ok(vec![json!({"ordId": index.to_string(), "clOrdId": id, "sCode": "0", "sMsg": "Order placed"})])
 }
 

@@ -1,3 +1,5 @@
+//! A request as a fake venue receives it, and the reading of its fields.
+
 use std::collections::BTreeMap;
 
 use hmac::{Hmac, KeyInit, Mac};

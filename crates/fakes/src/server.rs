@@ -24,7 +24,7 @@ impl Server {
         std::thread::spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
             runtime.spawn(serve(listener, host));
-            drop(runtime.block_on(stopped));
+            let _ = runtime.block_on(stopped);
         });
         Server { url, _stop: stop }
     }

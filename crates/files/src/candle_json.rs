@@ -33,7 +33,8 @@ pub(super) fn read(
     times: &TimeOptions,
     on_candle: impl FnMut(Candle, u32) -> Result<(), String>,
 ) -> Result<(), FileError> {
-    let (room, mut refusal) = (Cell::new(MAX_LINE_BYTES), None);
+    let room = Cell::new(MAX_LINE_BYTES);
+    let mut refusal = None;
     let rationed = Rationed { text, room: &room, total: 0 };
     let mut json = serde_json::Deserializer::from_reader(BufReader::new(rationed));
     let read = json.deserialize_seq(Candles { times, on_candle, room: &room, refusal: &mut refusal });

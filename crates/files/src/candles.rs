@@ -73,9 +73,13 @@ pub fn read_candles(
     options: &CandleOptions,
     on_progress: impl Fn(usize),
 ) -> Result<Series, FileError> {
-    let (mut rows, mut sources, mut unterminated, mut first_step) = (Vec::new(), Vec::new(), Vec::new(), None);
+    let mut rows = Vec::new();
+    let mut sources = Vec::new();
+    let mut unterminated = Vec::new();
+    let mut first_step = None;
     for (file, path) in paths.iter().enumerate() {
-        let (mut text, before) = (super::open_text(path)?, rows.len());
+        let mut text = super::open_text(path)?;
+        let before = rows.len();
         let is_json = candle_json::starts(super::start_of(path, &mut text)?);
         sources.push(Source { path, is_json });
         let keep = |candle, place| {
@@ -114,7 +118,8 @@ fn read_table(
     times: &TimeOptions,
     mut keep: impl FnMut(Candle, u32) -> Result<(), String>,
 ) -> Result<(), FileError> {
-    let (layout, mut row) = (Layout::detect(table, times)?, Row::default());
+    let layout = Layout::detect(table, times)?;
+    let mut row = Row::default();
     while table.next(&mut row)? {
         if let Err(cause) = layout.candle(&row).and_then(|candle| keep(candle, row.line))
             && !layout.is_header(&row)

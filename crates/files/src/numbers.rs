@@ -36,7 +36,8 @@ impl DecimalMark {
     fn shown_by(number: &str) -> Option<DecimalMark> {
         let (whole, rest) = number.trim_start_matches('-').rsplit_once(['.', ','])?;
         let is_comma = number[..number.len() - rest.len()].ends_with(',');
-        let (this, other) = if is_comma { (Self::Comma, Self::Point) } else { (Self::Point, Self::Comma) };
+        let this = if is_comma { Self::Comma } else { Self::Point };
+        let other = if is_comma { Self::Point } else { Self::Comma };
         let could_be_thousands = rest.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0');
         if whole.contains(this.char()) { Some(other) } else { (!could_be_thousands).then_some(this) }
     }
@@ -77,7 +78,9 @@ fn simple(cell: &str, mark: char) -> Option<Decimal> {
     if cell.len() > 18 || !cell.starts_with(|c: char| c.is_ascii_digit()) {
         return None;
     }
-    let (mut digits, mut scale, mut past_mark) = (0_i64, 0, false);
+    let mut digits = 0_i64;
+    let mut scale = 0;
+    let mut past_mark = false;
     for byte in cell.bytes() {
         match byte {
             b'0'..=b'9' => (digits, scale) = (digits * 10 + i64::from(byte - b'0'), scale + u32::from(past_mark)),
@@ -86,7 +89,8 @@ fn simple(cell: &str, mark: char) -> Option<Decimal> {
         }
     }
     while scale > 0 && digits % 10 == 0 {
-        (digits, scale) = (digits / 10, scale - 1);
+        digits /= 10;
+        scale -= 1;
     }
     Some(Decimal::new(digits, scale))
 }

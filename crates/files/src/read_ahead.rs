@@ -26,7 +26,11 @@ impl ReadAhead {
                 match read {
                     Ok(1..) if is_wanted => {}
                     Ok(_) => return,
-                    Err(error) => return drop(sender.send(Err(error))),
+                    Err(error) => {
+                        // If the reader has gone, nobody is left to tell.
+                        let _ = sender.send(Err(error));
+                        return;
+                    }
                 }
             }
         })?;

@@ -176,7 +176,9 @@ impl Table {
     }
 
     fn split(&mut self, row: &mut Row) -> Result<(), FileError> {
-        let (mut text, content, mut start) = (mem::take(&mut row.text).into_bytes(), self.content(), 0);
+        let mut text = mem::take(&mut row.text).into_bytes();
+        let content = self.content();
+        let mut start = 0;
         text.clear();
         row.spans.clear();
         row.line = self.lines_read;
@@ -194,10 +196,14 @@ impl Table {
 
     /// Reads on while a quoted cell has line breaks. Returns where each cell ends in `text`.
     fn unquote(&mut self, text: &mut Vec<u8>) -> Result<Vec<usize>, FileError> {
-        let (first_line, last_byte, mut ends) = (self.lines_read, self.bytes_read + MAX_LINE_BYTES, Vec::new());
+        let first_line = self.lines_read;
+        let last_byte = self.bytes_read + MAX_LINE_BYTES;
+        let mut ends = Vec::new();
         self.unquoter.reset();
         loop {
-            let (line, written, cells) = ([self.content(), b"\n"].concat(), text.len(), ends.len());
+            let line = [self.content(), b"\n"].concat();
+            let written = text.len();
+            let cells = ends.len();
             text.resize(written + line.len(), 0);
             ends.resize(cells + line.len(), 0);
             let (result, _, bytes, ended) = self.unquoter.read_record(&line, &mut text[written..], &mut ends[cells..]);

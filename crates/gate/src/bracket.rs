@@ -47,7 +47,8 @@ impl Bracket {
 
     /// On another venue's tick. As everywhere, a tie goes the way that lowers RR.
     pub fn on(&self, tick: Tick) -> Bracket {
-        let (side, level) = (self.side, |price| tick.nearest(price, self.side.backward()));
+        let side = self.side;
+        let level = |price| tick.nearest(price, side.backward());
         Bracket {
             side,
             entry: tick.nearest(self.entry, side.forward()),

@@ -73,7 +73,10 @@ impl FillHistory {
         let entered = self.entered_at(entry);
         let mut later: Vec<_> = self.fills.iter().filter(|other| other.fill.at >= entered).collect();
         later.sort_by_key(|other| other.fill.at);
-        let (mut remaining, mut added, mut value, mut fee) = (qty.get(), Decimal::ZERO, Decimal::ZERO, Money::ZERO);
+        let mut remaining = qty.get();
+        let mut added = Decimal::ZERO;
+        let mut value = Decimal::ZERO;
+        let mut fee = Money::ZERO;
         for VenueFill { fill, origin, side: direction } in later {
             let FillOrigin::Other(reason) = *origin else { continue };
             if *direction == side {
@@ -139,7 +142,8 @@ mod tests {
 
     #[test]
     fn only_our_share_of_what_came_after_the_entry_counts() {
-        let (manual, stop) = (FillOrigin::Other(ExitReason::Manual), FillOrigin::Other(ExitReason::StopLoss));
+        let manual = FillOrigin::Other(ExitReason::Manual);
+        let stop = FillOrigin::Other(ExitReason::StopLoss);
         let funding = [5, 25, 45].map(|second| (Timestamp::constant(second, 0), "0.5".parse().unwrap())).into();
         let earlier = fill(5, Side::Short, manual, "9", "500");
         let mut history = FillHistory {

@@ -37,7 +37,8 @@ pub(crate) fn compare(a: Decimal, b: Decimal) -> Ordering {
         }
         powers
     };
-    let (x, y) = (a.unpack(), b.unpack());
+    let x = a.unpack();
+    let y = b.unpack();
     if (x.negative | y.negative) || (x.hi | y.hi) != 0 || (x.scale | y.scale) >= 16 {
         return a.cmp(&b);
     }

@@ -58,7 +58,8 @@ fn is_holiday(day: Date) -> bool {
 
 /// The Sunday after the church's full moon of spring.
 fn easter(year: i16) -> Option<Date> {
-    let (cycle, century) = (year % 19, year / 100);
+    let cycle = year % 19;
+    let century = year / 100;
     let days = (19 * cycle + century - century / 4 - (8 * century + 13) / 25 + 15) % 30;
     let days = days - i16::from(days == 29 || (days == 28 && cycle > 10));
     Date::new(year, 3, 21).ok()?.checked_add(days.days()).ok()?.nth_weekday(1, Weekday::Sunday).ok()

@@ -1,3 +1,5 @@
+//! A closed candle, and what makes one impossible.
+
 use jiff::Timestamp;
 use lastword_gate::{
     names::Side,

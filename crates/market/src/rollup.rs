@@ -88,7 +88,8 @@ impl Rollup {
     }
 
     fn finish(&mut self) -> Option<Bar> {
-        let (bar, end) = (self.forming.take()?, self.period.end);
+        let bar = self.forming.take()?;
+        let end = self.period.end;
         Some(Bar { partial: bar.partial || bar.close_time != end, close_time: end, ..bar })
     }
 }

@@ -1,3 +1,5 @@
+//! The lengths of candle that there are.
+
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 

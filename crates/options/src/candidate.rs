@@ -84,12 +84,13 @@ impl Candidate {
         headroom: &Headroom,
     ) -> Option<Candidate> {
         let Condor { root, put, call } = condor.clone();
-        let (expiry, legs) = (chain.expiry(&root, put.expiry)?, condor.opening_legs(None));
+        let expiry = chain.expiry(&root, put.expiry)?;
+        let legs = condor.opening_legs(None);
         let (natural, mid_credit) = market_price(&legs, chain).ok()?;
         let net_credit = credit.unwrap_or(natural);
         let cushion = PerShare::from_units(net_credit.units());
-        let (max_loss, break_evens) =
-            ((condor.worst_case() - cushion).for_contracts(1), [put.short - cushion, call.short + cushion]);
+        let max_loss = (condor.worst_case() - cushion).for_contracts(1);
+        let break_evens = [put.short - cushion, call.short + cushion];
         let owed = legs.iter().map(|OptionLeg { symbol, action }| {
             assumptions
                 .fair_value(expiry, symbol.right, symbol.strike)

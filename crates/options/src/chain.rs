@@ -102,7 +102,8 @@ impl Chain {
                 side.sort_by_key(|listed| listed.strike);
                 side.dedup_by_key(|listed| listed.strike);
             }
-            let ([puts, calls], dte) = (sides, (date - new_york_date(as_of)).get_days());
+            let [puts, calls] = sides;
+            let dte = (date - new_york_date(as_of)).get_days();
             (years > 0.0 && !root.is_adjusted()).then(|| {
                 let forward = Forward::from_parity(&puts, &calls, spot, years);
                 Expiry { root, date, dte, forward, puts, calls, smile: OnceLock::new() }
@@ -138,7 +139,8 @@ impl Chain {
 
     pub fn require_quotes(&self) -> Result<(), Refusal> {
         let all = || self.expiries.iter().flat_map(|expiry| expiry.puts.iter().chain(&expiry.calls));
-        let (usable, listed) = (all().filter(|listed| listed.quote.is_usable()).count(), all().count());
+        let usable = all().filter(|listed| listed.quote.is_usable()).count();
+        let listed = all().count();
         if listed == 0 {
             let cause = format!("every contract in the {} chain had expired by {}", self.ticker, self.as_of);
             return Err(RefusalCode::MarketClosed.because(cause, "Check the quotes' date."));

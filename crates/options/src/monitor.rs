@@ -80,7 +80,8 @@ impl Position {
 
     /// Pays what one side is worth at `price`, in cash. With no price, the result is unknown.
     pub fn settle(&mut self, right: Right, price: Option<PerShare>, now: Timestamp) {
-        let (condor, qty) = (self.held.condor.clone(), self.held.qty);
+        let condor = self.held.condor.clone();
+        let qty = self.held.qty;
         if let Some(price) = price {
             self.held.cash = self.held.cash - condor.owed_at(right, price).for_contracts(qty);
             self.settled.insert(right);

@@ -72,7 +72,11 @@ pub struct Position {
 impl Position {
     /// What an entry order that has ended leaves, if any of it filled.
     pub fn opened_by(order: &SpreadOrder, now: Timestamp) -> Option<Position> {
-        let (OrderPurpose::Entry(condor), qty @ 1..) = (&order.purpose, order.filled_qty()) else { return None };
+        let OrderPurpose::Entry(condor) = &order.purpose else { return None };
+        let qty = order.filled_qty();
+        if qty == 0 {
+            return None;
+        }
         let held = Held::whole(condor.clone(), qty, Usd::ZERO);
         let mut position = Position::new(order.position.clone(), order.ticker.clone(), held, now);
         position.book(order);
@@ -245,8 +249,11 @@ impl Position {
                     Some(Reopening { proposal: order.proposal.clone(), condor: then_open.clone(), credit: *credit });
             }
             OrderPurpose::Entry(condor) | OrderPurpose::SpreadRoll(condor) | OrderPurpose::RollOpen(condor) => {
-                (self.status, self.has_legs, self.reserved) = (PositionStatus::Open, true, Usd::ZERO);
-                (self.held.condor, self.rolls) = (condor.clone(), self.rolls + 1);
+                self.status = PositionStatus::Open;
+                self.has_legs = true;
+                self.reserved = Usd::ZERO;
+                self.held.condor = condor.clone();
+                self.rolls += 1;
                 self.raised.clear();
             }
         }
@@ -270,7 +277,9 @@ impl Position {
     }
 
     pub(crate) fn close(&mut self, now: Timestamp) {
-        (self.status, self.has_legs, self.closed_at) = (PositionStatus::Closed, false, Some(now));
+        self.status = PositionStatus::Closed;
+        self.has_legs = false;
+        self.closed_at = Some(now);
         self.reserved = Usd::ZERO;
         self.reopening = None;
         self.exit_wish = None;
@@ -281,7 +290,9 @@ impl Position {
         let [cash, fees, reserved] =
             [self.held.cash, self.fees, self.reserved].map(|whole| whole.share(qty, self.held.qty));
         let part = Position { id, held: Held { qty, cash, ..self.held.clone() }, fees, reserved, ..self.clone() };
-        (self.held.qty, self.held.cash, self.fees) = (self.held.qty - qty, self.held.cash - cash, self.fees - fees);
+        self.held.qty -= qty;
+        self.held.cash = self.held.cash - cash;
+        self.fees = self.fees - fees;
         part
     }
 }

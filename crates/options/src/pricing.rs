@@ -31,15 +31,22 @@ pub struct Greeks {
 }
 
 impl Greeks {
-    /// Of several holdings, each with its signed number of shares. One unknown leg makes the whole unknown.
+    /// The sum of several holdings, each with its signed number of shares. One unknown leg makes the whole unknown.
     pub(crate) fn net(holdings: impl Iterator<Item = (Option<Greeks>, f64)>) -> Option<Greeks> {
-        let mut net = [0.0; 4];
+        let mut net = Greeks::default();
         for (greeks, shares) in holdings {
-            let Greeks { delta, gamma, theta, vega } = greeks?;
-            net.iter_mut().zip([delta, gamma, theta, vega]).for_each(|(total, greek)| *total += greek * shares);
+            let greeks = greeks?;
+            net.delta += greeks.delta * shares;
+            net.gamma += greeks.gamma * shares;
+            net.theta += greeks.theta * shares;
+            net.vega += greeks.vega * shares;
         }
-        let [delta, gamma, theta, vega] = net.map(six_places);
-        Some(Greeks { delta, gamma, theta, vega })
+        Some(Greeks {
+            delta: six_places(net.delta),
+            gamma: six_places(net.gamma),
+            theta: six_places(net.theta),
+            vega: six_places(net.vega),
+        })
     }
 }
 
@@ -65,7 +72,8 @@ impl Forward {
 
     /// Today's value.
     pub fn price(&self, right: Right, strike: PerShare, volatility: f64) -> f64 {
-        let (sign, (d1, d2)) = (right.pick(-1.0, 1.0), self.d1_d2(strike, volatility));
+        let sign = right.pick(-1.0, 1.0);
+        let (d1, d2) = self.d1_d2(strike, volatility);
         self.discount * sign * (self.forward * normal_cdf(sign * d1) - strike.to_f64() * normal_cdf(sign * d2))
     }
 
@@ -78,8 +86,10 @@ impl Forward {
     /// With respect to spot, at the rate and yield that the discount and the forward imply.
     pub fn greeks(&self, right: Right, strike: PerShare, volatility: f64) -> Greeks {
         let Forward { spot, forward, discount, years } = *self;
-        let (sign, (d1, _)) = (right.pick(-1.0, 1.0), self.d1_d2(strike, volatility));
-        let (rate, carry) = (-discount.ln() / years, (forward / spot).ln() / years);
+        let sign = right.pick(-1.0, 1.0);
+        let (d1, _) = self.d1_d2(strike, volatility);
+        let rate = -discount.ln() / years;
+        let carry = (forward / spot).ln() / years;
         let delta = sign * discount * forward / spot * normal_cdf(sign * d1);
         let gamma = discount * forward / spot * normal_density(d1) / (spot * volatility * years.sqrt());
         let value = self.price(right, strike, volatility);
@@ -107,7 +117,8 @@ pub(crate) fn fit_line(points: impl Iterator<Item = (f64, f64, f64)>) -> Option<
     let [weight, x, y, xx, xy] = points.fold([0.0; 5], |[sw, sx, sy, sxx, sxy], (x, y, w)| {
         [sw + w, sx + w * x, sy + w * y, sxx + w * x * x, sxy + w * x * y]
     });
-    let (mean_x, mean_y) = (x / weight, y / weight);
+    let mean_x = x / weight;
+    let mean_y = y / weight;
     let variance = xx / weight - mean_x * mean_x;
     let slope = (variance > 1e-12).then(|| (xy / weight - mean_x * mean_y) / variance);
     (weight > 0.0).then(|| (mean_y - slope.unwrap_or(0.0) * mean_x, slope))

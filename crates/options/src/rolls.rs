@@ -79,7 +79,8 @@ fn nearest_target_delta(
     right: Right,
     others: &Commitments,
 ) -> Option<Condor> {
-    let (old, listed) = (condor.side(right), expiry.side(right));
+    let old = condor.side(right);
+    let listed = expiry.side(right);
     let is_new = |leg: &&Listed| {
         leg.quote.is_usable() && (expiry.date != old.expiry || ![old.short, old.long].contains(&leg.strike))
     };

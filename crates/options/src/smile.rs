@@ -36,8 +36,10 @@ impl Smile {
             })
         });
         let points: Vec<_> = points.collect();
-        let (root_years, nearest) = (model.years.sqrt(), points.iter().min_by(|a, b| a.0.abs().total_cmp(&b.0.abs()))?);
-        let (step, reach) = (GRID_STEP * nearest.1 * root_years, SMOOTHING_REACH * nearest.1 * root_years);
+        let root_years = model.years.sqrt();
+        let nearest = points.iter().min_by(|a, b| a.0.abs().total_cmp(&b.0.abs()))?;
+        let step = GRID_STEP * nearest.1 * root_years;
+        let reach = SMOOTHING_REACH * nearest.1 * root_years;
         let chance_at = |index: usize| {
             let moneyness = (index as f64 - HALF_GRID as f64) * step;
             let (volatility, skew) = smoothed(&points, moneyness, reach)?;
@@ -47,7 +49,8 @@ impl Smile {
         let mut chance_below = (0..=2 * HALF_GRID).map(chance_at).collect::<Option<Vec<_>>>()?;
         // From the middle outward, so that thin quotes in a tail cannot disturb the centre.
         for offset in 1..=HALF_GRID {
-            let (left, right) = (HALF_GRID - offset, HALF_GRID + offset);
+            let left = HALF_GRID - offset;
+            let right = HALF_GRID + offset;
             chance_below[left] = chance_below[left].min(chance_below[left + 1]);
             chance_below[right] = chance_below[right].max(chance_below[right - 1]);
         }
@@ -58,7 +61,8 @@ impl Smile {
         let position = (price.to_f64().max(0.0) / self.forward).ln() / self.step + HALF_GRID as f64;
         let position = position.clamp(0.0, 2.0 * HALF_GRID as f64);
         let index = (position as usize).min(2 * HALF_GRID - 1);
-        let (low, high) = (self.chance_below[index], self.chance_below[index + 1]);
+        let low = self.chance_below[index];
+        let high = self.chance_below[index + 1];
         (low + (high - low) * (position - index as f64)).min(high)
     }
 }

@@ -50,11 +50,17 @@ fn returned(raw: &Value, conversation: &Conversation) -> Option<Value> {
 /// Gemini has refused `additionalProperties`, and parameters that have no properties.
 fn fit_for_gemini(value: &mut Value) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(fit_for_gemini),
+        Value::Array(items) => {
+            for item in items {
+                fit_for_gemini(item);
+            }
+        }
         Value::Object(members) => {
             members.shift_remove("additionalProperties");
             members.retain(|key, member| key != "parameters" || member["properties"] != json!({}));
-            members.values_mut().for_each(fit_for_gemini);
+            for member in members.values_mut() {
+                fit_for_gemini(member);
+            }
         }
         _ => {}
     }

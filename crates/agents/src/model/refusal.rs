@@ -54,7 +54,9 @@ fn collect_words(text: &str, depth: usize, words: &mut Vec<String>) {
 /// As much of `message` as may be stored and shown, on one line.
 pub(super) fn without_reasoning<'a>(message: &str, sealed: impl Iterator<Item = &'a Sealed>) -> String {
     let mut hidden = Vec::new();
-    sealed.for_each(|Sealed(message)| collect_hidden(message, &mut hidden));
+    for Sealed(message) in sealed {
+        collect_hidden(message, &mut hidden);
+    }
     // A little more than is shown, so that a quotation which begins near the end is still recognised.
     let message = clipped(message, 2 * MAX_CHARS);
     let echoes = if hidden.is_empty() { &[][..] } else { &ECHO };
@@ -70,10 +72,16 @@ pub(super) fn without_reasoning<'a>(message: &str, sealed: impl Iterator<Item = 
 fn collect_hidden(value: &Value, hidden: &mut Vec<Vec<char>>) {
     match value {
         Value::String(text) => hidden.push(letters(text).map(|(_, letter)| letter).collect()),
-        Value::Array(items) => items.iter().for_each(|item| collect_hidden(item, hidden)),
+        Value::Array(items) => {
+            for item in items {
+                collect_hidden(item, hidden);
+            }
+        }
         Value::Object(members) => {
             let private = members.iter().filter(|(key, _)| !PUBLIC_KEYS.contains(&key.as_str()));
-            private.for_each(|(_, member)| collect_hidden(member, hidden));
+            for (_, member) in private {
+                collect_hidden(member, hidden);
+            }
         }
         _ => {}
     }

@@ -1,3 +1,5 @@
+//! The Entry Agent, which says whether to take a setup.
+
 use jiff::Timestamp;
 use lastword_gate::{plan::Failure, run::EntryDecision, wrapper::parse_strictly};
 use lastword_market::signal::Signal;

@@ -1,3 +1,5 @@
+//! The Trade Planner, which may propose another stop or target than a setup's baseline.
+
 use jiff::Timestamp;
 use lastword_gate::plan::{PlanVerdict, ValidPlan, review};
 use lastword_market::signal::Signal;

@@ -1,3 +1,5 @@
+//! The Global Sentinel, which takes another look at an open position.
+
 use jiff::Timestamp;
 use lastword_gate::{
     manage::{Advice, review},

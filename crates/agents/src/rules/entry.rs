@@ -1,3 +1,5 @@
+//! The built-in heuristic that plays the Entry Agent.
+
 use lastword_gate::{plan::LevelTool, run::EntryDecision};
 use lastword_market::signal::{Signal, SignalSource};
 

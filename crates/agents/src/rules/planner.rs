@@ -1,3 +1,5 @@
+//! The built-in heuristic that plays the Trade Planner.
+
 use lastword_gate::{
     bracket::Bracket,
     plan::{ActionHint, Answer, Decision, Evidence, Leg, LevelTool, Priority, Relation, Trigger},
@@ -29,36 +31,45 @@ enum Choice {
 /// repaired by the nearest target that clears it, else by a stop behind nearer structure, else not at all.
 pub fn plan(tools: &mut Toolbox<Signal>) -> Answer {
     let context = &tools.input.context;
-    let (terms, baseline) = (&context.terms, context.terms.baseline_bracket());
+    let terms = &context.terms;
+    let baseline = context.terms.baseline_bracket();
     let choice = if context.baseline_clears_floor {
         liquidity_behind_stop(tools, context).unwrap_or(Choice::Keep)
     } else {
         farther_target(tools, context).or_else(|| nearer_stop(tools, context)).unwrap_or(Choice::Nothing)
     };
-    let (decision, stop_loss, take_profit, summary) = match choice {
-        Choice::Keep => (Decision::KeepBaseline, None, None, "The baseline clears the floor, and its stop is sound."),
-        Choice::Stop(level, why) => {
-            (Decision::Adjust, Some(leg(level, why, baseline.entry, baseline.stop_loss)), None, why)
-        }
-        Choice::Target(level, why) => {
-            (Decision::Adjust, None, Some(leg(level, why, baseline.entry, baseline.take_profit)), why)
-        }
-        Choice::Nothing => (Decision::NoValidPlan, None, None, "No level within reach lifts RR to the floor."),
-    };
     let mut answer = Answer {
-        decision,
+        decision: Decision::Adjust,
         side: terms.side,
         entry: terms.entry,
         baseline: terms.baseline,
-        stop_loss,
-        take_profit,
+        stop_loss: None,
+        take_profit: None,
         rr: Decimal::ZERO,
         management_triggers: Vec::new(),
-        summary: summary.into(),
+        summary: String::new(),
     };
+    match choice {
+        Choice::Keep => {
+            answer.decision = Decision::KeepBaseline;
+            answer.summary = "The baseline clears the floor, and its stop is sound.".into();
+        }
+        Choice::Stop(level, why) => {
+            answer.stop_loss = Some(leg(level, why, baseline.entry, baseline.stop_loss));
+            answer.summary = why.into();
+        }
+        Choice::Target(level, why) => {
+            answer.take_profit = Some(leg(level, why, baseline.entry, baseline.take_profit));
+            answer.summary = why.into();
+        }
+        Choice::Nothing => {
+            answer.decision = Decision::NoValidPlan;
+            answer.summary = "No level within reach lifts RR to the floor.".into();
+        }
+    }
     let bracket = answer.bracket(terms);
     answer.rr = bracket.rr().for_display().get();
-    if decision != Decision::NoValidPlan {
+    if answer.decision != Decision::NoValidPlan {
         answer.management_triggers = obstacles(tools, context, &bracket);
     }
     answer
@@ -69,7 +80,8 @@ fn clears_floor(level: &ToolLevel, context: &FrozenContext) -> bool {
 }
 
 fn liquidity_behind_stop(tools: &mut Toolbox<Signal>, context: &FrozenContext) -> Option<Choice> {
-    let (side, stop) = (context.terms.side, context.terms.baseline.stop_loss);
+    let side = context.terms.side;
+    let stop = context.terms.baseline.stop_loss;
     let pools = ask(tools, LevelTool::GetLiquidity, r#"{"side":"stop","limit":6}"#);
     let pool = pools.into_iter().find(|pool| {
         side.is_behind(pool.raw_price, stop)
@@ -80,7 +92,8 @@ fn liquidity_behind_stop(tools: &mut Toolbox<Signal>, context: &FrozenContext) -
 }
 
 fn farther_target(tools: &mut Toolbox<Signal>, context: &FrozenContext) -> Option<Choice> {
-    let (entry, reach) = (context.terms.entry, context.terms.baseline_bracket().reward().get() * MAX_TARGET_STRETCH);
+    let entry = context.terms.entry;
+    let reach = context.terms.baseline_bracket().reward().get() * MAX_TARGET_STRETCH;
     let mut levels = ask(tools, LevelTool::GetLiquidity, r#"{"side":"target","limit":10}"#);
     levels.extend(ask(tools, LevelTool::GetPreviousDayLevels, r#"{"side":"target"}"#));
     let reachable = levels.into_iter().filter(|level| entry.distance_to(level.citation.price).get() <= reach);

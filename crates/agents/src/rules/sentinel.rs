@@ -1,3 +1,5 @@
+//! The built-in heuristic that plays the Global Sentinel.
+
 use lastword_gate::{
     manage::{Action, Assessment, CitedStop, Landmark, Situation},
     plan::{Evidence, LevelTool},

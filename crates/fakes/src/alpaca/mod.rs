@@ -34,7 +34,8 @@ fn refusal((status, message): Refusal) -> (u16, Value) {
 }
 
 fn route(exchange: &mut Exchange, request: &Request) -> Answer {
-    let (body, now) = (request.json(), exchange.now());
+    let body = request.json();
+    let now = exchange.now();
     let by_client_id = |id: &str| {
         stocks::orders(exchange)
             .into_iter()

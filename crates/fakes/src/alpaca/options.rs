@@ -247,7 +247,8 @@ impl OptionBook {
             .map(leg_cost)
             .sum::<Decimal>()
             .round_dp_with_strategy(2, rust_decimal::RoundingStrategy::ToNegativeInfinity);
-        let (index, sign) = (self.orders.len(), if is_multi { Decimal::ONE } else { direction(body).into() });
+        let index = self.orders.len();
+        let sign = if is_multi { Decimal::ONE } else { direction(body).into() };
         let leg = |leg: &Value| {
             let own = json!({
                 "symbol": leg["symbol"], "side": leg["side"], "position_intent": leg["position_intent"],

@@ -36,7 +36,9 @@ pub(super) fn place(exchange: &mut Exchange, body: &Value) -> Answer {
         "oco" if !exchange.reduces(qty) || !exchange.accepts_stop(stop.unwrap()) => return Err(BAD_STOP),
         "oco" => exchange.add_exits(id, None, qty, levels()),
         _ if text(body, "position_intent").ends_with("close") && !exchange.reduces(qty) => return Err(INTENT_MISMATCH),
-        _ => drop(exchange.submit(id, qty, None)),
+        _ => {
+            exchange.submit(id, qty, None);
+        }
     }
     Ok(orders(exchange).into_iter().find(|order| order["client_order_id"] == id).unwrap())
 }
@@ -83,9 +85,11 @@ pub(super) fn orders(exchange: &Exchange) -> Vec<Value> {
             versions.remove(0)
         });
         if let Some(entry) = exits.entry {
-            (heads[entry]["order_class"], heads[entry]["legs"]) = ("bracket".into(), json!([target, stop]));
+            heads[entry]["order_class"] = "bracket".into();
+            heads[entry]["legs"] = json!([target, stop]);
         } else {
-            (target["client_order_id"], target["legs"]) = (exits.client_id.as_str().into(), json!([stop]));
+            target["client_order_id"] = exits.client_id.as_str().into();
+            target["legs"] = json!([stop]);
             heads.push(target);
         }
     }

@@ -50,7 +50,8 @@ pub fn defend(asked: &Asked) -> Say {
     if asked.turn() == 1 {
         return Say::Call("get_structure", json!({"side": "stop"}));
     }
-    let (context, number) = (asked.context(), |value: &Value| value.as_str().unwrap().parse::<f64>().unwrap());
+    let context = asked.context();
+    let number = |value: &Value| value.as_str().unwrap().parse::<f64>().unwrap();
     let away = |price: &Value| (number(price) - number(&context["last_price"])).abs();
     let fits = |level: &Value| {
         (number(&context["min_stop_distance"])..away(&context["stop_loss"])).contains(&away(&level["price"]))

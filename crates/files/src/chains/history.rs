@@ -32,7 +32,9 @@ pub fn read_history(
     on_progress: impl Fn(usize),
 ) -> Result<ChainHistory, FileError> {
     let options = ChainOptions { ticker: ticker.cloned(), date_order, ..ChainOptions::default() };
-    let (mut days, mut quotes, mut found) = (BTreeMap::new(), 0, None::<Symbol>);
+    let mut days = BTreeMap::new();
+    let mut quotes = 0;
+    let mut found = None::<Symbol>;
     for path in paths {
         let fault = |cause: String| FileError::new(path, None, cause);
         let read = read_days(path, &options, Wanted::Every, |in_file| on_progress(quotes + in_file))?;

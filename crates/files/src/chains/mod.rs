@@ -85,16 +85,14 @@ pub fn read_chain(path: &Path, options: &ChainOptions) -> Result<Chain, FileErro
     let mut days = read_days(path, options, wanted, |_| {})?;
     let ticker = ticker_of(&days, options).map_err(|cause| lacks(&cause))?;
     let contents = days.pop().unwrap_or_default();
-    let (spot, as_of) = match (
-        options.spot.or(contents.spot).filter(|spot| *spot > PerShare::ZERO),
-        options.as_of.or(contents.as_of),
-    ) {
-        (Some(spot), Some(as_of)) => (spot, as_of),
-        (None, None) => return Err(lacks("it has neither the spot price nor the quote date; pass --spot and --as-of")),
-        (None, _) => return Err(lacks("it has no spot price above zero; pass --spot")),
-        (_, None) => return Err(lacks("it has no quote date that can be read; pass --as-of")),
-    };
-    Ok(contents.into_chain(ticker, spot, as_of))
+    let spot = options.spot.or(contents.spot).filter(|spot| *spot > PerShare::ZERO);
+    let as_of = options.as_of.or(contents.as_of);
+    match (spot, as_of) {
+        (Some(spot), Some(as_of)) => Ok(contents.into_chain(ticker, spot, as_of)),
+        (None, None) => Err(lacks("it has neither the spot price nor the quote date; pass --spot and --as-of")),
+        (None, _) => Err(lacks("it has no spot price above zero; pass --spot")),
+        (_, None) => Err(lacks("it has no quote date that can be read; pass --as-of")),
+    }
 }
 
 /// `on_progress` is told how many rows have been read.

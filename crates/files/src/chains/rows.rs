@@ -45,8 +45,11 @@ pub(super) fn read(
 ) -> Result<Vec<Contents>, FileError> {
     let (titles, header) = Header::read(&mut table)?;
     let reader = Reader::settled_by(&mut table, &header, root, options.date_order)?;
-    let (mut undated, mut days) = (reader.titles(&titles), Days::new(wanted));
-    let (mut row, titled_spot, needed) = (Row::default(), undated.spot, header.cells_needed());
+    let mut undated = reader.titles(&titles);
+    let mut days = Days::new(wanted);
+    let mut row = Row::default();
+    let titled_spot = undated.spot;
+    let needed = header.cells_needed();
     while table.next(&mut row)? {
         let mut read_row = || {
             row.check_fits(needed, header.names.len())?;
@@ -124,7 +127,8 @@ impl Reader {
             return Ok(0);
         }
         // Half a quote is no quote, which an ask of zero stands for.
-        let (bid, ask) = (self.price(row, columns.bid, "bid")?, self.price(row, columns.ask, "ask")?);
+        let bid = self.price(row, columns.bid, "bid")?;
+        let ask = self.price(row, columns.ask, "ask")?;
         let open_interest = columns.open_interest.and_then(|column| self.mark.parse(row.cell(column)).ok()?.to_u64());
         contents.add(
             contract,

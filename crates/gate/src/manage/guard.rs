@@ -55,7 +55,8 @@ pub fn personal_guard(
             if let Some(fault) = staleness(quote.at, now, limits.max_quote_age_seconds.get()) {
                 return Err(format!("the last price is {fault}"));
             }
-            let (old, price) = (held.bracket.stop_loss, quote.price);
+            let old = held.bracket.stop_loss;
+            let price = quote.price;
             let tightened = held.bracket.tightened(stop_loss, instrument.tick, price);
             let why = || format!("{stop_loss} is not between its stop {old} and the price {price}");
             tightened.map(|stop_loss| Adjustment::Tighten { stop_loss }).ok_or_else(why)

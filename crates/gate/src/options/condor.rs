@@ -1,3 +1,5 @@
+//! An iron condor, and the two spreads that it is made of.
+
 use std::fmt;
 
 use jiff::civil::Date;

@@ -122,8 +122,10 @@ pub struct Contract {
 /// The OCC symbol, with no padding.
 impl fmt::Display for Contract {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (date, thousandths) = (self.expiry, self.strike.units() / UNITS_PER_THOUSANDTH);
-        let (year, right) = (date.year() % 100, self.right.pick('P', 'C'));
+        let date = self.expiry;
+        let thousandths = self.strike.units() / UNITS_PER_THOUSANDTH;
+        let year = date.year() % 100;
+        let right = self.right.pick('P', 'C');
         write!(f, "{}{year:02}{:02}{:02}{right}{thousandths:08}", self.root, date.month(), date.day())
     }
 }

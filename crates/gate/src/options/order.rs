@@ -135,10 +135,9 @@ impl SpreadOrder {
     pub fn new(approved: ApprovedSpread, proposal: &ProposalId, position: PositionId, now: Timestamp) -> SpreadOrder {
         let ApprovedSpread { ticker, purpose, legs, qty, prices, max_loss } = approved;
         let id = OrderId::of_proposal(proposal, if matches!(purpose, OrderPurpose::RollOpen(_)) { 2 } else { 1 });
-        let (proposal, status) = (proposal.clone(), SpreadStatus::Pending);
         SpreadOrder {
             id,
-            proposal,
+            proposal: proposal.clone(),
             position,
             ticker,
             purpose,
@@ -147,7 +146,7 @@ impl SpreadOrder {
             prices,
             max_loss,
             created_at: now,
-            status,
+            status: SpreadStatus::Pending,
             attempts: Vec::new(),
             note: None,
         }
@@ -252,7 +251,8 @@ impl SpreadOrder {
 
     pub fn end_attempt(&mut self, execution: Option<Execution>, now: Timestamp) {
         if let Some(attempt) = self.attempts.last_mut().filter(|attempt| attempt.ended_at.is_none()) {
-            (attempt.ended_at, attempt.execution) = (Some(now), execution);
+            attempt.ended_at = Some(now);
+            attempt.execution = execution;
         }
         if self.filled_qty() >= self.qty {
             self.status = SpreadStatus::Filled;
@@ -266,6 +266,7 @@ impl SpreadOrder {
     }
 
     pub fn give_up(&mut self, status: SpreadStatus, why: String) {
-        (self.status, self.note) = (status, Some(why));
+        self.status = status;
+        self.note = Some(why);
     }
 }

@@ -140,7 +140,8 @@ pub fn require_fresh(quoted_at: Timestamp, now: Timestamp) -> Result<(), Refusal
 
 /// The natural price (sell at the bid, buy at the ask) and the mid. The error is a leg with no usable quote.
 pub fn market_price(legs: &[OptionLeg], quotes: &dyn Quotes) -> Result<(NetCredit, NetCredit), Contract> {
-    let (mut natural, mut best) = (NetCredit::ZERO, NetCredit::ZERO);
+    let mut natural = NetCredit::ZERO;
+    let mut best = NetCredit::ZERO;
     for OptionLeg { symbol, action } in legs {
         let BidAsk { bid, ask } = quotes.quote(symbol).filter(BidAsk::is_usable).ok_or_else(|| symbol.clone())?;
         natural += if action.is_buy() { ask.paid() } else { bid.received() };
@@ -191,7 +192,8 @@ fn opening(
     if !condor.is_in_order() {
         return Err(invalid(format!("in {condor} the strikes are not long put < short put < short call < long call")));
     }
-    let (legs, spot) = (condor.opening_legs(side), facts.quotes.spot());
+    let legs = condor.opening_legs(side);
+    let spot = facts.quotes.spot();
     for OptionLeg { symbol, action } in &legs {
         if symbol.root.settles_at(symbol.expiry) <= facts.now {
             return Err(invalid(format!("the expiry {} has passed", symbol.expiry)));

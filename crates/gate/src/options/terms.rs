@@ -145,15 +145,19 @@ impl Terms {
 
     /// The long wings that these terms give up, but an order of `legs` does not sell.
     pub fn wings_left_by(&self, legs: &[OptionLeg]) -> impl Iterator<Item = Contract> {
-        let (held, side, kept) = match self {
-            Terms::Exit { held, .. } => (Some(held), None, Vec::new()),
-            Terms::Roll(roll) => (
-                Some(&roll.held),
-                roll.side,
-                roll.side.map(|side| roll.to.opening_legs(Some(side))).unwrap_or_default(),
-            ),
-            Terms::Entry { .. } | Terms::Reopen { .. } => (None, None, Vec::new()),
+        let held = match self {
+            Terms::Exit { held, .. } => Some(held),
+            Terms::Roll(roll) => Some(&roll.held),
+            Terms::Entry { .. } | Terms::Reopen { .. } => None,
         };
+        let mut side = None;
+        let mut kept = Vec::new();
+        if let Terms::Roll(roll) = self
+            && roll.side.is_some()
+        {
+            side = roll.side;
+            kept = roll.to.opening_legs(side);
+        }
         let wings =
             held.into_iter().filter(|held| held.is_whole()).flat_map(move |held| held.condor.opening_legs(side));
         wings
@@ -172,8 +176,10 @@ impl Terms {
 /// The summary that a person approves. It states the worst case, and holds none of the proposer's words.
 impl fmt::Display for Terms {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (result, credit) = (self.result(), self.net_credit());
-        let (Held { condor, qty, cash, .. }, max_loss) = (&result, result.max_loss());
+        let result = self.result();
+        let credit = self.net_credit();
+        let Held { condor, qty, cash, .. } = &result;
+        let max_loss = result.max_loss();
         let price = if credit < NetCredit::ZERO {
             format!("a debit of at most {}", -credit)
         } else {

@@ -26,7 +26,8 @@ impl<'a> Citation<'a> {
     }
 
     pub fn errors(&self, evidence: &[Evidence], round: impl Fn(Price) -> Price) -> Errors {
-        let (name, id) = (self.name, clipped(self.id.as_str(), 80));
+        let name = self.name;
+        let id = clipped(self.id.as_str(), 80);
         let allowed = unless(self.tool.parse::<LevelTool>().is_ok(), ToolNotAllowed, || {
             format!("{name}: `{}` is not a level tool", clipped(self.tool, 80))
         });
@@ -39,7 +40,8 @@ impl<'a> Citation<'a> {
 
     fn differences(&self, level: &Evidence, round: impl Fn(Price) -> Price) -> Errors {
         let Evidence { id, tool, level_type, timeframe, .. } = level;
-        let (name, price) = (self.name, round(level.price));
+        let name = self.name;
+        let price = round(level.price);
         let same_source = self.tool == tool
             && self.level_type == level_type
             && self.timeframe == timeframe

@@ -48,7 +48,8 @@ pub fn review(context: &PlanContext, evidence: &[Evidence], text: &str, now: Tim
     if answer.decision == Decision::NoValidPlan {
         return Err(Cause::NoValidPlan.into());
     }
-    let (baseline, proposed) = (context.baseline_bracket(), answer.bracket(context));
+    let baseline = context.baseline_bracket();
+    let proposed = answer.bracket(context);
     let case = Case { context, evidence, answer: &answer, now, baseline, proposed };
     let errors: Errors = RULES.iter().flat_map(|rule| rule(&case)).collect();
     if errors.is_empty() { Ok(accept(&case)) } else { Err(Failure { cause: Cause::ValidationFailed, errors }) }
@@ -60,12 +61,14 @@ pub fn baseline_errors(context: &PlanContext) -> Errors {
 }
 
 fn entry_unchanged(case: &Case) -> Errors {
-    let (stated, entry) = (case.context.round_entry(case.answer.entry), case.baseline.entry);
+    let stated = case.context.round_entry(case.answer.entry);
+    let entry = case.baseline.entry;
     unless(stated == entry, EntryChanged, || format!("the entry is {entry}, not {stated}"))
 }
 
 fn side_unchanged(case: &Case) -> Errors {
-    let (stated, side) = (case.answer.side, case.context.side);
+    let stated = case.answer.side;
+    let side = case.context.side;
     unless(stated == side, SideChanged, || format!("the side is {side}, not {stated}"))
 }
 
@@ -104,7 +107,8 @@ fn levels_are_tradable(case: &Case) -> Errors {
 
 fn tradable(context: &PlanContext, bracket: &Bracket) -> Errors {
     let Bracket { side, entry, stop_loss, take_profit } = *bracket;
-    let (last, minimum) = (context.last_price, context.min_stop_distance);
+    let last = context.last_price;
+    let minimum = context.min_stop_distance;
     [
         unless(bracket.is_in_order(), WrongDirection, || {
             let order = side.pick("<", ">");
@@ -129,7 +133,8 @@ fn target_within_reach(case: &Case) -> Errors {
 }
 
 fn rr_stated_correctly(case: &Case) -> Errors {
-    let (stated, rr) = (case.answer.rr, case.proposed.rr());
+    let stated = case.answer.rr;
+    let rr = case.proposed.rr();
     unless(stated.saturating_sub(rr.get()).abs() <= RR_TOLERANCE, RrMismatch, || {
         format!("these levels give RR {}, not {stated}", rr.for_display())
     })

@@ -46,10 +46,14 @@ impl Detector {
 
         self.horizon = self.memory.horizon(close_time);
         self.base.forget_before(self.horizon, log);
-        self.higher.iter_mut().for_each(|(_, chart)| chart.forget_before(self.horizon, log));
+        for (_, chart) in &mut self.higher {
+            chart.forget_before(self.horizon, log);
+        }
         self.close_longer_bars(|rollup| rollup.close_before(candle), log);
         self.base.on_base_candle(candle, log);
-        self.higher.iter_mut().for_each(|(_, chart)| chart.on_base_candle(candle, log));
+        for (_, chart) in &mut self.higher {
+            chart.on_base_candle(candle, log);
+        }
         self.base.on_bar(Bar { candle: *candle, close_time, needs_from: candle.open_time, partial: false }, log);
         self.close_longer_bars(|rollup| rollup.add(candle, close_time), log);
 

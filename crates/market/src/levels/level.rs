@@ -1,3 +1,5 @@
+//! A level on a chart: its type, its id and its shape.
+
 use std::fmt;
 
 use jiff::{Timestamp, tz::Offset};
@@ -169,8 +171,17 @@ impl Serialize for LevelEvent {
         }
         let Level { id, shape, session, .. } = self.level;
         let LevelId { level_type, timeframe, formed_at, .. } = id;
-        let (event, known_at, side) = (self.change, self.known_at, id.facing());
-        Line { id, event, r#type: level_type, timeframe, side, session, formed_at, known_at, shape }
-            .serialize(serializer)
+        Line {
+            id,
+            event: self.change,
+            r#type: level_type,
+            timeframe,
+            side: id.facing(),
+            session,
+            formed_at,
+            known_at: self.known_at,
+            shape,
+        }
+        .serialize(serializer)
     }
 }

@@ -119,7 +119,9 @@ impl LiveLevels {
 
     fn expire_rungs(&mut self, is_over: impl Fn(&Rung) -> bool, log: &mut Log) {
         for ladder in self.awaiting_wick.iter_mut().chain(&mut self.awaiting_close) {
-            ladder.rungs.extract_if(.., |rung| is_over(rung)).for_each(|rung| log.record(Change::Expired, rung.level));
+            for rung in ladder.rungs.extract_if(.., |rung| is_over(rung)) {
+                log.record(Change::Expired, rung.level);
+            }
         }
     }
 

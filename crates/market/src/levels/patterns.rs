@@ -32,8 +32,11 @@ pub(super) struct Gap {
 /// The gap that the latest three bars leave. Missing data is not a gap in price.
 pub(super) fn fair_value_gap(bars: &VecDeque<Bar>, side: Side) -> Option<Gap> {
     let start = bars.len().checked_sub(3)?;
-    let (first, middle, last) = (&bars[start], &bars[start + 1], &bars[start + 2]);
-    let (from, to) = (first.candle.best(side), last.candle.worst(side));
+    let first = &bars[start];
+    let middle = &bars[start + 1];
+    let last = &bars[start + 2];
+    let from = first.candle.best(side);
+    let to = last.candle.worst(side);
     let is_gap = side.is_ahead(to, from)
         && !(first.partial || middle.partial || last.partial)
         && first.close_time == middle.candle.open_time

@@ -89,8 +89,12 @@ pub struct PoiCounts {
 
 impl PoiCounts {
     pub fn add(&mut self, more: &PoiCounts) {
-        more.reached.iter().for_each(|(state, count)| *self.reached.entry(*state).or_default() += count);
-        more.ended.iter().for_each(|(reason, count)| *self.ended.entry(*reason).or_default() += count);
+        for (state, count) in &more.reached {
+            *self.reached.entry(*state).or_default() += count;
+        }
+        for (reason, count) in &more.ended {
+            *self.ended.entry(*reason).or_default() += count;
+        }
     }
 
     pub fn reaching(&self, state: PoiState) -> u64 {
@@ -210,7 +214,8 @@ impl PoiTracker {
     }
 
     fn identify(&mut self, zone: &Level, detector: &Detector, settings: &SetupSettings) {
-        let (near, far) = (zone.near_edge(), zone.far_edge());
+        let near = zone.near_edge();
+        let far = zone.far_edge();
         let LevelId { level_type, timeframe, backs, .. } = zone.id;
         let Some(atr) = detector.chart(timeframe).map(|chart| chart.lasting_atr(zone.known_at)) else { return };
         if near.distance_to(far) < atr.value.times(settings.min_zone_atr) {

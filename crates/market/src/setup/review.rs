@@ -55,7 +55,8 @@ impl Scanner {
         last_price: Price,
         now: Timestamp,
     ) -> Review {
-        let (market, settings) = (self.market(), &self.settings);
+        let market = self.market();
+        let settings = &self.settings;
         let situation = Situation {
             as_of: now,
             position,

@@ -66,7 +66,10 @@ fn sample<'a>(chain: &'a Chain, expiry: &'a Expiry) -> impl Iterator<Item = (&'a
                 .get(((number as f64 * STRIDES[leg]).fract() * strikes[leg / 2].len() as f64) as usize)
                 .copied()
         };
-        let (a, b, c, d) = (pick(0)?, pick(1)?, pick(2)?, pick(3)?);
+        let a = pick(0)?;
+        let b = pick(1)?;
+        let c = pick(2)?;
+        let d = pick(3)?;
         let put = Spread { expiry: expiry.date, short: a.max(b), long: a.min(b) };
         let condor = Condor { root: expiry.root.clone(), put, call: Spread { short: c.min(d), long: c.max(d), ..put } };
         let (credit, _) = market_price(&condor.opening_legs(None), chain).ok()?;

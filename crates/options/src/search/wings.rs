@@ -69,7 +69,8 @@ impl Bounds {
 
     /// More credit moves both break-evens out, so a least probability of profit is a least credit too.
     fn least_credit(&self, expiry: &Expiry, [put, call]: &[Wings; 2]) -> Option<i64> {
-        let (mut low, mut high) = (self.min_credit, put.most_credit + call.most_credit);
+        let mut low = self.min_credit;
+        let mut high = put.most_credit + call.most_credit;
         let is_enough = |credit| {
             let cushion = PerShare::from_units(credit);
             self.min_pop.is_none_or(|least| {
@@ -111,7 +112,8 @@ pub(super) fn best(expiry: &Expiry, sides: &[Wings; 2], bounds: &Bounds, mut flo
             [Some(put), _] => (0, put),
             [None, call] => (1, call?),
         };
-        let (other, needed) = (1 - this, least_credit.max(wing.width - bounds.max_loss));
+        let other = 1 - this;
+        let needed = least_credit.max(wing.width - bounds.max_loss);
         if needed > sides[0].most_credit + sides[1].most_credit {
             break;
         }
@@ -138,7 +140,8 @@ pub(super) fn best(expiry: &Expiry, sides: &[Wings; 2], bounds: &Bounds, mut flo
                     widths: if this == 0 { [wing.width, partner.width] } else { [partner.width, wing.width] },
                 };
                 if best.is_none_or(|best| found.beats(&best)) {
-                    (best, floor) = (Some(found), score);
+                    best = Some(found);
+                    floor = score;
                 }
             }
         }

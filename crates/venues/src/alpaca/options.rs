@@ -47,7 +47,8 @@ impl OptionsBroker for Alpaca {
     async fn funding(&self) -> Result<Funding, VenueError> {
         let account = self.account().await?;
         standing(&account).require()?;
-        let (equity, buying_power) = (account.required("equity")?, Some(account.required("options_buying_power")?));
+        let equity = account.required("equity")?;
+        let buying_power = Some(account.required("options_buying_power")?);
         Ok(Funding::Reported(Funds { equity, buying_power, options_level: account.required("options_trading_level")? }))
     }
 
@@ -78,7 +79,7 @@ impl OptionsBroker for Alpaca {
     async fn cancel(&self, ticket: &TicketTerms, now: Timestamp) -> Result<TicketReport, VenueError> {
         if let Some(order) = self.order_by_client_id(&ticket.client_id).await?.filter(|order| !is_final(order)) {
             // Too late, or no reply: either way the look-up says how it ended.
-            drop(self.cancel_order(&order).await);
+            let _ = self.cancel_order(&order).await;
         }
         OptionsBroker::look_up(self, ticket, now).await
     }
@@ -118,7 +119,9 @@ impl OptionsBroker for Alpaca {
     }
 
     async fn leg_fates(&self, since: Timestamp) -> Result<BTreeMap<Contract, LegFate>, VenueError> {
-        let (after, mut token, mut fates) = (since.to_string(), None::<String>, BTreeMap::new());
+        let after = since.to_string();
+        let mut token = None::<String>;
+        let mut fates = BTreeMap::new();
         for _ in 0..MAX_PAGES {
             let pairs = [("activity_types", "OPASN,OPEXC,OPEXP"), ("after", &after), ("page_size", "100")];
             let rows = self
@@ -174,9 +177,10 @@ fn order_body(TicketTerms { client_id, legs, qty, limit, .. }: &TicketTerms) -> 
             })
         }
     };
-    [("type", "limit"), ("time_in_force", "day"), ("qty", &qty.to_string()), ("client_order_id", client_id)]
-        .into_iter()
-        .for_each(|(name, value)| body[name] = value.into());
+    body["type"] = "limit".into();
+    body["time_in_force"] = "day".into();
+    body["qty"] = qty.to_string().into();
+    body["client_order_id"] = json!(client_id);
     body
 }
 

@@ -139,7 +139,7 @@ impl Alpaca {
             }
             for member in open {
                 // Cancelling one cancels its partner, whose own cancel is then refused. The next read decides.
-                drop(self.cancel_order(member.order).await);
+                let _ = self.cancel_order(member.order).await;
             }
         }
         Err(VenueError::Unknown("the stop and target were not cancelled in time".into()))
@@ -311,7 +311,8 @@ impl Broker for Alpaca {
     }
 
     async fn history(&self, order: &EntryOrder, _: Timestamp) -> Result<FillHistory, VenueError> {
-        let (heads, mut history) = (self.orders_in(&order.symbol).await?, FillHistory::default());
+        let heads = self.orders_in(&order.symbol).await?;
+        let mut history = FillHistory::default();
         let exits = ExitOrders::of(order, &heads);
         let mut seen = std::collections::HashSet::new();
         for member in members(&heads).filter(|member| {

@@ -96,7 +96,9 @@ impl CandleSource for Bybit {
     ) -> Result<Candles, VenueError> {
         let interval =
             if timeframe == Timeframe::D1 { "D".to_owned() } else { timeframe.duration().as_mins().to_string() };
-        let (name, interval, first) = (&symbol.canonical(), &interval, span.start);
+        let name = &symbol.canonical();
+        let interval = &interval;
+        let first = span.start;
         let page = |before: Timestamp| async move {
             // Never more than one reply's worth, since which end of a longer range survives is not documented.
             let start =

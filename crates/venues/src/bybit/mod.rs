@@ -135,7 +135,8 @@ fn host_for(access: &Access) -> &'static str {
 }
 
 fn signed(keys: &Keys, time: Timestamp, payload: &str) -> Vec<(&'static str, String)> {
-    let (key, time) = (keys.key.expose_secret(), time.as_millisecond().to_string());
+    let key = keys.key.expose_secret();
+    let time = time.as_millisecond().to_string();
     let signature = hex::encode(hmac_sha256(&keys.secret, &format!("{time}{key}{RECEIVE_WINDOW_MS}{payload}")));
     vec![
         ("x-bapi-sign", signature),

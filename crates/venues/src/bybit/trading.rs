@@ -99,14 +99,12 @@ impl Broker for Bybit {
     async fn place(&self, approved: ApprovedOrder) -> Result<(), VenueError> {
         let order = approved.order();
         let mut body = exits(order);
-        let entry = [
-            ("side", side_name(order.bracket.side).into()),
-            ("orderType", "Limit".into()),
-            ("timeInForce", "GTC".into()),
-        ];
-        let terms =
-            [("qty", json!(order.qty)), ("price", json!(order.bracket.entry)), ("orderLinkId", json!(order.id))];
-        entry.into_iter().chain(terms).for_each(|(name, value)| body[name] = value);
+        body["side"] = side_name(order.bracket.side).into();
+        body["orderType"] = "Limit".into();
+        body["timeInForce"] = "GTC".into();
+        body["qty"] = json!(order.qty);
+        body["price"] = json!(order.bracket.entry);
+        body["orderLinkId"] = json!(order.id);
         self.post(CREATE_ORDER, body).await
     }
 
@@ -152,7 +150,9 @@ impl Broker for Bybit {
     }
 
     async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<FillHistory, VenueError> {
-        let (mut history, mut seen, symbol) = (FillHistory::default(), HashSet::new(), order.symbol.canonical());
+        let mut history = FillHistory::default();
+        let mut seen = HashSet::new();
+        let symbol = order.symbol.canonical();
         let starts = std::iter::successors(Some(since), |start| start.checked_add(LONGEST_HISTORY_QUERY).ok());
         for start in starts.take_while(|start| *start == since || *start <= self.transport.venue_time()).take(MAX_PAGES)
         {
@@ -226,7 +226,9 @@ fn report(row: &Value) -> Result<OrderReport, VenueError> {
 
 /// A funding row carries the position's whole size, and is no fill.
 fn record(row: &Value, order: &EntryOrder, history: &mut FillHistory) -> Result<(), VenueError> {
-    let (at, fee, client_id) = (row.millis("execTime")?, row.required("execFee")?, row.text("orderLinkId"));
+    let at = row.millis("execTime")?;
+    let fee = row.required("execFee")?;
+    let client_id = row.text("orderLinkId");
     let origin = match (row.text("execType"), row.text("stopOrderType")) {
         ("Funding", _) => {
             history.funding.push((at, fee));

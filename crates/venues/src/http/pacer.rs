@@ -126,7 +126,10 @@ impl Pacer {
             let changed = self.changed.notified();
             match self.try_take(rank, count) {
                 Ok(slots) => return slots,
-                Err(look_again_at) => drop(timeout_at(look_again_at, changed).await),
+                Err(look_again_at) => {
+                    // It looks again whether the ledger has changed or the time has come.
+                    let _ = timeout_at(look_again_at, changed).await;
+                }
             }
         }
     }

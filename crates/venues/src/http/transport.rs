@@ -159,9 +159,13 @@ impl Transport {
         };
 
         let sent_at = Instant::now();
-        slots.iter_mut().for_each(Slot::note_sent);
+        for slot in &mut slots {
+            slot.note_sent();
+        }
         let reply = self.exchange(signed).await;
-        slots.into_iter().for_each(Slot::note_reply);
+        for slot in slots {
+            slot.note_reply();
+        }
         let reply = reply.map_err(|cause| VenueError::Unknown(format!("{} at {base}: {cause}", request.path)))?;
         match self.pause_in(&reply) {
             Some(pause) => locked(&self.sender.quiet).begin(pause, lane),

@@ -133,7 +133,8 @@ impl CandleSource for Okx {
     ) -> Result<Candles, VenueError> {
         // Without `utc`, a day ends at midnight in Hong Kong.
         let bar = if timeframe == Timeframe::D1 { "1Dutc".to_owned() } else { timeframe.to_string().replace('h', "H") };
-        let (id, bar) = (&instrument_id(symbol), &bar);
+        let id = &instrument_id(symbol);
+        let bar = &bar;
         let page = |before: Timestamp| async move {
             let pairs = [
                 ("instId", id.as_str()),

@@ -139,7 +139,7 @@ impl Okx {
         let [stop, target] = Leg::BOTH.map(|leg| holder(&algos, leg).map(|(_, level)| level.price));
         if stop.is_some() {
             // A cancel that fails is repeated by the next read.
-            drop(self.cancel_spares(order, &algos).await);
+            let _ = self.cancel_spares(order, &algos).await;
         }
         Ok(Exits { stop, target })
     }

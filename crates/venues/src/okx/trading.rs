@@ -84,7 +84,8 @@ impl Broker for Okx {
     }
 
     async fn place(&self, approved: ApprovedOrder) -> Result<(), VenueError> {
-        let (order, mut attached) = (approved.order(), levels(approved.order()));
+        let order = approved.order();
+        let mut attached = levels(order);
         attached["attachAlgoClOrdId"] = stop_id(order).into();
         let id = instrument_id(&order.symbol);
         let body = json!({
@@ -150,11 +151,16 @@ impl Broker for Okx {
     }
 
     async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<FillHistory, VenueError> {
-        let (id, begin) = (instrument_id(&order.symbol), since.as_millisecond().to_string());
-        let (size, pairs) = (self.contract_size(&id).await?, [SWAP, ("instId", &id), ("begin", &begin)]);
-        let (mut history, mut seen, mut origins) = (FillHistory::default(), HashSet::new(), HashMap::new());
+        let id = instrument_id(&order.symbol);
+        let begin = since.as_millisecond().to_string();
+        let size = self.contract_size(&id).await?;
+        let pairs = [SWAP, ("instId", &id), ("begin", &begin)];
+        let mut history = FillHistory::default();
+        let mut seen = HashSet::new();
+        let mut origins = HashMap::new();
         for row in self.get_all("/api/v5/trade/fills-history", &pairs, "billId").await? {
-            let (venue_order, price) = (row.required::<String>("ordId")?, row.required("fillPx")?);
+            let venue_order = row.required::<String>("ordId")?;
+            let price = row.required("fillPx")?;
             let side = Side::BOTH
                 .into_iter()
                 .find(|side| side_name(*side) == row.text("side"))
@@ -201,7 +207,8 @@ impl Okx {
     ) -> Result<Vec<Holding>, VenueError> {
         let mut holdings = Vec::new();
         for row in self.get("/api/v5/account/positions", pairs).await?.into_iter().filter(is_wanted) {
-            let (id, contracts) = (row.required::<String>("instId")?, row.required::<Decimal>("pos")?);
+            let id = row.required::<String>("instId")?;
+            let contracts = row.required::<Decimal>("pos")?;
             let Some(symbol) = symbol_of(&id)?.filter(|_| !contracts.is_zero()) else { continue };
             // Net mode signs the size, and hedge mode names the side.
             let side =

@@ -20,10 +20,13 @@ pub fn candles(seed: u64, timeframe: Timeframe, count: usize) -> Vec<Candle> {
     let times = std::iter::successors(Some(START), |time| time.checked_add(timeframe.duration()).ok());
     let candle = |time| {
         volatility = (volatility + rng.random_range(-12..=12)).clamp(60, 300);
-        let (open, mut high, mut low) = (cents, cents, cents);
+        let open = cents;
+        let mut high = cents;
+        let mut low = cents;
         for _ in 0..STEPS_PER_CANDLE {
             cents += cents * rng.random_range(-volatility..=volatility) / 100_000;
-            (high, low) = (high.max(cents), low.min(cents));
+            high = high.max(cents);
+            low = low.min(cents);
         }
         Candle::new(time, [open, high, low, cents].map(|cents| Price::clamped(Decimal::new(cents, 2))), None).ok()
     };

@@ -18,11 +18,12 @@ pub fn chain(ticker: &Symbol, as_of: Timestamp) -> Option<Chain> {
     let fridays = new_york_date(as_of).series(1.day()).filter(|date| date.weekday() == Weekday::Friday);
     let mut contracts = Vec::new();
     for expiry in fridays.take(WEEKS).filter(|expiry| root.settles_at(*expiry) > as_of) {
-        let (spot, years) =
-            (SPOT as f64, root.settles_at(expiry).duration_since(as_of).as_secs_f64() / (365.0 * 86_400.0));
+        let spot = SPOT as f64;
+        let years = root.settles_at(expiry).duration_since(as_of).as_secs_f64() / (365.0 * 86_400.0);
         let model = Forward { spot, forward: spot * (RATE * years).exp(), discount: (-RATE * years).exp(), years };
         for (dollars, right) in STRIKES.flat_map(|dollars| Right::BOTH.map(|right| (dollars, right))) {
-            let (strike, moneyness) = (PerShare::estimated(dollars as f64), (dollars as f64 / model.forward).ln());
+            let strike = PerShare::estimated(dollars as f64);
+            let moneyness = (dollars as f64 / model.forward).ln();
             let value = model.price(right, strike, 0.17 - 0.45 * moneyness + 1.5 * moneyness * moneyness);
             let cents = |dollars: f64| PerShare::estimated((dollars * 100.0).round().max(0.0) / 100.0);
             let half_spread = 0.01 + value * 0.004;
