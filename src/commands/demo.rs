@@ -7,7 +7,6 @@ use lastword_engine::{
     clock::ManualClock,
     connect,
     options::{EntryRequest, OptionsDesk, PROPOSAL_TTL, Scan, SearchRequest},
-    perps::Agents,
     settings::Settings,
     timeline::{Timeline, timeline},
 };
@@ -125,9 +124,8 @@ async fn play(store: &Store) -> Result<Demo> {
     let (symbol, tick) = ("SIMULATED".parse()?, "0.01".parse()?);
     let market = Market { venue: Venue::Paper, symbol, timeframe: TIMEFRAME, tick, costs: settings.costs };
     let histories = vec![MarketHistory::new(market, simulated::candles(SEED, TIMEFRAME, CANDLES))];
-    let replay = Replay { histories, settings, agents: Agents::default(), max_model_runs: 0 };
-    let report = replay.run(store, |_| {}).await?;
-    replay.keep_candles(store).await?;
+    let replay = Replay { data: DataKind::Simulated, ..Replay::new(histories, settings) };
+    let report = replay.run(Some(store), |_| {}).await?;
 
     let first = async |qualifies: &dyn Fn(&Evaluated) -> bool| {
         let found =

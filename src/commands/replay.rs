@@ -3,13 +3,13 @@ use std::{collections::HashSet, io::Write, path::PathBuf};
 use anyhow::{Result, bail};
 use lastword_agents::{Agent, AgentSettings, AgentSpec};
 use lastword_engine::{
-    perps::{Agents, StoredAnswers},
+    perps::Agents,
     settings::{PaperAccount, Settings},
 };
 use lastword_gate::{costs::Costs, ids::Symbol, names::Mode, run::Role, units::Tick};
 use lastword_market::{Market, Timeframe, setup::EndReason};
-use lastword_research::replay::{MarketHistory, Replay};
-use lastword_store::{DataKind, EvaluationFilter};
+use lastword_research::replay::{MarketHistory, Replay, StoredAnswers};
+use lastword_store::DataKind;
 
 use super::{
     Usage,
@@ -64,36 +64,34 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let settings = args.settings()?;
-    let Some(path) = &args.answers_from else { return play(&args, args.agents(&settings)?, settings).await };
+    let Some(path) = &args.answers_from else { return play(&args, args.agents(&settings)?, None, settings).await };
     if args.database.is(path) {
         bail!(Usage("--db and --answers-from must be different files".into()));
     }
     home::with_existing(Some(path), async |earlier| {
-        let planned = EvaluationFilter { only_planned: true, ..EvaluationFilter::default() };
-        if earlier.evaluations(&planned, 1).await?.is_empty() {
+        let Some(stored) = StoredAnswers::in_database(earlier).await? else {
             bail!("{} holds no planner run; it has to be from shadow or active mode", path.display());
-        }
-        play(&args, Agents { stored: Some(StoredAnswers(earlier.clone())), ..Agents::default() }, settings).await
+        };
+        play(&args, Agents::default(), Some(stored), settings).await
     })
     .await
 }
 
-async fn play(args: &Args, agents: Agents, settings: Settings) -> Result<()> {
+async fn play(args: &Args, agents: Agents, stored_answers: Option<StoredAnswers>, settings: Settings) -> Result<()> {
+    let histories = args.histories(settings.costs)?;
+    let candles = histories.iter().map(|history| history.candles.len()).sum();
     let replay =
-        Replay { histories: args.histories(settings.costs)?, settings, agents, max_model_runs: args.max_model_runs };
+        Replay { agents, stored_answers, max_model_runs: args.max_model_runs, ..Replay::new(histories, settings) };
 
-    // Everything that can be wrong with the input has been found by now, so a mistake leaves no file behind.
-    let store = args.database.create(DataKind::Replayed).await?;
-    let progress =
-        Progress::new("Replaying candles", Some(replay.histories.iter().map(|history| history.candles.len()).sum()));
-    let played = home::closing(store, async |store| {
-        let report = replay.run(store, |done| progress.set(done)).await?;
-        if args.database.db.is_some() {
-            replay.keep_candles(store).await?;
-        }
-        Ok(report)
-    });
-    let (report, mut out) = (played.await?, render::stdout());
+    let progress = Progress::new("Replaying candles", Some(candles));
+    let report = if args.database.db.is_some() {
+        // Everything that can be wrong with the input has been found by now, so a mistake leaves no file behind.
+        let store = args.database.create(DataKind::Replayed).await?;
+        home::closing(store, async |store| Ok(replay.run(Some(store), |done| progress.set(done)).await?)).await?
+    } else {
+        replay.run(None, |done| progress.set(done)).await?
+    };
+    let mut out = render::stdout();
     drop(progress);
     if args.answers_from.is_some()
         && report
@@ -138,7 +136,6 @@ impl Args {
             entry: agent(&settings.entry_agent, &self.entry_agent)?,
             planner: agent(&settings.planner, &self.planner)?,
             sentinel: agent(&settings.sentinel, &self.sentinel)?,
-            stored: None,
         };
         let mut providers = Role::ALL.into_iter().filter_map(|role| match agents.of(role).spec() {
             AgentSpec::Model { provider, .. } => Some(provider),

@@ -1,5 +1,6 @@
-use lastword_engine::{perps::NO_EXPIRY, proposals::summary, service::Service};
+use lastword_engine::{proposals::summary, service::Service};
 use lastword_gate::proposal::ProposalStatus;
+use lastword_perps::NO_EXPIRY;
 use lastword_store::{Account, Payload, Proposal, StoreError};
 use schemars::JsonSchema;
 use serde::Serialize;

@@ -32,8 +32,9 @@ async fn account_with_entry(sandbox: &Sandbox, name: &str) -> (Fake, EntryOrder)
     let broker = service.member(&account).unwrap().trader.broker.clone();
 
     let clock = Arc::new(ManualClock::default());
-    let trader = Trader::resume(account.id.clone(), broker, store.clone(), clock.clone()).await.unwrap();
-    let desk = Desk::new(store.clone(), clock.clone(), Agents::default(), vec![trader.into()]);
+    let leases = service.leases.clone();
+    let mut desk = Desk::new(store.clone(), clock.clone(), Agents::default(), leases.clone());
+    desk.traders.push(Trader::new(account.id.clone(), broker, store.clone(), clock.clone(), leases.clone()).into());
     let market = Market {
         venue: lastword_gate::names::Venue::Bybit,
         symbol: "SIMUSDT".parse().unwrap(),
@@ -41,6 +42,10 @@ async fn account_with_entry(sandbox: &Sandbox, name: &str) -> (Fake, EntryOrder)
         tick: "0.01".parse().unwrap(),
         costs: Default::default(),
     };
+    let mut tx = store.begin().await.unwrap();
+    let lease = lastword_engine::leases::Lease::Market(market.id()).to_string();
+    tx.take_lease(&lease, leases.node(), Timestamp::UNIX_EPOCH, Timestamp::now()).await.unwrap();
+    tx.commit().await.unwrap();
     let mut scanner = Scanner::new(market, Default::default(), Default::default());
     // Each account has a history of its own, since a setup is evaluated only once.
     let seed = name.bytes().map(u64::from).sum();
@@ -49,8 +54,10 @@ async fn account_with_entry(sandbox: &Sandbox, name: &str) -> (Fake, EntryOrder)
         fake.exchange().set_time(clock.now());
         fake.exchange().price = candle.close.get();
         desk.on_candle(&mut scanner, &candle, Mode::Deterministic).await.unwrap();
+        desk.finish().await;
         if let Some(live) = store.live_orders(&account.id).await.unwrap().pop() {
             fake.exchange().set_time(Timestamp::now());
+            store.drop_leases(leases.node()).await.unwrap();
             store.close().await;
             return (fake, live.order);
         }

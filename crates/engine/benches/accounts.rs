@@ -66,7 +66,7 @@ async fn round(accounts: usize) -> Round {
     });
 
     crowd.next_candle().await;
-    crowd.desk.finish_shadow_runs().await;
+    crowd.desk.finish().await;
     let orders = Vec::from_iter(orders.try_iter());
     assert_eq!((orders.len(), crowd.site.fake.breaches()), (accounts, 0));
     Round { first: orders[0], last: orders[accounts - 1], requests: crowd.site.fake.requests().len() }

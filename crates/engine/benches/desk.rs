@@ -22,8 +22,9 @@ use lastword_gate::{
     run::EntryDecision,
 };
 use lastword_market::{Candle, Market, Timeframe, setup::Scanner, signal::Signal};
+use lastword_perps::paper::Mark;
 use lastword_store::{Account, DataKind, Location, Store};
-use lastword_venues::{paper::Mark, simulated};
+use lastword_venues::simulated;
 
 const PLANS: u32 = 100_000;
 const ROUNDS: usize = 5;
@@ -65,7 +66,7 @@ async fn adjusted_setup() -> (Scanner, Candle, Signal) {
         let (before, candle) = (scanner.clone(), candles.next().unwrap());
         let Some(setup) = scanner.push(&candle).unwrap() else { continue };
         let terms = &setup.context.terms;
-        let resolution = resolve(terms, Mode::Active, Some(&rules.plan(&setup, terms.as_of).await.0)).resolution;
+        let resolution = resolve(terms, Mode::Active, Some(&rules.plan(&setup, terms.as_of).await.0));
         if resolution.status == Status::Adjusted
             && !resolution.triggers.is_empty()
             && rules.decide_entry(&setup, terms.as_of).await.decision == EntryDecision::Take
@@ -105,7 +106,7 @@ async fn fan_out(mut scanner: Scanner, candle: &Candle, accounts: u32) -> (Durat
         tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(),
         scanner.market().clone(),
         Arc::new(ManualClock::default()),
-        HeldLeases::shared(),
+        HeldLeases::of_new_node(),
     );
     let store = Store::open(&Location::File(folder.path().join("bench.db")), DataKind::Live).await.unwrap();
     let (prices, mut traders) = (Arc::new(Prices::new(store.clone(), clock.clone())), Vec::new());
@@ -113,16 +114,15 @@ async fn fan_out(mut scanner: Scanner, candle: &Candle, accounts: u32) -> (Durat
         let account = Account::paper(format!("a{number}").parse().unwrap(), Limits::default());
         store.add_account(&account).await.unwrap();
         let broker = Arc::new(StoredPaper::new(account.id.clone(), "10000".parse().unwrap(), prices.clone()));
-        traders.push(Trader::on_node(account.id, broker, store.clone(), clock.clone(), leases.clone()).into());
+        traders.push(Trader::new(account.id, broker, store.clone(), clock.clone(), leases.clone()).into());
     }
-    let desk = Desk::new(store.clone(), clock.clone(), Agents::default(), traders).on_node(leases.clone());
+    let mut desk = Desk::new(store.clone(), clock.clone(), Agents::default(), leases.clone());
+    desk.traders = traders;
     clock.set(candle.close_time(market.timeframe));
     let (now, lease) = (clock.now(), Lease::Market(market.id()).to_string());
     let commit_one_row = async |seconds: u32| {
         let mut tx = store.begin().await.unwrap();
-        tx.take_lease(&lease, leases.node().unwrap(), now, now + SignedDuration::from_secs(seconds.into()))
-            .await
-            .unwrap();
+        tx.take_lease(&lease, leases.node(), now, now + SignedDuration::from_secs(seconds.into())).await.unwrap();
         tx.commit().await.unwrap();
     };
     commit_one_row(COMMITS).await;
@@ -130,7 +130,7 @@ async fn fan_out(mut scanner: Scanner, candle: &Candle, accounts: u32) -> (Durat
 
     let started = Instant::now();
     desk.on_candle(&mut scanner, candle, Mode::Active).await.unwrap();
-    desk.finish_shadow_runs().await;
+    desk.finish().await;
     let total = started.elapsed();
     assert_eq!(store.busy_accounts(None).await.unwrap().len(), accounts as usize);
 

@@ -9,7 +9,6 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
-use lastword_market::{Calendar, Timeframe};
 use uuid::Uuid;
 
 pub trait Clock: Send + Sync {
@@ -24,11 +23,6 @@ pub trait Clock: Send + Sync {
     fn new_id(&self) -> Uuid {
         Uuid::now_v7()
     }
-}
-
-/// The UTC midnight at which the day of `now` began.
-pub fn day_start(now: Timestamp) -> Timestamp {
-    Calendar::Utc.period(Timeframe::D1, now).start
 }
 
 /// A clock that stands still until it is set.

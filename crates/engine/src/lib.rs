@@ -4,7 +4,6 @@ pub mod accounts;
 pub mod clock;
 pub mod connect;
 pub mod doctor;
-pub mod evidence;
 pub mod health;
 pub mod leases;
 pub mod options;

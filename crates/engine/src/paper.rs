@@ -17,11 +17,9 @@ use lastword_gate::{
     units::{Money, Qty},
 };
 use lastword_market::{Candle, Market, Timeframe};
+use lastword_perps::paper::{Ledger, Mark};
 use lastword_store::{Store, StoreError};
-use lastword_venues::{
-    Broker, Guarded, Holding, OrderReport, VenueError,
-    paper::{Ledger, Mark, PaperBroker},
-};
+use lastword_venues::{Broker, Guarded, Holding, OrderReport, VenueError};
 
 use crate::{clock::Clock, readings::LastPrice};
 
@@ -56,6 +54,7 @@ impl Prices {
     }
 }
 
+/// One account at the paper venue.
 pub struct StoredPaper {
     account: AccountId,
     starting_cash: Money,
@@ -71,43 +70,50 @@ impl StoredPaper {
 
     /// The time from which its orders in `symbol` still need candles.
     pub async fn awaits(&self, symbol: &Symbol) -> Result<Option<Timestamp>, VenueError> {
-        Ok(awaited(&self.open(None).await?.0, symbol))
+        Ok(awaited(&self.read().await?, symbol))
     }
 
+    /// Plays these minute candles to its orders.
     pub async fn show(&self, market: &Market, minutes: &[Candle]) -> Result<(), VenueError> {
         let _turn = self.turn.lock().await;
         let (mut ledger, revision) = self.open(None).await?;
         // Read after the ledger, so that every order in it is one that this list has had the chance to hold.
         let live = self.prices.store.live_orders(&self.account).await.map_err(unknown)?;
-        minutes.iter().for_each(|minute| ledger.on_candle(market, minute, minute.close_time(Timeframe::M1)));
+        for minute in minutes {
+            ledger.on_candle(market, minute, minute.close_time(Timeframe::M1));
+        }
         ledger.keep_finished(|id| live.iter().any(|live| live.order.id == *id));
         self.save(&ledger, revision).await?.then_some(()).ok_or_else(contended)
     }
 
-    /// With its revision, and the prices of what it holds and of `symbol`.
+    /// The ledger with its revision. It knows the prices of what it holds and of `symbol`.
     async fn open(&self, symbol: Option<&Symbol>) -> Result<(Ledger, i64), VenueError> {
         let stored = self.prices.store.paper_ledger(&self.account).await.map_err(unknown)?;
         let (mut ledger, revision) = stored.unwrap_or_else(|| (Ledger::new(self.starting_cash), 0));
         let symbols: Vec<_> = ledger.awaited().map(|(held, _)| held).chain(symbol).cloned().collect();
         for symbol in symbols {
-            self.prices.of(&symbol).await.map_err(unknown)?.into_iter().for_each(|mark| ledger.mark(&symbol, mark));
+            if let Some(mark) = self.prices.of(&symbol).await.map_err(unknown)? {
+                ledger.mark(&symbol, mark);
+            }
         }
         Ok((ledger, revision))
     }
 
-    async fn read(&self) -> Result<PaperBroker, VenueError> {
-        Ok(self.open(None).await?.0.into())
+    async fn read(&self) -> Result<Ledger, VenueError> {
+        let (ledger, _) = self.open(None).await?;
+        Ok(ledger)
     }
 
-    /// A venue that knows `symbol`'s price and terms, and nothing of the account.
-    async fn quoting(&self, symbol: &Symbol) -> Result<PaperBroker, VenueError> {
+    /// A ledger that knows `symbol`'s price and terms, and nothing of the account.
+    async fn quoting(&self, symbol: &Symbol) -> Result<Ledger, VenueError> {
         let mut ledger = Ledger::new(Money::ZERO);
         if let Some(mark) = self.prices.of(symbol).await.map_err(unknown)? {
             ledger.mark(symbol, mark);
         }
-        Ok(ledger.into())
+        Ok(ledger)
     }
 
+    /// False if another process has saved it since `revision` was read.
     async fn save(&self, ledger: &Ledger, revision: i64) -> Result<bool, VenueError> {
         self.prices.store.save_paper_ledger(&self.account, ledger, revision).await.map_err(unknown)
     }
@@ -165,24 +171,25 @@ impl Broker for StoredPaper {
     }
 
     async fn balance(&self) -> Result<Balance, VenueError> {
-        self.read().await?.balance().await
+        Ok(self.read().await?.balance())
     }
 
     async fn market(&self, symbol: &Symbol) -> Result<(Instrument, Quote), VenueError> {
         self.require_open(symbol).await?;
-        self.quoting(symbol).await?.market(symbol).await
+        self.quoting(symbol).await?.market(symbol)
     }
 
     async fn instrument(&self, symbol: &Symbol) -> Result<Option<Instrument>, VenueError> {
-        self.quoting(symbol).await?.instrument(symbol).await
+        self.quoting(symbol).await?.instrument(symbol).map(Some)
     }
 
+    /// The ledger is stored with our own records, so it holds no entry that they lack.
     async fn resting_entries(&self) -> Result<Vec<(Symbol, OrderId)>, VenueError> {
         Ok(Vec::new())
     }
 
     async fn holdings(&self) -> Result<Vec<Holding>, VenueError> {
-        self.read().await?.holdings().await
+        Ok(self.read().await?.holdings())
     }
 
     async fn prepare(&self, _: &EntryOrder) -> Result<(), VenueError> {
@@ -193,8 +200,8 @@ impl Broker for StoredPaper {
         self.change(&order.order().symbol, |ledger| ledger.place(&order)).await
     }
 
-    async fn look_up(&self, symbol: &Symbol, id: &OrderId) -> Result<Option<OrderReport>, VenueError> {
-        self.read().await?.look_up(symbol, id).await
+    async fn look_up(&self, _: &Symbol, id: &OrderId) -> Result<Option<OrderReport>, VenueError> {
+        Ok(self.read().await?.look_up(id))
     }
 
     async fn cancel(&self, symbol: &Symbol, id: &OrderId) -> Result<(), VenueError> {
@@ -206,7 +213,7 @@ impl Broker for StoredPaper {
     }
 
     async fn position(&self, order: &EntryOrder) -> Result<Option<Guarded>, VenueError> {
-        self.read().await?.position(order).await
+        Ok(self.read().await?.position(order))
     }
 
     async fn protect(&self, order: &EntryOrder) -> Result<(), VenueError> {
@@ -226,8 +233,8 @@ impl Broker for StoredPaper {
         .await
     }
 
-    async fn history(&self, order: &EntryOrder, since: Timestamp) -> Result<FillHistory, VenueError> {
-        self.read().await?.history(order, since).await
+    async fn history(&self, order: &EntryOrder, _: Timestamp) -> Result<FillHistory, VenueError> {
+        Ok(self.read().await?.history(order))
     }
 
     async fn clear_exits(&self, _: &EntryOrder) -> Result<(), VenueError> {

@@ -29,6 +29,6 @@ impl Case {
             let text = serde_json::from_str(json.get()).unwrap_or_else(|_| json.get().to_owned());
             review(&self.context, &self.evidence, &text, self.now.unwrap_or(now))
         });
-        resolve(&self.context, self.mode, Some(&verdict)).resolution
+        resolve(&self.context, self.mode, Some(&verdict))
     }
 }

@@ -33,7 +33,7 @@ pub(crate) fn approval_required(id: &ProposalId, address: Option<Address>) -> Re
     RefusalCode::ApprovalRequired.because(cause, next_step)
 }
 
-/// Call in the transaction that stores the order, so that there is never one without the other.
+/// Marks a proposal as having become `order`. Call it in the transaction that stores the order, so that there is never one without the other.
 pub(crate) async fn consume(
     locked: &mut LockedAccount,
     proposal: &Proposal,
@@ -51,8 +51,10 @@ pub(crate) async fn consume(
     Err(lost_the_race(locked, id, now).await)
 }
 
+/// The owner's or the proposer's no.
 pub async fn cancel(store: &Store, account: &AccountId, id: &ProposalId, clock: &dyn Clock) -> Result<(), Refusal> {
-    let (mut locked, now) = (store.lock_account(account).await?, clock.now());
+    let mut locked = store.lock_account(account).await?;
+    let now = clock.now();
     let proposal = still_open(locked.tx.proposal(account, id).await?, id, now)?;
     if !locked.tx.end_proposal(id, ProposalStatus::Cancelled).await? {
         return Err(lost_the_race(&mut locked, id, now).await);
@@ -74,7 +76,8 @@ pub fn summary(proposal: &Proposal, connection: &Connection) -> String {
         Payload::Perpetual(details) => {
             let EntryOrder { symbol, qty, risk, bracket, .. } = &details.order;
             let Bracket { side, entry, stop_loss, take_profit } = bracket;
-            let (verb, risk) = (side.pick("buy", "sell short"), risk.to_cents());
+            let verb = side.pick("buy", "sell short");
+            let risk = risk.to_cents();
             format!(
                 "{verb} {qty} {symbol} at {entry} or better, stop {stop_loss}, target {take_profit}. Loss at the stop {risk}, with fees."
             )

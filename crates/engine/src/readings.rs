@@ -15,11 +15,10 @@ use lastword_market::{
     Timeframe,
     setup::{PoiCounts, Scanner},
 };
+use lastword_perps::{account::midnight_before, paper::Mark};
 use lastword_store::Reading;
-use lastword_venues::{BadCandle, paper::Mark};
+use lastword_venues::BadCandle;
 use serde::{Deserialize, Serialize};
-
-use crate::clock::day_start;
 
 lastword_gate::named_by_serde!(WorkerState);
 
@@ -77,7 +76,7 @@ impl Feed {
     /// Takes in what has happened since the last call.
     pub fn update(&mut self, scanner: &mut Scanner) {
         let (counts, last_close) = (scanner.take_counts(), scanner.last_close().max(self.last_close));
-        if self.last_close.map(day_start) != last_close.map(day_start) {
+        if self.last_close.map(midnight_before) != last_close.map(midnight_before) {
             self.today = PoiCounts::default();
         }
         self.total.add(&counts);

@@ -120,7 +120,7 @@ pub async fn timeline(store: &Store, id: &str) -> Result<Timeline, TimelineError
     for Event { at, account, what, .. } in store.events(&evaluation.id).await? {
         let stage = what.stage();
         if let Happened::SetupConfirmed(context) = &what {
-            baseline = Some(Baseline { levels: context.terms.baseline, rr: context.baseline_rr });
+            baseline = Some(Baseline::of(context));
         }
         let detail = match (what, &baseline, steps.last_mut()) {
             (Happened::PlanResolved { mode, resolution: applied }, Some(baseline), _) => {

@@ -15,6 +15,7 @@ mod limits;
 pub mod model;
 mod okx;
 mod request;
+mod seeds;
 mod server;
 
 pub use accounts::COIN;
@@ -22,6 +23,7 @@ pub use alpaca::options::OptionBook;
 pub use exchange::{Cause, Exchange, Order, Quirks, Status};
 pub use host::{Fake, Fault, Lost, Reply, Venue};
 pub use request::Request;
+pub use seeds::seeds;
 
 pub const KEY: &str = "fake-key";
 pub const SECRET: &str = "fake-secret";

@@ -8,7 +8,9 @@ use crate::{
     ids::Symbol,
     names::Side,
     number::Within,
+    order::EntryOrder,
     units::{Money, Percent, Price, Qty, Ratio, Tick},
+    venue::Holding,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,6 +102,8 @@ pub struct Book {
     pub exposures: Vec<Exposure>,
     /// Positions at the venue that we did not open.
     pub foreign: Vec<Exposure>,
+    /// Entries that wait for the owner. They are no exposure yet.
+    pub proposed: Vec<EntryOrder>,
     pub realised_today: Money,
     pub already_ordered: bool,
     /// The reason, if the account is halted.
@@ -111,4 +115,14 @@ pub struct Exposure {
     pub symbol: Symbol,
     pub side: Side,
     pub notional: Money,
+}
+
+impl Exposure {
+    pub fn of_order(order: &EntryOrder) -> Exposure {
+        Exposure { symbol: order.symbol.clone(), side: order.bracket.side, notional: order.notional() }
+    }
+
+    pub fn of_holding(held: &Holding) -> Exposure {
+        Exposure { symbol: held.symbol.clone(), side: held.side, notional: held.qty.at(held.entry) }
+    }
 }

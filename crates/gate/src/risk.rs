@@ -99,13 +99,18 @@ pub fn approve(
     check(size(evaluation, plan.symbol(), plan.bracket(), facts), facts)
 }
 
-/// Checks a proposed order again, at the moment that its owner approves it. It may shrink, and never grows.
-pub fn approve_proposed(proposed: &EntryOrder, facts: &Facts) -> Result<ApprovedOrder, Vec<Finding<Denial>>> {
-    let fresh = size(&proposed.evaluation, &proposed.symbol, proposed.bracket, facts);
-    check(
-        if fresh.qty > proposed.qty { EntryOrder { qty: proposed.qty, risk: proposed.risk, ..fresh } } else { fresh },
-        facts,
-    )
+/// Checks one of the book's proposed orders again, at the moment that its owner approves it. It may shrink, and never
+/// grows. It takes an id, so that an approval cannot bring an order of its own.
+pub fn approve_proposed(id: &OrderId, facts: &Facts) -> Result<ApprovedOrder, Vec<Finding<Denial>>> {
+    let Some(proposed) = facts.book.proposed.iter().find(|proposed| proposed.id == *id) else {
+        return Err(vec![Finding::new(Denial::AccountUnavailable, format!("order {id} is not proposed"))]);
+    };
+    let mut order = size(&proposed.evaluation, &proposed.symbol, proposed.bracket, facts);
+    if order.qty > proposed.qty {
+        order.qty = proposed.qty;
+        order.risk = proposed.risk;
+    }
+    check(order, facts)
 }
 
 fn check(order: EntryOrder, facts: &Facts) -> Result<ApprovedOrder, Vec<Finding<Denial>>> {
@@ -140,13 +145,15 @@ fn duplicate_order(facts: &Facts, order: &EntryOrder) -> Option<String> {
 }
 
 fn rr_below_minimum(facts: &Facts, order: &EntryOrder) -> Option<String> {
-    let (rr, minimum) = (order.bracket.rr(), facts.limits.min_rr_ratio);
+    let rr = order.bracket.rr();
+    let minimum = facts.limits.min_rr_ratio;
     (rr < minimum || !order.bracket.is_in_order())
         .then(|| format!("RR {} is under this account's minimum of {minimum}", rr.for_display()))
 }
 
 fn too_many_positions(facts: &Facts, _: &EntryOrder) -> Option<String> {
-    let (open, limit) = (facts.book.exposures.len(), facts.limits.max_open_positions);
+    let open = facts.book.exposures.len();
+    let limit = facts.limits.max_open_positions;
     (open >= limit.count()).then(|| format!("positions and working orders number {open}, and the limit is {limit}"))
 }
 
@@ -178,27 +185,31 @@ fn exposure_over(
 ) -> Option<String> {
     let held: Money =
         facts.book.exposures.iter().chain(&facts.book.foreign).filter(counts).map(|exposure| exposure.notional).sum();
-    let (after, limit) = (held + order.notional(), facts.balance.equity.times(multiple.get()));
+    let after = held + order.notional();
+    let limit = facts.balance.equity.times(multiple.get());
     (after > limit).then(|| {
         format!("exposure would be {}, and the limit is {} ({multiple} x equity)", after.to_cents(), limit.to_cents())
     })
 }
 
 fn leverage(facts: &Facts, order: &EntryOrder) -> Option<String> {
-    let (wanted, allowed) = (order.leverage.get(), facts.instrument.max_leverage);
+    let wanted = order.leverage.get();
+    let allowed = facts.instrument.max_leverage;
     (wanted > allowed).then(|| format!("leverage is set to {wanted}, and the venue allows {allowed}"))
 }
 
 fn insufficient_margin(facts: &Facts, order: &EntryOrder) -> Option<String> {
     let fees = order.qty.times(facts.costs.round_trip(order.bracket.entry, order.bracket.stop_loss));
-    let (needed, available) = (order.margin() + fees, facts.balance.available);
+    let needed = order.margin() + fees;
+    let available = facts.balance.available;
     (needed > available)
         .then(|| format!("margin and fees need {}, and {} is available", needed.to_cents(), available.to_cents()))
 }
 
 /// Estimated as isolated margin, which liquidates sooner than cross margin does.
 fn liquidation_before_stop(facts: &Facts, order: &EntryOrder) -> Option<String> {
-    let (bracket, leverage) = (order.bracket, order.leverage);
+    let bracket = order.bracket;
+    let leverage = order.leverage;
     let entry = bracket.entry.get();
     let cushion = entry / Decimal::from(leverage.get()) - facts.instrument.maintenance_margin.of(entry);
     (facts.costs.loss_at_stop(&bracket) >= cushion).then(|| {
@@ -209,7 +220,8 @@ fn liquidation_before_stop(facts: &Facts, order: &EntryOrder) -> Option<String> 
 }
 
 fn daily_loss(facts: &Facts, _: &EntryOrder) -> Option<String> {
-    let (today, limit) = (facts.book.realised_today, facts.limits.max_daily_loss_percent);
+    let today = facts.book.realised_today;
+    let limit = facts.limits.max_daily_loss_percent;
     let reached = facts.limits.daily_loss_is_reached(facts.day, today);
     reached.then(|| format!("today's loss of {} has reached the limit of {limit}%", (-today).to_cents()))
 }
@@ -218,7 +230,8 @@ fn below_venue_minimum(facts: &Facts, order: &EntryOrder) -> Option<String> {
     let Instrument { min_qty, min_notional, lot, .. } = facts.instrument;
     let too_small = order.qty == Qty::ZERO || order.qty < min_qty || order.notional() < min_notional;
     too_small.then(|| {
-        let (qty, least) = (order.qty, min_qty.max(lot));
+        let qty = order.qty;
+        let least = min_qty.max(lot);
         format!("the risk buys {qty}, and the venue needs at least {least} and a value of {min_notional}")
     })
 }

@@ -8,7 +8,7 @@ use lastword_gate::{
     costs::Costs,
     ids::{EvaluationId, MarketId, PoiId},
     names::Side,
-    plan::PlanContext,
+    plan::{FrozenTerms, PlanContext},
     units::{Distance, Percent, Price, Ratio, Tick},
 };
 use serde::{Deserialize, Serialize};
@@ -42,6 +42,12 @@ impl Signal {
     pub fn market(&self) -> MarketId {
         let terms = &self.context.terms;
         MarketId { venue: terms.venue, symbol: terms.symbol.clone() }
+    }
+}
+
+impl FrozenTerms for Signal {
+    fn terms(&self) -> &PlanContext {
+        &self.context.terms
     }
 }
 

@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 lastword_gate::named_by_serde!(Stage);
 
+/// One audit record.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Event {
     pub evaluation: EvaluationId,
@@ -117,7 +118,7 @@ pub enum Happened {
     Closed(Box<Trade>),
 }
 
-/// In order of meaning, whatever the order of completion.
+/// The part of a timeline that a record belongs to. They are in order of meaning, whatever the order of completion.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Stage {
@@ -129,6 +130,24 @@ pub enum Stage {
     Fill,
     Manage,
     Close,
+}
+
+impl Event {
+    /// A record that concerns the signal, and no one account.
+    pub fn of_signal(evaluation: &EvaluationId, what: Happened, at: Timestamp) -> Event {
+        Event { evaluation: evaluation.clone(), at, account: None, what }
+    }
+
+    /// Whether it says that an account has taken the signal, or asked its owner to.
+    pub fn takes_the_signal(&self) -> bool {
+        matches!(self.what, Happened::RiskApproved(_) | Happened::Proposed { .. })
+    }
+
+    /// The record of an account whose venue or database could not give the facts for a risk check.
+    pub fn account_unavailable(evaluation: &EvaluationId, account: &AccountId, cause: String, at: Timestamp) -> Event {
+        let what = Happened::RiskDenied(vec![Finding::new(Denial::AccountUnavailable, cause)]);
+        Event { evaluation: evaluation.clone(), at, account: Some(account.clone()), what }
+    }
 }
 
 impl Happened {

@@ -4,12 +4,16 @@ use std::fmt;
 
 use jiff::Timestamp;
 use lastword_gate::{
-    ids::{MarketId, PoiId},
+    ids::{MarketId, OrderId, PoiId},
     order::EntryOrder,
+    risk::ApprovedOrder,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::position::{AlertKind, Life, OrderState, Protection, Wishes};
+use crate::{
+    Event, Happened,
+    position::{AlertKind, Change, Life, OrderState, Protection, Wishes},
+};
 
 /// An order and its position, if it has one.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -18,7 +22,7 @@ pub struct LiveOrder {
     pub origin: EntryOrigin,
     pub state: OrderState,
     pub wishes: Wishes,
-    /// Of the state. Wishes change under the row's lock instead, so that adding one never upsets a pass.
+    /// Counts the changes to its state. Wishes change under the account's lock instead, so that adding one never upsets a pass.
     pub revision: i64,
 }
 
@@ -33,6 +37,63 @@ pub struct EntryOrigin {
 }
 
 impl LiveOrder {
+    /// An order that is about to be stored, and has not been sent.
+    pub fn new(approved: &ApprovedOrder, origin: EntryOrigin) -> LiveOrder {
+        let order = approved.order().clone();
+        LiveOrder { order, origin, state: OrderState::default(), wishes: Wishes::default(), revision: 0 }
+    }
+
+    /// The audit record of a change in its life.
+    pub fn event(&self, change: Change, at: Timestamp) -> Event {
+        let order = self.order.id.clone();
+        let what = match change {
+            Change::Placed => Happened::OrderPlaced { order },
+            Change::Unconfirmed { reason } => Happened::OrderUnconfirmed { order, reason },
+            Change::Rejected { reason } => Happened::OrderRejected { order, reason },
+            Change::Cancelled(reason) => Happened::OrderCancelled { order, reason },
+            Change::Filled(fill) => Happened::Filled(fill),
+            Change::StopConfirmed(stop_loss) => Happened::StopConfirmed { stop_loss },
+            Change::TargetMoved(take_profit) => Happened::TakeProfitMoved { take_profit },
+            Change::Reduced { remaining } => Happened::Reduced { remaining },
+            Change::AlertRaised(message) => Happened::Alert { message },
+            Change::AlertEnded(message) => Happened::AlertEnded { message },
+            Change::Closed(trade) => Happened::Closed(trade),
+        };
+        self.record(what, at)
+    }
+
+    /// An audit record about it.
+    pub fn record(&self, what: Happened, at: Timestamp) -> Event {
+        Event { evaluation: self.order.evaluation.clone(), at, account: Some(self.order.account.clone()), what }
+    }
+
+    /// The same order, one change later.
+    pub fn with_state(&self, state: OrderState) -> LiveOrder {
+        let LiveOrder { order, origin, wishes, revision, .. } = self;
+        LiveOrder {
+            order: order.clone(),
+            origin: origin.clone(),
+            state,
+            wishes: wishes.clone(),
+            revision: revision + 1,
+        }
+    }
+
+    /// What an account's orders are sorted by, oldest first.
+    pub fn age(&self) -> (Timestamp, OrderId) {
+        (self.origin.confirmed_at, self.order.id.clone())
+    }
+
+    /// Whether its entry can still fill, and nobody has asked to cancel it.
+    pub fn awaits_fill(&self) -> bool {
+        self.is_entering() && self.wishes.cancel_entry.is_none()
+    }
+
+    /// Whether it is a position with advice that waits for its venue's price.
+    pub fn has_advice(&self) -> bool {
+        self.is_open() && !self.wishes.advice.is_empty()
+    }
+
     /// Whether any of its entry can still fill.
     pub fn is_entering(&self) -> bool {
         self.state.life.open_entry().is_some()

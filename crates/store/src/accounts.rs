@@ -12,7 +12,7 @@ use lastword_gate::{
 };
 use lastword_options::ExitRules;
 use serde::{Deserialize, Serialize};
-use sqlx::{Any, Executor, Row, any::AnyRow};
+use sqlx::{Row, any::AnyRow};
 
 use crate::{
     Store, StoreError, Tx,
@@ -155,6 +155,17 @@ impl Tx {
         Ok(insert.execute(&mut *self.sql).await?.rows_affected() == 1)
     }
 
+    /// Any other day is replaced, even a later one, so that a clock that once ran ahead leaves nothing behind.
+    pub(crate) async fn begin_day(&mut self, id: &AccountId, day: DayStart) -> Result<(), StoreError> {
+        sqlx::query("UPDATE accounts SET day_began_at = $2, day_start_equity = $3 WHERE id = $1")
+            .bind(id.as_str())
+            .bind(day.midnight.as_millisecond())
+            .bind(day.equity.to_string())
+            .execute(&mut *self.sql)
+            .await?;
+        Ok(())
+    }
+
     /// Removes an account, unless it has orders, proposals or searches, which are part of the audit trail.
     pub async fn remove_account(&mut self, id: &AccountId) -> Result<(), StoreError> {
         let delete = sqlx::query("DELETE FROM accounts WHERE id = $1").bind(id.as_str());
@@ -205,11 +216,6 @@ impl Store {
         Ok(LockedAccount { tx, account: account(&row)? })
     }
 
-    /// Stores the equity that a day began with, unless that day has one already.
-    pub async fn begin_day(&self, id: &AccountId, day: DayStart) -> Result<(), StoreError> {
-        begin_day(&self.pool, id, day).await
-    }
-
     /// Changes an account's settings or clock under its lock, with no audit record.
     pub async fn change_account(
         &self,
@@ -223,16 +229,6 @@ impl Store {
 }
 
 impl LockedAccount {
-    /// What the day began with: as stored, or else `first_seen`, which is then stored.
-    pub async fn begin_day(&mut self, first_seen: DayStart) -> Result<DayStart, StoreError> {
-        if let Some(stored) = self.account.start_of(first_seen.midnight) {
-            return Ok(stored);
-        }
-        begin_day(&mut *self.tx.sql, &self.account.id, first_seen).await?;
-        self.account.day_start = Some(first_seen);
-        Ok(first_seen)
-    }
-
     /// Stores the account's settings and clock as they now stand, and commits.
     pub async fn commit_account(self) -> Result<Account, StoreError> {
         let LockedAccount { mut tx, account } = self;
@@ -242,16 +238,6 @@ impl LockedAccount {
         tx.commit().await?;
         Ok(account)
     }
-}
-
-async fn begin_day(sql: impl Executor<'_, Database = Any>, id: &AccountId, day: DayStart) -> Result<(), StoreError> {
-    // Any other day is replaced, even a later one, so that a clock that once ran ahead leaves nothing behind.
-    let update = sqlx::query(
-        "UPDATE accounts SET day_began_at = $2, day_start_equity = $3
-         WHERE id = $1 AND (day_began_at IS NULL OR day_began_at <> $2)",
-    );
-    update.bind(id.as_str()).bind(day.midnight.as_millisecond()).bind(day.equity.to_string()).execute(sql).await?;
-    Ok(())
 }
 
 fn account(row: &AnyRow) -> Result<Account, StoreError> {

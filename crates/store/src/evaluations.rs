@@ -1,12 +1,12 @@
-//! Evaluations, each with at most one planner run.
+//! Evaluations, each with a run for every planner that was given its signal.
 
 use lastword_gate::{
-    ids::{EvaluationId, PlannerRunId, Symbol},
+    ids::{EvaluationId, Symbol},
     plan::Status,
     run::PlannerRun,
 };
 use lastword_market::setup::EndReason;
-use lastword_perps::EvaluationRow;
+use lastword_perps::{Conclusion, Evaluation, EvaluationRow, PlannerRecord};
 use sqlx::{AssertSqlSafe, any::AnyRow};
 
 use crate::{
@@ -38,9 +38,20 @@ impl EvaluationFilter {
     }
 }
 
+/// Whose run a planner record is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RunKind {
+    /// The planner in the settings. An evaluation has at most one such run, and its timeline tells of that one.
+    Main,
+    /// Any other planner that was given the same signal.
+    Rival,
+}
+
 impl Tx {
-    /// False if this setup was already evaluated.
-    pub async fn insert_evaluation(&mut self, row: &EvaluationRow) -> Result<bool, StoreError> {
+    /// Stores a decision with its run, its targets and its audit records. False, and nothing changes, if its signal was
+    /// evaluated before.
+    pub async fn insert_evaluation(&mut self, evaluation: &Evaluation) -> Result<bool, StoreError> {
+        let row = &evaluation.row;
         let insert = sqlx::query(
             "INSERT INTO evaluations (id, at, symbol, plan_status, outcome, summary)
              VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
@@ -51,34 +62,49 @@ impl Tx {
         .bind(row.plan_status.to_string())
         .bind(outcome(row.skipped))
         .bind(to_json(row)?);
-        Ok(insert.execute(&mut *self.sql).await?.rows_affected() == 1)
+        if insert.execute(&mut *self.sql).await?.rows_affected() != 1 {
+            return Ok(false);
+        }
+        if let Some(record) = &evaluation.planner {
+            self.insert_planner_record(record, RunKind::Main).await?;
+        }
+        for target in &evaluation.targets {
+            self.insert_target(target).await?;
+        }
+        self.append(&evaluation.events)?;
+        Ok(true)
     }
 
-    pub async fn skip_evaluation(&mut self, id: &EvaluationId, reason: EndReason) -> Result<(), StoreError> {
-        let update = sqlx::query("UPDATE evaluations SET outcome = $2 WHERE id = $1").bind(id.as_str());
-        Ok(update.bind(reason.to_string()).execute(&mut *self.sql).await.map(drop)?)
+    /// Stores how a signal ended, once every account has answered.
+    pub async fn conclude_evaluation(&mut self, conclusion: &Conclusion) -> Result<(), StoreError> {
+        if conclusion.skipped.is_some() {
+            sqlx::query("UPDATE evaluations SET outcome = $2 WHERE id = $1")
+                .bind(conclusion.event.evaluation.as_str())
+                .bind(outcome(conclusion.skipped))
+                .execute(&mut *self.sql)
+                .await?;
+        }
+        self.append(std::slice::from_ref(&conclusion.event))
     }
 
-    pub async fn insert_planner_run(&mut self, evaluation: &EvaluationId, run: &PlannerRun) -> Result<(), StoreError> {
-        let insert = sqlx::query("INSERT INTO planner_runs (id, evaluation_id, run) VALUES ($1, $2, $3)");
-        let insert =
-            insert.bind(PlannerRunId::of(evaluation).to_string()).bind(evaluation.as_str()).bind(to_json(run)?);
-        Ok(insert.execute(&mut *self.sql).await.map(drop)?)
+    pub async fn insert_planner_record(&mut self, record: &PlannerRecord, kind: RunKind) -> Result<(), StoreError> {
+        let key = &record.trial.key;
+        sqlx::query("INSERT INTO planner_runs (evaluation_id, planner, is_main, run) VALUES ($1, $2, $3, $4)")
+            .bind(key.evaluation_id.as_str())
+            .bind(&key.planner)
+            .bind(i64::from(kind == RunKind::Main))
+            .bind(to_json(&record.run)?)
+            .execute(&mut *self.sql)
+            .await?;
+        self.save_trial(&record.trial).await
     }
 }
 
 impl Store {
-    /// Points an evaluation's orders at its run. This is a write of its own, so that it can never undo an order.
-    pub async fn link_orders_to_run(&self, evaluation: &EvaluationId) -> Result<(), StoreError> {
-        let update = sqlx::query(
-            "UPDATE orders SET planner_run_id = (SELECT id FROM planner_runs WHERE evaluation_id = $1) WHERE evaluation_id = $1",
-        );
-        Ok(update.bind(evaluation.as_str()).execute(&self.pool).await.map(drop)?)
-    }
-
+    /// An evaluation's main run.
     pub async fn planner_run(&self, evaluation: &EvaluationId) -> Result<Option<PlannerRun>, StoreError> {
-        let select = sqlx::query("SELECT run FROM planner_runs WHERE evaluation_id = $1").bind(evaluation.as_str());
-        Ok(records(select.fetch_optional(&self.pool).await?)?.pop())
+        let select = sqlx::query("SELECT run FROM planner_runs WHERE evaluation_id = $1 AND is_main = 1");
+        Ok(records(select.bind(evaluation.as_str()).fetch_optional(&self.pool).await?)?.pop())
     }
 
     /// Up to two evaluations whose id starts with `prefix`: enough to tell none, one and several apart.
@@ -100,8 +126,10 @@ impl Store {
                 filter.before.as_ref().map(EvaluationId::to_string),
             ),
         ];
-        let (mut sql, mut values) = ("SELECT * FROM evaluations e WHERE 1 = 1".to_owned(), Vec::new());
-        for (test, value) in tests.into_iter().filter_map(|(test, value)| Some((test, value?))) {
+        let mut sql = "SELECT * FROM evaluations e WHERE 1 = 1".to_owned();
+        let mut values = Vec::new();
+        for (test, value) in tests {
+            let Some(value) = value else { continue };
             values.push(value);
             sql += &format!(" AND {}", test.replace('?', &format!("${}", values.len())));
         }

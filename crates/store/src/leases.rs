@@ -47,8 +47,7 @@ pub struct Fence {
 
 impl Tx {
     /// Keeps a lease from moving until this transaction ends. Fails if it has moved already.
-    pub async fn fence(&mut self, fence: Option<&Fence>) -> Result<(), StoreError> {
-        let Some(Fence { lease, holder }) = fence else { return Ok(()) };
+    pub async fn fence(&mut self, Fence { lease, holder }: &Fence) -> Result<(), StoreError> {
         let lock = sqlx::query("UPDATE leases SET heir = heir WHERE name = $1 AND holder = $2")
             .bind(lease)
             .bind(holder.as_str());

@@ -7,7 +7,7 @@ use lastword_gate::{
     proposal::{Approver, ProposalStatus, Standing},
 };
 use lastword_options::Candidate;
-use lastword_perps::{AdviceProposal, Event, Happened, PerpetualProposal};
+use lastword_perps::{AdviceProposal, Event, PendingProposal, PerpetualProposal, Proposed};
 use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 
@@ -60,6 +60,25 @@ pub struct CondorProposal {
 }
 
 impl Proposal {
+    pub(crate) fn of_perpetuals(account: &AccountId, pending: &PendingProposal) -> Proposal {
+        let payload = match pending.proposed.clone() {
+            Proposed::Entry(entry) => Payload::Perpetual(entry),
+            Proposed::Advice(advice) => Payload::Advice(advice),
+        };
+        Proposal::pending(pending.id.clone(), account.clone(), pending.created_at, pending.expires_at, payload)
+    }
+
+    /// As the core of the perpetuals desk knows it. `None` for a condor's.
+    fn on_perpetuals_desk(&self) -> Option<PendingProposal> {
+        let proposed = match &self.payload {
+            Payload::Perpetual(entry) => Proposed::Entry(entry.clone()),
+            Payload::Advice(advice) => Proposed::Advice(advice.clone()),
+            Payload::Condor(_) => return None,
+        };
+        let Standing { id, expires_at, .. } = self.standing.clone();
+        Some(PendingProposal { id, created_at: self.created_at, expires_at, proposed })
+    }
+
     pub fn pending(
         id: ProposalId,
         account: AccountId,
@@ -108,16 +127,40 @@ impl Tx {
         by: Approver,
         now: Timestamp,
     ) -> Result<bool, StoreError> {
+        Ok(now < proposal.standing.expires_at && self.mark_confirmed(&proposal.standing.id, order, by).await?)
+    }
+
+    /// False if it was no longer pending.
+    pub(crate) async fn mark_confirmed(
+        &mut self,
+        id: &ProposalId,
+        order: &OrderId,
+        by: Approver,
+    ) -> Result<bool, StoreError> {
         let update = sqlx::query(
-            "UPDATE proposals SET status = 'confirmed', order_id = $2, approver = $3
-             WHERE id = $1 AND status = 'pending' AND expires_at > $4",
-        );
-        let update = update
-            .bind(proposal.standing.id.as_str())
-            .bind(order.as_str())
-            .bind(by.to_string())
-            .bind(now.as_millisecond());
+            "UPDATE proposals SET status = 'confirmed', order_id = $2, approver = $3 WHERE id = $1 AND status = 'pending'",
+        )
+        .bind(id.as_str())
+        .bind(order.as_str())
+        .bind(by.to_string());
         Ok(update.execute(&mut *self.sql).await?.rows_affected() == 1)
+    }
+
+    /// An account's pending proposals on the perpetuals desk, oldest first.
+    pub(crate) async fn lock_pending_proposals(
+        &mut self,
+        account: &AccountId,
+    ) -> Result<Vec<PendingProposal>, StoreError> {
+        let lock = sqlx::query(
+            "UPDATE proposals SET approver = approver
+             WHERE status = 'pending' AND account_id = $1 AND setup_id IS NOT NULL RETURNING *",
+        );
+        let mut pending = Vec::new();
+        for row in lock.bind(account.as_str()).fetch_all(&mut *self.sql).await? {
+            pending.extend(proposal(&row)?.on_perpetuals_desk());
+        }
+        pending.sort_by(|one, other| (one.created_at, &one.id).cmp(&(other.created_at, &other.id)));
+        Ok(pending)
     }
 
     /// Cancels or expires it. False if it was no longer pending.
@@ -133,20 +176,15 @@ impl Tx {
         status: ProposalStatus,
         at: Timestamp,
     ) -> Result<(), StoreError> {
-        let (id, account) = (proposal.standing.id.clone(), &proposal.account);
-        let (evaluation, what) = match &proposal.payload {
-            Payload::Condor(_) => return self.trail(account, id.as_str(), at, &Trailed::ProposalEnded { status }),
-            Payload::Perpetual(details) => {
-                (&details.order.evaluation, Happened::ProposalEnded { proposal: id, status, reason: None })
-            }
-            Payload::Advice(details) => {
-                (&details.held.evaluation, Happened::AdjustmentProposalEnded { proposal: id, status })
-            }
+        let account = &proposal.account;
+        let Some(pending) = proposal.on_perpetuals_desk() else {
+            return self.trail(account, proposal.standing.id.as_str(), at, &Trailed::ProposalEnded { status });
         };
-        self.append(&[Event { evaluation: evaluation.clone(), at, account: Some(account.clone()), what }])
+        let evaluation = pending.evaluation().clone();
+        self.append(&[Event { evaluation, at, account: Some(account.clone()), what: pending.ending(status, None) }])
     }
 
-    /// Cancels an account's pending proposals about one setup, because something has taken their place.
+    /// Cancels an account's pending proposals about one signal, because its position has closed. Lock the order first.
     pub async fn supersede_proposals(
         &mut self,
         account: &AccountId,
@@ -157,7 +195,10 @@ impl Tx {
             "UPDATE proposals SET status = 'cancelled' WHERE status = 'pending' AND account_id = $1 AND setup_id = $2 RETURNING *",
         );
         let rows = update.bind(account.as_str()).bind(setup.as_str()).fetch_all(&mut *self.sql).await?;
-        rows.iter().try_for_each(|row| self.audit_proposal(&proposal(row)?, ProposalStatus::Cancelled, at))
+        for row in &rows {
+            self.audit_proposal(&proposal(row)?, ProposalStatus::Cancelled, at)?;
+        }
+        Ok(())
     }
 }
 
@@ -174,8 +215,13 @@ impl Store {
         limit: u32,
     ) -> Result<Vec<Proposal>, StoreError> {
         let select = match status {
-            Some(status) => sqlx::query("SELECT * FROM proposals WHERE status = $1 AND account_id = $2 ORDER BY created_at DESC, id DESC LIMIT $3").bind(status.to_string()),
-            None => sqlx::query("SELECT * FROM proposals WHERE account_id = $1 ORDER BY created_at DESC, id DESC LIMIT $2"),
+            Some(status) => sqlx::query(
+                "SELECT * FROM proposals WHERE status = $1 AND account_id = $2 ORDER BY created_at DESC, id DESC LIMIT $3",
+            )
+            .bind(status.to_string()),
+            None => {
+                sqlx::query("SELECT * FROM proposals WHERE account_id = $1 ORDER BY created_at DESC, id DESC LIMIT $2")
+            }
         };
         select.bind(account.as_str()).bind(i64::from(limit)).fetch_all(&self.pool).await?.iter().map(proposal).collect()
     }
@@ -194,7 +240,8 @@ impl Store {
         );
         let mut expired = 0;
         for row in select.bind(now.as_millisecond()).bind(EXPIRED_PER_SWEEP).fetch_all(&self.pool).await? {
-            let (proposal, mut tx) = (proposal(&row)?, self.begin().await?);
+            let proposal = proposal(&row)?;
+            let mut tx = self.begin().await?;
             if tx.end_proposal(&proposal.standing.id, ProposalStatus::Expired).await? {
                 tx.audit_proposal(&proposal, ProposalStatus::Expired, proposal.standing.expires_at)?;
                 tx.commit().await?;

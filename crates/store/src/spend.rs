@@ -39,22 +39,49 @@ pub struct Spend {
     pub cost_usd: Money,
 }
 
+impl ModelRun {
+    /// What it counts for against a budget.
+    fn tokens(&self) -> i64 {
+        bounded(self.usage.input_tokens.saturating_add(self.usage.output_tokens).to_i64())
+    }
+
+    /// In units of the last of [`COST_PLACES`].
+    fn cost(&self) -> i64 {
+        let units_per_dollar = Decimal::from(10_i64.pow(COST_PLACES));
+        bounded(self.cost_usd.unwrap_or_default().times(units_per_dollar).get().to_i64())
+    }
+}
+
+impl Spend {
+    /// Adds a run, as storing it does.
+    pub fn add(&mut self, run: &ModelRun) {
+        self.runs += 1;
+        self.unpriced += u64::from(run.cost_usd.is_none());
+        self.tokens = self.tokens.saturating_add(run.tokens().unsigned_abs());
+        self.cost_usd += dollars(run.cost());
+    }
+}
+
 impl Store {
     pub async fn add_model_run(&self, run: &ModelRun) -> Result<(), StoreError> {
-        let bounded = |amount: Option<i64>| amount.map_or(MOST_FOR_ONE_RUN, |amount| amount.min(MOST_FOR_ONE_RUN));
-        let tokens = bounded(run.usage.input_tokens.saturating_add(run.usage.output_tokens).to_i64());
-        let cost =
-            bounded(run.cost_usd.unwrap_or_default().times(Decimal::from(10_i64.pow(COST_PLACES))).get().to_i64());
         let mut tx = self.begin().await?;
-        let insert = sqlx::query("INSERT INTO model_runs (at, record) VALUES ($1, $2)");
-        insert.bind(run.at.as_millisecond()).bind(to_json(run)?).execute(&mut *tx.sql).await?;
-        let upsert = sqlx::query(
+        sqlx::query("INSERT INTO model_runs (at, record) VALUES ($1, $2)")
+            .bind(run.at.as_millisecond())
+            .bind(to_json(run)?)
+            .execute(&mut *tx.sql)
+            .await?;
+        sqlx::query(
             "INSERT INTO model_spend (day, role, runs, unpriced, tokens, cost) VALUES ($1, $2, 1, $3, $4, $5)
              ON CONFLICT (day, role) DO UPDATE SET runs = model_spend.runs + 1, unpriced = model_spend.unpriced + $3,
                  tokens = model_spend.tokens + $4, cost = model_spend.cost + $5",
-        );
-        let upsert = upsert.bind(day(run.at)).bind(run.role.to_string()).bind(i64::from(run.cost_usd.is_none()));
-        upsert.bind(tokens).bind(cost).execute(&mut *tx.sql).await?;
+        )
+        .bind(day(run.at))
+        .bind(run.role.to_string())
+        .bind(i64::from(run.cost_usd.is_none()))
+        .bind(run.tokens())
+        .bind(run.cost())
+        .execute(&mut *tx.sql)
+        .await?;
         tx.commit().await
     }
 
@@ -67,7 +94,7 @@ impl Store {
         );
         let row = select.bind(day(since)).bind(role.to_string()).fetch_one(&self.pool).await?;
         let count = |column: usize| row.try_get::<i64, _>(column).map(i64::unsigned_abs);
-        let cost_usd = Money::clamped(Decimal::new(row.try_get(3)?, COST_PLACES).normalize());
+        let cost_usd = dollars(row.try_get(3)?);
         Ok(Spend { runs: count(0)?, unpriced: count(1)?, tokens: count(2)?, cost_usd })
     }
 
@@ -76,4 +103,12 @@ impl Store {
         let select = sqlx::query("SELECT record FROM model_runs ORDER BY at DESC LIMIT $1").bind(i64::from(limit));
         records(select.fetch_all(&self.pool).await?)
     }
+}
+
+fn bounded(amount: Option<i64>) -> i64 {
+    amount.map_or(MOST_FOR_ONE_RUN, |amount| amount.min(MOST_FOR_ONE_RUN))
+}
+
+fn dollars(cost: i64) -> Money {
+    Money::clamped(Decimal::new(cost, COST_PLACES).normalize())
 }

@@ -1,10 +1,8 @@
 //! Management targets. Each step of a target's life is one conditional write, so it fires once.
 
-use jiff::Timestamp;
 use lastword_gate::{
     ids::{EvaluationId, MarketId, NodeId, TargetId},
-    manage::{Advice, Landmark, TargetStatus},
-    units::Price,
+    manage::TargetStatus,
 };
 use lastword_perps::{EvaluationRow, Target, Watched};
 use sqlx::any::AnyRow;
@@ -15,65 +13,44 @@ use crate::{
 };
 
 impl Tx {
-    /// False if it exists already.
-    pub async fn add_target(
-        &mut self,
-        (id, evaluation, market): (&TargetId, &EvaluationId, &MarketId),
-        status: TargetStatus,
-        landmark: &Landmark,
-        now: Timestamp,
-    ) -> Result<bool, StoreError> {
+    /// Stores a target that has not fired. False if it exists already.
+    pub async fn insert_target(&mut self, target: &Target) -> Result<bool, StoreError> {
         let insert = sqlx::query(
-            "INSERT INTO targets (id, evaluation_id, market, status, landmark, created_at) VALUES ($1, $2, $3, $4, $5, $6)
-             ON CONFLICT DO NOTHING",
-        );
-        let insert =
-            insert.bind(id.as_str()).bind(evaluation.as_str()).bind(market.to_string()).bind(status.to_string());
-        Ok(insert.bind(to_json(landmark)?).bind(now.as_millisecond()).execute(&mut *self.sql).await?.rows_affected()
-            == 1)
+            "INSERT INTO targets (id, evaluation_id, market, status, landmark, created_at)
+             VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
+        )
+        .bind(target.id.as_str())
+        .bind(target.evaluation_id.as_str())
+        .bind(target.market.to_string())
+        .bind(target.status.to_string())
+        .bind(to_json(&target.landmark)?)
+        .bind(target.created_at.as_millisecond());
+        Ok(insert.execute(&mut *self.sql).await?.rows_affected() == 1)
     }
 
-    /// False if another poller was first.
-    pub async fn claim_target(
-        &mut self,
-        id: &TargetId,
-        by: Option<&NodeId>,
-        price: Price,
-        now: Timestamp,
-    ) -> Result<bool, StoreError> {
+    /// Stores the next step of its life. False, and nothing changes, unless its stored status is still `from`.
+    pub async fn update_target(&mut self, target: &Target, from: TargetStatus) -> Result<bool, StoreError> {
         let update = sqlx::query(
-            "UPDATE targets SET status = 'processing', claimed_by = $2, fired_price = $3, claimed_at = $4
-             WHERE id = $1 AND status = 'active'",
-        );
-        let update =
-            update.bind(id.as_str()).bind(by.map(NodeId::as_str)).bind(price.to_string()).bind(now.as_millisecond());
-        Ok(update.execute(&mut *self.sql).await?.rows_affected() == 1)
-    }
-
-    /// False if it is no longer being processed.
-    pub async fn set_target_result(&mut self, id: &TargetId, result: Advice) -> Result<bool, StoreError> {
-        let update = sqlx::query("UPDATE targets SET result = $2 WHERE id = $1 AND status = 'processing'");
-        Ok(update.bind(id.as_str()).bind(to_json(&result)?).execute(&mut *self.sql).await?.rows_affected() == 1)
-    }
-
-    /// Only an active target can be cancelled, and only a claimed one can end otherwise. False if it was neither.
-    pub async fn end_target(
-        &mut self,
-        id: &TargetId,
-        status: TargetStatus,
-        error: Option<&str>,
-        now: Timestamp,
-    ) -> Result<bool, StoreError> {
-        let from = if status == TargetStatus::Cancelled { TargetStatus::Active } else { TargetStatus::Processing };
-        let update =
-            sqlx::query("UPDATE targets SET status = $3, error = $4, finished_at = $5 WHERE id = $1 AND status = $2");
-        let update = update.bind(id.as_str()).bind(from.to_string()).bind(status.to_string());
-        let update = update.bind(error.map(|error| error.replace('\0', ""))).bind(now.as_millisecond());
+            "UPDATE targets SET status = $3, claimed_by = $4, claimed_at = $5, fired_price = $6, finished_at = $7,
+                 result = COALESCE($8, result), error = $9
+             WHERE id = $1 AND status = $2",
+        )
+        .bind(target.id.as_str())
+        .bind(from.to_string())
+        .bind(target.status.to_string())
+        .bind(target.claimed_by.as_ref().map(NodeId::as_str))
+        .bind(target.fired_at.map(|at| at.as_millisecond()))
+        .bind(target.fired_price.map(|price| price.to_string()))
+        .bind(target.finished_at.map(|at| at.as_millisecond()))
+        .bind(target.result.as_ref().map(to_json).transpose()?)
+        // PostgreSQL's text cannot hold a NUL.
+        .bind(target.error.as_ref().map(|error| error.replace('\0', "")));
         Ok(update.execute(&mut *self.sql).await?.rows_affected() == 1)
     }
 }
 
 impl Store {
+    /// Oldest first.
     pub async fn active_targets(&self, market: &MarketId) -> Result<Vec<Watched>, StoreError> {
         let select = sqlx::query(
             "SELECT t.*, e.summary,
@@ -94,13 +71,10 @@ impl Store {
         select.bind(market.to_string()).fetch_all(&self.pool).await?.iter().map(watched).collect()
     }
 
+    /// Those that a poller has claimed, and not finished.
     pub async fn targets_in_process(&self) -> Result<Vec<Target>, StoreError> {
-        sqlx::query("SELECT * FROM targets WHERE status = 'processing'")
-            .fetch_all(&self.pool)
-            .await?
-            .iter()
-            .map(target)
-            .collect()
+        let select = sqlx::query("SELECT * FROM targets WHERE status = 'processing'");
+        select.fetch_all(&self.pool).await?.iter().map(target).collect()
     }
 
     pub async fn targets(&self, evaluation: &EvaluationId) -> Result<Vec<Target>, StoreError> {
@@ -113,6 +87,7 @@ pub(crate) fn target(row: &AnyRow) -> Result<Target, StoreError> {
     Ok(Target {
         id: TargetId::new(text(row, "id")?),
         evaluation_id: EvaluationId::new(text(row, "evaluation_id")?),
+        market: text(row, "market")?.try_into().map_err(StoreError::Corrupt)?,
         status: parsed(row, "status")?,
         landmark: json(row, "landmark")?,
         created_at: time(row, "created_at")?,

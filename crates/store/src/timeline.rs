@@ -11,9 +11,10 @@ use crate::{
 
 impl Tx {
     pub fn append(&mut self, events: &[Event]) -> Result<(), StoreError> {
-        events.iter().try_for_each(|event| {
-            self.log((SETUP, event.evaluation.as_str()), event.at, event.account.as_ref(), &event.what)
-        })
+        for event in events {
+            self.log((SETUP, event.evaluation.as_str()), event.at, event.account.as_ref(), &event.what)?;
+        }
+        Ok(())
     }
 }
 

@@ -1,11 +1,15 @@
-//! What the planner is scored on. A trial's form is the engine's own business.
+//! Trials, which planners are scored on. There is one for each evaluation and planner.
 
 use jiff::Timestamp;
-use lastword_gate::ids::{EvaluationId, MarketId, Symbol};
+use lastword_gate::ids::{MarketId, Symbol};
 use lastword_market::Timeframe;
-use lastword_perps::Target;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use sqlx::Row;
+use lastword_perps::{Target, trial::Trial};
+use serde::de::DeserializeOwned;
+use sqlx::{
+    Any, Row,
+    any::{AnyArguments, AnyRow},
+    query::Query,
+};
 use tokio::sync::Semaphore;
 
 use crate::{
@@ -19,17 +23,6 @@ const PAGE: u32 = 250;
 /// Each report takes a core and holds all its trials in memory, so many at once have to queue.
 static SUMMING_UP: Semaphore = Semaphore::const_new(1);
 
-/// What trials are found by.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct TrialKey {
-    pub evaluation_id: EvaluationId,
-    pub at: Timestamp,
-    pub market: MarketId,
-    pub timeframe: Timeframe,
-    /// `rules`, or `PROVIDER::MODEL`.
-    pub planner: String,
-}
-
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct TrialFilter {
     pub since: Option<Timestamp>,
@@ -40,39 +33,45 @@ pub struct TrialFilter {
     pub planner: Option<String>,
 }
 
-/// A statement about the latest `$limit` trials that pass a filter, in a range of times and ids.
-macro_rules! on_page {
-    ($start:literal, $end:literal, $filter:expr, $from:expr, $before:expr, $limit:expr) => {
-        sqlx::query(concat!(
-            $start,
-            " FROM trials WHERE (at, evaluation_id) >= ($1, $2) AND (at, evaluation_id) < ($3, $4)
-               AND $5 IN ('', symbol) AND $6 IN ('', timeframe) AND $7 IN ('', planner)
-             ORDER BY at DESC, evaluation_id DESC LIMIT $8",
-            $end
-        ))
-        .bind($from.0)
-        .bind(&$from.1)
-        .bind($before.0)
-        .bind(&$before.1)
-        .bind($filter.symbol.as_ref().map(Symbol::canonical).unwrap_or_default())
-        .bind($filter.timeframe.map(|timeframe| timeframe.to_string()).unwrap_or_default())
-        .bind($filter.planner.clone().unwrap_or_default())
-        .bind(i64::from($limit))
+/// A place in the order of trials, which is by time, evaluation and planner.
+#[derive(Default)]
+struct Place {
+    at: i64,
+    evaluation: String,
+    planner: String,
+}
+
+/// The trials that pass a filter between two places. [`TrialFilter::bind_to`] supplies its parameters.
+macro_rules! matching_trials {
+    () => {
+        " FROM trials t
+          WHERE (at, evaluation_id, planner) >= ($1, $2, $3) AND (at, evaluation_id, planner) < ($4, $5, $6)
+            AND $7 IN ('', symbol) AND $8 IN ('', timeframe) AND $9 IN ('', planner) "
     };
 }
 
+const LATEST_TRIALS: &str = concat!(
+    "SELECT record, at, evaluation_id, planner",
+    matching_trials!(),
+    "ORDER BY at DESC, evaluation_id DESC, planner DESC LIMIT $10"
+);
+
+/// Targets come from an evaluation's main run, so they count for no other planner.
+const THEIR_TARGETS: &str = concat!(
+    "SELECT * FROM targets WHERE status <> 'inactive' AND evaluation_id IN (SELECT evaluation_id",
+    matching_trials!(),
+    "AND NOT EXISTS (SELECT 1 FROM planner_runs r
+                     WHERE r.evaluation_id = t.evaluation_id AND r.planner = t.planner AND r.is_main = 0))"
+);
+
 impl Tx {
-    /// One that has ended never changes again.
-    pub async fn save_trial(
-        &mut self,
-        key: &TrialKey,
-        is_open: bool,
-        record: &impl Serialize,
-    ) -> Result<(), StoreError> {
-        let upsert = sqlx::query(
+    /// Stores it as it now stands. One that has ended never changes again.
+    pub async fn save_trial(&mut self, trial: &Trial) -> Result<(), StoreError> {
+        let key = &trial.key;
+        sqlx::query(
             "INSERT INTO trials (evaluation_id, at, market, symbol, timeframe, planner, is_open, record)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-             ON CONFLICT (evaluation_id) DO UPDATE SET is_open = $7, record = $8 WHERE trials.is_open = 1",
+             ON CONFLICT (evaluation_id, planner) DO UPDATE SET is_open = $7, record = $8 WHERE trials.is_open = 1",
         )
         .bind(key.evaluation_id.as_str())
         .bind(key.at.as_millisecond())
@@ -80,21 +79,29 @@ impl Tx {
         .bind(key.market.symbol.canonical())
         .bind(key.timeframe.to_string())
         .bind(&key.planner)
-        .bind(i64::from(is_open))
-        .bind(to_json(record)?);
-        Ok(upsert.execute(&mut *self.sql).await.map(drop)?)
+        .bind(i64::from(trial.is_open()))
+        .bind(to_json(trial)?)
+        .execute(&mut *self.sql)
+        .await?;
+        Ok(())
     }
 }
 
 impl Store {
-    pub async fn open_trial<T: DeserializeOwned>(&self, evaluation: &EvaluationId) -> Result<Option<T>, StoreError> {
-        let select = sqlx::query("SELECT record FROM trials WHERE evaluation_id = $1 AND is_open = 1");
-        Ok(records(select.bind(evaluation.as_str()).fetch_optional(&self.pool).await?)?.pop())
-    }
-
-    pub async fn open_trials<T: DeserializeOwned>(&self, market: &MarketId) -> Result<Vec<T>, StoreError> {
+    pub async fn open_trials(&self, market: &MarketId) -> Result<Vec<Trial>, StoreError> {
         let select = sqlx::query("SELECT record FROM trials WHERE is_open = 1 AND market = $1");
         records(select.bind(market.to_string()).fetch_all(&self.pool).await?)
+    }
+
+    pub async fn save_trials(&self, trials: &[Trial]) -> Result<(), StoreError> {
+        if trials.is_empty() {
+            return Ok(());
+        }
+        let mut tx = self.begin().await?;
+        for trial in trials {
+            tx.save_trial(trial).await?;
+        }
+        tx.commit().await
     }
 
     /// Hands `sum_up` the latest trials and their runs' targets, bias flips included, both oldest first. So as not to
@@ -105,33 +112,48 @@ impl Store {
         limit: u32,
         sum_up: impl FnOnce(&[T], Vec<Target>) -> S + Send + 'static,
     ) -> Result<S, StoreError> {
-        let (turn, mut trials, mut targets) = (SUMMING_UP.acquire().await, Vec::new(), Vec::new());
-        let since = (filter.since.map_or(i64::MIN, Timestamp::as_millisecond), String::new());
-        let mut before = (filter.until.map_or(i64::MAX, Timestamp::as_millisecond), String::new());
-        for size in (0..limit).step_by(PAGE as usize).map(|read| PAGE.min(limit - read)) {
-            let page = on_page!("SELECT record, at, evaluation_id", "", filter, since, before, size)
-                .fetch_all(&self.pool)
-                .await?;
-            let Some(last) = page.last() else { break };
-            let oldest: (i64, String) = (last.try_get("at")?, last.try_get("evaluation_id")?);
-            let armed = on_page!(
-                "SELECT * FROM targets WHERE status <> 'inactive' AND evaluation_id IN (SELECT evaluation_id",
-                ")",
-                filter,
-                oldest,
-                before,
-                limit
-            );
-            targets.extend(armed.fetch_all(&self.pool).await?);
-            before = oldest;
+        let turn = SUMMING_UP.acquire().await;
+        let since = Place { at: filter.since.map_or(i64::MIN, Timestamp::as_millisecond), ..Place::default() };
+        let mut before = Place { at: filter.until.map_or(i64::MAX, Timestamp::as_millisecond), ..Place::default() };
+        let mut trials = Vec::new();
+        let mut targets = Vec::new();
+        for already_read in (0..limit).step_by(PAGE as usize) {
+            let size = i64::from(PAGE.min(limit - already_read));
+            let page = filter.bind_to(LATEST_TRIALS, &since, &before).bind(size).fetch_all(&self.pool).await?;
+            let Some(oldest) = page.last().map(Place::of).transpose()? else { break };
+            targets.extend(filter.bind_to(THEIR_TARGETS, &oldest, &before).fetch_all(&self.pool).await?);
             trials.extend(page);
+            before = oldest;
         }
         let summed = tokio::task::spawn_blocking(move || {
             let _turn = turn;
             let mut targets = targets.iter().map(target).collect::<Result<Vec<_>, _>>()?;
-            targets.sort_by(|a, b| (a.created_at, &a.id).cmp(&(b.created_at, &b.id)));
+            targets.sort_by(|one, other| (one.created_at, &one.id).cmp(&(other.created_at, &other.id)));
             Ok(sum_up(&records(trials.into_iter().rev())?, targets))
         });
         summed.await.map_err(|error| StoreError::Corrupt(error.to_string()))?
+    }
+}
+
+impl TrialFilter {
+    fn bind_to(&self, sql: &'static str, from: &Place, before: &Place) -> Query<'static, Any, AnyArguments> {
+        let mut query = sqlx::query(sql);
+        for place in [from, before] {
+            query = query.bind(place.at).bind(place.evaluation.clone()).bind(place.planner.clone());
+        }
+        query
+            .bind(self.symbol.as_ref().map(Symbol::canonical).unwrap_or_default())
+            .bind(self.timeframe.map(|timeframe| timeframe.to_string()).unwrap_or_default())
+            .bind(self.planner.clone().unwrap_or_default())
+    }
+}
+
+impl Place {
+    fn of(row: &AnyRow) -> Result<Place, StoreError> {
+        Ok(Place {
+            at: row.try_get("at")?,
+            evaluation: row.try_get("evaluation_id")?,
+            planner: row.try_get("planner")?,
+        })
     }
 }

@@ -29,16 +29,17 @@ static EVIDENCE: LazyLock<Vec<Evidence>> = LazyLock::new(|| {
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let verdict = review(&CONTEXT, &EVIDENCE, text, CONTEXT.as_of);
-    let ruling = resolve(&CONTEXT, Mode::Active, Some(&verdict));
-    assert_eq!(ruling.resolution.source == Source::Planner, verdict.is_ok());
+    let resolution = resolve(&CONTEXT, Mode::Active, Some(&verdict));
+    assert_eq!(resolution.source == Source::Planner, verdict.is_ok());
 
-    let (applied, baseline) = (ruling.plan.unwrap().bracket(), CONTEXT.baseline_bracket());
+    let applied = resolution.bracket(&CONTEXT).unwrap();
+    let baseline = CONTEXT.baseline_bracket();
     let was_returned = |price| EVIDENCE.iter().any(|level| level.price == price);
     assert!(verdict.is_ok() || applied == baseline);
     assert_eq!((applied.side, applied.entry), (baseline.side, baseline.entry));
     assert!(applied.stop_loss == baseline.stop_loss || was_returned(applied.stop_loss));
     assert!(applied.take_profit == baseline.take_profit || was_returned(applied.take_profit));
-    assert!(ruling.resolution.triggers.iter().all(|trigger| was_returned(trigger.price)));
+    assert!(resolution.triggers.iter().all(|trigger| was_returned(trigger.price)));
     let [stop, entry, target] = [applied.stop_loss, applied.entry, applied.take_profit].map(|price| price.get());
     assert!(stop < entry && target - entry >= (entry - stop) * Decimal::new(15, 1));
 

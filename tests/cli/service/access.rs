@@ -155,12 +155,7 @@ async fn world() -> World {
         replay_accounts: vec![PaperAccount::named("vault".parse().unwrap())],
         ..Settings::default()
     };
-    let trade = Replay { histories, settings, agents: Default::default(), max_model_runs: 0 }
-        .run(&store, |_| {})
-        .await
-        .unwrap()
-        .trades
-        .remove(0);
+    let trade = Replay::new(histories, settings).run(Some(&store), |_| {}).await.unwrap().trades.remove(0);
     store.close().await;
 
     let (server, [admin, alice, bob]) = (Server::start(&sandbox, ""), sessions.try_into().unwrap());

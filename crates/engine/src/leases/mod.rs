@@ -59,10 +59,9 @@ impl fmt::Display for Lease {
     }
 }
 
-/// The leases that this process holds, and what it has seen of the others'. By default a process has its database to
-/// itself, as a replay does, and needs none.
-#[derive(Clone, Default)]
-pub struct HeldLeases(Option<Arc<Node>>);
+/// The leases that this process holds, and what it has seen of the others'.
+#[derive(Clone)]
+pub struct HeldLeases(Arc<Node>);
 
 struct Node {
     id: NodeId,
@@ -84,26 +83,24 @@ pub(crate) struct InUse {
 }
 
 impl HeldLeases {
-    pub fn shared() -> HeldLeases {
+    /// Of a process that has just started, and has no lease yet.
+    pub fn of_new_node() -> HeldLeases {
         HeldLeases::of(NodeId::new(&Uuid::new_v4().simple().to_string()[..12]))
     }
 
     pub fn of(id: NodeId) -> HeldLeases {
         let held = Held { leases: BTreeSet::new(), until: Instant::now(), in_use: BTreeMap::new() };
-        HeldLeases(Some(Arc::new(Node { id, held: held.into(), watch: Mutex::default() })))
+        HeldLeases(Arc::new(Node { id, held: held.into(), watch: Mutex::default() }))
     }
 
-    pub fn node(&self) -> Option<&NodeId> {
-        self.0.as_ref().map(|node| &node.id)
-    }
-
-    pub fn is_shared(&self) -> bool {
-        self.0.is_some()
+    pub fn node(&self) -> &NodeId {
+        &self.0.id
     }
 
     /// Whether this process holds a lease, as far as it knows. What must be certain is fenced.
     pub fn holds(&self, lease: &Lease) -> bool {
-        self.held().is_none_or(|held| Instant::now() < held.until && held.leases.contains(lease))
+        let held = self.held();
+        Instant::now() < held.until && held.leases.contains(lease)
     }
 
     /// Does `work` only for as long as the lease is held. A process that wakes from a long pause takes no further step.
@@ -115,7 +112,7 @@ impl HeldLeases {
 
     /// Marks a lease as in use by a pass, which a request can start as well as a worker.
     pub(crate) fn begin_use(&self, lease: Lease) -> InUse {
-        let Some(mut held) = self.held() else { return InUse { _marker: Arc::default() } };
+        let mut held = self.held();
         let marker = held.in_use.get(&lease).and_then(Weak::upgrade).unwrap_or_default();
         held.in_use.insert(lease, Arc::downgrade(&marker));
         InUse { _marker: marker }
@@ -123,7 +120,7 @@ impl HeldLeases {
 
     /// Stops holding the lease of this name, unless a pass is using it: then that lease is returned, and stays held.
     pub(crate) fn let_go(&self, name: &str) -> Result<(), Lease> {
-        let Some(mut held) = self.held() else { return Ok(()) };
+        let mut held = self.held();
         held.in_use.retain(|_, marker| marker.strong_count() > 0);
         if let Some(lease) = held.in_use.keys().find(|lease| lease.to_string() == name) {
             return Err(lease.clone());
@@ -133,51 +130,47 @@ impl HeldLeases {
     }
 
     pub(crate) fn is_any_in_use(&self) -> bool {
-        self.held().is_some_and(|held| held.in_use.values().any(|marker| marker.strong_count() > 0))
+        self.held().in_use.values().any(|marker| marker.strong_count() > 0)
     }
 
     /// Notes that exactly these leases were taken or renewed, by a write that began at `renewed_at`.
     pub fn hold(&self, leases: BTreeSet<Lease>, renewed_at: Instant, term: Duration) {
-        if let Some(mut held) = self.held() {
-            held.leases = leases;
-            held.until = renewed_at + longest_silence(term);
-        }
+        let mut held = self.held();
+        held.leases = leases;
+        held.until = renewed_at + longest_silence(term);
     }
 
     /// Keeps the leases without a renewal, while the database takes none. One that has run out stays lost, because this
     /// process may have been paused for any length of time.
     pub(crate) fn hold_on(&self, term: Duration) {
         let now = Instant::now();
-        if let Some(mut held) = self.held().filter(|held| now < held.until) {
+        let mut held = self.held();
+        if now < held.until {
             held.until = now + longest_silence(term);
         }
     }
 
-    pub(crate) fn fence(&self, lease: &Lease) -> Option<Fence> {
-        Some(Fence { holder: self.node()?.clone(), lease: lease.to_string() })
+    /// What a transaction checks, to be certain that this process holds the lease.
+    pub(crate) fn fence(&self, lease: &Lease) -> Fence {
+        Fence { holder: self.node().clone(), lease: lease.to_string() }
     }
 
     /// Judges every lease in `rows`, which is the whole table as it was just read.
     pub(crate) fn judge(&self, rows: Vec<LeaseRow>, now: Timestamp) -> Vec<JudgedLease> {
-        match self.watch() {
-            Some(mut watch) => watch.judge(rows, now),
-            None => LeaseWatch::default().judge(rows, now),
-        }
+        self.watch().judge(rows, now)
     }
 
     /// Holds nobody's silence so far against them: the database was taking no renewals.
     pub(crate) fn excuse_silence(&self) {
-        if let Some(mut watch) = self.watch() {
-            watch.start_again();
-        }
+        self.watch().start_again();
     }
 
-    fn held(&self) -> Option<MutexGuard<'_, Held>> {
-        self.0.as_ref().map(|node| node.held.lock().unwrap_or_else(PoisonError::into_inner))
+    fn held(&self) -> MutexGuard<'_, Held> {
+        self.0.held.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn watch(&self) -> Option<MutexGuard<'_, LeaseWatch>> {
-        self.0.as_ref().map(|node| node.watch.lock().unwrap_or_else(PoisonError::into_inner))
+    fn watch(&self) -> MutexGuard<'_, LeaseWatch> {
+        self.0.watch.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -188,7 +181,7 @@ mod tests {
     #[test]
     fn a_lease_is_not_let_go_while_a_pass_uses_it() {
         let lease = Lease::Chore("closing");
-        let leases = HeldLeases::shared();
+        let leases = HeldLeases::of_new_node();
         leases.hold([lease.clone()].into(), Instant::now(), Duration::from_secs(15));
 
         let pass = leases.begin_use(lease.clone());
@@ -204,7 +197,7 @@ mod tests {
     async fn work_goes_no_further_once_its_lease_has_run_out() {
         let lease = Lease::Chore("closing");
         for (seconds, outcome) in [(5, Some(())), (16, None)] {
-            let leases = HeldLeases::shared();
+            let leases = HeldLeases::of_new_node();
             leases.hold([lease.clone()].into(), Instant::now(), Duration::from_secs(15));
             let work = tokio::time::sleep(Duration::from_secs(seconds));
             assert_eq!(leases.while_held(Some(lease.clone()), work).await, outcome);

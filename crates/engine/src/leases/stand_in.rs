@@ -61,7 +61,7 @@ impl Service {
     pub async fn step_down(&self) -> Result<(), StoreError> {
         self.leases.hold(BTreeSet::new(), Instant::now(), Duration::ZERO);
         self.pulse.send_replace(None);
-        let Some(node) = self.leases.node() else { return Ok(()) };
+        let node = self.leases.node();
         self.store.drop_reading::<NodeReport>(node.as_str()).await?;
         self.store.drop_leases(node).await
     }
@@ -75,7 +75,7 @@ impl Service {
     }
 
     async fn try_taking_accounts(&self, accounts: &[Account]) -> Result<Attendance, StoreError> {
-        let Some(node) = self.leases.node() else { return Ok(Attendance::Settled) };
+        let node = self.leases.node();
         let can_reach = |account: &&Account| self.member(account).is_some_and(|member| member.fault.is_none());
         let began = Instant::now();
         let term = self.lease_term();

@@ -1,16 +1,16 @@
 //! The three roles, each within its daily budget.
 
+use async_trait::async_trait;
 use jiff::Timestamp;
 use lastword_agents::{Agent, ModelSetupError};
 use lastword_gate::{
     ids::EvaluationId,
-    plan::PlanVerdict,
-    run::{Attempt, EntryRun, Fault, PlannerRun, Role, SentinelRun, Trace},
+    run::{Attempt, EntryRun, Fault, Role, SentinelRun, Trace},
 };
 use lastword_market::{setup::Review, signal::Signal};
-use lastword_store::{ModelRun, Store};
+use lastword_perps::Planned;
+use lastword_store::{ModelRun, Spend, Store, StoreError};
 
-use super::StoredAnswers;
 use crate::{readings::LastModelRun, settings::Settings};
 
 #[derive(Clone, Default)]
@@ -18,14 +18,34 @@ pub struct Agents {
     pub entry: Agent,
     pub planner: Agent,
     pub sentinel: Agent,
-    /// If set, these stand in for the Entry Agent and the planner.
-    pub stored: Option<StoredAnswers>,
+}
+
+/// Where the use of models is added up.
+#[async_trait]
+pub trait SpendLog: Sync {
+    /// What a role has used in the UTC day of `now`.
+    async fn spent_today(&self, role: Role, now: Timestamp) -> Result<Spend, StoreError>;
+
+    /// Adds what a run cost, and notes how it ended.
+    async fn book(&self, run: &ModelRun, ending: &LastModelRun) -> Result<(), StoreError>;
+}
+
+#[async_trait]
+impl SpendLog for Store {
+    async fn spent_today(&self, role: Role, now: Timestamp) -> Result<Spend, StoreError> {
+        self.spend(role, now).await
+    }
+
+    async fn book(&self, run: &ModelRun, ending: &LastModelRun) -> Result<(), StoreError> {
+        self.add_model_run(run).await?;
+        self.put_reading(&run.role.to_string(), ending).await
+    }
 }
 
 impl Agents {
     pub fn new(settings: &Settings, read_env: impl Fn(&str) -> Option<String>) -> Result<Agents, ModelSetupError> {
-        let [entry, planner, sentinel] = Role::ALL.map(|role| Agent::new(settings.agent(role).clone(), &read_env));
-        Ok(Agents { entry: entry?, planner: planner?, sentinel: sentinel?, stored: None })
+        let agent = |role| Agent::new(settings.agent(role).clone(), &read_env);
+        Ok(Agents { entry: agent(Role::EntryAgent)?, planner: agent(Role::Planner)?, sentinel: agent(Role::Sentinel)? })
     }
 
     pub fn of(&self, role: Role) -> &Agent {
@@ -36,52 +56,33 @@ impl Agents {
         }
     }
 
-    pub(super) async fn decide_entry(&self, setup: &Signal, store: &Store, now: Timestamp) -> EntryRun {
-        if let Some(stored) = &self.stored
-            && let Some(entry) = stored.entry(&setup.context).await
-        {
-            return entry;
-        }
-        let entry = self.on_budget(Role::EntryAgent, store, now).await.decide_entry(setup, now).await;
+    pub async fn decide_entry(&self, signal: &Signal, log: &dyn SpendLog, now: Timestamp) -> EntryRun {
+        let entry = self.on_budget(Role::EntryAgent, log, now).await.decide_entry(signal, now).await;
         if let Some(trace) = &entry.trace {
-            account_for(store, &setup.context.evaluation_id, Role::EntryAgent, trace, &entry.attempts).await;
+            account_for(log, signal.id(), Role::EntryAgent, trace, &entry.attempts).await;
         }
         entry
     }
 
-    pub(super) async fn plan(&self, setup: &Signal, store: &Store, now: Timestamp) -> (PlanVerdict, PlannerRun) {
-        if let Some(stored) = &self.stored
-            && let Some(planned) = stored.plan(&setup.context).await
-        {
-            return planned;
-        }
-        let (verdict, run) = self.on_budget(Role::Planner, store, now).await.plan(setup, now).await;
-        account_for(store, &setup.context.evaluation_id, Role::Planner, &run.trace, &run.attempts).await;
-        (verdict, run)
+    pub async fn plan(&self, signal: &Signal, log: &dyn SpendLog, now: Timestamp) -> Planned {
+        let (verdict, run) = self.on_budget(Role::Planner, log, now).await.plan(signal, now).await;
+        account_for(log, signal.id(), Role::Planner, &run.trace, &run.attempts).await;
+        Planned { verdict, run }
     }
 
-    pub(super) async fn reassess(
-        &self,
-        evaluation: &EvaluationId,
-        review: &Review,
-        store: &Store,
-        now: Timestamp,
-    ) -> SentinelRun {
-        let run = self.on_budget(Role::Sentinel, store, now).await.reassess(review, now).await;
-        account_for(store, evaluation, Role::Sentinel, &run.trace, &run.attempts).await;
+    pub async fn reassess(&self, review: &Review, log: &dyn SpendLog, now: Timestamp) -> SentinelRun {
+        let run = self.on_budget(Role::Sentinel, log, now).await.reassess(review, now).await;
+        account_for(log, &review.context.evaluation_id, Role::Sentinel, &run.trace, &run.attempts).await;
         run
     }
 
-    /// A role whose budget is spent, or cannot be read, is unavailable.
-    async fn on_budget(&self, role: Role, store: &Store, now: Timestamp) -> Agent {
+    /// The role's agent. One whose budget is spent, or cannot be read, is unavailable.
+    async fn on_budget(&self, role: Role, log: &dyn SpendLog, now: Timestamp) -> Agent {
         let agent = self.of(role);
-        if self.stored.is_some() && role != Role::Sentinel {
-            return agent.barred("its stored answer cannot be read".into());
-        }
         if !agent.uses_model() {
             return agent.clone();
         }
-        match store.spend(role, now).await {
+        match log.spent_today(role, now).await {
             Ok(spend) => agent.after_spending(spend.tokens, spend.cost_usd),
             Err(error) => agent.barred(format!("its budget cannot be read: {error}")),
         }
@@ -89,7 +90,7 @@ impl Agents {
 }
 
 /// Books what a run cost, and reports its fault: an agent that cannot answer must not pass for one that says no.
-async fn account_for(store: &Store, evaluation: &EvaluationId, role: Role, trace: &Trace, attempts: &[Attempt]) {
+async fn account_for(log: &dyn SpendLog, evaluation: &EvaluationId, role: Role, trace: &Trace, attempts: &[Attempt]) {
     if let Some(Fault { cause, message }) = &trace.fault {
         tracing::warn!("setup {evaluation}: the {} failed ({cause}): {message:?}", role.title());
     }
@@ -105,18 +106,15 @@ async fn account_for(store: &Store, evaluation: &EvaluationId, role: Role, trace
         usage: trace.usage,
         cost_usd: trace.cost_usd,
     };
-    if let Err(error) = store.add_model_run(&run).await {
-        tracing::warn!("setup {evaluation}: cannot book the model's cost: {error}");
-    }
     let breakdown = trace.breakdown(attempts);
-    let last = LastModelRun {
+    let ending = LastModelRun {
         role,
         agent: trace.agent.clone(),
         evaluation_id: evaluation.clone(),
         failure: breakdown.as_ref().map(|fault| fault.cause),
         detail: breakdown.map(|fault| fault.message),
     };
-    if let Err(error) = store.put_reading(&role.to_string(), &last).await {
-        tracing::warn!("setup {evaluation}: cannot record how the model's run ended: {error}");
+    if let Err(error) = log.book(&run, &ending).await {
+        tracing::warn!("setup {evaluation}: cannot book the model's run: {error}");
     }
 }

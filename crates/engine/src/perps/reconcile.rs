@@ -3,8 +3,12 @@
 use std::pin::pin;
 
 use futures::future::join_all;
-use lastword_gate::{names::Venue, order::CancelReason, proposal::Refusal};
-use lastword_perps::{Event, LiveOrder, position::Wishes};
+use lastword_gate::{names::Venue, proposal::Refusal};
+use lastword_perps::{
+    Event, LiveOrder, StandingOrders,
+    account::{Input, midnight_before},
+    position::Wishes,
+};
 use lastword_store::StoreError;
 use lastword_venues::Holding;
 
@@ -41,18 +45,18 @@ impl Trader {
     /// another process left.
     pub async fn reconcile(&self) -> Result<Reconciled, StoreError> {
         let mut events = Vec::new();
-        let mut failure = self.tend_orders(&mut events).await.err().map(|error| error.to_string());
-        let tended = self.known_orders();
+        let mut tended = self.tend_orders(&mut events).await;
+        let after_first_pass = self.last_known_orders();
         let judged = self.judge_advice(&mut events).await;
         let surveyed = self.survey(&mut events).await;
-        if self.known_orders() != tended {
-            failure = self.tend_orders(&mut events).await.err().map(|error| error.to_string());
+        if self.last_known_orders() != after_first_pass {
+            tended = self.tend_orders(&mut events).await;
         }
 
         let refusal = judged.as_ref().err().or(surveyed.as_ref().err());
-        let failure = failure.or(refusal.map(|refusal| refusal.cause.clone()));
+        let mut failure = tended.err().map(|error| error.to_string()).or(refusal.map(|refusal| refusal.cause.clone()));
         let Survey { foreign, strays } = surveyed.unwrap_or_default();
-        let failure = failure.or(strays.iter().find(|stray| stray.failure.is_some()).map(ToString::to_string));
+        failure = failure.or(strays.iter().find(|stray| stray.failure.is_some()).map(ToString::to_string));
         Ok(Reconciled { events, live: self.store.live_orders(&self.id).await?, failure, foreign, strays })
     }
 
@@ -100,7 +104,7 @@ impl Trader {
     /// While the database fails or stalls, the orders that we last knew still get their stops put back.
     async fn load_or_guard_from_memory(&self) -> Result<Vec<(LiveOrder, Wishes)>, StoreError> {
         let guard = async || {
-            let known = self.known_orders();
+            let known = self.last_known_orders();
             join_all(known.iter().map(|live| self.tend_from_memory(live))).await;
         };
         let mut loading = pin!(self.load());
@@ -116,21 +120,19 @@ impl Trader {
 
     /// The live orders, each with its own wishes and those that its account adds.
     async fn load(&self) -> Result<Vec<(LiveOrder, Wishes)>, StoreError> {
-        let orders = self.reload().await?;
+        let orders = self.read_live_orders().await?;
         if orders.is_empty() {
             return Ok(Vec::new());
         }
         let account = self.store.account(&self.id).await?;
         let mut wished = Vec::new();
         for live in orders {
-            let mut wishes = live.wishes.clone();
-            if account.flatten_since.is_some() {
-                wishes.close();
-            } else if account.halt.is_some() {
-                wishes.cancel(CancelReason::Halted);
-            } else if self.is_overdue(&live).await? {
-                wishes.cancel(CancelReason::TimedOut);
-            }
+            let standing = StandingOrders {
+                is_flattening: account.flatten_since.is_some(),
+                is_halted: account.halt.is_some(),
+                is_overdue: self.is_overdue(&live).await?,
+            };
+            let wishes = standing.added_to(&live);
             wished.push((live, wishes));
         }
         Ok(wished)
@@ -144,7 +146,9 @@ impl Trader {
 
     /// Looks at the account as a whole: the day's losses, entries that we have lost track of, and what is not ours.
     pub async fn survey(&self, events: &mut Vec<Event>) -> Result<Survey, Refusal> {
-        self.withdraw_entries_after_losses().await?;
+        if self.last_known_orders().iter().any(LiveOrder::awaits_fill) {
+            self.decide(Input::ReviewLosses).await?;
+        }
         let strays = self.sweep_strays(events).await?;
         // Ours are read before and after, so that one which opens or closes meanwhile is not taken for the owner's.
         let mut ours = self.store.live_orders(&self.id).await?;
@@ -156,14 +160,14 @@ impl Trader {
         Ok(Survey { foreign, strays })
     }
 
-    /// Before a new entry, a node learns what has become of the account's orders. Any that it cannot count as open.
-    pub(super) async fn catch_up_before_entry(&self, events: &mut Vec<Event>) {
-        if self.leases.is_shared()
-            && self.may_act()
-            && let Err(error) = self.tend_orders(events).await
-        {
-            tracing::warn!("account {}: cannot reconcile its orders before an entry: {error}", self.id);
+    /// Reads the equity that the daily loss limit is a share of, unless today's is stored.
+    async fn begin_day(&self) -> Result<(), Refusal> {
+        let account = self.store.account(&self.id).await?;
+        if account.start_of(midnight_before(self.clock.now())).is_none() {
+            let equity = in_time(self.broker.balance()).await?.equity;
+            self.decide(Input::Equity(equity)).await?;
         }
+        Ok(())
     }
 }
 

@@ -4,14 +4,17 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 use lastword_perps::{
-    Event, Happened, LiveOrder,
+    Event, LiveOrder,
     position::{Authority, Change, Doubt, Observation, OrderState, Pass, Protection, Step, Wishes},
 };
 use lastword_store::StoreError;
 use lastword_venues::{Lane, VenueError, in_lane};
 
 use super::Trader;
-use crate::venue_call::{SendWindow, in_time};
+use crate::{
+    leases::Lease,
+    venue_call::{SendWindow, in_time},
+};
 
 /// How long a step at the venue waits for the database, when it can do without it.
 pub(super) const DATABASE_PATIENCE: Duration = Duration::from_secs(2);
@@ -30,7 +33,7 @@ pub enum TendError {
 }
 
 /// An order as it is stored, and what has happened to it that is not stored yet.
-struct Record<'a> {
+struct OrderRecord<'a> {
     trader: &'a Trader,
     stored: LiveOrder,
     unsaved: Vec<Change>,
@@ -49,12 +52,13 @@ impl Trader {
     ) -> Result<(), TendError> {
         let authority = if self.may_act() { Authority::Holder } else { Authority::Bystander };
         let mut pass = Pass::new(&live.order, live.state.clone(), wishes, authority);
-        let mut record = Record { trader: self, stored: live.clone(), unsaved: Vec::new(), events, is_behind: false };
+        let mut record =
+            OrderRecord { trader: self, stored: live.clone(), unsaved: Vec::new(), events, is_behind: false };
         let mut observation = Observation::Nothing;
         let mut unstored_close = None;
         loop {
             let step = pass.advance(observation, self.clock.now());
-            record.unsaved.extend(pass.take_changes());
+            record.take_in(pass.take_changes());
             let state = pass.state();
             let lane = lane_for(&step, state, wishes);
             observation = match &step {
@@ -133,27 +137,6 @@ impl Trader {
             Step::Close { .. } | Step::Rest => Observation::Nothing,
         }
     }
-
-    pub(super) fn event_of(&self, live: &LiveOrder, change: Change) -> Event {
-        let order = live.order.id.clone();
-        let what = match change {
-            Change::Placed => Happened::OrderPlaced { order },
-            Change::Unconfirmed { reason } => Happened::OrderUnconfirmed { order, reason },
-            Change::Rejected { reason } => Happened::OrderRejected { order, reason },
-            Change::Cancelled(reason) => Happened::OrderCancelled { order, reason },
-            Change::Filled(fill) => Happened::Filled(fill),
-            Change::StopConfirmed(stop_loss) => Happened::StopConfirmed { stop_loss },
-            Change::TargetMoved(take_profit) => Happened::TakeProfitMoved { take_profit },
-            Change::Reduced { remaining } => Happened::Reduced { remaining },
-            Change::AlertRaised(message) => {
-                tracing::error!("account {}, {}: {message:?}", self.id, live.order.symbol);
-                Happened::Alert { message }
-            }
-            Change::AlertEnded(message) => Happened::AlertEnded { message },
-            Change::Closed(trade) => Happened::Closed(trade),
-        };
-        self.event(&live.order.evaluation, what)
-    }
 }
 
 /// Whatever reduces risk goes before everything else, and so do the reads that it needs.
@@ -161,7 +144,17 @@ fn lane_for(step: &Step, state: &OrderState, wishes: &Wishes) -> Lane {
     if step.is_write() || state.is_urgent(wishes) { Lane::Exit } else { Lane::Watch }
 }
 
-impl Record<'_> {
+impl OrderRecord<'_> {
+    /// An alert is logged at once, since the database may be what is wrong.
+    fn take_in(&mut self, changes: Vec<Change>) {
+        for change in changes {
+            if let Change::AlertRaised(message) = &change {
+                tracing::error!("account {}, {}: {message:?}", self.trader.id, self.stored.order.symbol);
+            }
+            self.unsaved.push(change);
+        }
+    }
+
     /// Stores what others should know before the pass is over. It fails only if another process has changed the order.
     async fn save_if_news(&mut self, state: &OrderState, next: &Step) -> Result<(), StoreError> {
         let shown = |state: &OrderState| {
@@ -175,9 +168,7 @@ impl Record<'_> {
         if self.is_behind || !is_news {
             return Ok(());
         }
-        // A process that has its database to itself never reads an order again, so it must know how each write ended.
-        let patience = if self.trader.leases.is_shared() { DATABASE_PATIENCE } else { Duration::MAX };
-        match tokio::time::timeout(patience, self.save(state, false)).await {
+        match tokio::time::timeout(DATABASE_PATIENCE, self.save(state, None)).await {
             Ok(Ok(())) => {}
             Ok(Err(error @ StoreError::Conflict(_))) => {
                 if is_unconfirmed {
@@ -204,16 +195,16 @@ impl Record<'_> {
 
     /// Stores that a close is about to be sent, if this node still holds the account.
     async fn save_intent(&mut self, state: &OrderState) -> Result<(), StoreError> {
-        self.save(state, true).await
+        self.save(state, self.trader.lease()).await
     }
 
     async fn save_at_rest(&mut self, state: &OrderState) -> Result<(), StoreError> {
         if !self.unsaved.is_empty() || !state.says_the_same_as(&self.stored.state) {
-            return self.save(state, false).await;
+            return self.save(state, None).await;
         }
         let read_at = |state: &OrderState| state.life.position().map(|position| position.protection.at());
         let age = read_at(state).zip(read_at(&self.stored.state)).map(|(new, old)| new.duration_since(old).abs());
-        if self.trader.leases.is_shared() && age.is_some_and(|age| age >= REFRESH_EVERY) {
+        if age.is_some_and(|age| age >= REFRESH_EVERY) {
             let mut tx = self.trader.store.without_waiting_for_disk().begin().await?;
             let saved = tx.save_state(&self.stored, state).await?;
             tx.commit().await?;
@@ -222,17 +213,18 @@ impl Record<'_> {
         Ok(())
     }
 
-    async fn save(&mut self, state: &OrderState, is_fenced: bool) -> Result<(), StoreError> {
+    /// Stores the state with its audit records. With a `fence`, it fails unless this node still holds that lease.
+    async fn save(&mut self, state: &OrderState, fence: Option<Lease>) -> Result<(), StoreError> {
         let trader = self.trader;
-        let events = Vec::from_iter(self.unsaved.iter().map(|change| trader.event_of(&self.stored, change.clone())));
+        let now = trader.clock.now();
+        let events = Vec::from_iter(self.unsaved.iter().map(|change| self.stored.event(change.clone(), now)));
         let mut tx = trader.store.begin().await?;
-        if state.life.trade().is_some() {
-            // Before the order, as an approval takes them, so that the two cannot wait for each other.
-            tx.supersede_proposals(&trader.id, &self.stored.order.evaluation, trader.clock.now()).await?;
-        }
         let saved = tx.save_state(&self.stored, state).await?;
-        if is_fenced {
-            tx.fence(trader.lease().and_then(|lease| trader.leases.fence(&lease)).as_ref()).await?;
+        if state.life.trade().is_some() {
+            tx.supersede_proposals(&trader.id, &self.stored.order.evaluation, now).await?;
+        }
+        if let Some(lease) = fence {
+            tx.fence(&trader.leases.fence(&lease)).await?;
         }
         tx.append(&events)?;
         tx.commit().await?;

@@ -1,28 +1,25 @@
-//! One account on the perpetuals desk, and how its changes are stored.
+//! One account on the perpetuals desk. Every decision about it goes through [`Trader::decide`]: lock, load, decide, store.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use jiff::Timestamp;
 use lastword_gate::{
-    ids::{AccountId, EvaluationId, MarketId, OrderId},
+    ids::{AccountId, MarketId, OrderId},
     names::Venue,
-    proposal::ProposalStatus,
+    proposal::Refusal,
 };
 use lastword_perps::{
-    Event, Happened, LiveOrder,
+    Event, LiveOrder,
+    account::{Decision, Input, Outcome},
     position::{Change, Life},
 };
-use lastword_store::{Payload, Proposal, Store, StoreError};
+use lastword_store::{LockedAccount, Store, StoreError};
 use lastword_venues::Broker;
-use tokio::sync::{Mutex, Notify};
+use tokio::sync::Notify;
 
 use crate::{
     clock::Clock,
     leases::{HeldLeases, Lease},
 };
-
-/// Far more than one account can have pending: each lasts hours at most.
-const MAX_WAITING: u32 = 1_000;
 
 pub struct Trader {
     pub id: AccountId,
@@ -33,24 +30,21 @@ pub struct Trader {
     pub(super) clock: Arc<dyn Clock>,
     pub(super) leases: HeldLeases,
     /// Held for the length of a pass over its orders.
-    pub(super) passing: Mutex<()>,
-    /// The live orders as this process last read or stored them. Their stops are looked after from here while the
-    /// database is down. Risk checks never read it.
-    known: std::sync::Mutex<Vec<LiveOrder>>,
-    /// A copy of the store's pending entries, so that a quiet candle of a replay costs no query.
-    pub(super) waiting: Mutex<Vec<Proposal>>,
-    /// The midnight of the latest day whose starting equity is known to be stored.
-    pub(super) day_begun: Mutex<Option<Timestamp>>,
+    pub(super) passing: tokio::sync::Mutex<()>,
+    /// The live orders as this process last read or stored them, so that their stops can be looked after while the
+    /// database is down. No decision is made from it.
+    last_known: Mutex<Vec<LiveOrder>>,
 }
 
 impl Trader {
-    pub fn on_node(
+    pub fn new(
         id: AccountId,
         broker: Arc<dyn Broker>,
         store: Store,
         clock: Arc<dyn Clock>,
         leases: HeldLeases,
     ) -> Trader {
+        // A paper account's venue is in the same database, so a power cut loses both sides of a change or neither.
         let store = if broker.venue() == Venue::Paper { store.without_waiting_for_disk() } else { store };
         Trader {
             id,
@@ -59,76 +53,59 @@ impl Trader {
             store,
             clock,
             leases,
-            passing: Mutex::default(),
-            known: Default::default(),
-            waiting: Mutex::default(),
-            day_begun: Mutex::default(),
+            passing: Default::default(),
+            last_known: Mutex::default(),
         }
-    }
-
-    /// For a process with the database to itself. It picks up whatever the account had in flight.
-    pub async fn resume(
-        id: AccountId,
-        broker: Arc<dyn Broker>,
-        store: Store,
-        clock: Arc<dyn Clock>,
-    ) -> Result<Trader, StoreError> {
-        let trader = Trader::on_node(id, broker, store, clock, HeldLeases::default());
-        trader.reload().await?;
-        *trader.waiting.lock().await = trader.pending_entries().await?;
-        Ok(trader)
     }
 
     pub fn venue(&self) -> Venue {
         self.broker.venue()
     }
 
-    /// Two processes could each place a stop at a real venue. The paper one takes a change only on its latest ledger.
-    pub(super) fn lease(&self) -> Option<Lease> {
-        (self.venue() != Venue::Paper).then(|| Lease::Account(self.id.clone()))
-    }
-
+    /// Whether this process may close its positions and move their stops.
     pub fn may_act(&self) -> bool {
         self.lease().is_none_or(|lease| self.leases.holds(&lease))
     }
 
-    pub(super) async fn is_watched(&self, market: &MarketId) -> Result<bool, StoreError> {
-        self.store.lease_is_held(&Lease::Market(market.clone()).to_string(), self.clock.now()).await
-    }
-
-    pub(super) async fn reload(&self) -> Result<Vec<LiveOrder>, StoreError> {
-        let orders = self.store.live_orders(&self.id).await?;
-        self.known().clone_from(&orders);
-        Ok(orders)
-    }
-
-    pub(super) fn known_orders(&self) -> Vec<LiveOrder> {
-        self.known().clone()
-    }
-
-    /// Notes an order as it has just been stored.
-    pub(super) fn remember(&self, stored: &LiveOrder) {
-        let mut known = self.known();
-        match known.iter_mut().find(|live| live.order.id == stored.order.id) {
-            Some(live) => live.clone_from(stored),
-            None => known.push(stored.clone()),
-        }
-        known.retain(|live| live.state.life.is_live());
-    }
-
     /// Whether advice for an open position waited to be judged, when the orders were last read.
     pub fn has_advice(&self) -> bool {
-        self.known().iter().any(|live| live.is_open() && !live.wishes.advice.is_empty())
+        self.last_known().iter().any(LiveOrder::has_advice)
     }
 
-    fn known(&self) -> std::sync::MutexGuard<'_, Vec<LiveOrder>> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Takes an input to the core, and stores what comes of it. Nothing has been sent when this returns.
+    pub(super) async fn decide(&self, input: Input<'_>) -> Result<Outcome, Refusal> {
+        let locked = self.store.lock_account(&self.id).await?;
+        self.decide_under(locked, input).await
     }
 
-    pub(super) async fn pending_entries(&self) -> Result<Vec<Proposal>, StoreError> {
-        let mut pending = self.store.proposals(&self.id, Some(ProposalStatus::Pending), MAX_WAITING).await?;
-        pending.retain(|proposal| matches!(proposal.payload, Payload::Perpetual(_)));
-        Ok(pending)
+    /// The same, for a caller that has taken the account's lock.
+    pub(super) async fn decide_under(&self, mut locked: LockedAccount, input: Input<'_>) -> Result<Outcome, Refusal> {
+        let now = self.clock.now();
+        let state = locked.desk_state(input.order_to_place(&self.id), now).await?;
+        let outcome = state.decide(input, now)?;
+        if outcome.is_empty() {
+            return Ok(outcome);
+        }
+
+        let mut tx = locked.tx;
+        if let Input::Offer(offer, _) = input {
+            // A node that has lost the market may have been paused for any length of time.
+            tx.fence(&self.leases.fence(&Lease::Market(offer.origin.market.clone()))).await?;
+        }
+        tx.save_outcome(&self.id, &outcome).await?;
+        tx.commit().await?;
+
+        for decision in &outcome.decisions {
+            match decision {
+                Decision::Enter(_, live) => self.remember(live),
+                Decision::Wish(live) => {
+                    self.remember(live);
+                    self.has_work.notify_one();
+                }
+                _ => {}
+            }
+        }
+        Ok(outcome)
     }
 
     /// Changes an order's state as it is now, whoever else is working on it. Nothing is stored unless `change` has
@@ -146,7 +123,7 @@ impl Trader {
         if !state.life.is_live() {
             state.alerts.clear();
         }
-        let event = [self.event_of(&live, change)];
+        let event = [live.event(change, self.clock.now())];
         let saved = tx.save_state(&live, &state).await?;
         tx.append(&event)?;
         tx.commit().await?;
@@ -155,16 +132,38 @@ impl Trader {
         Ok(())
     }
 
-    /// For a refusal that changed nothing, so that it is not lost if it cannot be stored.
-    pub(super) async fn note(&self, evaluation: &EvaluationId, what: Happened, events: &mut Vec<Event>) {
-        let event = self.event(evaluation, what);
-        match self.store.append(&event).await {
-            Ok(()) => events.push(event),
-            Err(error) => tracing::warn!("account {}: cannot record {:?}: {error}", self.id, event.what),
-        }
+    /// The lease that it takes to act on the account. Two processes could each place a stop at a real venue, but the
+    /// paper one takes a change only on its latest ledger, and so needs none.
+    pub(super) fn lease(&self) -> Option<Lease> {
+        (self.venue() != Venue::Paper).then(|| Lease::Account(self.id.clone()))
     }
 
-    pub(super) fn event(&self, evaluation: &EvaluationId, what: Happened) -> Event {
-        Event { evaluation: evaluation.clone(), at: self.clock.now(), account: Some(self.id.clone()), what }
+    /// Whether some node has a worker for the market.
+    pub(super) async fn is_watched(&self, market: &MarketId) -> Result<bool, StoreError> {
+        self.store.lease_is_held(&Lease::Market(market.clone()).to_string(), self.clock.now()).await
+    }
+
+    pub(super) async fn read_live_orders(&self) -> Result<Vec<LiveOrder>, StoreError> {
+        let orders = self.store.live_orders(&self.id).await?;
+        self.last_known().clone_from(&orders);
+        Ok(orders)
+    }
+
+    pub(super) fn last_known_orders(&self) -> Vec<LiveOrder> {
+        self.last_known().clone()
+    }
+
+    /// Notes an order as it has just been stored.
+    pub(super) fn remember(&self, stored: &LiveOrder) {
+        let mut known = self.last_known();
+        match known.iter_mut().find(|live| live.order.id == stored.order.id) {
+            Some(live) => live.clone_from(stored),
+            None => known.push(stored.clone()),
+        }
+        known.retain(|live| live.state.life.is_live());
+    }
+
+    fn last_known(&self) -> MutexGuard<'_, Vec<LiveOrder>> {
+        self.last_known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

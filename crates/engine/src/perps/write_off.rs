@@ -5,18 +5,15 @@ use lastword_gate::{
     proposal::{Refusal, RefusalCode},
     units::Price,
 };
-use lastword_perps::LiveOrder;
+use lastword_perps::{LiveOrder, account::no_position};
 
-use super::{Trader, adjust::no_position};
+use super::Trader;
 
 impl Trader {
     /// The owner's decision. What was held is booked at `price`, or else at its stop. Nothing is sent to the venue.
     pub async fn write_off(&self, id: &OrderId, price: Option<Price>) -> Result<LiveOrder, Refusal> {
-        let live = self.store.order(id).await?.filter(|live| live.order.account == self.id);
-        let live = live.ok_or_else(|| no_position(id))?;
         let now = self.clock.now();
         let mut tx = self.store.begin().await?;
-        tx.supersede_proposals(&self.id, &live.order.evaluation, now).await?;
         let live = tx.lock_order(&self.id, id).await?.ok_or_else(|| no_position(id))?;
 
         let mut state = live.state.clone();
@@ -25,7 +22,8 @@ impl Trader {
             RefusalCode::InvalidArgument.because(cause, "`lastword status` shows it, and `lastword flatten` closes it.")
         })?;
         let saved = tx.save_state(&live, &state).await?;
-        tx.append(&[self.event_of(&live, change)])?;
+        tx.supersede_proposals(&self.id, &live.order.evaluation, now).await?;
+        tx.append(&[live.event(change, now)])?;
         tx.commit().await?;
         self.remember(&saved);
         Ok(saved)

@@ -10,12 +10,12 @@ use lastword_gate::{
     units::{Money, Price},
 };
 use lastword_options::Position;
-use lastword_perps::LiveOrder;
+use lastword_perps::{LiveOrder, account::midnight_before};
 use lastword_store::{Account, Proposal, StoreError};
 
 use super::{Service, Status};
 use crate::{
-    clock::{Clock, day_start},
+    clock::Clock,
     options::{CondorStrays, latest_mark, needs_attention},
     readings::{AccountCheck, CondorMark},
 };
@@ -81,7 +81,7 @@ impl Service {
             }),
             None => store.reading(id.as_str()).await?,
         };
-        let midnight = day_start(now);
+        let midnight = midnight_before(now);
         let realised_today = store.realised_since(id, midnight).await?;
         let checked_today = check.as_ref().filter(|check| check.at >= midnight);
         let first_seen = checked_today.map(|check| DayStart::first_seen(midnight, check.equity, realised_today));

@@ -7,13 +7,13 @@ use lastword_gate::{
     proposal::{Approver, ProposalStatus, Refusal, RefusalCode},
     units::Price,
 };
-use lastword_perps::{Happened, LiveOrder};
+use lastword_perps::{Happened, LiveOrder, NO_EXPIRY, account::no_position};
 use lastword_store::{Account, Payload, Proposal, StoreError};
 
 use super::Service;
 use crate::{
     clock::{Clock, OffsetClock},
-    perps::{NO_EXPIRY, Trader, no_position},
+    perps::Trader,
     proposals::{self, approval_required, not_found},
 };
 

@@ -74,7 +74,7 @@ impl Service {
             prices: Prices::new(store.clone(), clock.clone()).into(),
             store,
             settings,
-            leases: HeldLeases::shared(),
+            leases: HeldLeases::of_new_node(),
             clock,
             proposal_ttl: PROPOSAL_TTL,
             agents: Agents::default(),

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use lastword_gate::ids::MarketId;
 use lastword_market::setup::{EndReason, PoiState};
-use lastword_perps::Happened;
+use lastword_perps::{Happened, account::midnight_before};
 use lastword_store::StoreError;
 
 use super::{Service, Status};
-use crate::{clock::day_start, readings::Feed};
+use crate::readings::Feed;
 
 impl Service {
     pub(super) async fn why_nothing_traded(
@@ -16,7 +16,7 @@ impl Service {
         status: &Status,
         watched: &[MarketId],
     ) -> Result<Vec<String>, StoreError> {
-        let (today, mut reasons) = (day_start(status.now), Vec::new());
+        let (today, mut reasons) = (midnight_before(status.now), Vec::new());
         if status.health.database.is_some() {
             reasons.push("The database takes no writes, so no order can be sent.".to_owned());
         } else if status.health.nodes() == 0 {

@@ -15,7 +15,7 @@ use crate::{
     connect::{self, Adapter, ConnectError},
     options::OptionsDesk,
     paper::StoredPaper,
-    perps::{Agents, Trader},
+    perps::{Agents, Desk, Trader},
 };
 
 #[derive(Default)]
@@ -82,13 +82,8 @@ impl Service {
     fn connect(&self, account: &Account, network: &Network) -> Option<Member> {
         let connection = &account.settings.connection;
         let member_on = |broker: Arc<dyn Broker>| {
-            let trader = Trader::on_node(
-                account.id.clone(),
-                broker,
-                self.store.clone(),
-                self.clock.clone(),
-                self.leases.clone(),
-            );
+            let trader =
+                Trader::new(account.id.clone(), broker, self.store.clone(), self.clock.clone(), self.leases.clone());
             Member { trader: trader.into(), paper: None, connection: connection.clone(), fault: None }
         };
         match connection {
@@ -135,6 +130,16 @@ impl Service {
     /// Every account on the perpetuals desk, as of the last refresh.
     pub fn members(&self) -> Vec<Arc<Member>> {
         self.roster().members.values().cloned().collect()
+    }
+
+    /// Their traders.
+    pub(crate) fn traders(&self) -> Vec<Arc<Trader>> {
+        self.members().iter().map(|member| member.trader.clone()).collect()
+    }
+
+    /// A desk that opens now, and has no accounts yet.
+    pub(crate) fn desk(&self) -> Desk {
+        Desk::new(self.store.clone(), self.clock.clone(), self.agents.clone(), self.leases.clone())
     }
 
     pub(super) fn network(&self) -> Network {

@@ -6,15 +6,15 @@ use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{ids::MarketId, names::Venue};
 use lastword_market::{Candle, Market, setup::Scanner};
-use lastword_perps::{Event, Happened};
-use lastword_venues::{CandleSource, paper::Mark};
+use lastword_perps::{Event, Happened, paper::Mark};
+use lastword_venues::CandleSource;
 use tokio::{sync::watch, time::sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Pass, RETRY_AFTER, Trouble, Worker, cursor::Cursor, paper_fills::PaperFills, second_reading::SecondReading,
 };
-use crate::{evidence::Trial, perps::Desk, readings::Feed, service::Service, venue_call::in_time};
+use crate::{perps::Desk, readings::Feed, service::Service, venue_call::in_time};
 
 /// With no paper order live, the price is only for show and for approvals.
 const IDLE_PRICE_EVERY: SignedDuration = SignedDuration::from_secs(30);
@@ -29,6 +29,7 @@ pub(super) struct MarketWorker {
     state: Option<Watching>,
 }
 
+/// What a worker has once it has reached its market's venue.
 struct Watching {
     service: Arc<Service>,
     source: Arc<dyn CandleSource>,
@@ -51,15 +52,16 @@ impl MarketWorker {
     }
 
     async fn open(&self) -> Result<Watching, Trouble> {
-        let (service, MarketId { venue, symbol }) = (self.service.clone(), self.market.clone());
+        let service = self.service.clone();
         let settings = &service.settings;
+        let MarketId { venue, symbol } = self.market.clone();
         let source = SecondReading::of(service.market_data(venue)?);
         let now = service.now();
-        let desk = Desk::new(service.store.clone(), service.clock.clone(), service.agents.clone(), Vec::new())
-            .on_node(service.leases.clone());
-        let (timeframe, tick) = (settings.service.timeframe, in_time(source.tick(&symbol)).await?);
-        let stored =
-            service.store.reading::<Feed>(&self.market.to_string()).await?.filter(|feed| feed.timeframe == timeframe);
+        let desk = service.desk();
+        let timeframe = settings.service.timeframe;
+        let tick = in_time(source.tick(&symbol)).await?;
+        let stored = service.store.reading::<Feed>(&self.market.to_string()).await?;
+        let stored = stored.filter(|feed| feed.timeframe == timeframe);
         let feed = Feed {
             is_traded: settings.markets.contains(&self.market),
             ..stored.unwrap_or_else(|| Feed::new(self.market.clone(), timeframe))
@@ -129,14 +131,17 @@ impl Worker for MarketWorker {
 
     async fn finish(&mut self) {
         if let Some(state) = &self.state {
-            state.desk.finish_shadow_runs().await;
+            state.desk.finish().await;
         }
     }
 }
 
 impl Watching {
+    /// Gives the paper accounts their prices and fills. True if there is more to play to them at once.
     async fn serve_paper(&mut self) -> Result<bool, Trouble> {
-        let (service, market, now) = (&self.service, self.scanner.market(), self.service.now());
+        let service = &self.service;
+        let market = self.scanner.market();
+        let now = service.now();
         if !service.follows(Venue::Paper, &market.id()) {
             return Ok(false);
         }
@@ -151,10 +156,8 @@ impl Watching {
 
     async fn keep_for_charts(&mut self) -> Result<(), Trouble> {
         let new = self.scanner.bars().filter(|bar| self.feed.is_traded && Some(bar.close_time) > self.charted_until);
-        self.service
-            .store
-            .add_candles(&self.feed.market, self.feed.timeframe, &Vec::from_iter(new.map(|bar| bar.candle)))
-            .await?;
+        let candles = Vec::from_iter(new.map(|bar| bar.candle));
+        self.service.store.add_candles(&self.feed.market, self.feed.timeframe, &candles).await?;
         self.charted_until = self.feed.last_close;
         Ok(())
     }
@@ -164,12 +167,15 @@ impl Watching {
         if candles.is_empty() {
             return Ok(());
         }
-        let (mut trials, mut taken) = (self.service.store.open_trials::<Trial>(&self.feed.market).await, Ok(()));
+        let mut trials = self.service.store.open_trials(&self.feed.market).await;
+        let mut taken = Ok(());
         for candle in candles {
             taken = taken.and(self.take_one(candle).await);
-            trials.iter_mut().flatten().for_each(|trial| trial.follow(&self.scanner));
+            for trial in trials.iter_mut().flatten() {
+                trial.follow(&self.scanner);
+            }
         }
-        Trial::save_all(&trials?, &self.service.store).await?;
+        self.service.store.save_trials(&trials?).await?;
         taken
     }
 
@@ -198,37 +204,37 @@ impl Watching {
     }
 
     async fn take_one(&mut self, candle: &Candle) -> Result<(), Trouble> {
-        let (service, market) = (&self.service, self.scanner.market().id());
         let closed_at = candle.close_time(self.feed.timeframe);
         if closed_at <= self.history_until {
-            // Its POI stays alive, in case an entry still rests on it.
-            self.scanner.push(candle)?.into_iter().for_each(|setup| self.scanner.conclude(&setup, None, closed_at));
+            if let Some(signal) = self.scanner.push(candle)? {
+                self.scanner.conclude(&signal, None, closed_at);
+            }
             self.scanner.take_counts();
         } else if !self.feed.is_traded {
             self.desk.observe(&mut self.scanner, candle).await?;
             self.scanner.take_counts();
         } else {
-            let members =
-                service.members().into_iter().filter(|member| service.follows(member.trader.venue(), &market));
-            self.desk.traders = members.map(|member| member.trader.clone()).collect();
+            self.desk.traders = self.service.traders();
+            self.desk.traders.retain(|trader| self.service.follows(trader.venue(), &self.feed.market));
             let events = self.decide(candle).await?;
-            for event in &events {
-                if let Happened::PoiEnded { reason, .. } = event.what {
-                    let outcome = reason.map_or("taken".into(), |reason| format!("skipped: {reason}"));
-                    tracing::info!("{market}: setup {} was {outcome}", event.evaluation);
-                }
-            }
-            let placed = events
-                .iter()
-                .filter(|event| matches!(event.what, Happened::OrderPlaced { .. }))
-                .map(|event| event.at)
-                .min();
-            self.feed.first_order_ms = placed
-                .and_then(|at| at.duration_since(closed_at).as_millis().try_into().ok())
-                .or(self.feed.first_order_ms);
+            self.report(&events, closed_at);
             self.feed.update(&mut self.scanner);
         }
         Ok(())
+    }
+
+    /// Logs what became of a candle's signal, and notes how long its first order took.
+    fn report(&mut self, events: &[Event], closed_at: Timestamp) {
+        for event in events {
+            if let Happened::PoiEnded { reason, .. } = event.what {
+                let outcome = reason.map_or("taken".into(), |reason| format!("skipped: {reason}"));
+                tracing::info!("{}: setup {} was {outcome}", self.feed.market, event.evaluation);
+            }
+        }
+        let placed = events.iter().filter(|event| matches!(event.what, Happened::OrderPlaced { .. }));
+        if let Some(first) = placed.map(|event| event.at).min() {
+            self.feed.first_order_ms = first.duration_since(closed_at).as_millis().try_into().ok();
+        }
     }
 }
 

@@ -47,7 +47,7 @@ struct JobId {
 /// Keeps this process's workers running until `stop`. Each then finishes the pass in hand, and the leases are freed for
 /// another node.
 pub async fn keep(service: Arc<Service>, duties: Duties, stop: CancellationToken) {
-    let Some(id) = service.leases.node().cloned() else { return };
+    let id = service.leases.node().clone();
     let interval = renewal_interval(service.lease_term());
     let lease_manager = LeaseManager::new(service.clone(), id);
     let mut node = Node {

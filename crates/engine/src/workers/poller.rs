@@ -9,7 +9,7 @@ use lastword_venues::CandleSource;
 use tokio::sync::watch;
 
 use super::{Pass, Trouble, Worker, cursor::Cursor, market::Published, second_reading::SecondReading};
-use crate::{perps::Desk, service::Service, venue_call::in_time};
+use crate::{service::Service, venue_call::in_time};
 
 /// No target fires on an older price.
 const PRICE_LASTS: SignedDuration = SignedDuration::from_mins(2);
@@ -30,15 +30,16 @@ impl TargetPoller {
 #[async_trait]
 impl Worker for TargetPoller {
     async fn pass(&mut self) -> Result<Pass, Trouble> {
-        let (service, rest) = (&self.service, Ok(Pass::Done(self.service.poll())));
+        let service = &self.service;
+        let rest = Ok(Pass::Done(service.poll()));
         let Some(scanner) = self.scanner.borrow().clone() else { return rest };
+        let market = scanner.market();
         // It is put back only after a whole pass, so a failed one reads its candles again.
-        let (market, cursor) = (scanner.market(), self.minutes.take());
+        let cursor = self.minutes.take();
         let targets = service.store.active_targets(&market.id()).await?;
         let Some(last) = scanner.bars().next_back().filter(|_| !targets.is_empty()) else { return rest };
-        let traders = service.members().iter().map(|member| member.trader.clone()).collect();
-        let desk = Desk::new(service.store.clone(), service.clock.clone(), service.agents.clone(), traders)
-            .on_node(service.leases.clone());
+        let mut desk = service.desk();
+        desk.traders = service.traders();
         let Some(since) = targets.iter().filter_map(|watched| watched.open_since).min() else {
             desk.manage(&scanner, &targets, &[], last.candle.close).await?;
             return rest;
@@ -49,7 +50,8 @@ impl Worker for TargetPoller {
         };
         let mut cursor =
             cursor.unwrap_or_else(|| Cursor::new(source.clone(), market.symbol.clone(), Timeframe::M1, since));
-        let (minutes, quote) = (cursor.read(service.now()).await?, in_time(source.price(&market.symbol)).await?);
+        let minutes = cursor.read(service.now()).await?;
+        let quote = in_time(source.price(&market.symbol)).await?;
         if service.now().duration_since(quote.at) > PRICE_LASTS {
             return Err(format!("the last price is from {}, so no target can fire", quote.at).into());
         }

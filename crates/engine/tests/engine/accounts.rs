@@ -54,10 +54,7 @@ async fn one_run_gives_each_account_its_own_size_or_its_own_denial() {
     let orders = orders(&events);
     assert_eq!(orders[0].bracket, orders[1].bracket);
     assert_eq!([0, 1].map(|n| orders[n].risk.to_cents().to_string()), ["50.00", "100.00"]);
-    assert_eq!(
-        (harness.count("planner_runs").await, harness.count("orders WHERE planner_run_id IS NOT NULL").await),
-        (1, 2)
-    );
+    assert_eq!(harness.count("planner_runs").await, 1);
 }
 
 #[tokio::test]
@@ -88,14 +85,6 @@ async fn nothing_is_sent_that_was_not_stored() {
     harness.break_writes("INSERT ON orders").await;
     assert_eq!(account_events(&harness.step(Deterministic).await), ["a0 risk_denied ACCOUNT_UNAVAILABLE"]);
     assert_eq!(harness.brokers[0].sends(), 0);
-}
-
-#[tokio::test]
-async fn a_failed_link_to_the_run_leaves_the_order_standing() {
-    let mut harness = with_accounts(&[any_rr()]).await;
-    harness.break_writes("UPDATE OF planner_run_id ON orders").await;
-    assert_eq!(account_events(&harness.step(Active).await), ["a0 risk_approved", "a0 order_placed"]);
-    assert_eq!(harness.count("orders WHERE status = 'working' AND planner_run_id IS NULL").await, 1);
 }
 
 #[tokio::test]

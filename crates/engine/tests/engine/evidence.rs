@@ -2,10 +2,10 @@
 
 use lastword_agents::Agent;
 use lastword_engine::{
-    evidence::Trial,
-    perps::{Agents, StoredAnswers},
+    perps::Agents,
     settings::{PaperAccount, Settings},
 };
+use lastword_fakes::seeds;
 use lastword_gate::{
     account::Limits,
     costs::Costs,
@@ -17,9 +17,10 @@ use lastword_gate::{
     units::Price,
 };
 use lastword_market::{Candle, Market, Timeframe, setup::Scanner};
+use lastword_perps::{Planned, trial::Trial};
 use lastword_research::{
     evidence::{Edge, EdgeVerdict, EvidenceReport, Judgement},
-    replay::{self, MarketHistory, Replay},
+    replay::{self, MarketHistory, Replay, StoredAnswers},
 };
 use lastword_store::{DataKind, Location, Store, TrialFilter};
 use lastword_venues::simulated;
@@ -28,7 +29,7 @@ use rust_decimal::{Decimal, dec};
 use serde_json::{Value, from_value, json};
 
 use crate::{
-    harness::{any_rr, market, seeds},
+    harness::{any_rr, market},
     provider::*,
 };
 
@@ -37,15 +38,23 @@ async fn replay(
     settings: Settings,
     agents: Agents,
 ) -> (replay::ReplayReport, EvidenceReport, Store) {
+    replay_with(candles, settings, agents, None).await
+}
+
+async fn replay_with(
+    candles: &[Candle],
+    settings: Settings,
+    agents: Agents,
+    stored_answers: Option<StoredAnswers>,
+) -> (replay::ReplayReport, EvidenceReport, Store) {
     let store = Store::open(&Location::Memory, DataKind::Replayed).await.unwrap();
     let limits = Limits { risk_percent: "0.01".parse().unwrap(), ..any_rr() };
     let replay_accounts =
         vec![PaperAccount { limits, equity: "100000000".parse().unwrap(), name: "a".parse().unwrap() }];
     let histories = vec![MarketHistory::new(market("SIM"), candles.to_vec())];
-    let replay =
-        Replay { histories, settings: Settings { replay_accounts, ..settings }, agents, max_model_runs: usize::MAX };
+    let replay = Replay { agents, stored_answers, ..Replay::new(histories, Settings { replay_accounts, ..settings }) };
     (
-        replay.run(&store, |_| {}).await.unwrap(),
+        replay.run(Some(&store), |_| {}).await.unwrap(),
         EvidenceReport::read(&store, &TrialFilter::default()).await.unwrap(),
         store,
     )
@@ -169,7 +178,7 @@ async fn on_random_walks_with_no_costs_the_planner_is_seldom_found_better() {
             if let Some(setup) = setup.filter(|setup| baseline_errors(&setup.context.terms).is_empty()) {
                 let now = setup.context.terms.as_of;
                 let (entry, (verdict, run)) = (agent.decide_entry(&setup, now).await, agent.plan(&setup, now).await);
-                trials.push(Trial::new(&setup.context, costs, &entry, (&verdict, &run)));
+                trials.push(Trial::new(&setup, &entry, &Planned { verdict, run }));
                 scanner.conclude(&setup, None, now);
             }
         }
@@ -209,15 +218,13 @@ async fn stored_answers_meet_todays_floor_and_no_model_is_asked() {
         (simulated::candles(1, Timeframe::M15, 4_000), Provider::start(Wire::OpenAi, all_roles).await);
     let agents = Agents { entry: provider.agent(120), planner: provider.agent(120), ..Agents::default() };
     let (_, first, store) = replay(&candles, in_mode(Mode::Shadow), agents).await;
-    let (asked, stored) = (provider.requests().await.len(), || Agents {
-        stored: Some(StoredAnswers(store.clone())),
-        ..Agents::default()
-    });
-    assert_eq!(replay(&candles, in_mode(Mode::Shadow), stored()).await.1, first);
+    let asked = provider.requests().await.len();
+    let stored = StoredAnswers::in_database(&store).await.unwrap();
+    assert_eq!(replay_with(&candles, in_mode(Mode::Shadow), Agents::default(), stored.clone()).await.1, first);
 
     let mut stricter = in_mode(Mode::Active);
     stricter.setups.planner_min_rr = "12".parse().unwrap();
-    let (run, second, _) = replay(&candles, stricter.clone(), stored()).await;
+    let (run, second, _) = replay_with(&candles, stricter.clone(), Agents::default(), stored).await;
     assert!(run.evaluations.iter().all(|setup| setup.plan.rr.is_none_or(|rr| rr >= stricter.setups.planner_min_rr)));
     assert!((1..first.conduct.plans[&Status::Adjusted]).contains(&second.conduct.plans[&Status::Adjusted]));
     assert_eq!(provider.requests().await.len(), asked);

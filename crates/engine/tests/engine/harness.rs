@@ -1,15 +1,21 @@
 //! A desk on a simulated market, stopped just before a chosen setup.
 
-use std::sync::{
-    Arc, Mutex,
-    atomic::{AtomicUsize, Ordering},
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
 };
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 use lastword_engine::{
-    clock::ManualClock,
+    clock::{Clock, ManualClock},
+    leases::{HeldLeases, Lease},
     perps::{Agents, Desk, Trader},
+    readings::Feed,
     timeline::{Detail, PlanStory, timeline},
 };
 use lastword_fakes::database::{Backdoor, new_postgres};
@@ -17,7 +23,7 @@ use lastword_gate::{
     account::{Balance, Instrument, Limits, Quote},
     costs::Costs,
     fills::FillHistory,
-    ids::{AccountId, OrderId, Symbol},
+    ids::{AccountId, NodeId, OrderId, Symbol},
     names::{Mode, Venue},
     order::EntryOrder,
     risk::ApprovedOrder,
@@ -30,9 +36,11 @@ use lastword_market::{
     signal::{FrozenContext, Signal},
 };
 use lastword_perps::{Event, Happened};
-use lastword_store::{Account, Actor, DataKind, Location, Store};
-use lastword_venues::{Broker, Guarded, Holding, OrderReport, VenueError, paper::PaperBroker, simulated};
+use lastword_store::{Account, Actor, DataKind, Location, Logged, Record, Store};
+use lastword_venues::{Broker, Guarded, Holding, OrderReport, VenueError, simulated};
 use tempfile::TempDir;
+
+use crate::paper_broker::PaperBroker;
 
 /// On PostgreSQL, if `LASTWORD_TEST_POSTGRES` names a server.
 pub async fn new_database(folder: &TempDir) -> Location {
@@ -239,10 +247,39 @@ impl Harness {
         self.desk = desk(&self.store, &self.clock, &self.agents, &self.brokers).await;
     }
 
+    /// Does with a candle what the service's workers do, and returns all that is recorded meanwhile, by account.
     pub async fn show(&self, scanner: &mut Scanner, candle: &Candle, mode: Mode) -> Vec<Event> {
-        self.clock.set(candle.close_time(Timeframe::M15));
-        self.brokers.iter().for_each(|broker| broker.paper.on_candle(scanner.market(), candle));
-        self.desk.on_candle(scanner, candle, mode).await.unwrap()
+        self.recording(async {
+            self.clock.set(candle.close_time(Timeframe::M15));
+            self.brokers.iter().for_each(|broker| broker.paper.on_candle(scanner.market(), candle));
+            self.run_reconcilers().await;
+            let signal_events = self.desk.on_candle(scanner, candle, mode).await.unwrap();
+            self.desk.finish_offers().await;
+            if signal_events.is_empty() {
+                self.run_reconcilers().await;
+            }
+            let mut feed = Feed::new(scanner.market().id(), Timeframe::M15);
+            feed.last_close = scanner.last_close();
+            self.store.put_reading(&feed.market.to_string(), &feed).await.unwrap();
+        })
+        .await
+    }
+
+    /// One pass for each account that has something to look after.
+    pub async fn run_reconcilers(&self) {
+        let busy = self.store.busy_accounts(None).await.unwrap();
+        for trader in self.desk.traders.iter().filter(|trader| busy.contains(&trader.id)) {
+            trader.reconcile().await.unwrap();
+        }
+    }
+
+    /// What is recorded during `work`, by account.
+    pub async fn recording(&self, work: impl Future<Output = ()>) -> Vec<Event> {
+        let (before, _) = self.store.audit_head().await.unwrap();
+        work.await;
+        let mut events = events_after(&self.store, before).await;
+        events.sort_by_key(|event| event.account.clone());
+        events
     }
 
     /// The first call confirms the setup.
@@ -291,12 +328,46 @@ impl Harness {
 }
 
 async fn desk(store: &Store, clock: &Arc<ManualClock>, agents: &Agents, brokers: &[Arc<TestBroker>]) -> Desk {
-    let mut traders = Vec::new();
+    let markets = ["SIM", "OTHER", "THIRD"].map(|symbol| market(symbol).id());
+    let stock = Market { venue: Venue::Alpaca, ..market("STOCK") }.id();
+    let leases = holding(store, markets.into_iter().chain([stock]).map(Lease::Market)).await;
+    let mut desk = open_desk(store, clock, agents.clone(), leases.clone());
     for (number, broker) in brokers.iter().enumerate() {
         let id = format!("a{number}").parse().unwrap();
-        traders.push(Trader::resume(id, broker.clone(), store.clone(), clock.clone()).await.unwrap().into());
+        desk.traders.push(Trader::new(id, broker.clone(), store.clone(), clock.clone(), leases.clone()).into());
     }
-    Desk::new(store.clone(), clock.clone(), agents.clone(), traders)
+    desk
+}
+
+/// A desk that has been open since before any signal.
+pub fn open_desk(store: &Store, clock: &Arc<ManualClock>, agents: Agents, leases: HeldLeases) -> Desk {
+    let now = clock.now();
+    clock.set(Timestamp::UNIX_EPOCH);
+    let desk = Desk::new(store.clone(), clock.clone(), agents, leases);
+    clock.set(now);
+    desk
+}
+
+/// A node that holds these leases for as long as any test lasts.
+pub async fn holding(store: &Store, wanted: impl IntoIterator<Item = Lease>) -> HeldLeases {
+    let leases = HeldLeases::of(NodeId::new("test"));
+    let wanted = BTreeSet::from_iter(wanted);
+    let term = Duration::from_hours(24 * 365 * 100);
+    let mut tx = store.begin().await.unwrap();
+    for lease in &wanted {
+        let since = Timestamp::UNIX_EPOCH;
+        assert!(tx.take_lease(&lease.to_string(), leases.node(), since, since + term).await.unwrap());
+    }
+    tx.commit().await.unwrap();
+    leases.hold(wanted, tokio::time::Instant::now(), term);
+    leases
+}
+
+/// The perpetuals desk's records that come after this place in the audit log.
+pub async fn events_after(store: &Store, seq: i64) -> Vec<Event> {
+    let logged = store.log_after(seq, u32::MAX).await.unwrap();
+    let event = |logged: Logged| if let Record::Setup(event) = logged.record { Some(event) } else { None };
+    logged.into_iter().filter_map(event).collect()
 }
 
 pub fn orders(events: &[Event]) -> Vec<EntryOrder> {
@@ -322,11 +393,4 @@ pub fn account_events(events: &[Event]) -> Vec<String> {
 
 pub async fn halt(store: &Store, account: &AccountId, reason: Option<&str>) {
     store.set_halt(Some(account), reason, &Actor { user: None, at: Timestamp::UNIX_EPOCH }).await.unwrap();
-}
-
-/// `LASTWORD_SEEDS`, such as `0..10000` or `17`, or else the first `quick` of them.
-pub fn seeds(quick: u64) -> std::ops::Range<u64> {
-    let Ok(text) = std::env::var("LASTWORD_SEEDS") else { return 0..quick };
-    let number = |text: &str| text.parse::<u64>().unwrap();
-    text.split_once("..").map_or_else(|| number(&text)..number(&text) + 1, |(first, end)| number(first)..number(end))
 }

@@ -13,6 +13,8 @@ mod health;
 mod management;
 mod models;
 mod monitor;
+mod paper_broker;
+mod parity;
 mod provider;
 mod provider_sdks;
 mod replays;

@@ -1,7 +1,5 @@
 //! Management targets, the Global Sentinel and Personal Guard.
 
-use std::sync::Arc;
-
 use jiff::SignedDuration;
 use lastword_agents::AgentSettings;
 use lastword_engine::{
@@ -59,7 +57,11 @@ impl Managed {
     }
 
     async fn look(&self, candles: &[Candle], price: Price) -> Vec<Event> {
-        look(&self.harness, &self.harness.desk, candles, price).await
+        let work = async {
+            poll(&self.harness, &self.harness.desk, candles, price).await;
+            self.harness.run_reconcilers().await;
+        };
+        self.harness.recording(work).await
     }
 
     async fn touch(&mut self) -> Vec<String> {
@@ -82,13 +84,16 @@ impl Managed {
 
     fn other_poller(&self) -> Desk {
         let Harness { store, clock, agents, desk, .. } = &self.harness;
-        Desk::new(store.clone(), clock.clone(), agents.clone(), desk.traders.clone()).on_node(HeldLeases::shared())
+        let mut other = Desk::new(store.clone(), clock.clone(), agents.clone(), HeldLeases::of_new_node());
+        other.traders.clone_from(&desk.traders);
+        other
     }
 }
 
-async fn look(harness: &Harness, desk: &Desk, candles: &[Candle], price: Price) -> Vec<Event> {
+/// One poll of the targets, with no account's worker to follow it.
+async fn poll(harness: &Harness, desk: &Desk, candles: &[Candle], price: Price) {
     let watched = harness.store.active_targets(&harness.scanner.market().id()).await.unwrap();
-    desk.manage(&harness.scanner, &watched, candles, price).await.unwrap()
+    desk.manage(&harness.scanner, &watched, candles, price).await.unwrap();
 }
 
 async fn targets(harness: &Harness) -> Vec<Target> {
@@ -125,21 +130,14 @@ async fn a_touch_tightens_the_stops_of_its_own_run_and_no_other() {
 }
 
 #[tokio::test]
-async fn on_a_node_advice_is_stored_for_each_account_and_waits_for_no_venue() {
+async fn advice_is_stored_for_each_account_and_waits_for_no_venue() {
     let exit = |_: &Asked| assess("EXIT", Value::Null, Value::Null);
     for (sentinel, carried_out) in [(defend as fn(&Asked) -> Say, "a1 stop_confirmed"), (exit, "a1 closed requested")] {
         let mut managed = Managed::open(sentinel).await;
         managed.harness.step_to(managed.target, managed.target).await;
-        let Harness { store, clock, agents, desk, brokers, .. } = &managed.harness;
-        let node = HeldLeases::shared();
-        let on_node = |trader: &Arc<Trader>| {
-            Trader::on_node(trader.id.clone(), trader.broker.clone(), store.clone(), clock.clone(), node.clone()).into()
-        };
-        let traders = desk.traders.iter().map(on_node).collect();
-        let poller = Desk::new(store.clone(), clock.clone(), agents.clone(), traders).on_node(node.clone());
-
+        let Harness { desk: poller, brokers, .. } = &managed.harness;
         brokers[0].fail(Fault::Hangs);
-        let fired = look(&managed.harness, &poller, &[], managed.target).await;
+        let fired = managed.harness.recording(poll(&managed.harness, poller, &[], managed.target)).await;
         assert!(account_events(&fired).iter().all(|event| event.ends_with("adjustment_ordered")));
         let last_step = async |trader: &Trader| account_events(&trader.reconcile().await.unwrap().events).pop();
         assert_eq!(last_step(&poller.traders[1]).await.unwrap(), carried_out);
@@ -166,15 +164,17 @@ async fn two_pollers_fire_a_target_once() {
     managed.harness.step_to(managed.target, managed.target).await;
     let (harness, other, price) = (&managed.harness, managed.other_poller(), managed.target);
     let watched = harness.store.active_targets(&harness.scanner.market().id()).await.unwrap();
-    let (one, two) = tokio::join!(
-        harness.desk.manage(&harness.scanner, &watched, &[], price),
-        other.manage(&harness.scanner, &watched, &[], price)
-    );
-    let fired = [one.unwrap(), two.unwrap()]
-        .concat()
-        .iter()
-        .filter(|event| matches!(event.what, Happened::TargetFired(_)))
-        .count();
+    let both = async {
+        let scanner = &harness.scanner;
+        tokio::try_join!(
+            harness.desk.manage(scanner, &watched, &[], price),
+            other.manage(scanner, &watched, &[], price)
+        )
+        .unwrap();
+        harness.run_reconcilers().await;
+    };
+    let fired =
+        harness.recording(both).await.iter().filter(|event| matches!(event.what, Happened::TargetFired(_))).count();
     let live = managed.position("a0").await;
     assert_eq!((fired, managed.runs().await), (1, 1));
     assert_eq!((live.held().qty.get() / live.order.qty.get()).round_dp(4).normalize().to_string(), "0.5");
@@ -190,7 +190,7 @@ async fn a_target_whose_claimant_dies_ends_as_an_error_and_never_fires_again() {
             tokio::time::sleep(std::time::Duration::from_millis(10)).await;
         }
     };
-    tokio::select! { _ = look(harness, &dying, &[], managed.target) => panic!("it was answered"), () = asked => {} }
+    tokio::select! { () = poll(harness, &dying, &[], managed.target) => panic!("it was answered"), () = asked => {} }
     assert_eq!(managed.target().await.status, Processing);
     end_abandoned_targets(&harness.store, SignedDuration::from_hours(1), harness.clock.now()).await.unwrap();
     assert_eq!(
@@ -216,7 +216,9 @@ async fn any_failure_of_the_sentinel_is_a_hold() {
         let before = managed.position("a0").await;
         assert!(managed.touch().await.is_empty());
         let target = managed.target().await;
-        assert_eq!((target.status, target.result, managed.position("a0").await), (Error, Some(Advice::Hold), before));
+        assert_eq!((target.status, target.result), (Error, Some(Advice::Hold)));
+        let after = managed.position("a0").await;
+        assert!(after.wishes == before.wishes && after.state.says_the_same_as(&before.state));
     }
 }
 
@@ -231,7 +233,10 @@ async fn an_exit_needs_its_owner_on_an_approval_account_and_neither_a_price_nor_
     assert_eq!(managed.touch().await, ["a0 adjustment_proposed", "a1 adjustment_ordered", "a1 closed requested"]);
     let id = store.proposals(&a0, Some(ProposalStatus::Pending), 1).await.unwrap().remove(0).standing.id;
     let trader = &managed.harness.desk.traders[0];
-    assert_eq!(account_events(&trader.approve(&id).await.unwrap()), ["a0 adjustment_ordered", "a0 closed requested"]);
+    assert_eq!(
+        account_events(&trader.approve(&id).await.unwrap()),
+        ["a0 adjustment_proposal_ended", "a0 adjustment_ordered", "a0 closed requested"]
+    );
     assert_eq!(trader.approve(&id).await.unwrap_err().code, RefusalCode::ProposalAlreadyConsumed);
 }
 
@@ -285,7 +290,7 @@ async fn shadow_fallback_and_rejected_plans_arm_nothing() {
         let agents = Agents { planner: planner.agent(PATIENT), entry: entry.agent(PATIENT), ..Agents::default() };
         let mut harness = Harness::new(baseline, agents, &[any_rr()]).await;
         harness.step(mode).await;
-        harness.desk.finish_shadow_runs().await;
+        harness.desk.finish().await;
         let plan = harness.plan().await;
         assert_eq!(
             (plan.applied.status.to_string().as_str(), plan.proposal.unwrap().management_triggers.len()),
@@ -327,13 +332,8 @@ async fn a_flip_of_bitcoins_bias_reassesses_other_markets_and_closes_nothing() {
         let account = PaperAccount { limits: any_rr(), ..PaperAccount::named("a".parse().unwrap()) };
         let settings = Settings { replay_accounts: vec![account], ..Settings::default() };
         let store = Store::open(&Location::Memory, DataKind::Simulated).await.unwrap();
-        let replay = Replay {
-            histories: symbols.iter().map(history).collect(),
-            settings,
-            agents: Agents::default(),
-            max_model_runs: 0,
-        };
-        (replay.run(&store, |_| {}).await.unwrap(), store)
+        let replay = Replay::new(symbols.iter().map(history).collect(), settings);
+        (replay.run(Some(&store), |_| {}).await.unwrap(), store)
     };
     let (alone, _) = run(&[("ETHUSDT", 2)]).await;
     assert!(alone.summary.funnel.bias_flips == 0 && alone.notes.iter().any(|note| note.contains("no BTC market")));

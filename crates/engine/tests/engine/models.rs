@@ -349,15 +349,12 @@ async fn shadow_orders_the_baseline_without_waiting_and_records_the_plan_late() 
     assert!(harness.plan().await.run.is_none());
 
     may_answer.store(true, SeqCst);
-    assert_eq!(harness.desk.finish_shadow_runs().await.len(), 1);
+    harness.desk.finish().await;
     let story = harness.plan().await;
     assert_eq!((story.applied.status, story.applied.cause), (Status::Shadow, None));
     assert_eq!(story.applied.take_profit, Some(story.baseline.levels.take_profit));
     assert_ne!(story.proposal.unwrap().take_profit.unwrap().price, story.baseline.levels.take_profit);
-    assert_eq!(
-        (harness.count("orders WHERE planner_run_id IS NOT NULL").await, harness.count("targets").await),
-        (1, 0)
-    );
+    assert_eq!((harness.count("planner_runs").await, harness.count("targets").await), (1, 0));
 }
 
 #[tokio::test]
@@ -365,7 +362,7 @@ async fn a_shadow_run_that_cannot_be_stored_says_so_and_the_order_stands() {
     let mut harness = Harness::new(ClearsFloor, Agents::default(), &[any_rr()]).await;
     harness.break_writes("INSERT ON planner_runs").await;
     assert_eq!(orders(&harness.step(Shadow).await).len(), 1);
-    harness.desk.finish_shadow_runs().await;
+    harness.desk.finish().await;
     let applied = harness.plan().await.applied;
     assert_eq!((applied.status, applied.cause), (Status::Shadow, Some(Cause::PersistenceFailed)));
 }

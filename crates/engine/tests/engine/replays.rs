@@ -21,17 +21,12 @@ fn replay(mode: Mode, candles: usize) -> Replay {
         |(seed, symbol)| MarketHistory::new(market(symbol), simulated::candles(seed, Timeframe::M15, candles));
     let settings =
         Settings { mode, replay_accounts: vec![PaperAccount::named("paper".parse().unwrap())], ..Settings::default() };
-    Replay {
-        histories: [(1, "ONE"), (2, "TWO")].map(history).into(),
-        settings,
-        agents: Agents::default(),
-        max_model_runs: 3,
-    }
+    Replay { max_model_runs: 3, ..Replay::new([(1, "ONE"), (2, "TWO")].map(history).into(), settings) }
 }
 
 async fn run(replay: Replay) -> (ReplayReport, Store) {
     let store = Store::open(&Location::Memory, DataKind::Simulated).await.unwrap();
-    (replay.run(&store, |_| {}).await.unwrap(), store)
+    (replay.run(Some(&store), |_| {}).await.unwrap(), store)
 }
 
 #[tokio::test]

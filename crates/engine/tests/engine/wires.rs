@@ -32,7 +32,7 @@ pub static SETUPS: LazyLock<Vec<Signal>> = LazyLock::new(|| {
 async fn plan(planner: &Agent, setup: &Signal) -> (Resolution, PlannerRun) {
     let terms = &setup.context.terms;
     let (verdict, run) = planner.plan(setup, terms.as_of).await;
-    (resolve(terms, Mode::Active, Some(&verdict)).resolution, run)
+    (resolve(terms, Mode::Active, Some(&verdict)), run)
 }
 
 async fn one_run(wire: Wire, script: impl Fn(&Asked) -> Say + Send + Sync + 'static) -> PlannerRun {

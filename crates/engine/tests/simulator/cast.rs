@@ -100,7 +100,7 @@ impl Cast {
         let is_promising = plain_runtime().block_on(async {
             let decision = Agent::default().decide_entry(setup, terms.as_of).await.decision;
             let (verdict, _) = self.models.honest().plan(setup, terms.as_of).await;
-            let has_targets = !resolve(terms, Mode::Active, Some(&verdict)).resolution.triggers.is_empty();
+            let has_targets = !resolve(terms, Mode::Active, Some(&verdict)).triggers.is_empty();
             decision == EntryDecision::Take && (has_targets || !terms.venue.capabilities().runs_planner)
         });
         stays_open && setup.context.baseline_clears_floor && is_promising

@@ -91,12 +91,7 @@ static CAST: LazyLock<Cast> = LazyLock::new(Cast::new);
 
 /// `LASTWORD_SEEDS`, such as `0..10000` or `17`.
 fn chosen_seeds() -> Option<Range<u64>> {
-    let text = std::env::var("LASTWORD_SEEDS").ok()?;
-    let number = |text: &str| text.parse::<u64>().unwrap();
-    Some(match text.split_once("..") {
-        Some((first, end)) => number(first)..number(end),
-        None => number(&text)..number(&text) + 1,
-    })
+    Some(lastword_fakes::seeds(0)).filter(|seeds| !seeds.is_empty())
 }
 
 #[test]

@@ -12,7 +12,7 @@ use crate::{
 
 crate::named_by_serde!(Source, Status);
 
-/// Levels that may be offered to accounts. Only [`resolve`] makes one, and it cannot be read from data:
+/// Levels that may be offered to accounts. Only [`rule`] makes one, and it cannot be read from data:
 ///
 /// ```compile_fail
 /// let _: lastword_gate::plan::ResolvedPlan = serde_json::from_str("{}").unwrap();
@@ -90,30 +90,47 @@ impl Status {
     }
 }
 
-/// `verdict` is `None` when the planner was not started, or has not finished a shadow run yet.
-pub fn resolve(context: &PlanContext, mode: Mode, verdict: Option<&PlanVerdict>) -> Ruling {
+/// Terms that the server itself froze, as a signal's are. A [`PlanContext`] can be read from data, so it is not one:
+///
+/// ```compile_fail
+/// use lastword_gate::{names::Mode, plan::{PlanContext, rule}};
+/// let context: PlanContext = serde_json::from_str("{}").unwrap();
+/// rule(&context, Mode::Deterministic, None);
+/// ```
+pub trait FrozenTerms {
+    fn terms(&self) -> &PlanContext;
+}
+
+/// As [`resolve`], and with the authority to trade the levels.
+pub fn rule(signal: &impl FrozenTerms, mode: Mode, verdict: Option<&PlanVerdict>) -> Ruling {
+    let context = signal.terms();
+    let resolution = resolve(context, mode, verdict);
+    let plan = resolution.bracket(context).map(|bracket| ResolvedPlan { symbol: context.symbol.clone(), bracket });
+    Ruling { plan, resolution }
+}
+
+/// Says which levels apply. `verdict` is `None` when the planner was not started, or has not finished a shadow run yet.
+pub fn resolve(context: &PlanContext, mode: Mode, verdict: Option<&PlanVerdict>) -> Resolution {
     let errors = baseline_errors(context);
     if !errors.is_empty() {
-        return ruling(context, Status::Failed, None).failed(Failure { cause: Cause::ValidationFailed, errors });
+        let failure = Failure { cause: Cause::ValidationFailed, errors };
+        return Resolution::new(context, Status::Failed, None).failed(failure);
     }
     let baseline = context.baseline_bracket();
     match (mode.on(context.venue), verdict) {
-        (Mode::Deterministic, _) => ruling(context, Status::Validated, Some(baseline)),
+        (Mode::Deterministic, _) => Resolution::new(context, Status::Validated, Some(baseline)),
         (Mode::Shadow, verdict) => {
-            let mut ruling = ruling(context, Status::Shadow, Some(baseline));
+            let resolution = Resolution::new(context, Status::Shadow, Some(baseline));
             match verdict {
-                Some(Ok(plan)) => ruling.resolution.warnings.clone_from(&plan.warnings),
-                Some(Err(failure)) => ruling = ruling.failed(failure.clone()),
-                None => {}
+                Some(Ok(plan)) => Resolution { warnings: plan.warnings.clone(), ..resolution },
+                Some(Err(failure)) => resolution.failed(failure.clone()),
+                None => resolution,
             }
-            ruling
         }
         (Mode::Active, Some(Ok(plan))) => {
             let status = if plan.bracket == baseline { Status::BaselineKept } else { Status::Adjusted };
-            let mut ruling = ruling(context, status, Some(plan.bracket));
-            ruling.resolution.warnings.clone_from(&plan.warnings);
-            ruling.resolution.triggers.clone_from(&plan.triggers);
-            ruling
+            let resolution = Resolution::new(context, status, Some(plan.bracket));
+            Resolution { warnings: plan.warnings.clone(), triggers: plan.triggers.clone(), ..resolution }
         }
         (Mode::Active, Some(Err(failure))) => fall_back(context, failure.clone()),
         (Mode::Active, None) => fall_back(context, Cause::Unavailable.into()),
@@ -121,42 +138,46 @@ pub fn resolve(context: &PlanContext, mode: Mode, verdict: Option<&PlanVerdict>)
 }
 
 /// Falling back is safe only if the baseline would have passed as the planner's own answer.
-fn fall_back(context: &PlanContext, mut failure: Failure) -> Ruling {
-    let (baseline, floor) = (context.baseline_bracket(), context.planner_min_rr);
+fn fall_back(context: &PlanContext, mut failure: Failure) -> Resolution {
+    let baseline = context.baseline_bracket();
+    let floor = context.planner_min_rr;
     if baseline.clears(floor) {
-        return ruling(context, Status::Fallback, Some(baseline)).failed(failure);
+        return Resolution::new(context, Status::Fallback, Some(baseline)).failed(failure);
     }
     if !failure.errors.iter().any(|error| error.code == ErrorCode::RrBelowFloor) {
         let rr = baseline.rr().for_display();
         let message = format!("the baseline's RR {rr} is under the planner's floor of {floor}, so it is no fallback");
         failure.errors.push(Finding::new(ErrorCode::RrBelowFloor, message));
     }
-    ruling(context, Status::Failed, None).failed(failure)
+    Resolution::new(context, Status::Failed, None).failed(failure)
 }
 
-fn ruling(context: &PlanContext, status: Status, levels: Option<Bracket>) -> Ruling {
-    let resolution = Resolution {
-        source: status.source(),
-        status,
-        execution_allowed: levels.is_some(),
-        stop_loss: levels.map(|bracket| bracket.stop_loss),
-        take_profit: levels.map(|bracket| bracket.take_profit),
-        rr: levels.map(|bracket| bracket.rr().for_display()),
-        cause: None,
-        errors: Vec::new(),
-        warnings: Vec::new(),
-        triggers: Vec::new(),
-        qty: levels
-            .zip(context.risk_amount)
-            .map(|(bracket, amount)| Qty::risking(amount, bracket.risk().get()).rounded_down_to(Qty::FINEST_LOT)),
-    };
-    Ruling { plan: levels.map(|bracket| ResolvedPlan { symbol: context.symbol.clone(), bracket }), resolution }
-}
+impl Resolution {
+    /// The levels that it lets through, if any.
+    pub fn bracket(&self, context: &PlanContext) -> Option<Bracket> {
+        Some(context.bracket(self.stop_loss?, self.take_profit?))
+    }
 
-impl Ruling {
-    fn failed(mut self, failure: Failure) -> Ruling {
-        self.resolution.cause = Some(failure.cause);
-        self.resolution.errors = failure.errors;
-        self
+    fn new(context: &PlanContext, status: Status, levels: Option<Bracket>) -> Resolution {
+        let qty = |(bracket, amount): (Bracket, _)| {
+            Qty::risking(amount, bracket.risk().get()).rounded_down_to(Qty::FINEST_LOT)
+        };
+        Resolution {
+            source: status.source(),
+            status,
+            execution_allowed: levels.is_some(),
+            stop_loss: levels.map(|bracket| bracket.stop_loss),
+            take_profit: levels.map(|bracket| bracket.take_profit),
+            rr: levels.map(|bracket| bracket.rr().for_display()),
+            cause: None,
+            errors: Vec::new(),
+            warnings: Vec::new(),
+            triggers: Vec::new(),
+            qty: levels.zip(context.risk_amount).map(qty),
+        }
+    }
+
+    fn failed(self, failure: Failure) -> Resolution {
+        Resolution { cause: Some(failure.cause), errors: failure.errors, ..self }
     }
 }

@@ -54,3 +54,12 @@ pub fn answer() -> Value {
         "management_triggers": [trigger("low")], "summary": "s",
     })
 }
+
+/// Stands in for a signal.
+pub struct Frozen<'a>(pub &'a PlanContext);
+
+impl lastword_gate::plan::FrozenTerms for Frozen<'_> {
+    fn terms(&self) -> &PlanContext {
+        self.0
+    }
+}

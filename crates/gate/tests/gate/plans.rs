@@ -1,7 +1,11 @@
 use jiff::SignedDuration;
 use lastword_gate::{
     names::{Mode, Venue},
-    plan::{Cause, ErrorCode, ErrorCode::*, PlanContext, PlanVerdict, Source, Status, WarningCode, resolve, review},
+    plan::{
+        Cause,
+        ErrorCode::{self, *},
+        PlanContext, PlanVerdict, Source, Status, WarningCode, resolve, review, rule,
+    },
 };
 use serde_json::{Value, json};
 
@@ -94,7 +98,7 @@ fn a_context_is_fresh_up_to_its_limit() {
 fn a_wrong_relation_and_a_far_trigger_only_warn() {
     let mut answer = with("/take_profit/relation_to_baseline", json!("closer"));
     answer["management_triggers"] = json!([trigger("low"), trigger("far")]);
-    let resolution = resolve(&context(), Mode::Active, Some(&judge(&answer))).resolution;
+    let resolution = resolve(&context(), Mode::Active, Some(&judge(&answer)));
     assert_eq!(resolution.status, Status::Adjusted);
     let warnings: Vec<_> = resolution.warnings.iter().map(|warning| warning.code).collect();
     assert_eq!(warnings, [WarningCode::RelationMismatch, WarningCode::TriggerBeyondTarget]);
@@ -121,7 +125,7 @@ fn the_first_matching_situation_decides() {
         (&context(), Mode::Active, &timeout, Source::DeterministicFallback, Status::Fallback, Some("104.00")),
         (&poor, Mode::Active, &timeout, Source::Rejected, Status::Failed, None),
     ] {
-        let ruling = resolve(context, mode, Some(verdict));
+        let ruling = rule(&Frozen(context), mode, Some(verdict));
         assert_eq!((ruling.resolution.source, ruling.resolution.status), (source, status));
         assert_eq!(ruling.plan.map(|plan| plan.bracket().take_profit.to_string()).as_deref(), target);
         assert_eq!(ruling.resolution.triggers.is_empty(), source != Source::Planner);
@@ -132,5 +136,5 @@ fn the_first_matching_situation_decides() {
 fn a_known_risk_amount_gives_a_quantity_as_evidence() {
     let mut context = context();
     context.risk_amount = Some("50".parse().unwrap());
-    assert_eq!(resolve(&context, Mode::Deterministic, None).resolution.qty.unwrap().to_string(), "25");
+    assert_eq!(resolve(&context, Mode::Deterministic, None).qty.unwrap().to_string(), "25");
 }

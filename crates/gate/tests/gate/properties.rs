@@ -1,6 +1,6 @@
 use lastword_gate::{
     names::Mode,
-    plan::{Source, resolve, review},
+    plan::{Source, review, rule},
     units::Price,
 };
 use proptest::{
@@ -83,7 +83,7 @@ fn the_levels_applied_are_the_whole_baseline_or_a_whole_valid_plan() {
         let mut context = context();
         context.planner_min_rr = floor.to_string().parse().unwrap();
         let verdict = review(&context, &evidence(), &answer.to_string(), context.as_of);
-        let ruling = resolve(&context, mode, Some(&verdict));
+        let ruling = rule(&Frozen(&context), mode, Some(&verdict));
         let source = ruling.resolution.source;
         seen.borrow_mut().push(source);
         let Some(bracket) = ruling.plan.map(|plan| plan.bracket()) else {

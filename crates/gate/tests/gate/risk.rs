@@ -6,11 +6,14 @@ use lastword_gate::{
     names::{Mode, Side},
     number::Within,
     order::EntryOrder,
-    plan::resolve,
-    risk::{Denial, Denial::*, Facts, approve},
+    plan::rule,
+    risk::{
+        Denial::{self, *},
+        Facts, approve,
+    },
 };
 
-use crate::fixtures::context;
+use crate::fixtures::{Frozen, context};
 
 fn n<T: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> T {
     text.parse().unwrap()
@@ -46,7 +49,7 @@ fn check(change: impl FnOnce(&mut Account)) -> Result<EntryOrder, Vec<Denial>> {
     let day = DayStart { midnight: now, equity: n("10000") };
     let facts =
         Facts { account: &n("main"), limits: &limits, costs, balance, day, instrument, quote, book: &book, now };
-    let plan = resolve(&context(), Mode::Deterministic, None).plan.unwrap();
+    let plan = rule(&Frozen(&context()), Mode::Deterministic, None).plan.unwrap();
     approve(&EvaluationId::new("e"), &plan, &facts)
         .map(|approved| approved.order().clone())
         .map_err(|denials| denials.iter().map(|denial| denial.code).collect())

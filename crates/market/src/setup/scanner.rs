@@ -25,18 +25,21 @@ pub struct Scanner {
     pub(super) settings: SetupSettings,
     pub(super) detector: Detector,
     pois: PoiTracker,
+    /// The daily bias before the latest candle.
+    bias_before: Option<Side>,
 }
 
 impl Scanner {
     pub fn new(market: Market, levels: LevelSettings, settings: SetupSettings) -> Scanner {
         let detector = Detector::new(market.timeframe, Calendar::of(market.venue), levels);
-        Scanner { market, settings, detector, pois: PoiTracker::default() }
+        Scanner { market, settings, detector, pois: PoiTracker::default(), bias_before: None }
     }
 
     /// Takes the next closed candle. A setup that it returns stays confirmed until [`Scanner::conclude`].
     pub fn push(&mut self, candle: &Candle) -> Result<Option<Signal>, CandleError> {
         let now = candle.close_time(self.market.timeframe);
         let trend_before = self.detector.base().known_trend();
+        self.bias_before = self.daily_bias();
         self.detector.push(candle)?;
         self.pois.on_candle(candle, now, &self.detector, trend_before, &self.settings);
         let Some(choch) = self.new_choch() else { return Ok(None) };
@@ -83,9 +86,22 @@ impl Scanner {
         self.detector.chart(Timeframe::D1)?.trend()
     }
 
+    /// The side that Bitcoin's daily bias flipped to with the latest candle. `None` in any other market.
+    pub fn bitcoin_bias_flip(&self) -> Option<Side> {
+        let flipped = self.daily_bias().filter(|now| self.bias_before == Some(now.opposite()));
+        flipped.filter(|_| self.market.id().is_bitcoin())
+    }
+
     /// The latest closed candles, oldest first.
     pub fn bars(&self) -> impl DoubleEndedIterator<Item = &Bar> {
         self.detector.base().bars().iter()
+    }
+
+    /// Those of them that closed after `time`.
+    pub fn bars_after(&self, time: Timestamp) -> impl Iterator<Item = &Bar> {
+        let bars = self.detector.base().bars();
+        let newer = bars.iter().rev().take_while(|bar| bar.close_time > time).count();
+        bars.range(bars.len() - newer..)
     }
 
     /// Whether its zone has neither been closed through nor expired, whatever became of its setup.

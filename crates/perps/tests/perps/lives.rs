@@ -1,8 +1,9 @@
 //! Seeded lives of one order against a model venue. `LASTWORD_SEEDS=0..1000000` runs many, and `=17` prints one.
 
-use std::{collections::BTreeSet, ops::Range, panic::AssertUnwindSafe};
+use std::{collections::BTreeSet, panic::AssertUnwindSafe};
 
 use jiff::{SignedDuration, Timestamp};
+use lastword_fakes::seeds;
 use lastword_gate::{
     bracket::Bracket,
     ids::{EvaluationId, OrderId},
@@ -272,20 +273,12 @@ fn check_rest(state: &OrderState) {
     assert!(has_alert || !is_bare, "a bare position has no alert");
 }
 
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("LASTWORD_SEEDS") else { return 0..QUICK_SEEDS };
-    match text.split_once("..") {
-        Some((first, end)) => first.parse().unwrap()..end.parse().unwrap(),
-        None => text.parse().unwrap()..text.parse::<u64>().unwrap() + 1,
-    }
-}
-
 #[test]
 fn every_life_keeps_the_invariants() {
     let mut reached = BTreeSet::new();
     let mut failed = Vec::new();
-    for seed in seeds() {
-        let mut world = World::new(seed, seeds().count() == 1);
+    for seed in seeds(QUICK_SEEDS) {
+        let mut world = World::new(seed, seeds(QUICK_SEEDS).count() == 1);
         if std::panic::catch_unwind(AssertUnwindSafe(|| world.live())).is_err() {
             failed.push(seed);
         }
@@ -298,7 +291,7 @@ fn every_life_keeps_the_invariants() {
     let wanted = "NoStop PositionUnseen CloseFailing Dust StopNotMoved NoTarget EntryUnseen CancelFailing \
                   requested unprotected stop_loss manual";
     let missed = Vec::from_iter(wanted.split(' ').filter(|name| !reached.contains(*name)));
-    assert!(missed.is_empty() || seeds().count() < 1_000, "it never happened: {missed:?}");
+    assert!(missed.is_empty() || seeds(QUICK_SEEDS).count() < 1_000, "it never happened: {missed:?}");
 }
 
 #[test]

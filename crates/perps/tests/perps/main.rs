@@ -1,5 +1,6 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod accounts;
 mod bystanders;
 mod lives;
 mod venue;

@@ -4,7 +4,7 @@ mod edge;
 mod planner_stats;
 mod report;
 
-pub use lastword_engine::evidence::Pair;
+pub use lastword_perps::trial::Pair;
 
 pub use self::{
     edge::{Edge, EdgeVerdict, Judgement},

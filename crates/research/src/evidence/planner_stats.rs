@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use lastword_engine::evidence::Behaviour;
 use lastword_gate::plan::{Cause, ErrorCode, Status};
+use lastword_perps::trial::Behaviour;
 use rust_decimal::Decimal;
 use serde::Serialize;
 

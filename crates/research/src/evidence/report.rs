@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use lastword_engine::{evidence::Trial, service::Service};
+use lastword_engine::service::Service;
 use lastword_gate::{
     manage::{Action, TargetStatus},
     run::RULES_AGENT,
 };
-use lastword_perps::Target;
+use lastword_perps::{Target, trial::Trial};
 use lastword_store::{DataKind, HasStore, StoreError, TrialFilter};
 use rust_decimal::Decimal;
 use serde::Serialize;

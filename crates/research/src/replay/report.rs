@@ -13,18 +13,20 @@ use lastword_gate::{
     plan::{Cause, Resolution, Status},
     risk::Denial,
     run::EntryDecision,
-    units::{Money, Price},
+    units::{Money, Price, Tick},
 };
 use lastword_market::{
     Market,
     setup::{EndReason, PoiCounts, PoiState},
-    signal::FrozenContext,
 };
-use lastword_perps::{Baseline, Event, Happened};
+use lastword_perps::Baseline;
 use lastword_store::DataKind;
 use serde::Serialize;
 
-use super::{AccountResults, MarketHistory, Replay, Results};
+use super::{
+    AccountResults, MarketHistory, Replay, Results,
+    tally::{Tally, count},
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct ReplayReport {
@@ -102,144 +104,108 @@ pub struct Evaluated {
     pub skipped: Option<EndReason>,
 }
 
-/// A replay finishes one setup before it starts the next, so its early events need no matching by id.
-#[derive(Default)]
-pub(super) struct Tally {
+/// How things stood when the replay ended.
+pub(super) struct Ending {
     pub candles: usize,
-    pub agent_runs: usize,
+    /// Set if it stopped at `--max-model-runs`.
     pub stopped_at: Option<Timestamp>,
-    funnel: Funnel,
-    context: Option<Box<FrozenContext>>,
-    entry_decision: Option<EntryDecision>,
-    evaluations: Vec<Evaluated>,
-    trades: Vec<Trade>,
+    pub pois: PoiCounts,
+    /// Of each market.
+    pub ticks: Vec<Tick>,
+    /// Of each account.
+    pub equities: Vec<Money>,
 }
 
-impl Tally {
-    pub fn add(&mut self, events: Vec<Event>) {
-        for event in events {
-            match (event.what, self.evaluations.last_mut()) {
-                (Happened::SetupConfirmed(context), _) => self.context = Some(context),
-                (Happened::EntryDecided(entry), _) => {
-                    self.agent_runs += usize::from(entry.trace.is_some());
-                    self.entry_decision = Some(entry.decision);
-                    entry.failure.into_iter().for_each(|cause| count(&mut self.funnel.entry_failures, cause, 1));
-                }
-                (Happened::PlanResolved { resolution, .. }, _) => {
-                    let known = self.context.take().zip(self.entry_decision.take());
-                    self.evaluations.extend(known.map(|(context, decision)| evaluated(*context, decision, resolution)));
-                }
-                (Happened::ShadowFinished(resolution), Some(latest)) => latest.plan = resolution,
-                (Happened::PoiEnded { reason, .. }, Some(latest)) => latest.skipped = reason,
-                (Happened::RiskApproved(_), _) => self.funnel.orders += 1,
-                (Happened::RiskDenied(denials), _) => {
-                    self.funnel.refusals += 1;
-                    denials.iter().for_each(|denial| count(&mut self.funnel.denials, denial.code, 1));
-                }
-                (Happened::OrderCancelled { reason, .. }, _) => count(&mut self.funnel.cancelled, reason, 1),
-                (Happened::Filled(_), _) => self.funnel.filled += 1,
-                (Happened::TargetFired(touch), _) if touch.landmark.price().is_some() => self.funnel.targets_fired += 1,
-                (Happened::TargetFired(_), _) => self.funnel.bias_flips += 1,
-                (Happened::Reassessed(run), _) => {
-                    self.agent_runs += usize::from(!run.trace.turns.is_empty());
-                    match run.failure {
-                        Some(failure) => count(&mut self.funnel.sentinel_failures, failure.cause, 1),
-                        None => count(&mut self.funnel.reassessments, run.advice.action(), 1),
-                    }
-                }
-                (Happened::Closed(trade), _) => self.trades.push(*trade),
-                _ => {}
-            }
-        }
-    }
-
-    pub fn into_report(self, replay: &Replay, data: DataKind, pois: &PoiCounts, equities: &[Money]) -> ReplayReport {
-        let notes = self.notes(replay, data);
-        let Tally { candles, mut funnel, evaluations, trades, .. } = self;
-        (funnel.candles, funnel.setups, funnel.closed) = (candles, evaluations.len() as u64, trades.len() as u64);
-        [funnel.pois, funnel.activated, funnel.confirmed] =
-            [PoiState::Identified, PoiState::Activated, PoiState::Confirmed].map(|state| pois.reaching(state));
-        funnel.skipped = pois.ended.clone();
-        for Evaluated { plan, skipped, .. } in &evaluations {
-            count(&mut funnel.plans, plan.status, 1);
-            let planners_fault = plan.cause.filter(|_| *skipped != Some(EndReason::BaselineUnsound));
-            planners_fault.into_iter().for_each(|cause| count(&mut funnel.planner_failures, cause, 1));
-        }
-        let named = |agent: &Agent| {
-            if replay.agents.stored.is_some() { "stored answers".into() } else { agent.spec().to_string() }
-        };
+impl ReplayReport {
+    pub(super) fn new(replay: &Replay, tally: Tally, ending: &Ending) -> ReplayReport {
         let accounts = &replay.settings.replay_accounts;
+        let account_results = |(account, equity): (_, &Money)| AccountResults::of(account, *equity, &tally.trades);
         let summary = Summary {
-            funnel,
-            results: Results::of(trades.iter(), accounts.iter().map(|account| account.equity).sum()),
-            accounts: accounts
-                .iter()
-                .zip(equities)
-                .map(|(account, equity)| AccountResults::of(account, *equity, &trades))
-                .collect(),
+            funnel: funnel(&tally, ending),
+            results: Results::of(tally.trades.iter(), accounts.iter().map(|account| account.equity).sum()),
+            accounts: accounts.iter().zip(&ending.equities).map(account_results).collect(),
+        };
+        let name_of = |agent: &Agent| match replay.stored_answers {
+            Some(_) => "stored answers".into(),
+            None => agent.spec().to_string(),
         };
         ReplayReport {
-            data,
+            data: replay.data,
             mode: replay.settings.mode,
-            entry_agent: named(&replay.agents.entry),
-            planner: named(&replay.agents.planner),
+            entry_agent: name_of(&replay.agents.entry),
+            planner: name_of(&replay.agents.planner),
             sentinel: replay.agents.sentinel.spec().to_string(),
-            markets: replay.histories.iter().map(market_span).collect(),
-            notes,
+            markets: replay.histories.iter().zip(&ending.ticks).map(|(history, tick)| span(history, *tick)).collect(),
+            notes: notes(replay, &tally, ending),
             summary,
-            evaluations,
-            trades,
+            evaluations: tally.evaluations,
+            trades: tally.trades,
         }
     }
+}
 
-    fn notes(&self, replay: &Replay, data: DataKind) -> Vec<String> {
-        let mode = replay.settings.mode;
-        let is_overruled = replay.histories.iter().any(|history| mode.on(history.market.venue) != mode);
-        let is_idle = mode == Mode::Deterministic && replay.agents.planner.uses_model();
-        let lacks_bitcoin = !replay.has_bitcoin()
-            && replay.histories.iter().any(|history| history.market.venue.capabilities().follows_bitcoin);
-        let stopped = self.stopped_at.map(|at| {
-            format!(
-                "Stopped at {at}, after {} setups went to a model. Raise --max-model-runs to go on.",
-                self.agent_runs
-            )
-        });
-        let notes = [
-            (
-                data == DataKind::Simulated,
-                "SIMULATED: these prices are a seeded random walk, and say nothing about any market.",
-            ),
-            (
-                replay.uses_model(),
-                "The model may have seen this history in training, so these results are not evidence of skill.",
-            ),
-            (
-                replay.agents.stored.is_some(),
-                "No model was asked. A stored answer was written for the settings of its day, \
-                 and a setup with none counts as missed.",
-            ),
-            (is_overruled, "The planner never runs for stocks, so the mode was deterministic."),
-            (is_idle, "The planner was not started, because the mode is deterministic."),
-            (lacks_bitcoin, "There was no BTC market, so no position was reassessed for a bias_flip."),
-        ];
-        notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).chain(stopped).collect()
+/// Adds to the counted events what only the end can say.
+fn funnel(tally: &Tally, ending: &Ending) -> Funnel {
+    let mut funnel = Funnel {
+        candles: ending.candles,
+        pois: ending.pois.reaching(PoiState::Identified),
+        activated: ending.pois.reaching(PoiState::Activated),
+        confirmed: ending.pois.reaching(PoiState::Confirmed),
+        setups: tally.evaluations.len() as u64,
+        skipped: ending.pois.ended.clone(),
+        closed: tally.trades.len() as u64,
+        ..tally.funnel.clone()
+    };
+    for Evaluated { plan, skipped, .. } in &tally.evaluations {
+        count(&mut funnel.plans, plan.status);
+        // An unsound baseline is no fault of the planner's.
+        if let Some(cause) = plan.cause.filter(|_| *skipped != Some(EndReason::BaselineUnsound)) {
+            count(&mut funnel.planner_failures, cause);
+        }
     }
+    funnel
 }
 
-fn count<K: Ord>(counts: &mut BTreeMap<K, u64>, key: K, more: u64) {
-    *counts.entry(key).or_default() += more;
+fn notes(replay: &Replay, tally: &Tally, ending: &Ending) -> Vec<String> {
+    let mode = replay.settings.mode;
+    let venues = || replay.histories.iter().map(|history| history.market.venue);
+    let mut notes = Vec::new();
+    let mut note_if = |applies: bool, note: &str| notes.extend(applies.then(|| note.to_owned()));
+    note_if(
+        replay.data == DataKind::Simulated,
+        "SIMULATED: these prices are a seeded random walk, and say nothing about any market.",
+    );
+    note_if(
+        replay.uses_model(),
+        "The model may have seen this history in training, so these results are not evidence of skill.",
+    );
+    note_if(
+        replay.stored_answers.is_some(),
+        "No model was asked. A stored answer was written for the settings of its day, \
+         and a setup with none counts as missed.",
+    );
+    note_if(
+        venues().any(|venue| mode.on(venue) != mode),
+        "The planner never runs for stocks, so the mode was deterministic.",
+    );
+    note_if(
+        mode == Mode::Deterministic && replay.agents.planner.uses_model(),
+        "The planner was not started, because the mode is deterministic.",
+    );
+    note_if(
+        !replay.has_bitcoin() && venues().any(|venue| venue.capabilities().follows_bitcoin),
+        "There was no BTC market, so no position was reassessed for a bias_flip.",
+    );
+    if let Some(at) = ending.stopped_at {
+        let runs = tally.agent_runs;
+        notes.push(format!("Stopped at {at}, after {runs} setups went to a model. Raise --max-model-runs to go on."));
+    }
+    notes
 }
 
-fn evaluated(context: FrozenContext, entry_decision: EntryDecision, plan: Resolution) -> Evaluated {
-    let score = context.score();
-    let FrozenContext { evaluation_id: id, terms, baseline_rr: rr, .. } = context;
-    let (at, side, entry, baseline) = (terms.as_of, terms.side, terms.entry, Baseline { levels: terms.baseline, rr });
-    Evaluated { id, at, symbol: terms.symbol, side, entry, score, baseline, entry_decision, plan, skipped: None }
-}
-
-fn market_span(MarketHistory { market, candles, .. }: &MarketHistory) -> MarketSpan {
+fn span(MarketHistory { market, candles, .. }: &MarketHistory, tick: Tick) -> MarketSpan {
     MarketSpan {
-        market: market.clone(),
+        market: Market { tick, ..market.clone() },
         candles: candles.len(),
         from: candles.first().map(|candle| candle.open_time),
         to: candles.last().map(|candle| candle.close_time(market.timeframe)),

@@ -43,15 +43,10 @@ impl Results {
     /// `trades` are in the order that they closed.
     pub fn of<'a>(trades: impl Iterator<Item = &'a Trade> + Clone, starting_equity: Money) -> Results {
         let total = |amount: fn(&Trade) -> Money| trades.clone().map(amount).sum::<Money>().as_gain();
-        let (count, wins) = (trades.clone().count(), trades.clone().filter(|trade| trade.pnl > Money::ZERO).count());
+        let count = trades.clone().count();
+        let wins = trades.clone().filter(|trade| trade.pnl > Money::ZERO).count();
         let total_r: Decimal = trades.clone().map(|trade| trade.r).sum();
         let per_trade = |amount: Decimal| Money::clamped(amount).per(Money::clamped(count.into()));
-        let (mut equity, mut peak, mut max_drawdown) = (starting_equity, starting_equity, Decimal::ZERO);
-        for trade in trades.clone() {
-            equity += trade.pnl;
-            peak = peak.max(equity);
-            max_drawdown = max_drawdown.max((peak - equity).per(peak).unwrap_or_default());
-        }
         Results {
             trades: count,
             wins,
@@ -59,10 +54,22 @@ impl Results {
             total_r: total_r.normalize(),
             mean_r: per_trade(total_r),
             profit_factor: total(|trade| trade.pnl.max(Money::ZERO)).per(-total(|trade| trade.pnl.min(Money::ZERO))),
-            max_drawdown,
+            max_drawdown: max_drawdown(trades.clone(), starting_equity),
             fees: total(|trade| trade.fees),
             funding: total(|trade| trade.funding),
             pnl: total(|trade| trade.pnl),
         }
     }
+}
+
+fn max_drawdown<'a>(trades: impl Iterator<Item = &'a Trade>, starting_equity: Money) -> Decimal {
+    let mut equity = starting_equity;
+    let mut peak = starting_equity;
+    let mut deepest = Decimal::ZERO;
+    for trade in trades {
+        equity += trade.pnl;
+        peak = peak.max(equity);
+        deepest = deepest.max((peak - equity).per(peak).unwrap_or_default());
+    }
+    deepest
 }

@@ -25,8 +25,7 @@ async fn revoke(store: &Store, seen: &LeaseRow) -> bool {
 }
 
 async fn may_write(store: &Store, node: &str) -> bool {
-    let fenced =
-        store.begin().await.unwrap().fence(Some(&Fence { lease: "work".into(), holder: NodeId::new(node) })).await;
+    let fenced = store.begin().await.unwrap().fence(&Fence { lease: "work".into(), holder: NodeId::new(node) }).await;
     assert!(matches!(fenced, Ok(()) | Err(StoreError::LostLease(_))));
     fenced.is_ok()
 }

@@ -1,25 +1,27 @@
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
-    account::{Balance, Book, DayStart, Instrument, Limits, Quote},
+    account::{Balance, Instrument, Limits, Quote},
     costs::Costs,
-    ids::{AccountId, EvaluationId, MarketId, OrderId, PoiId},
+    ids::{AccountId, EvaluationId, MarketId, OrderId},
+    manage::Adjustment,
     names::Mode,
     order::{Exit, ExitReason, Fill, Trade},
-    plan::{PlanContext, resolve},
-    risk::{Facts, approve},
+    plan::{FrozenTerms, PlanContext, rule},
     run::{PlannerRun, Trace},
 };
 use lastword_perps::{
-    EntryOrigin, EvaluationRow, Event, Happened, LiveOrder,
+    EntryOrigin, Evaluation, EvaluationRow, Event, Happened, LiveOrder, PlannerRecord,
+    account::{AccountState, Decision, Input, Offer, Outcome, VenueFacts},
     position::{Life, OrderState, Position, SentClose},
+    trial::Trial,
 };
-use lastword_store::{Account, Actor, Store, StoreError};
+use lastword_store::{Account, Actor, RunKind, Store, StoreError, TrialFilter};
 use serde_json::{from_value, json};
 
 use crate::Database;
 
 crate::on_both_databases!(
-    an_evaluation_is_stored_once_with_its_run,
+    an_evaluation_is_stored_once_with_a_run_for_each_planner,
     an_order_counts_as_exposure_until_its_position_closes,
     the_account_lock_lets_only_as_many_orders_through_as_fit,
     what_format_1_had_in_flight_is_still_in_flight,
@@ -46,29 +48,50 @@ pub async fn evaluate(store: &Store, id: &str) -> bool {
         "baseline_rr": 2, "entry_decision": "TAKE", "plan_status": "VALIDATED",
     }))
     .unwrap();
+    let evaluation =
+        Evaluation { row, offer: Err(n("missed")), planner: None, targets: Vec::new(), events: Vec::new() };
     let mut tx = store.begin().await.unwrap();
-    let is_new = tx.insert_evaluation(&row).await.unwrap();
+    let is_new = tx.insert_evaluation(&evaluation).await.unwrap();
     tx.commit().await.unwrap();
     is_new
 }
 
-/// Checks and stores an order in a symbol named after the evaluation, as the engine would.
+/// Stands in for a signal.
+struct Terms(PlanContext);
+
+impl FrozenTerms for Terms {
+    fn terms(&self) -> &PlanContext {
+        &self.0
+    }
+}
+
+/// Locks, loads, decides and stores, as the engine does.
+async fn decide(store: &Store, input: Input<'_>) -> Outcome {
+    let mut locked = store.lock_account(&account()).await.unwrap();
+    let state = locked.desk_state(input.order_to_place(&account()), NOW).await.unwrap();
+    let outcome = state.decide(input, NOW).unwrap();
+    locked.tx.save_outcome(&account(), &outcome).await.unwrap();
+    locked.tx.commit().await.unwrap();
+    outcome
+}
+
+/// Offers a signal in a symbol named after its evaluation.
 async fn order(store: &Store, id: &str) -> Option<LiveOrder> {
-    let context: PlanContext = from_value(json!({
+    let context = from_value(json!({
         "venue": "okx", "symbol": id, "as_of": NOW, "side": "LONG", "entry": 100, "last_price": 101, "tick_size": 1,
         "baseline": {"stop_loss": 98, "take_profit": 104}, "planner_min_rr": 1, "min_stop_distance": 0,
         "max_age_seconds": 1,
-    }))
-    .unwrap();
-    let evaluation = EvaluationId::new(id);
-    let mut locked = store.lock_account(&account()).await.unwrap();
-    let facts = Facts {
-        account: &account(),
-        book: &locked.book(NOW, &OrderId::of_entry(&evaluation, &account())).await.unwrap(),
-        limits: &locked.account.settings.limits,
+    }));
+    let offer = Offer {
+        evaluation: EvaluationId::new(id),
+        origin: EntryOrigin { market: market(), poi: None, confirmed_at: NOW, cancel_by: NOW },
+        plan: rule(&Terms(context.unwrap()), Mode::Deterministic, None).plan.unwrap(),
         costs: Costs::default(),
+        deadline: NOW,
+    };
+    let venue = VenueFacts {
         balance: Balance { equity: n("1000"), available: n("1000") },
-        day: DayStart { midnight: NOW, equity: n("1000") },
+        holdings: Vec::new(),
         instrument: Instrument {
             tick: n("1"),
             lot: n("1"),
@@ -79,20 +102,31 @@ async fn order(store: &Store, id: &str) -> Option<LiveOrder> {
             maintenance_margin: n("1"),
         },
         quote: Quote { price: n("101"), at: NOW },
-        now: NOW,
     };
-    let approved = approve(&evaluation, &resolve(&context, Mode::Deterministic, None).plan.unwrap(), &facts).ok()?;
-    let origin = EntryOrigin { market: market(), poi: Some(PoiId::new("poi")), confirmed_at: NOW, cancel_by: NOW };
-    let stored = locked.insert_order(&approved, &origin).await.unwrap();
-    locked.tx.commit().await.unwrap();
-    Some(stored)
+    let Decision::Enter(_, live) = decide(store, Input::Offer(&offer, &venue)).await.decisions.pop()? else {
+        return None;
+    };
+    Some(*live)
 }
 
-async fn book(store: &Store, since: Timestamp, candidate: &OrderId) -> Book {
-    store.lock_account(&account()).await.unwrap().book(since, candidate).await.unwrap()
+async fn desk_state(store: &Store, now: Timestamp, order_to_place: &OrderId) -> AccountState {
+    store.lock_account(&account()).await.unwrap().desk_state(Some(order_to_place.clone()), now).await.unwrap()
 }
 
-async fn an_evaluation_is_stored_once_with_its_run(Database { stores: [store, other], .. }: Database) {
+/// A run in which the planner was unavailable.
+fn planner_record(evaluation: &str, planner: &str) -> PlannerRecord {
+    let trial = from_value(json!({
+        "key": {"evaluation_id": evaluation, "at": NOW, "market": market(), "timeframe": "15m", "planner": planner},
+        "behaviour": {
+            "status": "FALLBACK", "baseline_clears_floor": true, "broken_rules": [], "was_sent_back_by_floor": false,
+            "latency_ms": 0,
+        },
+    }));
+    let trace = Trace { agent: format!("{planner}\0"), ..Trace::default() };
+    PlannerRecord { run: PlannerRun { trace, attempts: Vec::new(), evidence: Vec::new() }, trial: trial.unwrap() }
+}
+
+async fn an_evaluation_is_stored_once_with_a_run_for_each_planner(Database { stores: [store, other], .. }: Database) {
     assert!(evaluate(&store, "abc1").await && evaluate(&store, "abd2").await && !evaluate(&other, "abc1").await);
     for (prefix, found) in [("ab", 2), ("abc", 1), ("ab%", 0), ("b", 0)] {
         assert_eq!(other.evaluations_starting(prefix).await.unwrap().len(), found, "{prefix}");
@@ -100,13 +134,17 @@ async fn an_evaluation_is_stored_once_with_its_run(Database { stores: [store, ot
     assert_eq!(other.evaluations(&Default::default(), 1).await.unwrap()[0].at, NOW);
 
     let id = EvaluationId::new("abc1");
-    let run =
-        PlannerRun { trace: Trace { agent: "'; --\0".into(), ..Trace::default() }, attempts: vec![], evidence: vec![] };
-    let mut tx = store.begin().await.unwrap();
-    tx.insert_planner_run(&id, &run).await.unwrap();
-    tx.commit().await.unwrap();
-    store.link_orders_to_run(&id).await.unwrap();
-    assert_eq!(other.planner_run(&id).await.unwrap(), Some(run));
+    let insert = async |planner, kind| {
+        let mut tx = store.begin().await?;
+        tx.insert_planner_record(&planner_record("abc1", planner), kind).await?;
+        tx.commit().await
+    };
+    insert("rival", RunKind::Rival).await.unwrap();
+    insert("'; --", RunKind::Main).await.unwrap();
+    assert!(insert("rival", RunKind::Rival).await.is_err() && insert("second main", RunKind::Main).await.is_err());
+    assert_eq!(other.planner_run(&id).await.unwrap(), Some(planner_record("abc1", "'; --").run));
+    let planners = |trials: &[Trial], _| trials.len();
+    assert_eq!(other.sum_up_trials(&TrialFilter::default(), 9, planners).await.unwrap(), 2);
     assert_eq!(other.planner_run(&EvaluationId::new("abd2")).await.unwrap(), None);
 }
 
@@ -116,8 +154,8 @@ async fn an_order_counts_as_exposure_until_its_position_closes(Database { stores
     let live = order(&store, "e").await.unwrap();
     let id = &live.order.id;
     assert_eq!(store.live_orders(&account()).await.unwrap(), std::slice::from_ref(&live));
-    let working = book(&store, NOW, id).await;
-    assert!(working.already_ordered && working.exposures[0].notional == n("200"));
+    assert_eq!(desk_state(&store, NOW, id).await.orders, std::slice::from_ref(&live));
+    assert_eq!(order(&store, "e").await, None);
 
     let fill = Fill { at: NOW, price: n("100"), qty: n("2"), fee: n("0.04") };
     let mut tx = store.begin().await.unwrap();
@@ -127,14 +165,12 @@ async fn an_order_counts_as_exposure_until_its_position_closes(Database { stores
     let stale = tx.save_state(&live, &state(Life::Cancelled)).await;
     assert!(matches!(stale, Err(StoreError::Conflict(_))));
     tx.commit().await.unwrap();
-    assert_eq!(book(&store, NOW, id).await, working);
+    assert_eq!(desk_state(&store, NOW, id).await.orders, std::slice::from_ref(&filled));
     assert_eq!(store.live_orders(&account()).await.unwrap(), std::slice::from_ref(&filled));
 
     let exit = Exit { fill: Fill { price: n("98"), ..fill }, reason: ExitReason::StopLoss, funding: n("0") };
+    decide(&store, Input::Adjust(id, Adjustment::Close)).await;
     let mut tx = store.begin().await.unwrap();
-    let mut wished = tx.lock_order(&account(), id).await.unwrap().unwrap();
-    wished.wishes.close();
-    tx.save_wishes(&wished).await.unwrap();
     let ended = state(Life::Closed { entry: fill, trade: Trade::new(&live.order, fill, exit).into(), last_stop: None });
     // A new wish does not upset a pass that read the order before it.
     let closed = tx.save_state(&filled, &ended).await.unwrap();
@@ -142,10 +178,11 @@ async fn an_order_counts_as_exposure_until_its_position_closes(Database { stores
     tx.commit().await.unwrap();
     let owner = Actor { user: None, at: NOW };
     store.set_halt(None, Some("news"), &owner).await.unwrap();
-    let expected = Book { realised_today: n("-4.08"), halt: Some("news".into()), ..Book::default() };
-    assert_eq!(book(&store, NOW, &OrderId::new("next")).await, expected);
+    let today = desk_state(&store, NOW, id).await;
+    assert_eq!((today.results, today.halt.as_deref()), (vec![(NOW, n("-4.08"))], Some("news")));
     store.set_halt(None, None, &owner).await.unwrap();
-    assert_eq!(book(&store, NOW + SignedDuration::from_secs(1), &OrderId::new("next")).await, Book::default());
+    assert_eq!(order(&store, "e").await, None, "an order that has ended is not placed again");
+    assert_eq!(desk_state(&store, NOW + SignedDuration::from_hours(24), id).await.results, []);
     assert!(store.live_orders(&account()).await.unwrap().is_empty());
 }
 

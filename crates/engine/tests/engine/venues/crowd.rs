@@ -56,15 +56,15 @@ impl Crowd {
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let store = Store::open(&Location::File(folder.path().join("crowd.db")), DataKind::Live).await.unwrap();
         let site = Site::starting_at(venue, candles[0].close_time(Timeframe::M15));
-        let leases = HeldLeases::shared();
+        let leases = HeldLeases::of_new_node();
         let mut tx = store.begin().await.unwrap();
         let now = site.clock.now();
-        tx.take_lease(&lease.to_string(), leases.node().unwrap(), now, now + Duration::from_secs(3_600)).await.unwrap();
+        tx.take_lease(&lease.to_string(), leases.node(), now, now + Duration::from_secs(3_600)).await.unwrap();
         tx.commit().await.unwrap();
 
         // A node enters only what confirms after it started.
         let opened = Arc::new(ManualClock::default());
-        let desk = Desk::new(store.clone(), opened.clone(), Agents::default(), Vec::new()).on_node(leases.clone());
+        let desk = Desk::new(store.clone(), opened.clone(), Agents::default(), leases.clone());
         opened.set(site.clock.now());
         Crowd { site, store, desk, leases, scanner, candles: candles.into_iter(), _folder: folder }
     }
@@ -81,9 +81,7 @@ impl Crowd {
         self.store.add_account(&account).await.unwrap();
         let broker = self.site.adapter(key).broker;
         let clock = Arc::new(self.site.clock);
-        self.desk
-            .traders
-            .push(Trader::on_node(account.id, broker, self.store.clone(), clock, self.leases.clone()).into());
+        self.desk.traders.push(Trader::new(account.id, broker, self.store.clone(), clock, self.leases.clone()).into());
     }
 
     /// Each with an account of its own at the venue, whose key is its name.

@@ -20,7 +20,7 @@ async fn one_account_under_two_names_gets_one_order() {
         crowd.add("a", KEY).await;
         crowd.add("b", second_key).await;
         crowd.next_candle().await;
-        crowd.desk.finish_shadow_runs().await;
+        crowd.desk.finish().await;
         assert_eq!(crowd.site.fake.exchange().orders.len(), 1, "{venue} {second_key}");
     }
 }
@@ -32,7 +32,7 @@ async fn a_name_keeps_its_venue_account_until_it_is_halted_with_nothing_live() {
         crowd.add("old", KEY).await;
         if has_an_order {
             crowd.next_candle().await;
-            crowd.desk.finish_shadow_runs().await;
+            crowd.desk.finish().await;
         }
         crowd.add("new", KEY).await;
         let identities = crowd.site.adapter(KEY).broker.identities().await.unwrap();
@@ -54,7 +54,7 @@ async fn the_first_order_does_not_wait_for_the_other_accounts_reads_and_public_d
     crowd.add_many(200).await;
     crowd.site.fake.enforce_limits();
     crowd.next_candle().await;
-    crowd.desk.finish_shadow_runs().await;
+    crowd.desk.finish().await;
 
     let requests = crowd.site.fake.requests();
     let at = |path: &str| Vec::from_iter((0..requests.len()).filter(|index| requests[*index].path.ends_with(path)));
@@ -76,6 +76,6 @@ async fn an_account_whose_venue_hangs_holds_up_no_other_order_and_no_later_candl
     assert_eq!(placed_on(&events), ["a1"]);
 
     // Its reads are tried again when they time out, and it then gets its order after all.
-    crowd.desk.finish_shadow_runs().await;
+    crowd.desk.finish().await;
     assert_eq!([orders_of(&crowd, "a0"), orders_of(&crowd, "a1")], [1, 1]);
 }

@@ -7,7 +7,8 @@ use jiff::SignedDuration;
 use lastword_engine::{
     clock::{Clock, ManualClock},
     connect::Adapter,
-    perps::{Agents, Desk, Trader},
+    leases::{HeldLeases, Lease},
+    perps::{Agents, Trader},
 };
 use lastword_fakes::{Exchange, Fake, KEY, PASSPHRASE, SECRET};
 use lastword_gate::{
@@ -21,11 +22,14 @@ use lastword_gate::{
 use lastword_market::{Candle, Market, Timeframe, setup::Scanner};
 use lastword_perps::{Event, Happened};
 use lastword_store::{Account, DataKind, Location, Store};
-use lastword_venues::{Access, Broker, Internet, Keys, Network, paper::PaperBroker, simulated};
+use lastword_venues::{Access, Broker, Internet, Keys, Network, simulated};
 use rust_decimal::{Decimal, dec};
 use tempfile::TempDir;
 
-use crate::harness::{account_events, any_rr, halt, market, orders};
+use crate::{
+    harness::{account_events, any_rr, events_after, halt, holding, market, open_desk, orders},
+    paper_broker::PaperBroker,
+};
 
 pub const REAL: [Venue; 3] = [Venue::Bybit, Venue::Okx, Venue::Alpaca];
 
@@ -87,6 +91,7 @@ pub struct Rig {
     pub store: Store,
     pub account: Account,
     pub is_live: bool,
+    leases: HeldLeases,
     paper: Arc<PaperBroker>,
     clock: Arc<ManualClock>,
     setup: &'static (Scanner, Candle),
@@ -106,7 +111,21 @@ impl Rig {
         fake.exchange().set_time(clock.now());
         fake.exchange().price = setup.1.close.get();
         paper.on_candle(setup.0.market(), &setup.1);
-        Rig { venue, side, fake, store, account, is_live: false, paper, clock, setup, events: Mutex::default(), folder }
+        let leases = holding(&store, [Lease::Market(setup.0.market().id()), Lease::Account(account.id.clone())]).await;
+        Rig {
+            venue,
+            side,
+            fake,
+            store,
+            account,
+            is_live: false,
+            leases,
+            paper,
+            clock,
+            setup,
+            events: Mutex::default(),
+            folder,
+        }
     }
 
     pub fn exchange(&self) -> std::sync::MutexGuard<'_, Exchange> {
@@ -122,14 +141,17 @@ impl Rig {
     }
 
     pub async fn trader(&self) -> Trader {
-        Trader::resume(self.account.id.clone(), self.broker(), self.store.clone(), self.clock.clone()).await.unwrap()
+        Trader::new(self.account.id.clone(), self.broker(), self.store.clone(), self.clock.clone(), self.leases.clone())
     }
 
     /// Confirms the setup, which sends its entry.
     pub async fn enter(&self) -> String {
-        let desk =
-            Desk::new(self.store.clone(), self.clock.clone(), Agents::default(), vec![self.trader().await.into()]);
-        self.told(desk.on_candle(&mut self.setup.0.clone(), &self.setup.1, Mode::Deterministic).await.unwrap())
+        let (before, _) = self.store.audit_head().await.unwrap();
+        let mut desk = open_desk(&self.store, &self.clock, Agents::default(), self.leases.clone());
+        desk.traders.push(self.trader().await.into());
+        desk.on_candle(&mut self.setup.0.clone(), &self.setup.1, Mode::Deterministic).await.unwrap();
+        desk.finish().await;
+        self.told(events_after(&self.store, before).await)
     }
 
     /// Enters, fills in full, and confirms the stop.

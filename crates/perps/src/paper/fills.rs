@@ -8,6 +8,7 @@ use lastword_gate::{
     names::Venue,
     order::{EntryOrder, Exit, ExitReason, Fill},
     units::{Money, Percent, Price, Qty},
+    venue::Holding,
 };
 use lastword_market::Candle;
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,7 @@ const FUNDING_INTERVAL_SECONDS: i64 = 8 * 3600;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub enum PaperState {
     Working,
     Cancelled,
     /// `exit` is of whatever the reductions left.
@@ -29,7 +30,7 @@ pub enum State {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PaperOrder {
     pub order: EntryOrder,
-    pub state: State,
+    pub state: PaperState,
     pub(super) reductions: Vec<Fill>,
     /// The price was already at or through the limit when it was placed, so a real entry would have paid the taker fee.
     #[serde(default)]
@@ -46,7 +47,7 @@ impl PaperOrder {
         PaperOrder {
             takes_liquidity: !order.bracket.side.is_ahead(quote.price, order.bracket.entry),
             order,
-            state: State::Working,
+            state: PaperState::Working,
             reductions: Vec::new(),
             funding: Money::ZERO,
             funded_until: quote.at,
@@ -63,16 +64,16 @@ impl PaperOrder {
         self.seen_until = closed_at;
         let bracket @ Bracket { side, entry: limit, .. } = self.order.bracket;
         let (entry, can_reach_target) = match self.state {
-            State::Working if side.is_behind(candle.worst(side), limit) => {
+            PaperState::Working if side.is_behind(candle.worst(side), limit) => {
                 self.funded_until = candle.open_time;
                 let fee = if self.takes_liquidity { costs.taker_percent } else { costs.maker_percent };
                 (fill(self.order.qty, limit, fee, closed_at), false)
             }
-            State::Filled { entry, exit: None } => (entry, true),
+            PaperState::Filled { entry, exit: None } => (entry, true),
             _ => return,
         };
         self.charge_funding(candle.open_time, candle.open, costs);
-        self.state = State::Filled { entry, exit: None };
+        self.state = PaperState::Filled { entry, exit: None };
         if bracket.stop_reached_by(candle.worst(side)) {
             let triggered = if bracket.stop_reached_by(candle.open) { candle.open } else { bracket.stop_loss };
             self.close(self.at_market(self.held(), triggered, costs, closed_at), ExitReason::StopLoss);
@@ -86,25 +87,32 @@ impl PaperOrder {
     /// It is too late once it has filled.
     pub fn cancel(&mut self) {
         if self.is_working() {
-            self.state = State::Cancelled;
+            self.state = PaperState::Cancelled;
         }
     }
 
     pub fn is_working(&self) -> bool {
-        self.state == State::Working
+        self.state == PaperState::Working
     }
 
     pub fn is_over(&self) -> bool {
-        matches!(self.state, State::Cancelled | State::Filled { exit: Some(_), .. })
+        matches!(self.state, PaperState::Cancelled | PaperState::Filled { exit: Some(_), .. })
     }
 
     /// After costs, with whatever is still held marked at `price`.
     pub fn pnl_at(&self, price: Price) -> Money {
-        let State::Filled { entry, exit } = self.state else { return Money::ZERO };
+        let PaperState::Filled { entry, exit } = self.state else { return Money::ZERO };
         let last = exit.map_or(Fill { price, qty: self.held(), fee: Money::ZERO, ..entry }, |exit| exit.fill);
         let gain = |fill: &Fill| fill.qty.times(self.order.bracket.side.gain(entry.price, fill.price)) - fill.fee;
         (self.reductions.iter().chain([&last]).map(gain).sum::<Money>() - entry.fee - self.funding.as_charge())
             .as_gain()
+    }
+
+    /// `None` unless it is an open position.
+    pub(super) fn holding(&self) -> Option<Holding> {
+        let PaperState::Filled { entry, exit: None } = self.state else { return None };
+        let symbol = self.order.symbol.clone();
+        Some(Holding { symbol, side: self.order.bracket.side, qty: self.held(), entry: entry.price })
     }
 
     pub(super) fn held(&self) -> Qty {
@@ -113,9 +121,10 @@ impl PaperOrder {
 
     /// Closes some or all of it.
     pub(super) fn close(&mut self, fill: Fill, reason: ExitReason) {
-        let (is_all, funding) = (fill.qty >= self.held(), self.funding.as_charge());
+        let is_all = fill.qty >= self.held();
+        let funding = self.funding.as_charge();
         match &mut self.state {
-            State::Filled { exit, .. } if is_all => *exit = Some(Exit { fill, reason, funding }),
+            PaperState::Filled { exit, .. } if is_all => *exit = Some(Exit { fill, reason, funding }),
             _ => self.reductions.push(fill),
         }
     }
@@ -207,7 +216,7 @@ mod tests {
 
     fn trade(paper: &PaperOrder) -> Option<Trade> {
         match paper.state {
-            State::Filled { entry, exit } => Some(Trade::new(&paper.order, entry, exit?)),
+            PaperState::Filled { entry, exit } => Some(Trade::new(&paper.order, entry, exit?)),
             other => panic!("{other:?}"),
         }
     }
@@ -217,7 +226,7 @@ mod tests {
     #[test]
     fn a_limit_fills_only_when_traded_through() {
         for side in Side::BOTH {
-            assert_eq!(run(side, &[(0, [101, 102, 100, 101])]).state, State::Working);
+            assert_eq!(run(side, &[(0, [101, 102, 100, 101])]).state, PaperState::Working);
         }
     }
 
@@ -244,7 +253,9 @@ mod tests {
     fn an_entry_that_is_placed_through_the_price_pays_the_taker_fee() {
         for side in Side::BOTH {
             for (last, fee) in [(101, dec!(0.2)), (100, dec!(0.55)), (99, dec!(0.55))] {
-                let State::Filled { entry, .. } = run_on(Venue::Bybit, side, last, &[FILLS]).state else { panic!() };
+                let PaperState::Filled { entry, .. } = run_on(Venue::Bybit, side, last, &[FILLS]).state else {
+                    panic!()
+                };
                 assert_eq!(entry.fee.get(), fee);
             }
         }
@@ -254,7 +265,7 @@ mod tests {
     fn a_stock_fills_only_in_regular_hours_and_a_stop_passed_overnight_fills_at_the_open() {
         let stock = |candles: &[_]| run_on(Venue::Alpaca, Side::Long, 101, candles);
         // In winter, New York trades from 14:30 to 21:00 UTC.
-        assert_eq!(stock(&[(13, FILLS.1), (21, FILLS.1)]).state, State::Working);
+        assert_eq!(stock(&[(13, FILLS.1), (21, FILLS.1)]).state, PaperState::Working);
         let after_hours = [(20, FILLS.1), (21, [101, 125, 101, 110]), (22, [101, 101, 80, 85])];
         assert_eq!(trade(&stock(&after_hours)), None);
         let next_day = [&after_hours[..], &[(24 + 14, [85, 86, 84, 85])]].concat();

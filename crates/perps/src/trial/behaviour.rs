@@ -1,8 +1,10 @@
+//! What is kept of a planner run for statistics.
+
 use std::collections::BTreeSet;
 
 use lastword_gate::{
-    plan::{Cause, ErrorCode, Leg, Ruling, Status},
-    run::{EntryRun, PlannerRun},
+    plan::{Cause, ErrorCode, Leg, Resolution, Status},
+    run::{Attempt, EntryRun, PlannerRun},
     units::{Money, Ratio},
 };
 use lastword_market::signal::FrozenContext;
@@ -27,33 +29,35 @@ pub struct Behaviour {
 }
 
 impl Behaviour {
-    pub fn of(
+    /// `resolution` is active mode's.
+    pub(super) fn of(
         context: &FrozenContext,
         entry: &EntryRun,
         run: &PlannerRun,
-        Ruling { plan, resolution }: &Ruling,
+        resolution: &Resolution,
     ) -> Behaviour {
-        let accepted = (resolution.status == Status::Adjusted).then(|| run.proposal()).flatten();
-        let (stop, target) = accepted.map(|answer| (answer.stop_loss, answer.take_profit)).unwrap_or_default();
-        let source = |leg: Option<Leg>| leg.map(|leg| format!("{} {}", leg.timeframe, leg.source_type));
-        let broken_by = |attempts: usize| {
-            let failures = run.attempts.iter().take(attempts).filter_map(|attempt| attempt.failure.as_ref());
-            BTreeSet::from_iter(failures.flat_map(|failure| &failure.errors).map(|error| error.code))
-        };
-        let is_wider =
-            plan.as_ref().is_some_and(|plan| plan.bracket().risk() > context.terms.baseline_bracket().risk());
+        let accepted = if resolution.status == Status::Adjusted { run.proposal() } else { None };
+        let source = |leg: &Leg| format!("{} {}", leg.timeframe, leg.source_type);
+        let answers_sent_back = &run.attempts[..run.attempts.len().saturating_sub(1)];
+        let baseline_risk = context.terms.baseline_bracket().risk();
+        let is_wider = resolution.bracket(&context.terms).is_some_and(|bracket| bracket.risk() > baseline_risk);
         Behaviour {
             status: resolution.status,
             cause: resolution.cause,
             baseline_clears_floor: context.baseline_clears_floor,
-            stop_source: source(stop),
-            target_source: source(target),
-            broken_rules: broken_by(run.attempts.len()),
-            was_sent_back_by_floor: broken_by(run.attempts.len().saturating_sub(1)).contains(&ErrorCode::RrBelowFloor),
+            stop_source: accepted.as_ref().and_then(|answer| answer.stop_loss.as_ref()).map(source),
+            target_source: accepted.as_ref().and_then(|answer| answer.take_profit.as_ref()).map(source),
+            broken_rules: rules_broken_by(&run.attempts),
+            was_sent_back_by_floor: rules_broken_by(answers_sent_back).contains(&ErrorCode::RrBelowFloor),
             wider_stop_rr: resolution.rr.filter(|_| is_wider),
             latency_ms: run.trace.latency_ms,
             entry_latency_ms: entry.trace.as_ref().map(|trace| trace.latency_ms),
             cost_usd: run.trace.cost_usd,
         }
     }
+}
+
+fn rules_broken_by(attempts: &[Attempt]) -> BTreeSet<ErrorCode> {
+    let failures = attempts.iter().filter_map(|attempt| attempt.failure.as_ref());
+    failures.flat_map(|failure| &failure.errors).map(|error| error.code).collect()
 }

@@ -1,7 +1,0 @@
-mod behaviour;
-mod trial;
-
-pub use self::{
-    behaviour::Behaviour,
-    trial::{Pair, Trial},
-};

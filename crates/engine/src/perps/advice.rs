@@ -1,0 +1,71 @@
+//! Changes to one account's positions: the Sentinel's advice, and the owner's own.
+
+use lastword_gate::{
+    account::{Instrument, Quote},
+    ids::{OrderId, ProposalId, Symbol},
+    manage::{Adjustment, Advice},
+    proposal::Refusal,
+};
+use lastword_perps::{AdviceProposal, Event, Happened, LiveOrder, account::Input, position::PendingAdvice};
+use lastword_venues::{Lane, VenueError, in_lane};
+
+use super::Trader;
+use crate::{outage::outlasting_outages, venue_call::in_time};
+
+impl Trader {
+    /// Stores the owner's wish, and makes a first try at it.
+    pub async fn adjust(&self, id: &OrderId, adjustment: Adjustment) -> Result<Vec<Event>, Refusal> {
+        let mut events = self.decide(Input::Adjust(id, adjustment)).await?.events;
+        self.make_first_try(id, &mut events).await;
+        Ok(events)
+    }
+
+    /// Checks the stored advice against this account's own venue. Advice stays stored until the venue has answered.
+    pub async fn judge_advice(&self, events: &mut Vec<Event>) -> Result<(), Refusal> {
+        for live in self.last_known_orders().into_iter().filter(LiveOrder::has_advice) {
+            for _ in &live.wishes.advice {
+                let market = self.read_market(&live.order.symbol).await?;
+                events.extend(self.decide(Input::Price(&live.order.id, market)).await?.events);
+            }
+        }
+        Ok(())
+    }
+
+    /// Stores advice for a position. It asks the venue nothing, so that one account never holds up another's.
+    pub(super) async fn take_advice(&self, live: &LiveOrder, advice: &PendingAdvice) {
+        let store_advice = || self.decide(Input::Advice(&live.order.id, advice));
+        let Err(Refusal { cause, .. }) = outlasting_outages(&*self.clock, store_advice).await else { return };
+        tracing::warn!("account {}: cannot store the Sentinel's advice: {cause}", self.id);
+        let skipped = live.record(Happened::AdjustmentSkipped { reason: cause }, self.clock.now());
+        if let Err(error) = self.store.append(&skipped).await {
+            tracing::warn!("account {}: cannot record that: {error}", self.id);
+        }
+    }
+
+    pub(super) async fn approve_advice(
+        &self,
+        id: &ProposalId,
+        proposed: &AdviceProposal,
+    ) -> Result<Vec<Event>, Refusal> {
+        let market = match proposed.advice {
+            Advice::Exit => None,
+            _ => Some(self.read_market(&proposed.held.symbol).await?),
+        };
+        let mut events = self.decide(Input::ApproveAdvice(id, market)).await?.events;
+        self.make_first_try(&proposed.held.id, &mut events).await;
+        Ok(events)
+    }
+
+    async fn read_market(&self, symbol: &Symbol) -> Result<(Instrument, Quote), VenueError> {
+        in_lane(Lane::Exit, in_time(self.broker.market(symbol))).await
+    }
+
+    /// So that whoever asked can be told how it went. The account's worker does whatever this leaves.
+    async fn make_first_try(&self, id: &OrderId, events: &mut Vec<Event>) {
+        if self.may_act()
+            && let Err(error) = self.tend_where(|live| live.order.id == *id, events).await
+        {
+            tracing::warn!("account {}: order {id} is left for the next pass: {error}", self.id);
+        }
+    }
+}

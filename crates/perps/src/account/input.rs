@@ -1,0 +1,99 @@
+//! What can happen to an account.
+
+use jiff::{SignedDuration, Timestamp};
+use lastword_gate::{
+    account::{Balance, Instrument, Quote},
+    costs::Costs,
+    ids::{AccountId, EvaluationId, OrderId, ProposalId},
+    manage::Adjustment,
+    plan::ResolvedPlan,
+    units::Money,
+    venue::Holding,
+};
+use lastword_market::signal::Signal;
+
+use crate::{EntryOrigin, MarketUpdate, position::PendingAdvice};
+
+/// Something for [`AccountState::decide`](super::AccountState::decide). It carries whatever was read from the venue.
+#[derive(Clone, Copy)]
+pub enum Input<'a> {
+    /// A signal has passed the gate.
+    Offer(&'a Offer, &'a VenueFacts),
+    /// The owner's yes to an entry, which would become `order`.
+    ApproveEntry { proposal: &'a ProposalId, order: &'a OrderId, venue: &'a VenueFacts },
+    /// A candle has closed, or time has passed, so waiting entries may be spent.
+    Market(MarketUpdate<'a>),
+    /// The account's equity. The first of each day is what the daily loss limit is a share of.
+    Equity(Money),
+    /// A trade may have closed, and reached the daily loss limit.
+    ReviewLosses,
+    /// The Sentinel's advice for a position.
+    Advice(&'a OrderId, &'a PendingAdvice),
+    /// The venue's terms and price for a position whose advice was waiting for them.
+    Price(&'a OrderId, (Instrument, Quote)),
+    /// The owner's yes to advice. Only an exit can do without the venue's terms and price.
+    ApproveAdvice(&'a ProposalId, Option<(Instrument, Quote)>),
+    /// The owner's own change to an order.
+    Adjust(&'a OrderId, Adjustment),
+}
+
+impl Input<'_> {
+    /// The id of the entry that this could lead to.
+    pub fn order_to_place(&self, account: &AccountId) -> Option<OrderId> {
+        match self {
+            Input::Offer(offer, _) => Some(OrderId::of_entry(&offer.evaluation, account)),
+            Input::ApproveEntry { order, .. } => Some(OrderId::clone(order)),
+            _ => None,
+        }
+    }
+}
+
+/// A signal with the levels that the gate let through, as every account is offered it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Offer {
+    pub evaluation: EvaluationId,
+    pub origin: EntryOrigin,
+    pub plan: ResolvedPlan,
+    pub costs: Costs,
+    /// For the owner's yes.
+    pub deadline: Timestamp,
+}
+
+impl Offer {
+    pub(crate) fn new(signal: &Signal, plan: ResolvedPlan) -> Offer {
+        Offer {
+            evaluation: signal.id().clone(),
+            origin: EntryOrigin::of(signal),
+            plan,
+            costs: signal.costs,
+            deadline: signal.entry_deadline,
+        }
+    }
+}
+
+impl EntryOrigin {
+    /// The longest that a stock market stays shut, which an entry's candles do not count.
+    const LONG_WEEKEND: SignedDuration = SignedDuration::from_hours(4 * 24);
+
+    pub(crate) fn of(signal: &Signal) -> EntryOrigin {
+        let market = signal.market();
+        let may_be_shut_for =
+            if market.venue.capabilities().is_always_open { SignedDuration::ZERO } else { Self::LONG_WEEKEND };
+        EntryOrigin {
+            market,
+            poi: signal.context.poi().cloned(),
+            confirmed_at: signal.context.terms.as_of,
+            cancel_by: signal.entry_deadline + may_be_shut_for,
+        }
+    }
+}
+
+/// What the account's venue has just said, for a risk check.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct VenueFacts {
+    pub balance: Balance,
+    /// Every position there, whoever opened it.
+    pub holdings: Vec<Holding>,
+    pub instrument: Instrument,
+    pub quote: Quote,
+}

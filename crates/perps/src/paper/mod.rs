@@ -1,0 +1,8 @@
+//! The paper venue: fills entries, stops and targets against the candles that it is shown.
+
+mod fills;
+mod ledger;
+mod reports;
+
+pub use fills::{PaperOrder, PaperState};
+pub use ledger::{Ledger, Mark};

@@ -1,0 +1,214 @@
+//! What the service's workers do with a candle, in the same order, with everything in memory.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use lastword_engine::perps::DeskError;
+use lastword_gate::{
+    ids::{EvaluationId, TargetId},
+    names::Mode,
+    run::EntryRun,
+};
+use lastword_market::{
+    Candle, CandleError, InferredTick,
+    setup::{EndReason, Scanner},
+    signal::Signal,
+};
+use lastword_perps::{
+    Conclusion, Evaluation, MarketUpdate, Planned, PlannerRecord, Unasked, Watched, shadow_finished, trial::Trial,
+};
+use lastword_store::StoreError;
+
+use super::{
+    MarketHistory, NextCandle, Replay, ReplayReport,
+    account::ReplayAccount,
+    journal::{Entry, Journal},
+    report::Ending,
+};
+
+pub(super) struct ReplayDesk<'a> {
+    pub replay: &'a Replay,
+    /// In the order of the histories.
+    pub markets: Vec<ReplayMarket>,
+    pub accounts: Vec<ReplayAccount>,
+    pub journal: Journal<'a>,
+    pub now: Timestamp,
+    /// Two histories of one market can give the same signal, which is evaluated once.
+    evaluated: BTreeSet<EvaluationId>,
+    /// Two Bitcoin feeds raise one flip once.
+    pub flips_raised: BTreeSet<TargetId>,
+    candles_played: usize,
+}
+
+pub(super) struct ReplayMarket {
+    pub scanner: Scanner,
+    /// The active targets, oldest first.
+    pub targets: Vec<Watched>,
+    open_trials: Vec<Trial>,
+    /// `None` if the price step is known.
+    inferred_tick: Option<InferredTick>,
+}
+
+/// What the agents said of a signal.
+pub(super) struct Answers {
+    pub entry: EntryRun,
+    pub planned: Option<Planned>,
+}
+
+impl<'a> ReplayDesk<'a> {
+    pub fn new(replay: &'a Replay, journal: Journal<'a>) -> ReplayDesk<'a> {
+        let settings = &replay.settings;
+        let market = |history: &MarketHistory| ReplayMarket {
+            scanner: Scanner::new(history.market.clone(), settings.levels(), settings.setups),
+            targets: Vec::new(),
+            open_trials: Vec::new(),
+            inferred_tick: history.infers_tick.then(|| InferredTick::new(settings.levels().memory)),
+        };
+        ReplayDesk {
+            replay,
+            markets: replay.histories.iter().map(market).collect(),
+            accounts: settings.replay_accounts.iter().map(ReplayAccount::new).collect(),
+            journal,
+            now: Timestamp::MIN,
+            evaluated: BTreeSet::new(),
+            flips_raised: BTreeSet::new(),
+            candles_played: 0,
+        }
+    }
+
+    /// Keeps an inferred price step up to date. Call it before the candle is played.
+    pub fn follow_price_step(&mut self, next: &NextCandle) {
+        let market = &mut self.markets[next.market];
+        if let Some(inferred) = &mut market.inferred_tick {
+            market.scanner.set_tick(inferred.push(next.candle, next.closed_at));
+        }
+    }
+
+    pub fn agent_runs(&self) -> usize {
+        self.journal.tally.agent_runs
+    }
+
+    pub fn would_signal(&self, next: &NextCandle) -> Result<bool, CandleError> {
+        Ok(self.markets[next.market].scanner.clone().push(next.candle)?.is_some())
+    }
+
+    pub async fn play(&mut self, next: &NextCandle<'_>) -> Result<(), DeskError> {
+        if let Some(signal) = self.take_candle(next)? {
+            let skipped = Box::pin(self.on_signal(next.market, &signal)).await?;
+            self.markets[next.market].scanner.conclude(&signal, skipped, self.now);
+        }
+        self.manage(next).await;
+        self.follow_trials(next.market);
+        self.candles_played += 1;
+        Ok(self.journal.write().await?)
+    }
+
+    pub async fn finish(mut self, stopped_at: Option<Timestamp>) -> Result<ReplayReport, StoreError> {
+        for trial in self.markets.iter_mut().flat_map(|market| market.open_trials.drain(..)) {
+            self.journal.note(Entry::Trial(trial.into()));
+        }
+        let mut scanners = Vec::from_iter(self.markets.into_iter().map(|market| market.scanner));
+        let (tally, pois) = self.journal.close(self.replay, &self.accounts, &mut scanners).await?;
+        let ending = Ending {
+            candles: self.candles_played,
+            stopped_at,
+            pois,
+            ticks: scanners.iter().map(|scanner| scanner.market().tick).collect(),
+            equities: self.accounts.iter().map(|account| account.ledger.balance().equity).collect(),
+        };
+        Ok(ReplayReport::new(self.replay, tally, &ending))
+    }
+
+    /// Fills come first, so that an entry which filled is not cancelled by the candle that filled it.
+    fn take_candle(&mut self, next: &NextCandle) -> Result<Option<Signal>, CandleError> {
+        let NextCandle { market, candle, closed_at } = *next;
+        if self.markets[market].scanner.last_close().is_some_and(|last| last < candle.open_time) {
+            // An entry does not wait out a gap in the history, to fill after it.
+            self.now = self.now.max(candle.open_time);
+            self.review_entries(market, None);
+        }
+        self.now = closed_at;
+        for account in &mut self.accounts {
+            account.fill_orders(self.markets[market].scanner.market(), candle, closed_at, &mut self.journal);
+        }
+        let signal = self.markets[market].scanner.push(candle)?;
+        if let Some(to) = self.markets[market].scanner.bitcoin_bias_flip() {
+            self.raise_bias_flip(to);
+        }
+        self.review_entries(market, Some(candle));
+        Ok(signal)
+    }
+
+    fn review_entries(&mut self, market: usize, candle: Option<&Candle>) {
+        let update = MarketUpdate { scanner: &self.markets[market].scanner, candle };
+        for account in &mut self.accounts {
+            account.review_entries(update, self.now, &mut self.journal);
+        }
+    }
+
+    /// Evaluates a signal, and offers it to every account. Returns why it was not traded.
+    async fn on_signal(&mut self, market: usize, signal: &Signal) -> Result<Option<EndReason>, StoreError> {
+        if !self.evaluated.insert(signal.id().clone()) {
+            return Ok(None);
+        }
+        let mode = self.replay.settings.mode.on(signal.context.terms.venue);
+        let answers = self.ask(signal, mode).await?;
+        let evaluation = match &answers {
+            Ok(answers) => Evaluation::of(signal, mode, &answers.entry, answers.planned.as_ref(), self.now),
+            Err(why) => Evaluation::unasked(signal, mode, *why, self.now),
+        };
+        let offer = evaluation.offer.clone();
+        self.arm_targets(market, &evaluation);
+        self.markets[market].open_trials.extend(evaluation.planner.iter().map(|record| record.trial.clone()));
+        self.journal.note(Entry::Evaluation(evaluation.into()));
+
+        let skipped = match offer {
+            Err(reason) => Some(reason),
+            Ok(offer) => {
+                let mut was_taken = false;
+                for account in &mut self.accounts {
+                    was_taken |= account.offer(&offer, self.now, &mut self.journal);
+                }
+                let conclusion = Conclusion::of(signal.id(), was_taken, self.now);
+                let skipped = conclusion.skipped;
+                self.journal.note(Entry::Conclusion(conclusion.into()));
+                skipped
+            }
+        };
+
+        if let (Mode::Shadow, Ok(Answers { entry, planned: Some(planned) })) = (mode, &answers) {
+            let record = PlannerRecord::new(signal, entry, planned);
+            self.markets[market].open_trials.push(record.trial.clone());
+            self.journal.note(Entry::ShadowRun(record.into()));
+            self.journal.record(shadow_finished(signal, &planned.verdict, self.now));
+        }
+        Ok(skipped)
+    }
+
+    /// History's clock stands still meanwhile, so a shadow run is over as soon as the Entry Agent's.
+    async fn ask(&self, signal: &Signal, mode: Mode) -> Result<Result<Answers, Unasked>, StoreError> {
+        if let Some(why) = Unasked::of(signal, Timestamp::MIN, self.now) {
+            return Ok(Err(why));
+        }
+        if let Some(stored) = &self.replay.stored_answers {
+            return Ok(stored.to(signal).await?.ok_or(Unasked::NoStoredAnswer));
+        }
+        let agents = &self.replay.agents;
+        let spending = &self.journal.spending;
+        let planning = async {
+            if mode == Mode::Deterministic { None } else { Some(agents.plan(signal, spending, self.now).await) }
+        };
+        let (entry, planned) = tokio::join!(agents.decide_entry(signal, spending, self.now), planning);
+        Ok(Ok(Answers { entry, planned }))
+    }
+
+    fn follow_trials(&mut self, market: usize) {
+        let ReplayMarket { scanner, open_trials, .. } = &mut self.markets[market];
+        for trial in open_trials.iter_mut() {
+            trial.follow(scanner);
+        }
+        for ended in open_trials.extract_if(.., |trial| !trial.is_open()) {
+            self.journal.note(Entry::Trial(ended.into()));
+        }
+    }
+}
