@@ -9,17 +9,25 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
-use lastword_engine::{clock::SystemClock, service::Service, settings::Settings};
+use lastword_engine::{
+    clock::SystemClock,
+    database::Database,
+    records::{Account, Actor, DataKind, Location, StoreError},
+    service::Service,
+    settings::Settings,
+};
 use lastword_files::FileError;
-use lastword_store::{Actor, DataKind, Location, Store, StoreError};
+use lastword_gate::ids::AccountId;
 
 const SETTINGS_FILE: &str = "lastword.toml";
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
+/// An environment variable, if it is set.
 pub fn variable(name: &str) -> Option<String> {
     env::var(name).ok()
 }
 
+/// The home folder, if `LASTWORD_HOME` names one.
 pub fn chosen_folder() -> Option<PathBuf> {
     env::var_os("LASTWORD_HOME").filter(|path| !path.is_empty()).map(PathBuf::from)
 }
@@ -32,6 +40,7 @@ pub fn database_file() -> Option<PathBuf> {
     Some(folder()?.join("lastword.db"))
 }
 
+/// PostgreSQL if `LASTWORD_DATABASE_URL` is set, and otherwise the file in the home folder.
 pub fn live_database() -> Result<Location> {
     match env::var("LASTWORD_DATABASE_URL").ok().filter(|url| !url.is_empty()) {
         Some(url) => Ok(Location::Postgres(url)),
@@ -40,7 +49,7 @@ pub fn live_database() -> Result<Location> {
 }
 
 /// Where the live database would be made, if there is none yet.
-pub fn missing_database() -> Result<Option<PathBuf>> {
+fn missing_database() -> Result<Option<PathBuf>> {
     Ok(match live_database()? {
         Location::File(path) if !path.exists() => Some(path),
         _ => None,
@@ -49,8 +58,8 @@ pub fn missing_database() -> Result<Option<PathBuf>> {
 
 /// Creates the home folder, which only this user can read, and names the settings file in it.
 pub fn prepare() -> Result<PathBuf> {
-    let (folder, mut builder) =
-        (folder().context("there is no home folder; set LASTWORD_HOME")?, std::fs::DirBuilder::new());
+    let folder = folder().context("there is no home folder; set LASTWORD_HOME")?;
+    let mut builder = std::fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
@@ -58,7 +67,7 @@ pub fn prepare() -> Result<PathBuf> {
 }
 
 /// Opens the live database for the length of `act`, and creates it if it is not there.
-pub async fn with_live<T>(act: impl AsyncFnOnce(&Store) -> Result<T>) -> Result<T> {
+pub async fn with_live<T>(act: impl AsyncFnOnce(&Database) -> Result<T>) -> Result<T> {
     if let Some(path) = missing_database()? {
         prepare()?;
         // It holds password hashes, and the folder may be one that others can read.
@@ -67,12 +76,16 @@ pub async fn with_live<T>(act: impl AsyncFnOnce(&Store) -> Result<T>) -> Result<
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         options.create(true).append(true).open(&path).with_context(|| format!("cannot create {}", path.display()))?;
     }
-    closing(Store::open(&live_database()?, DataKind::Live).await?, act).await
+    closing(Database::open(&live_database()?, DataKind::Live).await?, act).await
 }
 
 /// The same for a database that has to exist: a replay's at `path`, or else the live one.
-pub async fn with_existing<T>(path: Option<&Path>, act: impl AsyncFnOnce(&Store) -> Result<T>) -> Result<T> {
-    match Store::open_existing(&path.map_or_else(live_database, |path| Ok(Location::File(path.into())))?).await {
+pub async fn with_existing<T>(path: Option<&Path>, act: impl AsyncFnOnce(&Database) -> Result<T>) -> Result<T> {
+    let location = match path {
+        Some(path) => Location::File(path.into()),
+        None => live_database()?,
+    };
+    match Database::open_existing(&location).await {
         Err(missing @ StoreError::Missing(_)) => {
             bail!("{missing}; start `lastword serve`, or pass --db with a file that `lastword replay --db` made")
         }
@@ -80,27 +93,38 @@ pub async fn with_existing<T>(path: Option<&Path>, act: impl AsyncFnOnce(&Store)
     }
 }
 
-/// For a command that steers the service. On a new database it would succeed, and steer nothing.
-pub async fn with_existing_live<T>(act: impl AsyncFnOnce(&Store) -> Result<T>) -> Result<T> {
-    match Store::open_existing(&live_database()?).await {
+/// The same for a command that steers the service. On a new database it would succeed, and steer nothing.
+pub async fn with_existing_live<T>(act: impl AsyncFnOnce(&Database) -> Result<T>) -> Result<T> {
+    match Database::open_existing(&live_database()?).await {
         Err(absent @ (StoreError::Missing(_) | StoreError::NotOurs(_))) => {
             bail!("{absent}; run this with the service's LASTWORD_HOME or LASTWORD_DATABASE_URL")
         }
-        Ok(store) if store.purpose() != DataKind::Live => {
-            Err(StoreError::WrongPurpose(live_database()?, store.purpose(), DataKind::Live).into())
+        Ok(database) if database.kind() != DataKind::Live => {
+            Err(StoreError::WrongPurpose(live_database()?, database.kind(), DataKind::Live).into())
         }
         opened => closing(opened?, act).await,
     }
 }
 
-pub async fn closing<T>(store: Store, act: impl AsyncFnOnce(&Store) -> Result<T>) -> Result<T> {
-    let result = act(&store).await;
-    store.close().await;
+/// Runs `act`, and then closes the database whatever the outcome.
+pub async fn closing<T>(database: Database, act: impl AsyncFnOnce(&Database) -> Result<T>) -> Result<T> {
+    let result = act(&database).await;
+    database.close().await;
     result
 }
 
-pub fn service(store: &Store, settings: Settings) -> Service {
-    Service::new(store.clone(), settings, Arc::new(SystemClock), variable)
+pub fn service(database: &Database, settings: Settings) -> Service {
+    database.service(settings, Arc::new(SystemClock), variable)
+}
+
+/// Runs `act` with a service on the live database, which is created if it is not there.
+pub async fn with_service<T>(settings: Settings, act: impl AsyncFnOnce(&Service) -> Result<T>) -> Result<T> {
+    with_live(async |database| act(&service(database, settings)).await).await
+}
+
+/// One account of the live database.
+pub async fn account(name: &AccountId) -> Result<Account> {
+    with_service(Settings::default(), async |service| Ok(service.account(name).await?)).await
 }
 
 /// Commands act as the machine's owner, who is no user.
@@ -108,20 +132,27 @@ pub fn owner() -> Actor {
     Actor { user: None, at: Timestamp::now() }
 }
 
-/// From `path` if one is given, else from the home folder's `lastword.toml` if there is one, else the defaults.
+/// The settings in `path` if one is given, else in the home folder's `lastword.toml` if there is one, else the defaults.
 pub fn settings(path: Option<&Path>) -> Result<Settings> {
-    let default = || folder().map(|folder| folder.join(SETTINGS_FILE)).filter(|path| path.exists());
-    let Some(path) = path.map(Path::to_owned).or_else(default) else { return Ok(Settings::default()) };
+    let in_home_folder = || folder().map(|folder| folder.join(SETTINGS_FILE)).filter(|path| path.exists());
+    match path.map(Path::to_owned).or_else(in_home_folder) {
+        Some(path) => read_settings(&path),
+        None => Ok(Settings::default()),
+    }
+}
+
+fn read_settings(path: &Path) -> Result<Settings> {
     let mut text = String::new();
-    let read = lastword_files::as_text(lastword_files::open(&path)?).take(MAX_SETTINGS_BYTES).read_to_string(&mut text);
-    if read.map_err(|error| FileError::new(&path, None, error))? as u64 == MAX_SETTINGS_BYTES {
-        return Err(FileError::new(&path, None, "a settings file is at most 1 MiB").into());
+    let mut file = lastword_files::as_text(lastword_files::open(path)?).take(MAX_SETTINGS_BYTES);
+    let length = file.read_to_string(&mut text).map_err(|error| FileError::new(path, None, error))?;
+    if length as u64 == MAX_SETTINGS_BYTES {
+        return Err(FileError::new(path, None, "a settings file is at most 1 MiB").into());
     }
     let fault = |key: String, error: &toml::de::Error| {
         let line = error.span().and_then(|span| text.get(..span.start)?.split('\n').count().try_into().ok());
-        FileError::new(&path, line, format_args!("{key}{}", error.message()))
+        FileError::new(path, line, format_args!("{key}{}", error.message()))
     };
     let document = toml::Deserializer::parse(&text).map_err(|error| fault(String::new(), &error))?;
-    Ok(serde_path_to_error::deserialize(document)
-        .map_err(|error| fault(format!("{}: ", error.path()), error.inner()))?)
+    let settings = serde_path_to_error::deserialize(document);
+    Ok(settings.map_err(|error| fault(format!("{}: ", error.path()), error.inner()))?)
 }

@@ -9,6 +9,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 const PLAIN_LINE_INTERVAL: Duration = Duration::from_secs(5);
 
+/// One activity's progress. Its bar is cleared when it is dropped.
 pub struct Progress {
     bar: ProgressBar,
     is_hidden: bool,

@@ -1,16 +1,22 @@
+//! `account`: adding, listing, changing and removing accounts.
+
 use anyhow::{Result, bail};
-use jiff::Timestamp;
 use lastword_engine::{
-    accounts::{self, AccountError},
-    twins,
-    users::Users,
+    accounts::AccountError,
+    commands::{AccountChange, NewAccount},
+    records::{Account, VenueLink},
+    service::Service,
+    settings::Settings,
 };
 use lastword_gate::{ids::AccountId, names::Venue, proposal::Autonomy};
-use lastword_store::{Account, Store, VenueLink};
 use lastword_venues::BaseUrl;
+use lastword_views::json::AccountList;
 
-use super::{Usage, any_case};
-use crate::{home, render, views::AccountList};
+use crate::{
+    home,
+    input::{Usage, any_case},
+    render,
+};
 
 /// A variable's name this long has an underscore in it, and a key does not.
 const SHORTEST_KEY: usize = 16;
@@ -75,8 +81,12 @@ struct Add {
 }
 
 pub async fn run(Args { command, json }: Args) -> Result<()> {
-    let link = if let Command::Add(add) = &command { add.link()? } else { None };
-    let shown = home::with_live(async |store| act(store, &command, link).await).await?;
+    // A mistake in the arguments must leave no new database behind.
+    let link = match &command {
+        Command::Add(add) => add.link()?,
+        _ => None,
+    };
+    let shown = home::with_service(Settings::default(), async |service| act(service, &command, link).await).await?;
     render::report(json, &AccountList::of(&shown), |out| match &command {
         Command::Limits { .. } => shown.iter().try_for_each(|account| render::limits(out, account)),
         _ => render::accounts(out, &shown),
@@ -87,31 +97,32 @@ pub async fn run(Args { command, json }: Args) -> Result<()> {
     Ok(())
 }
 
-async fn act(store: &Store, command: &Command, link: Option<VenueLink>) -> Result<Vec<Account>> {
-    let change = async |name, change| match accounts::change(store, name, change, &home::owner()).await {
+/// Carries out the command, and returns the accounts to show.
+async fn act(service: &Service, command: &Command, link: Option<VenueLink>) -> Result<Vec<Account>> {
+    let change = async |name, change| match service.change_account(name, &change, &home::owner()).await {
         Err(AccountError::Invalid(why)) => bail!(Usage(why)),
         changed => Ok(vec![changed?]),
     };
     match command {
         Command::Add(Add { name, owner, .. }) => {
             let owner = match owner {
-                Some(owner) => Some(Users { store, now: Timestamp::now() }.find(owner).await?.name),
+                Some(owner) => Some(service.users().find(owner).await?.name),
                 None => None,
             };
-            if let Some(link) = &link {
-                twins::refuse_known_key(store, name, link, home::variable).await?;
-            }
-            Ok(vec![
-                accounts::add(store, &Account { owner, ..accounts::new(name.clone(), link) }, &home::owner()).await?,
-            ])
+            let added = service.add_account(NewAccount { id: name.clone(), link, owner }, &home::owner()).await?;
+            Ok(vec![added])
         }
         Command::Remove { name } => {
-            accounts::remove(store, name, &home::owner()).await?;
-            Ok(store.accounts().await?)
+            service.remove_account(name, &home::owner()).await?;
+            Ok(service.accounts().await?)
         }
-        Command::List => Ok(store.accounts().await?),
-        Command::Autonomy { name, autonomy } => change(name, (Some(*autonomy), &[])).await,
-        Command::Limits { name, changes } => change(name, (None, changes)).await,
+        Command::List => Ok(service.accounts().await?),
+        Command::Autonomy { name, autonomy } => {
+            change(name, AccountChange { autonomy: Some(*autonomy), limits: Vec::new() }).await
+        }
+        Command::Limits { name, changes } => {
+            change(name, AccountChange { autonomy: None, limits: changes.clone() }).await
+        }
     }
 }
 
@@ -122,6 +133,7 @@ fn key_and_value(text: &str) -> Result<(String, String), String> {
 }
 
 impl Add {
+    /// How to reach the venue. `None` for a paper account.
     fn link(&self) -> Result<Option<VenueLink>, Usage> {
         if self.venue == Venue::Paper {
             return if self.live { Err(Usage("the paper venue cannot be --live".into())) } else { Ok(None) };
@@ -138,7 +150,8 @@ impl Add {
     }
 }
 
-/// What was given is never repeated, in case it was the key itself.
+/// The name of the environment variable that `option` gives. What was given is never repeated, in case it was the
+/// key itself.
 fn variable(option: &str, given: Option<&String>) -> Result<String, Usage> {
     let name = given.ok_or_else(|| Usage(format!("this venue needs {option}")))?;
     let looks_like_a_name = name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')

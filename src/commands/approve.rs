@@ -1,17 +1,18 @@
-use anyhow::{Context, Result, bail};
-use lastword_engine::{proposals::summary, service::Service, users::Users};
-use lastword_gate::{
-    ids::ProposalId,
-    names::Venue,
-    proposal::{Approver, ProposalStatus},
-};
-use lastword_store::{Account, Payload};
+//! `approve`: listing the pending proposals, and answering one as its account's owner.
 
-use super::password;
-use crate::{
-    home, render,
-    views::{ProposalList, ProposalView},
+use anyhow::{Result, bail};
+use lastword_engine::{
+    proposals::summary,
+    records::{Account, Payload, Proposal},
+    service::Service,
 };
+use lastword_gate::{ids::ProposalId, proposal::ProposalStatus};
+use lastword_views::{
+    json::{ProposalList, ProposalView},
+    words::printable,
+};
+
+use crate::{home, input::password, render};
 
 const LISTED: u32 = 100;
 
@@ -32,72 +33,64 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let settings = home::settings(None)?;
-    let proposals = home::with_live(async |store| {
-        let (service, accounts) = (home::service(store, settings), store.accounts().await?);
-        let Some(typed) = &args.id else {
-            return Ok(ProposalList::of(&service, &accounts, Some(ProposalStatus::Pending), LISTED).await?);
-        };
-        let id = whole_id(&service, &accounts, typed.trim()).await?;
-        let answered = match (args.reject, args.reprice) {
-            (true, _) => service.reject(&accounts, &id).await?,
-            (_, true) => service.reprice(&accounts, &id).await?,
-            _ => approve(&service, &accounts, &id).await?,
-        };
-        let (_, account) = service.proposal(&accounts, &id).await?;
-        Ok(ProposalList { proposals: vec![ProposalView::of(&service, &answered, account)] })
-    });
-    let proposals = proposals.await?;
-    Ok(render::report(args.json, &proposals, |out| render::proposals(out, &proposals.proposals))?)
+    let list = home::with_service(home::settings(None)?, async |service| act(service, &args).await).await?;
+    Ok(render::report(args.json, &list, |out| render::proposals(out, &list.proposals))?)
 }
 
+/// Carries out the command, and returns the proposals to show.
+async fn act(service: &Service, args: &Args) -> Result<ProposalList> {
+    let accounts = service.accounts().await?;
+    let Some(typed) = &args.id else {
+        return Ok(ProposalList::read(service, &accounts, Some(ProposalStatus::Pending), LISTED).await?);
+    };
+    let id = whole_id(service, &accounts, typed.trim()).await?;
+    let (proposal, account) = service.proposal(&accounts, &id).await?;
+    let answered = if args.reject {
+        service.reject(&accounts, &id).await?
+    } else if args.reprice {
+        service.reprice(&accounts, &id).await?
+    } else {
+        approve(service, account, &proposal).await?
+    };
+    Ok(ProposalList { proposals: vec![ProposalView::of(service, &answered, account)] })
+}
+
+/// The id that `start` is the start of. One that is not among the latest has to be given whole.
 async fn whole_id(service: &Service, accounts: &[Account], start: &str) -> Result<ProposalId> {
-    let mut latest = ProposalList::of(service, accounts, None, LISTED).await?.proposals;
+    let mut latest = ProposalList::read(service, accounts, None, LISTED).await?.proposals;
     latest.retain(|proposal| proposal.id.starts_with(start));
     match &latest[..] {
         [only] => Ok(ProposalId::new(&only.id)),
-        _ if service.store.any_proposal(&ProposalId::new(start)).await?.is_some() => Ok(ProposalId::new(start)),
+        _ if service.has_proposal(&ProposalId::new(start)).await? => Ok(ProposalId::new(start)),
         [] => bail!("PROPOSAL_NOT_FOUND: no proposal has that id; `lastword approve` lists the pending ones"),
         _ => bail!("several proposals have an id that starts so; give more of it"),
     }
 }
 
-async fn approve(service: &Service, accounts: &[Account], id: &ProposalId) -> Result<lastword_store::Proposal> {
-    let (proposal, account) = service.proposal(accounts, id).await?;
-    eprintln!("{}", render::printable(&summary(&proposal, &account.settings.connection)));
-    if matches!(proposal.payload, Payload::Condor(_))
-        && service.status_of(&proposal, account) == ProposalStatus::Expired
-    {
+async fn approve(service: &Service, account: &Account, proposal: &Proposal) -> Result<Proposal> {
+    let id = &proposal.standing.id;
+    eprintln!("{}", printable(&summary(proposal, &account.settings.connection)));
+    let is_condor = matches!(proposal.payload, Payload::Condor(_));
+    if is_condor && service.status_of(proposal, account) == ProposalStatus::Expired {
         bail!(
             "PROPOSAL_EXPIRED: it is too late; `lastword approve {id} --reprice` proposes it again at the present price"
         );
     }
     require_owner(service, account).await?;
-    service.stand_in(std::slice::from_ref(account)).await?;
-    let confirmed = service.confirm(accounts, id, Approver::Owner).await;
-    service.step_down().await?;
-    if confirmed.is_ok()
-        && matches!(proposal.payload, Payload::Condor(_))
-        && account.settings.connection.venue() != Venue::Paper
-    {
-        service.options_desk(account)?.see_orders_out().await;
-    }
-    Ok(confirmed?)
+    Ok(service.approve_standing_in(account, id).await?)
 }
 
+/// Refuses anyone who has neither the owner's password nor a personal token of theirs.
 async fn require_owner(service: &Service, account: &Account) -> Result<()> {
-    let owner = account
-        .owner
-        .as_ref()
-        .context("approving needs a person, and there is no user yet; run `lastword user add NAME`")?;
-    let users = Users { store: &service.store, now: service.now() };
-    let Some(token) = home::variable("LASTWORD_TOKEN").filter(|token| !token.is_empty()) else {
-        return Ok(users
-            .check_password(owner.as_str(), &password(&format!("Password for {owner}: "))?)
-            .await
-            .map(drop)?);
+    let Some(owner) = &account.owner else {
+        bail!("approving needs a person, and there is no user yet; run `lastword user add NAME`");
     };
-    match users.authenticate(&token).await? {
+    let Some(token) = home::variable("LASTWORD_TOKEN").filter(|token| !token.is_empty()) else {
+        let typed = password(&format!("Password for {owner}: "))?;
+        service.users().check_password(owner.as_str(), &typed).await?;
+        return Ok(());
+    };
+    match service.users().authenticate(&token).await? {
         Some(caller) if !caller.is_person() => bail!("LASTWORD_TOKEN is an agent's token, which can never approve"),
         Some(caller) if caller.user.name == *owner => Ok(()),
         _ => bail!("LASTWORD_TOKEN is not a valid token of {owner}, who owns account {}", account.id),

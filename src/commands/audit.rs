@@ -1,3 +1,5 @@
+//! `audit verify`: checking the audit log's hash chain.
+
 use std::{io::Write, path::PathBuf};
 
 use anyhow::Result;
@@ -21,9 +23,9 @@ pub enum Command {
 }
 
 pub async fn run(Command::Verify { db, anchor, json }: Command) -> Result<()> {
-    let verified = home::with_existing(db.as_deref(), async |store| {
+    let verified = home::with_existing(db.as_deref(), async |database| {
         let progress = Progress::new("Checking records", None);
-        Ok(store.verify_audit(anchor.as_deref().map(str::trim), |records| progress.set(records)).await?)
+        Ok(database.verify_audit(anchor.as_deref().map(str::trim), |records| progress.set(records)).await?)
     });
     let verified = verified.await?;
     render::report(json, &verified, |out| match verified.records {

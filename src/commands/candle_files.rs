@@ -7,9 +7,12 @@ use jiff::tz::TimeZone;
 use lastword_files::{CandleOptions, DateOrder, Series, TimeOptions, read_candles};
 use lastword_gate::{ids::Symbol, names::Venue};
 use lastword_market::Timeframe;
+use lastword_views::words::printable;
 
-use super::{Usage, any_case};
-use crate::{progress::Progress, render::printable};
+use crate::{
+    input::{Usage, any_case},
+    progress::Progress,
+};
 
 const GAPS_SHOWN: usize = 3;
 const QUOTE_CURRENCIES: [&str; 3] = ["USDT", "USDC", "USD"];
@@ -37,12 +40,13 @@ impl Reading {
         self.named_venue(path).unwrap_or(Venue::Bybit)
     }
 
+    /// The venue that `--venue` names, or else that the file's name starts with.
     pub fn named_venue(&self, path: &Path) -> Option<Venue> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         self.venue.or_else(|| any_case(name.split(['-', '_']).next()?).ok())
     }
 
-    /// Leaves out a stock's extended hours. Reports those, gaps and repeats on stderr.
+    /// Reads one market's files, without a stock's extended hours. It reports those, gaps and repeats on stderr.
     pub fn read(&self, paths: &[PathBuf]) -> Result<Series> {
         let times = TimeOptions { zone: self.timezone.clone(), date_order: self.date_order };
         let progress = Progress::new("Reading candles", None);
@@ -79,7 +83,9 @@ pub fn note_gaps(name: &str, series: &Series) {
     let gaps = series.gaps().count();
     if gaps > 0 {
         eprintln!("note: {name}: gaps in the candles, which are not filled in: {gaps}");
-        series.gaps().take(GAPS_SHOWN).for_each(|gap| eprintln!("  gap from {} to {}", gap.from, gap.to));
+        for gap in series.gaps().take(GAPS_SHOWN) {
+            eprintln!("  gap from {} to {}", gap.from, gap.to);
+        }
     }
     if gaps > GAPS_SHOWN {
         eprintln!("  and {} more", gaps - GAPS_SHOWN);
@@ -89,23 +95,23 @@ pub fn note_gaps(name: &str, series: &Series) {
 /// The pair in a name such as `bybit-ethusdt-15m.csv`, or else its first word in capitals, or else its
 /// first word. An exchange's name is none of these.
 pub fn symbol_in_name(path: &Path) -> Result<Symbol, Usage> {
-    let as_written = path.file_name().unwrap_or_default().to_string_lossy();
-    let name = as_written.to_uppercase();
-    let words = name.split(|c: char| !c.is_ascii_alphanumeric());
-    let words: Vec<_> = words.filter(|word| !word.is_empty() && !EXCHANGES.contains(word)).collect();
-    let in_capitals = |word: &&str| {
-        word.chars().all(|c| c.is_ascii_alphabetic())
-            && as_written.split(|c: char| !c.is_ascii_alphanumeric()).any(|own| own == *word)
-    };
-    let symbol = match words.iter().position(|word| QUOTE_CURRENCIES.iter().any(|quote| word.ends_with(quote))) {
-        Some(at) if at > 0 && QUOTE_CURRENCIES.contains(&words[at]) => words[at - 1..=at].concat(),
-        at => words
-            .get(at.or_else(|| words.iter().position(in_capitals)).unwrap_or(0))
-            .copied()
-            .unwrap_or_default()
-            .to_owned(),
-    };
-    symbol.parse().map_err(|_| Usage(format!("the name of {} holds no symbol; pass --symbol", path.display())))
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let as_written: Vec<_> = name.split(|c: char| !c.is_ascii_alphanumeric()).collect();
+    let mut words: Vec<_> = as_written.iter().map(|word| word.to_uppercase()).collect();
+    words.retain(|word| !word.is_empty() && !EXCHANGES.contains(&word.as_str()));
+
+    let was_in_capitals =
+        |word: &&String| word.chars().all(|c| c.is_ascii_alphabetic()) && as_written.contains(&word.as_str());
+    let symbol = pair_among(&words).or_else(|| words.iter().find(was_in_capitals).or(words.first()).cloned());
+    let no_symbol = || Usage(format!("the name of {} holds no symbol; pass --symbol", path.display()));
+    symbol.and_then(|symbol| symbol.parse().ok()).ok_or_else(no_symbol)
+}
+
+/// The first word that ends in a quote currency, joined to the word before if it is only that, as in `XRP_USDT`.
+fn pair_among(words: &[String]) -> Option<String> {
+    let at = words.iter().position(|word| QUOTE_CURRENCIES.iter().any(|quote| word.ends_with(quote)))?;
+    let is_only_the_quote = at > 0 && QUOTE_CURRENCIES.contains(&words[at].as_str());
+    Some(if is_only_the_quote { words[at - 1..=at].concat() } else { words[at].clone() })
 }
 
 #[cfg(test)]

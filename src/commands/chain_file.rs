@@ -7,7 +7,7 @@ use lastword_files::{ChainOptions, DateOrder, quote_time, read_chain};
 use lastword_gate::{ids::Symbol, options::PerShare};
 use lastword_options::Chain;
 
-use super::Usage;
+use crate::input::Usage;
 
 #[derive(clap::Args)]
 pub struct ChainFile {
@@ -26,6 +26,7 @@ pub struct ChainFile {
 }
 
 impl ChainFile {
+    /// The chain in the file, if `--chain` names one.
     pub fn read(&self, ticker: Option<&Symbol>) -> Result<Option<Chain>> {
         let Some(path) = &self.chain else { return Ok(None) };
         let as_of = self.as_of.as_ref().map(|text| quote_time(text, self.date_order)).transpose();
@@ -33,10 +34,8 @@ impl ChainFile {
         if self.spot.is_some_and(|spot| spot <= PerShare::ZERO) {
             return Err(Usage("--spot must be above 0".into()).into());
         }
-        Ok(Some(read_chain(
-            path,
-            &ChainOptions { ticker: ticker.cloned(), spot: self.spot, as_of, date_order: self.date_order },
-        )?))
+        let options = ChainOptions { ticker: ticker.cloned(), spot: self.spot, as_of, date_order: self.date_order };
+        Ok(Some(read_chain(path, &options)?))
     }
 }
 

@@ -1,25 +1,25 @@
-use std::{io::Write, net::SocketAddr, sync::Arc};
+//! `demo`: both desks from end to end, on a simulated market.
+
+use std::{
+    io::{self, Write},
+    net::SocketAddr,
+    sync::Arc,
+};
 
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 use lastword_engine::{
-    accounts,
     clock::ManualClock,
-    connect,
-    options::{EntryRequest, OptionsDesk, PROPOSAL_TTL, Scan, SearchRequest},
+    database::Database,
+    options::{EntryRequest, Scan, SearchRequest},
+    records::{DataKind, TrailEntry},
     settings::Settings,
     timeline::{Timeline, timeline},
 };
-use lastword_gate::{
-    names::Venue,
-    options::Contracts,
-    plan::Status,
-    proposal::{Approver, Autonomy},
-};
+use lastword_gate::{names::Venue, options::Contracts, plan::Status, proposal::Approver};
 use lastword_market::{Market, Timeframe, setup::EndReason};
 use lastword_options::{Candidate, search::Filters};
 use lastword_research::replay::{Evaluated, MarketHistory, Replay, ReplayReport};
-use lastword_store::{DataKind, Store, TrailEntry};
 use lastword_venues::simulated;
 use serde::Serialize;
 
@@ -52,6 +52,7 @@ pub struct Args {
     listen: Option<SocketAddr>,
 }
 
+/// Everything that the demo shows.
 #[derive(Serialize)]
 struct Demo {
     #[serde(flatten)]
@@ -64,101 +65,99 @@ struct Demo {
     condor_scan: Scan<Candidate>,
 }
 
-pub async fn run(args: Args) -> Result<()> {
-    let store = args.database.create(DataKind::Simulated).await?;
-    if args.serve {
-        return home::closing(store, async |store| serve(store, args.listen).await).await;
-    }
-    let (demo, mut out) = (home::closing(store, async |store| play(store).await).await?, render::stdout());
-    if args.json {
-        render::json_line(&mut out, &demo)?;
-    } else {
-        render::replay(&mut out, &demo.report)?;
-        render::heading(&mut out, "A plan that the planner adjusted")?;
-        render::timeline(&mut out, &demo.adjusted_example)?;
-        render::heading(&mut out, "A plan rejected for low RR")?;
-        render::timeline(&mut out, &demo.rejected_example)?;
-        render::heading(&mut out, "The options desk: an exact search for iron condors")?;
-        render::condors(&mut out, &demo.condor_scan)?;
-        render::heading(&mut out, "The best one proposed, confirmed on paper, and traced back to the optimiser")?;
-        render::trail(&mut out, &demo.condor_trail)?;
-        writeln!(out, "\nTo see this in the dashboard, add --serve. Next, with your own data:")?;
-        writeln!(
-            out,
-            "  lastword replay CANDLES.csv --mode active --db run.db\n  lastword condors scan --chain CHAIN.csv"
-        )?;
-    }
-    Ok(out.flush()?)
+/// One condor, from the search to its position.
+struct CondorTrade {
+    scan: Scan<Candidate>,
+    trail: Vec<TrailEntry>,
 }
 
-/// The condor desk carries on from the demo's day, with a proposal that waits for its owner.
-async fn serve(store: &Store, listen: Option<SocketAddr>) -> Result<()> {
-    let (demo, mut settings) = (play(store).await?, settings()?);
+pub async fn run(args: Args) -> Result<()> {
+    let database = args.database.create(DataKind::Simulated).await?;
+    if args.serve {
+        return home::closing(database, async |database| serve(database, args.listen).await).await;
+    }
+    let demo = home::closing(database, play).await?;
+    Ok(render::report(args.json, &demo, |out| tell(out, &demo))?)
+}
+
+fn tell(out: &mut impl Write, demo: &Demo) -> io::Result<()> {
+    render::replay(out, &demo.report)?;
+    render::heading(out, "A plan that the planner adjusted")?;
+    render::timeline(out, &demo.adjusted_example)?;
+    render::heading(out, "A plan rejected for low RR")?;
+    render::timeline(out, &demo.rejected_example)?;
+    render::heading(out, "The options desk: an exact search for iron condors")?;
+    render::condors(out, &demo.condor_scan)?;
+    render::heading(out, "The best one proposed, confirmed on paper, and traced back to the optimiser")?;
+    render::trail(out, &demo.condor_trail)?;
+    writeln!(out, "\nTo see this in the dashboard, add --serve. Next, with your own data:")?;
+    writeln!(out, "  lastword replay CANDLES.csv --mode active --db run.db")?;
+    writeln!(out, "  lastword condors scan --chain CHAIN.csv")
+}
+
+/// Shows the demo in the dashboard. The condor desk carries on from its day, with a proposal that waits for its owner.
+async fn serve(database: &Database, listen: Option<SocketAddr>) -> Result<()> {
+    let demo = play(database).await?;
+    let mut settings = settings()?;
     settings.service.listen = listen.unwrap_or(settings.service.listen);
-    let (mut service, offset) = (home::service(store, settings), CONDOR_DAY.duration_since(Timestamp::now()));
+    let mut service = home::service(database, settings);
     service.proposal_ttl = PROPOSAL_LASTS;
-    let id = CONDOR_ACCOUNT.parse()?;
-    let account = store.change_account(&id, |account| {
-        (account.clock_offset, account.settings.autonomy) = (offset, Autonomy::Approval)
-    });
-    let (desk, candidate) =
-        (service.options_desk(&account.await?)?, demo.condor_candidates.last().context("the demo found no condor")?);
-    let ticker = candidate.ticker.clone();
-    desk.propose_entry(EntryRequest {
-        ticker,
+
+    let account = service.hand_over_demo_account(&CONDOR_ACCOUNT.parse()?, CONDOR_DAY).await?;
+    let desk = service.options_desk(&account)?;
+    let candidate = demo.condor_candidates.last().context("the demo found no condor")?;
+    let entry = EntryRequest {
+        ticker: candidate.ticker.clone(),
         candidate: candidate.into(),
         qty: Contracts::of::<1>(),
         saved_strategy_id: None,
-    })
-    .await?;
+    };
+    desk.propose_entry(entry).await?;
     desk.monitor().await?;
     super::serve::browse(service, true).await
 }
 
-fn settings() -> Result<Settings> {
-    Ok(toml::from_str(SETTINGS)?)
-}
-
-async fn play(store: &Store) -> Result<Demo> {
+async fn play(database: &Database) -> Result<Demo> {
     let settings = settings()?;
-    let (symbol, tick) = ("SIMULATED".parse()?, "0.01".parse()?);
-    let market = Market { venue: Venue::Paper, symbol, timeframe: TIMEFRAME, tick, costs: settings.costs };
+    let market = Market {
+        venue: Venue::Paper,
+        symbol: "SIMULATED".parse()?,
+        timeframe: TIMEFRAME,
+        tick: "0.01".parse()?,
+        costs: settings.costs,
+    };
     let histories = vec![MarketHistory::new(market, simulated::candles(SEED, TIMEFRAME, CANDLES))];
     let replay = Replay { data: DataKind::Simulated, ..Replay::new(histories, settings) };
-    let report = replay.run(Some(store), |_| {}).await?;
+    let report = replay.run(Some(database), |_| {}).await?;
 
-    let first = async |qualifies: &dyn Fn(&Evaluated) -> bool| {
-        let found =
-            report.evaluations.iter().find(|evaluation| qualifies(evaluation)).context("the demo has no such setup")?;
-        anyhow::Ok(timeline(store, found.id.as_str()).await?)
-    };
-    let was_traded = |evaluation: &Evaluated| report.trades.iter().any(|trade| trade.evaluation_id == evaluation.id);
-    let adjusted_example =
-        first(&|evaluation| evaluation.plan.status == Status::Adjusted && was_traded(evaluation)).await?;
-    let rejected_example = first(&|evaluation| evaluation.skipped == Some(EndReason::PlanRejected)).await?;
-    let (condor_scan, condor_trail) = trade_a_condor(store).await?;
+    let was_traded = |setup: &Evaluated| report.trades.iter().any(|trade| trade.evaluation_id == setup.id);
+    let adjusted = report.evaluations.iter().find(|setup| setup.plan.status == Status::Adjusted && was_traded(setup));
+    let rejected = report.evaluations.iter().find(|setup| setup.skipped == Some(EndReason::PlanRejected));
+    let adjusted_example = example(database, adjusted).await?;
+    let rejected_example = example(database, rejected).await?;
+    let condor = trade_a_condor(database).await?;
     Ok(Demo {
         report,
         adjusted_example,
         rejected_example,
-        condor_candidates: condor_scan.results.clone(),
-        condor_trail,
-        condor_scan,
+        condor_candidates: condor.scan.results.clone(),
+        condor_trail: condor.trail,
+        condor_scan: condor.scan,
     })
 }
 
-/// The calls that an MCP client would make.
-async fn trade_a_condor(store: &Store) -> Result<(Scan<Candidate>, Vec<TrailEntry>)> {
-    let (account, clock) = (accounts::new(CONDOR_ACCOUNT.parse()?, None), Arc::new(ManualClock::default()));
-    store.add_account(&account).await?;
+async fn example(database: &Database, setup: Option<&Evaluated>) -> Result<Timeline> {
+    let setup = setup.context("the demo has no such setup")?;
+    Ok(timeline(database, setup.id.as_str()).await?)
+}
+
+/// Makes the calls that an MCP client would.
+async fn trade_a_condor(database: &Database) -> Result<CondorTrade> {
+    let clock = Arc::new(ManualClock::default());
     clock.set(CONDOR_DAY);
-    let desk = OptionsDesk::new(
-        store.clone(),
-        &account,
-        connect::options_broker(&account, &Default::default(), |_| None)?,
-        clock,
-        PROPOSAL_TTL,
-    );
+    let service = database.service(Settings::default(), clock, |_| None);
+    let account = service.add_demo_account(CONDOR_ACCOUNT.parse()?).await?;
+    let desk = service.options_desk(&account)?;
     let request = SearchRequest {
         ticker: "SIM".parse()?,
         filters: Filters::default(),
@@ -167,15 +166,21 @@ async fn trade_a_condor(store: &Store) -> Result<(Scan<Candidate>, Vec<TrailEntr
         volatility: None,
         top: 5,
     };
-    let strategy = desk.save_strategy(&desk.optimise(&request).await?.id, 1, "monthly".into()).await?;
+    let run = desk.optimise(&request).await?;
+    let strategy = desk.save_strategy(&run.id, 1, "monthly".into()).await?;
     let scan = desk.find(&request, Some(&strategy.id)).await?;
-    let candidate = scan.results.first().context("the demo found no condor")?.into();
     let entry = EntryRequest {
         ticker: request.ticker,
-        candidate,
+        candidate: scan.results.first().context("the demo found no condor")?.into(),
         qty: Contracts::of::<2>(),
         saved_strategy_id: Some(strategy.id),
     };
-    let order = desk.confirm(&desk.propose_entry(entry).await?.standing.id, Approver::Agent).await?;
-    Ok((scan, desk.trail(order.position.as_str()).await?.0))
+    let proposal = desk.propose_entry(entry).await?;
+    let order = desk.confirm(&proposal.standing.id, Approver::Agent).await?;
+    let (trail, _has_more) = desk.trail(order.position.as_str()).await?;
+    Ok(CondorTrade { scan, trail })
+}
+
+fn settings() -> Result<Settings> {
+    Ok(toml::from_str(SETTINGS)?)
 }

@@ -1,11 +1,17 @@
+//! `doctor`: checking each account, market and model, and changing nothing.
+
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use lastword_engine::doctor;
+use lastword_engine::{
+    doctor::{self, Findings},
+    service::Service,
+};
 use lastword_gate::ids::AccountId;
 use lastword_venues::Health;
+use serde_json::json;
 
-use crate::{home, render};
+use crate::{home, input::chosen_accounts, render};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,24 +28,22 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let settings = home::settings(args.config.as_deref())?;
-    let findings = home::with_live(async |store| {
-        let service = home::service(store, settings.clone());
-        let chosen = super::chosen_accounts(store, args.account.as_ref()).await?;
-        let mut findings = doctor::accounts(&service, &chosen).await?;
-        if args.account.is_none() {
-            findings.extend(doctor::markets(&service).await?);
-            findings.extend(doctor::agents(&settings, home::variable).await);
-        }
-        Ok(findings)
-    });
-    let findings = findings.await?;
-    let faults =
-        findings.iter().flat_map(|subject| &subject.checks).filter(|check| check.status == Health::Fault).count();
-    render::report(args.json, &serde_json::json!({"ok": faults == 0, "subjects": findings}), |out| {
-        render::findings(out, &findings)
-    })?;
+    let findings = home::with_service(settings, async |service| examine(service, args.account.as_ref()).await).await?;
+    let checks = findings.iter().flat_map(|subject| &subject.checks);
+    let faults = checks.filter(|check| check.status == Health::Fault).count();
+    let json = json!({"ok": faults == 0, "subjects": findings});
+    render::report(args.json, &json, |out| render::findings(out, &findings))?;
     if faults > 0 {
         bail!("checks that failed: {faults}");
     }
     Ok(())
+}
+
+async fn examine(service: &Service, only: Option<&AccountId>) -> Result<Vec<Findings>> {
+    let mut findings = doctor::accounts(service, &chosen_accounts(service, only).await?).await?;
+    if only.is_none() {
+        findings.extend(doctor::markets(service).await?);
+        findings.extend(doctor::agents(&service.settings, home::variable).await);
+    }
+    Ok(findings)
 }

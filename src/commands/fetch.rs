@@ -1,17 +1,19 @@
+//! `fetch`: saving a venue's candles for replay.
+
 use std::{io::Write, path::PathBuf};
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
-use lastword_engine::connect::Adapter;
+use lastword_engine::{connect::Adapter, records::Connection};
 use lastword_gate::ids::{AccountId, MarketId};
 use lastword_market::Timeframe;
 use lastword_research::fetch::{Fetch, Fetched};
-use lastword_store::Connection;
 use lastword_venues::{BadCandle, BaseUrl};
+use lastword_views::{input::time, words::printable};
 use serde_json::json;
 
-use super::{Usage, candle_files::note_gaps};
-use crate::{home, progress::Progress, render, typed::time};
+use super::candle_files::note_gaps;
+use crate::{home, input::Usage, progress::Progress, render};
 
 const BAD_CANDLES_SHOWN: usize = 10;
 
@@ -32,7 +34,8 @@ pub struct Args {
     /// The CSV file to write, or to add to [default: VENUE-SYMBOL-TIMEFRAME.csv]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Use this account's host, and at Alpaca its keys [default: no key; for Alpaca, APCA_API_KEY_ID and APCA_API_SECRET_KEY]
+    /// Use this account's host, and at Alpaca its keys
+    /// [default: no key; for Alpaca, APCA_API_KEY_ID and APCA_API_SECRET_KEY]
     #[arg(long, value_name = "NAME")]
     account: Option<AccountId>,
     /// In place of the venue's host
@@ -44,7 +47,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let (MarketId { venue, symbol }, timeframe) = (&args.market, args.timeframe);
+    let MarketId { venue, symbol } = &args.market;
+    let timeframe = args.timeframe;
     let span = args.since..args.until.unwrap_or(Timestamp::MAX).min(Timestamp::now());
     let name = || format!("{venue}-{}-{timeframe}.csv", symbol.canonical().replace(['/', ':'], "")).into();
     let path = args.out.clone().unwrap_or_else(name);
@@ -68,12 +72,15 @@ pub async fn run(args: Args) -> Result<()> {
     note_bad_candles(&bad);
     let series = series
         .with_context(|| format!("{venue} has no {timeframe} candles for {symbol} in that time; check the symbol"))?;
-    let (name, total, mut out) = (render::printable(&path.to_string_lossy()), series.candles.len(), render::stdout());
-    let (from, to) = (series.candles[0].open_time, series.candles[total - 1].close_time(timeframe));
+    let name = printable(&path.to_string_lossy());
+    let total = series.candles.len();
+    let from = series.candles[0].open_time;
+    let to = series.candles[total - 1].close_time(timeframe);
     // A stock's nights and weekends are no news.
     if venue.capabilities().is_always_open {
         note_gaps(&name, &series);
     }
+    let mut out = render::stdout();
     if args.json {
         let summary = json!({
             "file": path.to_string_lossy(),
@@ -96,7 +103,7 @@ fn note_bad_candles(bad: &[BadCandle]) {
         eprintln!("note: candles that cannot be true, and are left out: {}", bad.len());
     }
     for candle in bad.iter().take(BAD_CANDLES_SHOWN) {
-        eprintln!("  {}", render::printable(&candle.to_string()));
+        eprintln!("  {}", printable(&candle.to_string()));
     }
     if bad.len() > BAD_CANDLES_SHOWN {
         eprintln!("  and {} more", bad.len() - BAD_CANDLES_SHOWN);
@@ -106,7 +113,7 @@ fn note_bad_candles(bad: &[BadCandle]) {
 async fn adapter(args: &Args) -> Result<Adapter> {
     let venue = args.market.venue;
     let link = match &args.account {
-        Some(name) => match home::with_live(async |store| Ok(store.account(name).await?)).await?.settings.connection {
+        Some(name) => match home::account(name).await?.settings.connection {
             Connection::Venue(link) if link.venue == venue => Some(link),
             _ => bail!(Usage(format!("account {name} is not at {venue}"))),
         },

@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use lastword_engine::service::Service;
+use lastword_engine::{records::Account, service::Service, settings::Settings};
 use lastword_gate::ids::AccountId;
-use lastword_store::{Account, FLATTEN_ORDERED, Store};
+use lastword_views::{json::AccountList, words::printable};
 
-use super::chosen_accounts;
-use crate::{home, render, views::AccountList};
+use crate::{home, input::chosen_accounts, render};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,54 +39,37 @@ pub struct Accounts {
 }
 
 pub async fn halt(Args { pursuit, reason }: Args) -> Result<()> {
-    let accounts = &pursuit.accounts;
-    accounts
-        .change(async |service, chosen| {
-            service.halt(accounts.named(chosen), &reason, &home::owner()).await?;
-            pursuit.see_through(service, chosen, "not every entry is known to be cancelled").await
-        })
-        .await
+    let act = async |service: &Service, chosen: &[Account]| {
+        match pursuit.accounts.account {
+            Some(_) => service.halt_accounts(chosen, &reason, &home::owner()).await?,
+            None => service.halt_service(&reason, &home::owner()).await?,
+        }
+        pursuit.see_through(service, chosen, "not every entry is known to be cancelled").await
+    };
+    pursuit.accounts.change(act).await
 }
 
 pub async fn resume(accounts: Accounts) -> Result<()> {
-    accounts
-        .change(async |service, chosen| {
-            if let Some(reason) = service.store.service_halt().await? {
-                // Those that were not named stay halted, each on its own.
-                for other in service
-                    .store
-                    .accounts()
-                    .await?
-                    .iter()
-                    .filter(|other| chosen.iter().all(|named| named.id != other.id))
-                {
-                    service.halt(Some(other), other.halt.as_ref().unwrap_or(&reason), &home::owner()).await?;
-                }
-                service.store.set_halt(None, None, &home::owner()).await?;
-            }
-            Ok(service.resume(chosen, &home::owner()).await?)
-        })
-        .await
+    accounts.change(async |service, chosen| Ok(service.resume_from_any_halt(chosen, &home::owner()).await?)).await
 }
 
 pub async fn flatten(pursuit: Pursuit) -> Result<()> {
-    let accounts = &pursuit.accounts;
-    accounts
-        .change(async |service, chosen| {
-            service.order_flatten(chosen, &home::owner()).await?;
-            if accounts.account.is_none() {
-                service.halt(None, FLATTEN_ORDERED, &home::owner()).await?;
-            }
-            pursuit.see_through(service, chosen, "not everything is closed").await
-        })
-        .await
+    let act = async |service: &Service, chosen: &[Account]| {
+        match pursuit.accounts.account {
+            Some(_) => service.order_flatten(chosen, &home::owner()).await?,
+            None => service.order_flatten_of_service(&home::owner()).await?,
+        }
+        pursuit.see_through(service, chosen, "not everything is closed").await
+    };
+    pursuit.accounts.change(act).await
 }
 
 impl Pursuit {
+    /// Pursues the stored wish for `--wait`, and fails with `shortfall` if anything is left.
     async fn see_through(&self, service: &Service, accounts: &[Account], shortfall: &str) -> Result<()> {
         let left = service.pursue(accounts, Duration::from_secs(self.wait.into())).await?;
         for open in &left {
-            eprintln!("{}", render::printable(&open.to_string()));
+            eprintln!("{}", printable(&open.to_string()));
         }
         if !left.is_empty() {
             bail!("trading is halted, but {shortfall}; `lastword serve` keeps trying");
@@ -97,16 +79,12 @@ impl Pursuit {
 }
 
 impl Accounts {
-    /// `None` stands for the whole service.
-    fn named<'a>(&self, chosen: &'a [Account]) -> Option<&'a Account> {
-        chosen.first().filter(|_| self.account.is_some())
-    }
-
+    /// Runs `act` on the chosen accounts, and then shows them.
     async fn change(&self, act: impl AsyncFnOnce(&Service, &[Account]) -> Result<()>) -> Result<()> {
-        let changed = home::with_existing_live(async |store: &Store| {
-            let service = home::service(store, Default::default());
-            act(&service, &chosen_accounts(store, self.account.as_ref()).await?).await?;
-            chosen_accounts(store, self.account.as_ref()).await
+        let changed = home::with_existing_live(async |database| {
+            let service = home::service(database, Settings::default());
+            act(&service, &chosen_accounts(&service, self.account.as_ref()).await?).await?;
+            chosen_accounts(&service, self.account.as_ref()).await
         });
         let changed = changed.await?;
         Ok(render::report(self.json, &AccountList::of(&changed), |out| render::accounts(out, &changed))?)

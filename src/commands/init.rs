@@ -1,3 +1,5 @@
+//! `init`: writing a commented settings file.
+
 use std::{fs::File, io::Write};
 
 use anyhow::{Context, Result};

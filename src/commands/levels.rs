@@ -1,3 +1,5 @@
+//! `levels`: the levels in a candle file.
+
 use std::{collections::BTreeMap, io::Write, path::PathBuf, slice};
 
 use anyhow::Result;
@@ -55,7 +57,11 @@ pub fn run(args: Args) -> Result<()> {
                 *formed.entry((event.level.id.level_type, event.level.id.timeframe)).or_default() += 1;
             }
         }
-        progress.iter().filter(|_| done % CANDLES_PER_PROGRESS_REPORT == 0).for_each(|progress| progress.set(done));
+        if done % CANDLES_PER_PROGRESS_REPORT == 0
+            && let Some(progress) = &progress
+        {
+            progress.set(done);
+        }
     }
     drop(progress);
     if !args.json {

@@ -1,27 +1,28 @@
+//! `mcp`: the options desk over stdio, with the workers that see its orders through.
+
 use std::{env, io::Write, path::absolute, sync::Arc};
 
 use anyhow::Result;
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use lastword_engine::{
-    accounts, connect,
+    commands::ChainAccount,
+    connect::ConnectError,
+    records::{Account, Connection},
+    service::Service,
+    settings::Settings,
     workers::{Duties, keep},
 };
 use lastword_gate::{
     ids::{AccountId, Symbol},
     names::Venue,
 };
+use lastword_mcp::{Desk, serve_stdio};
 use lastword_options::Chain;
-use lastword_store::{Account, Connection, Store};
-use rmcp::ServiceExt;
 use serde_json::json;
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_util::sync::CancellationToken;
 
 use super::chain_file::{ChainFile, ticker};
-use crate::{
-    home,
-    mcp::{Desk, Server},
-    render,
-};
+use crate::{home, render};
 
 const LONGEST_TTL: SignedDuration = SignedDuration::from_hours(1);
 
@@ -48,48 +49,67 @@ pub async fn run(args: Args) -> Result<()> {
     if args.print_config {
         return print_config(&args).await;
     }
-    home::with_live(async |store| serve(store, &args, chain).await).await
+    home::with_live(async |database| serve(home::service(database, Settings::default()), &args, chain).await).await
 }
 
-async fn serve(store: &Store, args: &Args, chain: Option<Chain>) -> Result<()> {
-    let (account, mut service) = (account(store, args, chain).await?, home::service(store, Default::default()));
+async fn serve(mut service: Service, args: &Args, chain: Option<Chain>) -> Result<()> {
     service.proposal_ttl = args.proposal_ttl.unwrap_or(service.proposal_ttl);
+    let account = chosen_account(&service, args, chain).await?;
     let desk = Desk::of(&service, &account)?;
     eprintln!("lastword: serving account {} over stdio", account.id);
 
     // Whatever an earlier process left half done is finished before any new request sees it.
     desk.options.work().await;
-    let (server, stop) = (Server { desk: Some(desk.clone()), calls: TaskTracker::new() }, CancellationToken::new());
+    let stop = CancellationToken::new();
     let session = async {
-        // A client that leaves before its first request is no fault of ours.
-        match server.clone().serve(rmcp::transport::stdio()).await {
-            Ok(session) => drop(session.waiting().await),
-            Err(error) => tracing::warn!("no session began: {error}"),
-        }
-        server.calls.close();
-        server.calls.wait().await;
+        serve_stdio(desk.clone()).await;
         stop.cancel();
     };
-    tokio::join!(session, keep(Arc::new(service), Duties::Condors(account.id.clone()), stop.clone()));
+    let workers = keep(Arc::new(service), Duties::Condors(account.id.clone()), stop.clone());
+    tokio::join!(session, workers);
     if account.settings.connection.venue() != Venue::Paper {
         desk.options.see_orders_out().await;
     }
     Ok(())
 }
 
-async fn account(store: &Store, args: &Args, chain: Option<Chain>) -> Result<Account> {
-    Ok(match (args.file.chain.as_ref().zip(chain), &args.account) {
-        (Some((path, chain)), name) => {
-            accounts::on_chain(store, name.clone(), (&absolute(path)?, &chain), args.file.date_order, Timestamp::now())
-                .await?
-        }
-        (None, Some(name)) => store.account(name).await?,
-        (None, None) => accounts::default_paper(store).await?,
+async fn chosen_account(service: &Service, args: &Args, chain: Option<Chain>) -> Result<Account> {
+    if let Some((path, chain)) = args.file.chain.as_ref().zip(chain.as_ref()) {
+        let path = absolute(path)?;
+        let wanted = ChainAccount { name: args.account.clone(), path: &path, chain, date_order: args.file.date_order };
+        return Ok(service.chain_account(wanted).await?);
+    }
+    Ok(match &args.account {
+        Some(name) => service.account(name).await?,
+        None => service.default_paper_account().await?,
     })
 }
 
-/// A client starts the server from a folder and an environment of its own, so every path is made absolute.
+/// Prints a client's settings. It starts the server from a folder and an environment of its own, so every path is made
+/// absolute.
 async fn print_config(args: &Args) -> Result<()> {
+    let mut server = json!({"command": env::current_exe()?, "args": command_line(args)?});
+    if let Some(folder) = home::chosen_folder() {
+        server["env"]["LASTWORD_HOME"] = json!(absolute(folder)?);
+    }
+    if args.file.chain.is_none()
+        && let Some(name) = &args.account
+        && let Connection::Venue(link) = home::account(name).await?.settings.connection
+    {
+        if link.venue != Venue::Alpaca {
+            return Err(ConnectError::NoOptions(name.clone()).into());
+        }
+        for variable in [link.key_env, link.secret_env] {
+            server["env"][variable] = "FILL IN".into();
+        }
+    }
+    let mut out = render::stdout();
+    writeln!(out, "{:#}", json!({"mcpServers": {"lastword": server}}))?;
+    Ok(out.flush()?)
+}
+
+/// The arguments that would start this same server.
+fn command_line(args: &Args) -> Result<Vec<String>> {
     let ChainFile { chain, spot, as_of, date_order } = &args.file;
     let options = [
         ("--chain", chain.as_ref().map(absolute).transpose()?.map(|path| path.display().to_string())),
@@ -100,24 +120,13 @@ async fn print_config(args: &Args) -> Result<()> {
         ("--account", args.account.as_ref().map(AccountId::to_string)),
         ("--proposal-ttl", args.proposal_ttl.map(|ttl| ttl.to_string())),
     ];
-    let given = options.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])).flatten();
-    let words: Vec<_> = ["mcp".to_owned()].into_iter().chain(given).collect();
-    let mut server = json!({"command": env::current_exe()?, "args": words});
-    if let Some(folder) = home::chosen_folder() {
-        server["env"]["LASTWORD_HOME"] = json!(absolute(folder)?);
-    }
-    if let Some(name) = args.account.as_ref().filter(|_| chain.is_none()) {
-        let account = home::with_live(async |store| Ok(store.account(name).await?)).await?;
-        if let Connection::Venue(link) = account.settings.connection {
-            if link.venue != Venue::Alpaca {
-                return Err(connect::ConnectError::NoOptions(name.clone()).into());
-            }
-            [link.key_env, link.secret_env].iter().for_each(|variable| server["env"][variable] = "FILL IN".into());
+    let mut line = vec!["mcp".to_owned()];
+    for (name, value) in options {
+        if let Some(value) = value {
+            line.extend([name.to_owned(), value]);
         }
     }
-    let mut out = render::stdout();
-    writeln!(out, "{:#}", json!({"mcpServers": {"lastword": server}}))?;
-    Ok(out.flush()?)
+    Ok(line)
 }
 
 fn ttl(text: &str) -> Result<SignedDuration, &'static str> {

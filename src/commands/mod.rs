@@ -27,17 +27,18 @@ mod token;
 mod user;
 mod write_off;
 
-use std::{
-    fmt,
-    io::{self, BufRead, IsTerminal, Read, Write},
-    str::FromStr,
-};
+use std::io::{self, Write};
 
 use anyhow::Result;
-use clap::{CommandFactory, Subcommand};
-use lastword_gate::ids::AccountId;
-use lastword_store::{Account, Store};
-use secrecy::SecretString;
+use clap::{CommandFactory, Parser, Subcommand};
+
+/// AI agents propose trades; code has the last word.
+#[derive(Parser)]
+#[command(version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -137,40 +138,6 @@ impl Command {
 fn completions(shell: clap_complete::Shell) -> Result<()> {
     // The generator panics if a write fails, as one to a closed pipe does.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut crate::Cli::command(), "lastword", &mut script);
+    clap_complete::generate(shell, &mut Cli::command(), "lastword", &mut script);
     Ok(io::stdout().write_all(&script)?)
 }
-
-async fn chosen_accounts(store: &Store, only: Option<&AccountId>) -> Result<Vec<Account>> {
-    Ok(match only {
-        Some(name) => vec![store.account(name).await?],
-        None => store.accounts().await?,
-    })
-}
-
-/// Asked for in a terminal, and otherwise the first line of standard input. It is never an argument, which others can see.
-fn password(prompt: &str) -> Result<SecretString> {
-    if io::stdin().is_terminal() {
-        return Ok(rpassword::prompt_password(prompt)?.into());
-    }
-    let line = io::stdin().lock().take(4_096).lines().next().transpose()?;
-    Ok(line
-        .ok_or_else(|| Usage("a password is needed: run this in a terminal, or give it on standard input".into()))?
-        .into())
-}
-
-fn any_case<T: FromStr<Err: fmt::Display>>(text: &str) -> Result<T, String> {
-    text.to_lowercase().parse().map_err(|error: T::Err| error.to_string())
-}
-
-/// A mistake in the arguments that clap cannot see. It exits with 2, as clap's own do.
-#[derive(Debug)]
-pub struct Usage(pub String);
-
-impl fmt::Display for Usage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Usage {}

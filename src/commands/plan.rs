@@ -1,3 +1,5 @@
+//! `plan check`: the gate, in front of another bot's plans.
+
 use std::{
     io::{self, BufRead, BufReader, Read, Write},
     path::{Path, PathBuf},
@@ -37,23 +39,25 @@ pub fn run(Command::Check { file, .. }: Command) -> Result<()> {
     Ok(io::stdout().write_all(&results)?)
 }
 
+/// Answers each line of `input`, and stops at the first that cannot be read.
 fn check_all(name: &Path, input: impl Read, max_lines: u32, out: &mut impl Write) -> Result<()> {
     let mut input = BufReader::new(lastword_files::as_text(input));
-    let (mut line, mut is_empty) = (String::new(), true);
+    let mut line = String::new();
+    let mut has_a_plan = false;
     for number in 1..=max_lines {
         let fault = |cause: String| FileError::new(name, Some(number), cause);
         line.clear();
-        match input.by_ref().take(MAX_LINE_BYTES).read_line(&mut line).map_err(|error| fault(error.to_string()))? as u64
-        {
-            0 if is_empty => return Err(fault("the input is empty".into()).into()),
-            0 => return Ok(()),
+        let length =
+            input.by_ref().take(MAX_LINE_BYTES).read_line(&mut line).map_err(|error| fault(error.to_string()))?;
+        match length as u64 {
+            0 if has_a_plan => return Ok(()),
+            0 => return Err(fault("the input is empty".into()).into()),
             MAX_LINE_BYTES => return Err(fault("the line is longer than 16 MiB".into()).into()),
-            _ if line.trim().is_empty() => {}
-            _ => {
-                is_empty = false;
-                render::json_line(out, &parse(line.trim()).map_err(fault)?.check(Timestamp::now()))?;
-            }
+            _ if line.trim().is_empty() => continue,
+            _ => has_a_plan = true,
         }
+        let case = parse(line.trim()).map_err(fault)?;
+        render::json_line(out, &case.check(Timestamp::now()))?;
     }
     Err(FileError::new(name, None, format_args!("there are {max_lines} lines or more; split the file")).into())
 }
@@ -62,7 +66,8 @@ fn parse(line: &str) -> Result<Case, String> {
     serde_json::from_str::<serde::de::IgnoredAny>(line)
         .map_err(|error| format!("not one whole JSON object; it breaks at column {}", error.column()))?;
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(line)).map_err(|error| {
-        let (path, message) = (error.path().to_string(), error.inner().to_string());
+        let path = error.path().to_string();
+        let message = error.inner().to_string();
         let cause = clipped(message.rsplit_once(" at line ").map_or(&message, |(cause, _)| cause), 300);
         if path == "." { cause } else { format!("{}: {cause}", clipped(&path, 80)) }
     })

@@ -1,12 +1,15 @@
+//! `reconcile`: comparing each account with its venue, and showing what it holds.
+
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, bail};
-use lastword_engine::service::Service;
+use anyhow::{Result, bail};
+use lastword_engine::{commands::Reconciliation, service::Service, settings::Settings};
 use lastword_gate::{ids::AccountId, names::Venue};
-use lastword_store::Account;
+use lastword_views::words::condor_position;
 use serde::Serialize;
+use serde_json::json;
 
-use crate::{home, render};
+use crate::{home, input::chosen_accounts, render};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,7 +21,8 @@ pub struct Args {
     json: bool,
 }
 
-#[derive(Serialize, Default)]
+/// What one account holds, in words.
+#[derive(Serialize)]
 struct Standing {
     ours: Vec<String>,
     /// Left alone.
@@ -27,25 +31,10 @@ struct Standing {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let standings = home::with_live(async |store| {
-        let (service, mut standings) = (home::service(store, Default::default()), BTreeMap::new());
-        let mut accounts = super::chosen_accounts(store, args.account.as_ref()).await?;
-        accounts.retain(|account| account.settings.connection.venue() != Venue::Paper);
-        for account in accounts {
-            let failed = |error: anyhow::Error| Standing { error: Some(error.to_string()), ..Standing::default() };
-            let reconciled = service.standing_in(std::slice::from_ref(&account), reconcile(&service, &account)).await?;
-            standings.insert(account.id.clone(), reconciled.unwrap_or_else(failed));
-        }
-        Ok(standings)
-    });
-    let standings = standings.await?;
-    render::report(args.json, &serde_json::json!({"accounts": standings}), |out| {
-        standings.iter().try_for_each(|(account, Standing { ours, not_ours, error })| {
-            let labelled = (ours.iter().map(|text| ("ours", text)))
-                .chain(not_ours.iter().map(|text| ("not ours", text)))
-                .chain(error.iter().map(|text| ("error", text)));
-            render::standing(out, account, labelled)
-        })
+    let reconcile = async |service: &Service| reconcile(service, args.account.as_ref()).await;
+    let standings = home::with_service(Settings::default(), reconcile).await?;
+    render::report(args.json, &json!({"accounts": standings}), |out| {
+        standings.iter().try_for_each(|(account, standing)| render::standing(out, account, &standing.lines()))
     })?;
     if standings.is_empty() {
         eprintln!("There is no account at a venue; add one with `lastword account add`.");
@@ -56,27 +45,33 @@ pub async fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-async fn reconcile(service: &Service, account: &Account) -> Result<Standing> {
-    let member = service.member(account).context("its base URL is invalid")?;
-    if let Some(fault) = &member.fault {
-        bail!("{fault}");
+async fn reconcile(service: &Service, only: Option<&AccountId>) -> Result<BTreeMap<AccountId, Standing>> {
+    let mut accounts = chosen_accounts(service, only).await?;
+    accounts.retain(|account| account.settings.connection.venue() != Venue::Paper);
+    let mut standings = BTreeMap::new();
+    for account in accounts {
+        let found = service.reconcile_account(&account).await?;
+        if found.is_held_by_a_service {
+            eprintln!("note: a running service looks after account {}, so this closes and moves nothing", account.id);
+        }
+        standings.insert(account.id, Standing::of(found));
     }
-    if !member.trader.may_act() {
-        eprintln!("note: a running service looks after account {}, so this closes and moves nothing", account.id);
+    Ok(standings)
+}
+
+impl Standing {
+    fn of(found: Reconciliation) -> Standing {
+        let mut ours: Vec<_> = found.orders.iter().map(ToString::to_string).collect();
+        ours.extend(found.stray_entries);
+        ours.extend(found.condors.iter().map(condor_position));
+        ours.extend(found.stray_condors);
+        Standing { ours, not_ours: found.not_ours, error: found.failure }
     }
-    let reconciled = member.trader.reconcile().await?;
-    let ours = reconciled.live.into_iter().map(|live| service.as_shown(live).to_string());
-    let mut standing = Standing {
-        ours: ours.chain(reconciled.strays.iter().map(ToString::to_string)).collect(),
-        not_ours: reconciled.foreign.iter().map(ToString::to_string).collect(),
-        error: reconciled.failure,
-    };
-    if account.settings.connection.trades_options() {
-        let desk = service.options_desk(account)?;
-        desk.see_orders_out().await;
-        standing.not_ours.extend(desk.reconcile().await?.iter().map(|(contract, held)| format!("{held} {contract}")));
-        standing.ours.extend(desk.idle_positions().await?.iter().map(render::condor_position));
-        standing.ours.extend(desk.strays().await?.notes());
+
+    /// Each with its label.
+    fn lines(&self) -> Vec<(&str, &String)> {
+        let ours = self.ours.iter().map(|text| ("ours", text));
+        let not_ours = self.not_ours.iter().map(|text| ("not ours", text));
+        ours.chain(not_ours).chain(self.error.iter().map(|text| ("error", text))).collect()
     }
-    Ok(standing)
 }

@@ -1,22 +1,23 @@
-use std::{collections::HashSet, io::Write, path::PathBuf};
+//! `replay`: the live pipeline over candle files, on paper accounts.
+
+use std::{collections::HashSet, path::PathBuf};
 
 use anyhow::{Result, bail};
 use lastword_agents::{Agent, AgentSettings, AgentSpec};
 use lastword_engine::{
     perps::Agents,
+    records::DataKind,
     settings::{PaperAccount, Settings},
 };
 use lastword_gate::{costs::Costs, ids::Symbol, names::Mode, run::Role, units::Tick};
 use lastword_market::{Market, Timeframe, setup::EndReason};
-use lastword_research::replay::{MarketHistory, Replay, StoredAnswers};
-use lastword_store::DataKind;
+use lastword_research::replay::{Evaluated, MarketHistory, Replay, StoredAnswers};
 
 use super::{
-    Usage,
     candle_files::{Reading, symbol_in_name},
     replay_database::ReplayDatabase,
 };
-use crate::{home, progress::Progress, render};
+use crate::{home, input::Usage, progress::Progress, render};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,7 +27,8 @@ pub struct Args {
     /// Once for all files, or once for each [default: from the file's name]
     #[arg(long)]
     symbol: Vec<Symbol>,
-    /// The price step; once for all files, or once for each [default: 0.01 for stocks, else the prices' last place]
+    /// The price step; once for all files, or once for each
+    /// [default: 0.01 for stocks, else the prices' last place]
     #[arg(long)]
     tick: Vec<Tick>,
     /// deterministic, shadow or active [default: deterministic, or active with --answers-from]
@@ -44,7 +46,8 @@ pub struct Args {
     /// In place of the provider's address, such as http://127.0.0.1:8080/v1
     #[arg(long, value_name = "URL")]
     model_url: Option<String>,
-    /// Put the Entry Agent's and the planner's answers in this database through today's gate and settings, and ask no model
+    /// Put the Entry Agent's and the planner's answers in this database through today's gate and settings,
+    /// and ask no model
     #[arg(long, value_name = "DB", conflicts_with_all = ["planner", "entry_agent", "sentinel", "model_url"])]
     answers_from: Option<PathBuf>,
     /// Stop after this many setups have gone to a model
@@ -86,42 +89,47 @@ async fn play(args: &Args, agents: Agents, stored_answers: Option<StoredAnswers>
     let progress = Progress::new("Replaying candles", Some(candles));
     let report = if args.database.db.is_some() {
         // Everything that can be wrong with the input has been found by now, so a mistake leaves no file behind.
-        let store = args.database.create(DataKind::Replayed).await?;
-        home::closing(store, async |store| Ok(replay.run(Some(store), |done| progress.set(done)).await?)).await?
+        let database = args.database.create(DataKind::Replayed).await?;
+        home::closing(database, async |database| Ok(replay.run(Some(database), |done| progress.set(done)).await?))
+            .await?
     } else {
         replay.run(None, |done| progress.set(done)).await?
     };
-    let mut out = render::stdout();
     drop(progress);
-    if args.answers_from.is_some()
-        && report
-            .evaluations
-            .iter()
-            .all(|setup| matches!(setup.skipped, Some(EndReason::Missed | EndReason::BaselineUnsound)))
-    {
+
+    let got_no_answer =
+        |setup: &Evaluated| matches!(setup.skipped, Some(EndReason::Missed | EndReason::BaselineUnsound));
+    if args.answers_from.is_some() && report.evaluations.iter().all(got_no_answer) {
         bail!(
             "no stored answer is for any of these setups; they need the same candles, --venue, --symbol and [levels]"
         );
     }
-    if args.json {
-        render::json_line(&mut out, &report)?;
-    } else {
-        render::replay(&mut out, &report)?;
-        render::next_step(&mut out, args.database.db.as_deref())?;
-    }
-    Ok(out.flush()?)
+    Ok(render::report(args.json, &report, |out| {
+        render::replay(out, &report)?;
+        render::next_step(out, args.database.db.as_deref())
+    })?)
+}
+
+/// The files that are joined into one market's history.
+struct MarketFiles {
+    symbol: Symbol,
+    tick: Option<Tick>,
+    paths: Vec<PathBuf>,
 }
 
 impl Args {
     fn settings(&self) -> Result<Settings> {
         let mut settings = home::settings(self.config.as_deref())?;
-        settings.mode = self.mode.or(self.answers_from.as_ref().map(|_| Mode::Active)).unwrap_or(settings.mode);
+        let default_mode = if self.answers_from.is_some() { Mode::Active } else { settings.mode };
+        settings.mode = self.mode.unwrap_or(default_mode);
         if settings.replay_accounts.is_empty() {
             settings.replay_accounts.push(PaperAccount::named("paper".parse()?));
         }
         let mut names = HashSet::new();
-        if let Some(repeated) = settings.replay_accounts.iter().find(|account| !names.insert(&account.name)) {
-            bail!("the settings have two replay_accounts named {}", repeated.name);
+        for account in &settings.replay_accounts {
+            if !names.insert(&account.name) {
+                bail!("the settings have two replay_accounts named {}", account.name);
+            }
         }
         Ok(settings)
     }
@@ -141,7 +149,8 @@ impl Args {
             AgentSpec::Model { provider, .. } => Some(provider),
             AgentSpec::Rules => None,
         });
-        if let Some(one) = providers.next().filter(|_| self.model_url.is_some())
+        if self.model_url.is_some()
+            && let Some(one) = providers.next()
             && let Some(other) = providers.find(|other| *other != one)
         {
             bail!(Usage(format!(
@@ -152,21 +161,22 @@ impl Args {
     }
 
     fn histories(&self, costs: Costs) -> Result<Vec<MarketHistory>> {
-        let mut markets: Vec<(Symbol, Option<Tick>, Vec<PathBuf>)> = Vec::new();
+        let mut markets = Vec::<MarketFiles>::new();
         for (index, path) in self.files.iter().enumerate() {
             let symbol = self.for_file(&self.symbol, "--symbol", index)?.map_or_else(|| symbol_in_name(path), Ok)?;
             let tick = self.for_file(&self.tick, "--tick", index)?;
-            match markets.iter_mut().find(|market| market.0 == symbol) {
-                Some(market) if market.1 == tick => market.2.push(path.clone()),
+            match markets.iter_mut().find(|market| market.symbol == symbol) {
+                Some(market) if market.tick == tick => market.paths.push(path.clone()),
                 Some(_) => bail!(Usage(format!("{symbol} was given two different ticks"))),
-                None => markets.push((symbol, tick, vec![path.clone()])),
+                None => markets.push(MarketFiles { symbol, tick, paths: vec![path.clone()] }),
             }
         }
-        markets.into_iter().map(|(symbol, tick, paths)| self.history(symbol, tick, &paths, costs)).collect()
+        markets.into_iter().map(|files| self.history(files, costs)).collect()
     }
 
-    fn history(&self, symbol: Symbol, tick: Option<Tick>, paths: &[PathBuf], costs: Costs) -> Result<MarketHistory> {
-        let (series, venue) = (self.reading.read(paths)?, self.reading.venue(&paths[0]));
+    fn history(&self, MarketFiles { symbol, tick, paths }: MarketFiles, costs: Costs) -> Result<MarketHistory> {
+        let series = self.reading.read(&paths)?;
+        let venue = self.reading.venue(&paths[0]);
         if series.timeframe > Timeframe::H4 {
             bail!("{symbol} has {} candles, and a setup needs 4h or shorter", series.timeframe);
         }
@@ -183,6 +193,7 @@ impl Args {
         Ok(MarketHistory { market, candles: series.candles, infers_tick: named_tick.is_none() })
     }
 
+    /// One file's value of an option that is given once for all files, or once for each.
     fn for_file<T: Clone>(&self, values: &[T], option: &str, index: usize) -> Result<Option<T>, Usage> {
         match values {
             [] | [_] => Ok(values.first().cloned()),

@@ -6,7 +6,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use lastword_store::{DataKind, Location, Store};
+use lastword_engine::{
+    database::Database,
+    records::{DataKind, Location},
+};
 
 use crate::home;
 
@@ -21,36 +24,44 @@ pub struct ReplayDatabase {
 }
 
 impl ReplayDatabase {
+    /// Whether `--db` names this file, by whatever path.
     pub fn is(&self, other: &Path) -> bool {
         self.db.as_ref().is_some_and(|path| resolved(path) == resolved(other))
     }
 
-    pub async fn create(&self, purpose: DataKind) -> Result<Store> {
-        let Some(path) = &self.db else { return Ok(Store::open(&Location::Memory, purpose).await?) };
-        let (location, name) = (Location::File(path.clone()), path.display());
+    /// A new database: the `--db` file, or else one in memory.
+    pub async fn create(&self, kind: DataKind) -> Result<Database> {
+        let Some(path) = &self.db else { return Ok(Database::open(&Location::Memory, kind).await?) };
         if home::database_file().is_some_and(|live| self.is(&live)) {
-            bail!("{name} is the live database; give the replay a file of its own");
+            bail!("{} is the live database; give the replay a file of its own", path.display());
         }
         if fs::metadata(path).is_ok_and(|file| file.len() > 0) {
-            if !self.overwrite {
-                bail!("{name} already exists; choose another --db, or pass --overwrite to replace an earlier replay");
-            }
-            let earlier = Store::open_existing(&location).await?;
-            let is_live = earlier.purpose() == DataKind::Live;
-            earlier.close().await;
-            if is_live {
-                bail!("{name} holds live data, and will not be replaced; choose another --db");
-            }
-            fs::remove_file(path).with_context(|| format!("cannot replace {name}"))?;
+            self.remove_earlier_replay(path).await?;
         }
-        Ok(Store::open(&location, purpose).await?)
+        Ok(Database::open(&Location::File(path.clone()), kind).await?)
+    }
+
+    async fn remove_earlier_replay(&self, path: &Path) -> Result<()> {
+        let name = path.display();
+        if !self.overwrite {
+            bail!("{name} already exists; choose another --db, or pass --overwrite to replace an earlier replay");
+        }
+        let earlier = Database::open_existing(&Location::File(path.into())).await?;
+        let is_live = earlier.kind() == DataKind::Live;
+        earlier.close().await;
+        if is_live {
+            bail!("{name} holds live data, and will not be replaced; choose another --db");
+        }
+        fs::remove_file(path).with_context(|| format!("cannot replace {name}"))
     }
 }
 
-/// The file itself need not exist yet.
+/// A path with its links followed. The file itself need not exist yet.
 fn resolved(path: &Path) -> Option<PathBuf> {
     let path = std::path::absolute(path).ok()?;
-    path.canonicalize()
-        .ok()
-        .or_else(|| Some(path.parent()?.canonicalize().unwrap_or_else(|_| path.clone()).join(path.file_name()?)))
+    if let Ok(existing) = path.canonicalize() {
+        return Some(existing);
+    }
+    let folder = path.parent()?.canonicalize().unwrap_or_else(|_| path.clone());
+    Some(folder.join(path.file_name()?))
 }

@@ -1,11 +1,13 @@
+//! `report`: the planner scored against the baseline.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
+use lastword_engine::database::Database;
 use lastword_research::evidence::EvidenceReport;
-use lastword_store::Store;
+use lastword_views::input::ReportFilter;
 
-use super::Usage;
-use crate::{home, render, views::ReportFilter};
+use crate::{home, input::Usage, render};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,7 +23,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let filter = args.filter.parse().map_err(|cause| Usage(format!("--{cause}")))?;
-    let read = async |store: &Store| Ok(EvidenceReport::read(store, &filter).await?);
+    let read = async |database: &Database| Ok(EvidenceReport::read(database, &filter).await?);
     let report = match &args.db {
         Some(path) => home::with_existing(Some(path), read).await?,
         None => home::with_live(read).await?,

@@ -1,9 +1,11 @@
-use anyhow::Result;
-use lastword_gate::ids::AccountId;
-use lastword_store::{DataKind, Store};
+//! `status`: how the service and its accounts stand.
 
-use super::chosen_accounts;
-use crate::{home, render, views::StatusView};
+use anyhow::Result;
+use lastword_engine::{database::Database, records::DataKind};
+use lastword_gate::ids::AccountId;
+use lastword_views::json::StatusView;
+
+use crate::{home, input::chosen_accounts, render};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,13 +19,14 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let settings = home::settings(None)?;
-    let read = async |store: &Store| {
-        let accounts = chosen_accounts(store, args.account.as_ref()).await?;
-        Ok(home::service(store, settings).status(accounts).await?)
+    let read = async |database: &Database| {
+        let service = home::service(database, settings);
+        let accounts = chosen_accounts(&service, args.account.as_ref()).await?;
+        Ok(service.status(accounts).await?)
     };
     // Opening to create needs a write, and this has to work on a database that takes none.
-    let status = match Store::open_existing(&home::live_database()?).await {
-        Ok(store) if store.purpose() == DataKind::Live => home::closing(store, read).await?,
+    let status = match Database::open_existing(&home::live_database()?).await {
+        Ok(database) if database.kind() == DataKind::Live => home::closing(database, read).await?,
         _ => home::with_live(read).await?,
     };
     Ok(render::report(args.json, &StatusView::of(&status), |out| render::status(out, &status))?)

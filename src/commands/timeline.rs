@@ -1,7 +1,9 @@
+//! `timeline`: everything that happened to one setup, or the list of setups.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
-use lastword_engine::timeline::timeline;
+use lastword_engine::{records::EvaluationFilter, timeline::timeline, views::latest_setups};
 
 use crate::{home, render};
 
@@ -21,13 +23,14 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    home::with_existing(args.db.as_deref(), async |store| match &args.id {
+    home::with_existing(args.db.as_deref(), async |database| match &args.id {
         Some(id) => {
-            let timeline = timeline(store, id).await?;
+            let timeline = timeline(database, id).await?;
             Ok(render::report(args.json, &timeline, |out| render::timeline(out, &timeline))?)
         }
         None => {
-            let (data, rows) = (store.purpose(), store.evaluations(&Default::default(), args.limit).await?);
+            let data = database.kind();
+            let rows = latest_setups(database, &EvaluationFilter::default(), args.limit).await?;
             let json = serde_json::json!({"data": data, "evaluations": rows});
             Ok(render::report(args.json, &json, |out| render::evaluations(out, data, &rows))?)
         }

@@ -1,16 +1,13 @@
+//! `token`: making, listing and revoking tokens.
+
 use std::io::Write;
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
-use lastword_engine::users::Users;
-use lastword_gate::ids::{AccountId, CredentialId};
-use lastword_store::{Credential, Store};
+use lastword_engine::{records::Credential, service::Service, settings::Settings};
+use lastword_gate::ids::{AccountId, CredentialId, UserName};
+use lastword_views::json::{NewToken, TokenList};
 
-use super::password;
-use crate::{
-    home, render,
-    views::{NewToken, TokenList},
-};
+use crate::{home, input::password, render};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,35 +39,49 @@ enum Command {
 }
 
 pub async fn run(Args { command, json }: Args) -> Result<()> {
-    home::with_live(async |store| {
-        let users = Users { store, now: Timestamp::now() };
-        if let Command::Add { account, user, label } = &command {
-            let owner = match (account, user.as_deref().unwrap_or_default()) {
-                (Some(account), _) => {
-                    store.account(account).await?.owner.context("there is no user yet; run `lastword user add NAME`")?
-                }
-                (None, name) => users.check_password(name, &password("Password: ")?).await?.name,
+    home::with_service(Settings::default(), async |service| match command {
+        Command::Add { account, user, label } => {
+            let owner = match &account {
+                Some(account) => owner_of(service, account).await?,
+                None => signed_in_as(service, &user.unwrap_or_default()).await?,
             };
-            let issued = NewToken::of(&users.issue_token(&owner, account.as_ref(), label).await?);
-            return Ok(render::report(json, &issued, |out| writeln!(out, "{}", issued.token))?);
+            let issued = NewToken::of(&service.users().issue_token(&owner, account.as_ref(), &label).await?);
+            Ok(render::report(json, &issued, |out| writeln!(out, "{}", issued.token))?)
         }
-        if let Command::Revoke { id } = &command {
-            let held = all(store).await?.into_iter().find(|held| held.id == CredentialId::new(id));
-            let (owner, id) = held
-                .and_then(|held| Some((held.user?, held.id)))
-                .context("there is no such token; `lastword token list` shows them")?;
-            users.revoke(&owner, &id).await?;
+        Command::Revoke { id } => {
+            revoke(service, &CredentialId::new(id)).await?;
+            list(service, json).await
         }
-        let tokens = TokenList::of(&all(store).await?);
-        Ok(render::report(json, &tokens, |out| render::tokens(out, &tokens.tokens))?)
+        Command::List => list(service, json).await,
     })
     .await
 }
 
-async fn all(store: &Store) -> Result<Vec<Credential>> {
+async fn owner_of(service: &Service, account: &AccountId) -> Result<UserName> {
+    service.account(account).await?.owner.context("there is no user yet; run `lastword user add NAME`")
+}
+
+async fn signed_in_as(service: &Service, name: &str) -> Result<UserName> {
+    let typed = password("Password: ")?;
+    Ok(service.users().check_password(name, &typed).await?.name)
+}
+
+async fn revoke(service: &Service, id: &CredentialId) -> Result<()> {
+    let held = every_credential(service).await?.into_iter().find(|held| held.id == *id);
+    let owner = held.and_then(|held| held.user).context("there is no such token; `lastword token list` shows them")?;
+    Ok(service.users().revoke(&owner, id).await?)
+}
+
+async fn list(service: &Service, json: bool) -> Result<()> {
+    let list = TokenList::of(&every_credential(service).await?);
+    Ok(render::report(json, &list, |out| render::tokens(out, &list.tokens))?)
+}
+
+async fn every_credential(service: &Service) -> Result<Vec<Credential>> {
+    let users = service.users();
     let mut credentials = Vec::new();
-    for user in store.users().await? {
-        credentials.extend(store.credentials(&user.name, Timestamp::now()).await?);
+    for user in users.all().await? {
+        credentials.extend(users.credentials_of(&user.name).await?);
     }
     Ok(credentials)
 }

@@ -1,12 +1,16 @@
+//! `user`: adding, listing and disabling users, and setting their passwords.
+
 use std::io::{self, IsTerminal};
 
 use anyhow::{Result, bail};
-use jiff::Timestamp;
-use lastword_engine::users::Users;
+use lastword_engine::{
+    settings::Settings,
+    users::{UserChange, Users},
+};
+use lastword_views::json::UserList;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::password;
-use crate::{home, render, views::UserList};
+use crate::{home, input::password, render};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,19 +41,29 @@ enum Command {
 }
 
 pub async fn run(Args { command, json }: Args) -> Result<()> {
-    let users = home::with_live(async |store| {
-        let users = Users { store, now: Timestamp::now() };
-        match &command {
-            Command::Add { name, admin } => drop(users.add(name, *admin, Some(&new_password()?), None).await?),
-            Command::Password { name } => users.set_password(&users.find(name).await?.name, &new_password()?).await?,
-            Command::Disable { name } => drop(users.change(name, None, Some(true), None).await?),
-            Command::Enable { name } => drop(users.change(name, None, Some(false), None).await?),
-            Command::List => {}
+    let list = home::with_service(Settings::default(), async |service| act(service.users(), command).await).await?;
+    Ok(render::report(json, &list, |out| render::users(out, &list.users))?)
+}
+
+/// Carries out the command, and returns the users as they then are.
+async fn act(users: Users<'_>, command: Command) -> Result<UserList> {
+    match command {
+        Command::Add { name, admin } => {
+            users.add(&name, admin, Some(&new_password()?), None).await?;
         }
-        Ok(UserList::of(&store.users().await?))
-    });
-    let users = users.await?;
-    Ok(render::report(json, &users, |out| render::users(out, &users.users))?)
+        Command::Password { name } => {
+            let user = users.find(&name).await?;
+            users.set_password(&user.name, &new_password()?).await?;
+        }
+        Command::Disable { name } => {
+            users.change(&name, UserChange { disabled: Some(true), admin: None }, None).await?;
+        }
+        Command::Enable { name } => {
+            users.change(&name, UserChange { disabled: Some(false), admin: None }, None).await?;
+        }
+        Command::List => {}
+    }
+    Ok(UserList::of(&users.all().await?))
 }
 
 fn new_password() -> Result<SecretString> {

@@ -1,14 +1,21 @@
+//! Accounts, their limits, their proposals, and what `doctor` and `reconcile` found in them.
+
 use std::io::{self, Write};
 
-use lastword_engine::{accounts::limits_of, doctor::Findings};
+use lastword_engine::{
+    accounts::limits_of,
+    doctor::Findings,
+    records::{Account, Connection},
+};
 use lastword_gate::ids::AccountId;
-use lastword_options::Position;
-use lastword_store::{Account, Connection};
 use lastword_venues::{Check, Health};
+use lastword_views::{
+    json::ProposalView,
+    words::{limit_text, or_dash, printable},
+};
 use serde_json::Value;
 
-use super::{or_dash, printable, table, wrapped};
-use crate::views::ProposalView;
+use super::layout::{table, wrapped};
 
 pub fn accounts(out: &mut impl Write, accounts: &[Account]) -> io::Result<()> {
     if accounts.is_empty() {
@@ -19,12 +26,10 @@ pub fn accounts(out: &mut impl Write, accounts: &[Account]) -> io::Result<()> {
             Connection::Paper => "the watched markets; simulated options".into(),
             Connection::ChainFile { path, .. } => path.display().to_string(),
             Connection::Venue(link) => {
-                [Some(&link.key_env), Some(&link.secret_env), link.passphrase_env.as_ref(), link.base_url.as_ref()]
-                    .into_iter()
-                    .flatten()
-                    .cloned()
-                    .collect::<Vec<_>>()
-                    .join(" ")
+                let mut parts = vec![link.key_env.as_str(), link.secret_env.as_str()];
+                parts.extend(link.passphrase_env.as_deref());
+                parts.extend(link.base_url.as_deref());
+                parts.join(" ")
             }
         };
         let state = halt.as_ref().map_or(settings.autonomy.to_string(), |reason| format!("halted: {reason}"));
@@ -55,33 +60,18 @@ pub fn findings(out: &mut impl Write, findings: &[Findings]) -> io::Result<()> {
                 Health::Fault => "FAULT",
             };
             wrapped(out, &format!("  {status:<7}{check:<15}"), detail)?;
-            fix.iter().try_for_each(|fix| wrapped(out, &format!("  {:<7}{:<15}", "", "fix"), fix))?;
+            if let Some(fix) = fix {
+                wrapped(out, &format!("  {:<7}{:<15}", "", "fix"), fix)?;
+            }
         }
     }
     Ok(())
 }
 
-pub fn standing<'a>(
-    out: &mut impl Write,
-    account: &AccountId,
-    lines: impl Iterator<Item = (&'a str, &'a String)>,
-) -> io::Result<()> {
-    let mut lines = lines.peekable();
-    writeln!(out, "{account}{}", if lines.peek().is_none() { ": no orders or positions" } else { "" })?;
-    lines.try_for_each(|(label, text)| wrapped(out, &format!("  {label:<10}"), text))
-}
-
-pub fn limit_text(value: &Value) -> String {
-    match value {
-        Value::Null | Value::Bool(false) => "off".into(),
-        Value::Bool(true) => "on".into(),
-        Value::String(text) => text.clone(),
-        number => number.to_string(),
-    }
-}
-
-pub fn condor_position(Position { held, status, note, .. }: &Position) -> String {
-    format!("{} {}, {status}. {}", held.qty, held.condor, note.as_deref().unwrap_or_default())
+/// An account's name, over its labelled lines.
+pub fn standing(out: &mut impl Write, account: &AccountId, lines: &[(&str, &String)]) -> io::Result<()> {
+    writeln!(out, "{account}{}", if lines.is_empty() { ": no orders or positions" } else { "" })?;
+    lines.iter().try_for_each(|(label, text)| wrapped(out, &format!("  {label:<10}"), text))
 }
 
 pub fn proposals(out: &mut impl Write, proposals: &[ProposalView]) -> io::Result<()> {

@@ -1,5 +1,6 @@
+//! The report of `condors replay`.
+
 use std::{
-    cmp::Reverse,
     collections::BTreeMap,
     fmt::Display,
     io::{self, Write},
@@ -8,8 +9,9 @@ use std::{
 use lastword_gate::options::{Condor, Usd};
 use lastword_options::ExitRules;
 use lastword_research::condors::{CondorReport, Outcome, ReplayedCondor, Totals};
+use lastword_views::words::{evidence::ranked, or_dash, words};
 
-use super::{heading, or_dash, table, words, wrapped};
+use super::layout::{heading, table, wrapped};
 
 const DATES_SHOWN: usize = 12;
 const REASONS_SHOWN: usize = 5;
@@ -113,20 +115,20 @@ fn results(out: &mut impl Write, totals: &Totals) -> io::Result<()> {
     writeln!(out, "Max drawdown  {}{when}", dollars(drawdown.amount))
 }
 
-/// The commonest reasons first.
+/// Why nothing was opened on the days when nothing was, the commonest reasons first.
 fn no_entry(report: &CondorReport, spelled: impl Fn(&str) -> String) -> Vec<String> {
     let mut counts = BTreeMap::<String, usize>::new();
     for day in &report.no_entry {
         let filter = day.filter.map(|filter| format!("nothing matched: {} ", spelled(&filter.to_string())));
         *counts.entry(format!("{}{}", filter.unwrap_or_default(), day.reason)).or_default() += 1;
     }
-    let mut counts: Vec<_> = counts.into_iter().collect();
-    counts.sort_by_key(|(_, count)| Reverse(*count));
+    let counts = ranked(&counts);
     let others = counts.iter().skip(REASONS_SHOWN).map(|(_, count)| *count).reduce(|a, b| a + b);
     let notes = counts.iter().take(REASONS_SHOWN).map(|(reason, count)| format!("{}: {reason}.", days(*count)));
     notes.chain(others.map(|count| format!("{}: other reasons, which --json lists.", days(count)))).collect()
 }
 
+/// What the history lacked, and what that leaves unknown.
 fn gaps(report: &CondorReport) -> Vec<String> {
     let mut notes = Vec::new();
     if !report.missing_days.is_empty() {
@@ -137,16 +139,18 @@ fn gaps(report: &CondorReport) -> Vec<String> {
     }
     for (trade, number) in report.trades.iter().zip(1..) {
         if let Some(first) = trade.unquoted.first() {
-            let (count, legs) = (days(trade.unquoted.len()), listed(&first.legs));
+            let count = days(trade.unquoted.len());
+            let legs = listed(&first.legs);
             notes.push(format!("#{number} had no value on {count}, first on {}: no quote for {legs}.", first.date));
         }
         if let Some(first) = trade.failed_exits.first() {
-            let (count, cause) = (days(trade.failed_exits.len()), first.cause.trim_end_matches('.'));
+            let count = days(trade.failed_exits.len());
+            let cause = first.cause.trim_end_matches('.');
             notes.push(format!("#{number} was due to close and did not on {count}, first on {}: {cause}.", first.date));
         }
         if trade.outcome == Outcome::Unknown {
-            let [worst, best] =
-                [-trade.max_loss, trade.net_credit.for_contracts(trade.qty)].map(|gain| dollars(gain - trade.fees));
+            let worst = dollars(-trade.max_loss - trade.fees);
+            let best = dollars(trade.net_credit.for_contracts(trade.qty) - trade.fees);
             notes.push(format!("#{number} expired on a missing day. Its result is between {worst} and {best}."));
         }
     }

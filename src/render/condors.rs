@@ -1,10 +1,15 @@
+//! A scan's candidates, and a condor's audit trail.
+
 use std::io::{self, Write};
 
-use lastword_engine::options::Scan;
+use lastword_engine::{options::Scan, records::TrailEntry};
 use lastword_options::{Candidate, Feed};
-use lastword_store::{TrailEntry, Trailed};
+use lastword_views::{
+    numbers::percent,
+    words::{or_dash, time, told, words},
+};
 
-use super::{or_dash, table, time, words, wrapped};
+use super::layout::{table, wrapped};
 
 pub fn condors(out: &mut impl Write, scan: &Scan<Candidate>) -> io::Result<()> {
     let Some(Candidate { ticker, spot, quote_time, feed, .. }) = scan.results.first() else { return Ok(()) };
@@ -15,7 +20,7 @@ pub fn condors(out: &mut impl Write, scan: &Scan<Candidate>) -> io::Result<()> {
         time(*quote_time),
         words(scan.query.rank_by)
     )?;
-    let percent = |fraction: f64| format!("{:.1}%", fraction * 100.0);
+
     let row = |(candidate, rank): (&Candidate, usize)| {
         let Candidate { long_put, short_put, short_call, long_call, break_evens: [low, high], .. } = candidate;
         let deltas = candidate.short_put_delta.zip(candidate.short_call_delta);
@@ -67,34 +72,4 @@ pub fn condors(out: &mut impl Write, scan: &Scan<Candidate>) -> io::Result<()> {
 
 pub fn trail(out: &mut impl Write, entries: &[TrailEntry]) -> io::Result<()> {
     entries.iter().try_for_each(|entry| wrapped(out, &format!("{:<10}", entry.kind.to_string()), &told(&entry.what)))
-}
-
-pub fn told(what: &Trailed) -> String {
-    let noted = |note: &Option<String>| note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
-    match what {
-        Trailed::OptimizerRun { ticker, strategies } => format!("{ticker}: {strategies} strategies ranked"),
-        Trailed::StrategySaved { name, rank } => format!("rank {rank} saved as \"{name}\""),
-        Trailed::Scan { ticker, candidates } => format!("{ticker}: {candidates} candidates"),
-        Trailed::RollScan { candidates } => format!("{candidates} roll candidates"),
-        Trailed::Proposed { summary, reason } => format!("{summary}{}", noted(reason)),
-        Trailed::Confirmed { approver } => {
-            format!("confirmed by the {}, with price and risk checked again", words(approver))
-        }
-        Trailed::ProposalEnded { status } => status.to_string(),
-        Trailed::OrderStored { qty, limit } => {
-            format!("stored before sending: {qty} at a net credit of {limit} or better")
-        }
-        Trailed::OrderEnded { status, fills, note, .. } => {
-            let fills: String =
-                fills.iter().map(|fill| format!(": {} at {}, fees {}", fill.qty, fill.net_credit, fill.fees)).collect();
-            format!("{status}{fills}{}", noted(note))
-        }
-        Trailed::ExitWithdrawn { by } => format!("the exit was withdrawn by the {}", words(by)),
-        Trailed::PositionOpened { condor, qty, credit } => format!("opened {qty} {condor}, for {credit}"),
-        Trailed::Alerted { message } => format!("ALERT: {message}"),
-        Trailed::RollHalfDone => "the old legs are closed, and the new ones come next".into(),
-        Trailed::Rolled { condor, cumulative_credit } => format!("rolled to {condor}, for {cumulative_credit} in all"),
-        Trailed::Reconciled { status, note } => format!("{status}{}", noted(note)),
-        Trailed::PositionClosed { pnl, note } => format!("closed, P&L {}{}", or_dash(*pnl), noted(note)),
-    }
 }

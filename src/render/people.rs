@@ -1,7 +1,13 @@
+//! Users, and their tokens.
+
 use std::io::{self, Write};
 
-use super::{or_dash, table};
-use crate::views::{TokenView, UserView};
+use lastword_views::{
+    json::{TokenView, UserView},
+    words::or_dash,
+};
+
+use super::layout::table;
 
 pub fn users(out: &mut impl Write, users: &[UserView]) -> io::Result<()> {
     if users.is_empty() {

@@ -1,3 +1,5 @@
+//! The report of `replay`: its markets, its funnel, its trades and their results.
+
 use std::{
     collections::BTreeMap,
     fmt::Display,
@@ -5,13 +7,20 @@ use std::{
     path::Path,
 };
 
+use lastword_engine::records::DataKind;
 use lastword_gate::{order::Trade, run::Role};
-use lastword_market::setup::EndReason;
+use lastword_market::{Market, setup::EndReason};
 use lastword_research::replay::{AccountResults, Funnel, MarketSpan, ReplayReport};
-use lastword_store::DataKind;
-use rust_decimal::{Decimal, RoundingStrategy};
+use lastword_views::{
+    numbers::{exit_price, percent_of, places},
+    words::{
+        agent_name,
+        funnel::{NO_BASELINE, NOT_CONFIRMED, NOT_OFFERED, NOT_REACHED},
+        or_dash, printable, time, words,
+    },
+};
 
-use super::{agent_name, heading, or_dash, printable, table, time, words};
+use super::layout::{heading, table};
 
 const TRADES_SHOWN: usize = 15;
 
@@ -19,7 +28,7 @@ pub fn replay(out: &mut impl Write, report: &ReplayReport) -> io::Result<()> {
     let data = if report.data == DataKind::Simulated { "a simulated market" } else { "history" };
     writeln!(out, "Paper trading on {data}, in {} mode", report.mode)?;
     for MarketSpan { market, candles, from, to, .. } in &report.markets {
-        let (symbol, venue, timeframe, tick) = (&market.symbol, market.venue, market.timeframe, market.tick);
+        let Market { symbol, venue, timeframe, tick, .. } = market;
         writeln!(
             out,
             "  {symbol} on {venue}: {candles} {timeframe} candles, {} to {}, tick {tick}",
@@ -34,6 +43,7 @@ pub fn replay(out: &mut impl Write, report: &ReplayReport) -> io::Result<()> {
 
     heading(out, "Funnel")?;
     funnel(out, &report.summary.funnel)?;
+    agent_counts(out, &report.summary.funnel)?;
     if report.trades.is_empty() {
         writeln!(out, "\nNo trade closed. The funnel shows where each setup stopped.")?;
     } else {
@@ -65,43 +75,36 @@ pub fn next_step(out: &mut impl Write, database: Option<&Path>) -> io::Result<()
 }
 
 fn funnel(out: &mut impl Write, funnel: &Funnel) -> io::Result<()> {
-    use EndReason::*;
-    let or_waiting = |reasons: &[EndReason], lost: u64| {
-        let ended = || funnel.skipped.iter().filter(|(reason, _)| reasons.contains(reason));
-        let waiting = lost.saturating_sub(ended().map(|(_, count)| count).sum());
-        listed(ended().map(|(reason, count)| (words(reason), *count)).chain([("still waiting".into(), waiting)]))
+    let ended =
+        |reasons: &'static [EndReason]| funnel.skipped.iter().filter(move |(reason, _)| reasons.contains(reason));
+    let total = |reasons| ended(reasons).map(|(_, count)| count).sum::<u64>();
+    let in_words = |reasons| ended(reasons).map(|(reason, count)| (words(reason), *count));
+    // Of those that got no further, whatever has not ended is still waiting.
+    let or_waiting = |reasons, no_further: u64| {
+        listed(in_words(reasons).chain([("still waiting".into(), no_further.saturating_sub(total(reasons)))]))
     };
-    let skipped = |reasons: &[EndReason]| or_waiting(reasons, 0);
-    let offered = [Missed, BaselineUnsound, EntryFailed, EntryRejected, PlanRejected]
-        .iter()
-        .filter_map(|reason| funnel.skipped.get(reason));
+    let stage = |count: u64, name: &str, lost: String| [count.to_string(), name.into(), lost];
+    let cancelled = funnel.cancelled.iter().map(|(reason, count)| (words(reason), *count));
     let stages = [
-        (funnel.pois, "points of interest", or_waiting(&[NeverReached], funnel.pois - funnel.activated)),
-        (
-            funnel.activated,
-            "activated",
-            or_waiting(&[ClosedThrough, NoConfirmation, Superseded], funnel.activated - funnel.confirmed),
-        ),
-        (funnel.confirmed, "confirmed by a break", skipped(&[NoStopLevel, NoTargetLevel])),
-        (funnel.setups, "setups", skipped(&[Missed, BaselineUnsound, EntryFailed, EntryRejected, PlanRejected])),
-        (funnel.setups - offered.sum::<u64>(), "offered to accounts", counted(&funnel.denials)),
-        (funnel.orders, "orders", listed(funnel.cancelled.iter().map(|(reason, count)| (words(reason), *count)))),
-        (funnel.filled, "filled", listed([("still open", funnel.filled - funnel.closed)].into_iter())),
-        (funnel.closed, "closed", String::new()),
+        stage(funnel.pois, "points of interest", or_waiting(NOT_REACHED, funnel.pois - funnel.activated)),
+        stage(funnel.activated, "activated", or_waiting(NOT_CONFIRMED, funnel.activated - funnel.confirmed)),
+        stage(funnel.confirmed, "confirmed by a break", listed(in_words(NO_BASELINE))),
+        stage(funnel.setups, "setups", listed(in_words(NOT_OFFERED))),
+        stage(funnel.setups - total(NOT_OFFERED), "offered to accounts", counted(&funnel.denials)),
+        stage(funnel.orders, "orders", listed(cancelled)),
+        stage(funnel.filled, "filled", listed([("still open", funnel.filled - funnel.closed)])),
+        stage(funnel.closed, "closed", String::new()),
     ];
-    table(
-        out,
-        [">count", "stage", "went no further"],
-        stages.map(|(count, stage, lost)| [count.to_string(), stage.into(), lost]),
-    )?;
+    table(out, [">count", "stage", "went no further"], stages)
+}
+
+/// What the agents did, with no line for what never happened.
+fn agent_counts(out: &mut impl Write, funnel: &Funnel) -> io::Result<()> {
     for (label, counts) in [
         ("Plans", counted(&funnel.plans)),
         ("Entry Agent failures", counted(&funnel.entry_failures)),
         ("Planner failures", counted(&funnel.planner_failures)),
-        (
-            "Reassessed after",
-            listed([("target touches", funnel.targets_fired), ("bias flips", funnel.bias_flips)].into_iter()),
-        ),
+        ("Reassessed after", listed([("target touches", funnel.targets_fired), ("bias flips", funnel.bias_flips)])),
         ("The Sentinel said", counted(&funnel.reassessments)),
         ("Sentinel failures", counted(&funnel.sentinel_failures)),
     ] {
@@ -116,8 +119,10 @@ fn counted<K: Display>(counts: &BTreeMap<K, u64>) -> String {
     listed(counts.iter().map(|(key, count)| (key, *count)))
 }
 
-fn listed(counts: impl Iterator<Item = (impl Display, u64)>) -> String {
-    counts.filter(|(_, count)| *count > 0).map(|(name, count)| format!("{count} {name}")).collect::<Vec<_>>().join(", ")
+/// Counts as a list in words, without those that are zero.
+fn listed(counts: impl IntoIterator<Item = (impl Display, u64)>) -> String {
+    let above_zero = counts.into_iter().filter(|(_, count)| *count > 0);
+    Vec::from_iter(above_zero.map(|(name, count)| format!("{count} {name}"))).join(", ")
 }
 
 fn trades(out: &mut impl Write, trades: &[Trade]) -> io::Result<()> {
@@ -132,7 +137,7 @@ fn trades(out: &mut impl Write, trades: &[Trade]) -> io::Result<()> {
             trade.side.to_string(),
             time(trade.closed_at),
             trade.entry_price.to_string(),
-            places(trade.exit_price.get(), trade.entry_price.get().scale()),
+            exit_price(trade),
             words(trade.exit_reason),
             trade.pnl.to_cents().to_string(),
             places(trade.r, 2),
@@ -146,16 +151,15 @@ fn trades(out: &mut impl Write, trades: &[Trade]) -> io::Result<()> {
 }
 
 fn results(out: &mut impl Write, accounts: &[AccountResults]) -> io::Result<()> {
-    let percent = |fraction: Decimal| format!("{}%", places(fraction * Decimal::ONE_HUNDRED, 1));
     let row = |AccountResults { account, starting_equity, ending_equity, results }: &AccountResults| {
         [
             account.to_string(),
             results.trades.to_string(),
-            or_dash(results.win_rate.map(percent)),
+            or_dash(results.win_rate.map(percent_of)),
             places(results.total_r, 2),
             or_dash(results.mean_r.map(|r| places(r, 2))),
             or_dash(results.profit_factor.map(|factor| places(factor, 2))),
-            percent(results.max_drawdown),
+            percent_of(results.max_drawdown),
             results.fees.to_cents().to_string(),
             results.funding.to_cents().to_string(),
             format!("{} -> {}", starting_equity.to_cents(), ending_equity.to_cents()),
@@ -174,10 +178,4 @@ fn results(out: &mut impl Write, accounts: &[AccountResults]) -> io::Result<()> 
         ">equity",
     ];
     table(out, header, accounts.iter().map(row))
-}
-
-pub fn places(value: Decimal, places: u32) -> String {
-    let mut rounded = value.round_dp_with_strategy(places, RoundingStrategy::MidpointAwayFromZero).normalize();
-    rounded.rescale(places);
-    rounded.to_string()
 }

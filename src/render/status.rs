@@ -1,13 +1,15 @@
+//! How the service and its accounts stand.
+
 use std::io::{self, Write};
 
-use jiff::Timestamp;
 use lastword_engine::{
     health::{Condition, Health, Presence},
     readings::{Feed, WorkerHealth, WorkerState},
     service::{AccountStatus, Status},
 };
+use lastword_views::words::{age, condor_position, or_dash, printable};
 
-use super::{condor_position, heading, or_dash, printable, table, wrapped};
+use super::layout::{heading, table, wrapped};
 
 pub fn status(out: &mut impl Write, status: &Status) -> io::Result<()> {
     let halt = status.halt.as_ref().map(|reason| format!(", and HALTED: {}", printable(reason))).unwrap_or_default();
@@ -59,38 +61,31 @@ fn headline(health: &Health) -> String {
     }
 }
 
-pub fn age(then: Timestamp, now: Timestamp) -> String {
-    match now.duration_since(then).as_secs().max(0) {
-        seconds @ ..120 => format!("{seconds} s ago"),
-        seconds @ ..7_200 => format!("{} min ago", seconds / 60),
-        seconds @ ..172_800 => format!("{} h ago", seconds / 3_600),
-        seconds => format!("{} days ago", seconds / 86_400),
-    }
-}
-
 fn account(out: &mut impl Write, standing: &AccountStatus) -> io::Result<()> {
-    let (account, connection) = (&standing.account, &standing.account.settings.connection);
-    let state = account
-        .halt
-        .as_ref()
-        .map_or(account.settings.autonomy.to_string(), |reason| format!("HALTED: {}", printable(reason)));
-    let funds = standing.check.as_ref().zip(standing.loss_budget_left());
-    let funds = funds
-        .map(|(check, left)| format!(", equity {}, loss budget left {}", check.equity.to_cents(), left.to_cents()));
-    writeln!(
-        out,
-        "{} ({}, {}): {state}{}",
-        account.id,
-        connection.venue(),
-        connection.money(),
-        funds.unwrap_or_default()
-    )?;
-    let lines = (standing.orders.iter().map(|(live, _)| live.to_string()))
-        .chain(standing.condors.iter().map(|(position, _)| condor_position(position)))
-        .chain(standing.pending.iter().map(|proposal| format!("waits for: lastword approve {}", proposal.standing.id)));
-    lines.into_iter().try_for_each(|line| wrapped(out, "  ", &line))
+    let account = &standing.account;
+    let connection = &account.settings.connection;
+    let state = match &account.halt {
+        Some(reason) => format!("HALTED: {}", printable(reason)),
+        None => account.settings.autonomy.to_string(),
+    };
+    write!(out, "{} ({}, {}): {state}", account.id, connection.venue(), connection.money())?;
+    if let Some((check, left)) = standing.check.as_ref().zip(standing.loss_budget_left()) {
+        write!(out, ", equity {}, loss budget left {}", check.equity.to_cents(), left.to_cents())?;
+    }
+    writeln!(out)?;
+    for order in &standing.orders {
+        wrapped(out, "  ", &order.live.to_string())?;
+    }
+    for condor in &standing.condors {
+        wrapped(out, "  ", &condor_position(&condor.position))?;
+    }
+    for proposal in &standing.pending {
+        wrapped(out, "  ", &format!("waits for: lastword approve {}", proposal.standing.id))?;
+    }
+    Ok(())
 }
 
+/// A list under its title, or nothing if it is empty.
 fn list(out: &mut impl Write, title: &str, items: &[String]) -> io::Result<()> {
     if !items.is_empty() {
         heading(out, title)?;

@@ -1,15 +1,20 @@
+//! One setup's timeline, and the list of setups.
+
 use std::io::{self, Write};
 
-use lastword_engine::timeline::{Step, Timeline};
+use lastword_engine::{
+    records::DataKind,
+    timeline::{Step, Timeline},
+};
 use lastword_market::setup::EndReason;
 use lastword_perps::EvaluationRow;
-use lastword_store::DataKind;
-
-use super::{
+use lastword_views::words::{
     or_dash,
     story::{self, Block},
-    table, time, words, wrapped,
+    time, words,
 };
+
+use super::layout::{table, wrapped};
 
 const INDENT: &str = "       ";
 const LABEL_WIDTH: usize = 10;

@@ -10,9 +10,10 @@ use lastword_gate::{
 };
 use lastword_market::signal::FrozenContext;
 use lastword_perps::{Baseline, EvaluationRow, Event, Happened, Stage, Target};
-use lastword_store::{Account, DataKind, Store, StoreError};
+use lastword_store::{Account, DataKind, HasStore, StoreError};
 use serde::Serialize;
 
+/// Why a setup could not be read.
 #[derive(Debug, thiserror::Error)]
 pub enum TimelineError {
     #[error("no setup has the id `{0}`; leave the id out to list them")]
@@ -23,6 +24,7 @@ pub enum TimelineError {
     Store(#[from] StoreError),
 }
 
+/// One setup, and everything that happened to it, in order of meaning.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Timeline {
     #[serde(flatten)]
@@ -33,31 +35,40 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    /// The market's analysis is everyone's, and what an account made of it is its owner's alone.
+    /// Leaves out other people's accounts. The market's analysis is everyone's, and what an account made of it is its
+    /// owner's alone.
     pub fn seen_by(mut self, accounts: &[Account]) -> Timeline {
         self.events.retain(|step| step.account.as_ref().is_none_or(|id| accounts.iter().any(|own| own.id == *id)));
         self
     }
 
+    /// The planner's step, if the setup got that far.
     pub fn plan(&self) -> Option<&PlanStory> {
-        self.events
-            .iter()
-            .find_map(|step| if let Detail::PlanResolved(plan) = &step.detail { Some(plan.as_ref()) } else { None })
+        self.events.iter().find_map(|step| match &step.detail {
+            Detail::PlanResolved(plan) => Some(plan.as_ref()),
+            Detail::Other(_) => None,
+        })
     }
 
+    /// Every step but the planner's.
     pub fn happened(&self) -> impl Iterator<Item = &Happened> {
-        self.events
-            .iter()
-            .filter_map(|step| if let Detail::Other(what) = &step.detail { Some(what.as_ref()) } else { None })
+        self.events.iter().filter_map(|step| match &step.detail {
+            Detail::PlanResolved(_) => None,
+            Detail::Other(what) => Some(what.as_ref()),
+        })
     }
 
+    /// What was known when the setup confirmed.
     pub fn context(&self) -> Option<&FrozenContext> {
-        self.happened()
-            .find_map(|what| if let Happened::SetupConfirmed(context) = what { Some(context.as_ref()) } else { None })
+        self.happened().find_map(|what| match what {
+            Happened::SetupConfirmed(context) => Some(context.as_ref()),
+            _ => None,
+        })
     }
 
     pub fn plans(&self) -> Option<Plans> {
-        let (terms, plan) = (&self.context()?.terms, self.plan()?);
+        let terms = &self.context()?.terms;
+        let plan = self.plan()?;
         let proposal = plan.proposal.as_ref().filter(|answer| answer.decision != Decision::NoValidPlan);
         let was_taken = self.evaluation.entry_decision == EntryDecision::Take;
         let applied = plan.applied.stop_loss.zip(plan.applied.take_profit).filter(|_| was_taken);
@@ -69,13 +80,14 @@ impl Timeline {
     }
 }
 
-/// Each is `None` if there is no such plan.
+/// The levels that code chose, that the agent asked for, and that were traded. `None` means no such plan.
 pub struct Plans {
     pub baseline: Bracket,
     pub proposed: Option<Bracket>,
     pub applied: Option<Bracket>,
 }
 
+/// One event of a timeline.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Step {
     pub stage: Stage,
@@ -85,6 +97,7 @@ pub struct Step {
     pub detail: Detail,
 }
 
+/// What a step was. The planner's is joined with its run and its baseline.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(tag = "event", content = "detail", rename_all = "snake_case")]
 pub enum Detail {
@@ -103,40 +116,50 @@ pub struct PlanStory {
     pub run: Option<PlannerRun>,
 }
 
-/// `id` can be any unambiguous start of an evaluation's id.
-pub async fn evaluation(store: &Store, id: &str) -> Result<EvaluationRow, TimelineError> {
+/// The setup whose id is `id`, or is the only one to start so.
+pub async fn evaluation(database: &dyn HasStore, id: &str) -> Result<EvaluationRow, TimelineError> {
     let id = id.trim().to_lowercase();
-    match &store.evaluations_starting(&id).await?[..] {
+    match &database.store().evaluations_starting(&id).await?[..] {
         [] => Err(TimelineError::NotFound(id)),
         [only] => Ok(only.clone()),
         _ => Err(TimelineError::Ambiguous(id)),
     }
 }
 
-pub async fn timeline(store: &Store, id: &str) -> Result<Timeline, TimelineError> {
-    let evaluation = evaluation(store, id).await?;
-    let mut run = store.planner_run(&evaluation.id).await?;
-    let (mut baseline, mut steps) = (None, Vec::<Step>::new());
-    for Event { at, account, what, .. } in store.events(&evaluation.id).await? {
-        let stage = what.stage();
+/// That setup's timeline, with every account's steps in it.
+pub async fn timeline(database: &dyn HasStore, id: &str) -> Result<Timeline, TimelineError> {
+    let store = database.store();
+    let evaluation = evaluation(database, id).await?;
+    let run = store.planner_run(&evaluation.id).await?;
+    let events = store.events(&evaluation.id).await?;
+    let targets = store.targets(&evaluation.id).await?;
+    Ok(Timeline { evaluation, data: store.purpose(), events: steps(events, run), targets })
+}
+
+fn steps(events: Vec<Event>, mut run: Option<PlannerRun>) -> Vec<Step> {
+    let mut baseline = None;
+    let mut steps = Vec::<Step>::new();
+    for Event { at, account, what, .. } in events {
         if let Happened::SetupConfirmed(context) = &what {
             baseline = Some(Baseline::of(context));
         }
-        let detail = match (what, &baseline, steps.last_mut()) {
-            (Happened::PlanResolved { mode, resolution: applied }, Some(baseline), _) => {
+        // However late it finished, a shadow run belongs to the plan that it shadowed.
+        if let Happened::ShadowFinished(resolution) = &what
+            && let Some(Step { detail: Detail::PlanResolved(plan), .. }) = steps.last_mut()
+        {
+            plan.applied = resolution.clone();
+            continue;
+        }
+        let stage = what.stage();
+        let detail = match (what, baseline.clone()) {
+            (Happened::PlanResolved { mode, resolution }, Some(baseline)) => {
+                let run = run.take();
                 let proposal = run.as_ref().and_then(PlannerRun::proposal);
-                Detail::PlanResolved(
-                    PlanStory { mode, baseline: baseline.clone(), proposal, applied, run: run.take() }.into(),
-                )
+                Detail::PlanResolved(PlanStory { mode, baseline, proposal, applied: resolution, run }.into())
             }
-            // However late it finished, a shadow run belongs to the plan that it shadowed.
-            (Happened::ShadowFinished(resolution), _, Some(Step { detail: Detail::PlanResolved(plan), .. })) => {
-                plan.applied = resolution;
-                continue;
-            }
-            (other, ..) => Detail::Other(other.into()),
+            (other, _) => Detail::Other(other.into()),
         };
         steps.push(Step { stage, at, account, detail });
     }
-    Ok(Timeline { targets: store.targets(&evaluation.id).await?, evaluation, data: store.purpose(), events: steps })
+    steps
 }

@@ -1,3 +1,5 @@
+//! `condors`: the options desk's search and its replay.
+
 mod replay;
 mod scan;
 mod search;

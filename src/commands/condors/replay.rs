@@ -1,7 +1,9 @@
+//! `condors replay`: trading a strategy over daily chains, on paper.
+
 use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Result, anyhow};
-use lastword_engine::options::find_strategy;
+use lastword_engine::{records::SavedStrategy, settings::Settings};
 use lastword_files::{DateOrder, read_history};
 use lastword_gate::{
     ids::{AccountId, Symbol},
@@ -11,12 +13,12 @@ use lastword_gate::{
 };
 use lastword_options::ExitRules;
 use lastword_research::condors::CondorReplay;
-use lastword_store::SavedStrategy;
 
 use super::search::{SearchArgs, flag};
 use crate::{
-    commands::{chain_file::ticker, chosen_accounts},
+    commands::chain_file::ticker,
     home,
+    input::{Usage, chosen_accounts},
     progress::Progress,
     render,
 };
@@ -74,6 +76,7 @@ struct ExitArgs {
 }
 
 impl ExitArgs {
+    /// These options, with `base` for each that was not given.
     fn over(&self, base: ExitRules) -> ExitRules {
         ExitRules {
             exit_at_profit_percent: self.exit_at_profit_percent.or(base.exit_at_profit_percent),
@@ -96,7 +99,7 @@ struct Stored {
 pub async fn run(args: Args) -> Result<()> {
     let request = args.search.request(1)?;
     if let Some(rule) = args.exits.over(ExitRules::default()).set_to_zero().first() {
-        return Err(crate::commands::Usage(format!("{} must be above 0", flag(&rule.to_string()))).into());
+        return Err(Usage(format!("{} must be above 0", flag(&rule.to_string()))).into());
     }
     let Stored { strategy, risk_profile, exit_rules } = stored(&args).await?;
     let history = {
@@ -122,13 +125,17 @@ async fn stored(args: &Args) -> Result<Stored> {
     if args.strategy.is_none() && args.account.is_none() {
         return Ok(Stored::default());
     }
-    home::with_live(async |store| {
-        let (accounts, mut stored) = (chosen_accounts(store, args.account.as_ref()).await?, Stored::default());
-        if let Some(account) = accounts.first().filter(|_| args.account.is_some()) {
-            (stored.risk_profile, stored.exit_rules) = (account.settings.risk_profile, account.settings.exit_rules);
+    home::with_service(Settings::default(), async |service| {
+        let accounts = chosen_accounts(service, args.account.as_ref()).await?;
+        let mut stored = Stored::default();
+        if args.account.is_some()
+            && let Some(account) = accounts.first()
+        {
+            stored.risk_profile = account.settings.risk_profile;
+            stored.exit_rules = account.settings.exit_rules;
         }
         if let Some(wanted) = &args.strategy {
-            let found = find_strategy(store, &accounts, wanted).await;
+            let found = service.saved_strategy(&accounts, wanted).await;
             stored.strategy = Some(found.map_err(|refusal| anyhow!("{}. {}", refusal.cause, refusal.next_step))?);
         }
         Ok(stored)

@@ -1,20 +1,26 @@
+//! `condors scan`: the best iron condors in one chain.
+
 use std::io::Write;
 
 use anyhow::{Context, Result, anyhow};
 use jiff::Timestamp;
-use lastword_engine::options::{Scan, SearchRequest};
+use lastword_engine::{
+    options::{Scan, SearchRequest},
+    settings::Settings,
+};
 use lastword_gate::{
     ids::{AccountId, SearchId, Symbol},
     options::{Funds, RiskProfile},
 };
 use lastword_options::{Candidate, Chain, search::MAX_RESULTS};
 use lastword_venues::{paper::PaperOptions, simulated};
+use lastword_views::words::no_match;
 use serde_json::json;
 
 use super::search::{SearchArgs, flag};
 use crate::{
     commands::chain_file::{ChainFile, ticker},
-    home, mcp, render,
+    home, render,
 };
 
 #[derive(clap::Args)]
@@ -39,36 +45,30 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let request = args.search.request(args.top.into())?;
-    let scan = match (args.file.read(args.ticker.as_ref())?, args.ticker.clone(), &args.account) {
-        (Some(chain), ..) => scan(&chain, &request(chain.ticker.clone()))?,
-        (None, Some(ticker), Some(account)) => scan_for_account(account, &request(ticker)).await?,
-        (None, ticker, _) => {
-            let chain = ticker
-                .and_then(|ticker| simulated::chain(&ticker, Timestamp::now()))
-                .context("that is not a ticker; for a file, pass --chain")?;
-            eprintln!("note: these quotes are SIMULATED; pass --chain FILE or --account NAME for real ones");
-            scan(&chain, &request(chain.ticker.clone()))?
-        }
+    let scan = if let Some(chain) = args.file.read(args.ticker.as_ref())? {
+        scan(&chain, &request(chain.ticker.clone()))?
+    } else if let Some((ticker, account)) = args.ticker.clone().zip(args.account.as_ref()) {
+        scan_for_account(account, &request(ticker)).await?
+    } else {
+        let chain = args.ticker.and_then(|ticker| simulated::chain(&ticker, Timestamp::now()));
+        let chain = chain.context("that is not a ticker; for a file, pass --chain")?;
+        eprintln!("note: these quotes are SIMULATED; pass --chain FILE or --account NAME for real ones");
+        scan(&chain, &request(chain.ticker.clone()))?
     };
 
-    let no_match = scan.no_match.as_ref().map(|why| (why.filter, mcp::no_match(why, flag)));
-    let mut out = render::stdout();
-    match (args.json, no_match) {
-        (true, None) => render::json_line(&mut out, &json!({"candidates": scan.results}))?,
-        (true, Some((filter, message))) => {
-            eprintln!("{message}");
-            render::json_line(
-                &mut out,
-                &json!({"candidates": [], "no_match": {"filter": filter, "message": message}}),
-            )?;
-        }
-        (false, None) => render::condors(&mut out, &scan)?,
-        (false, Some((_, message))) => writeln!(out, "{message}")?,
+    let Some(why) = &scan.no_match else {
+        let json = json!({"candidates": scan.results});
+        return Ok(render::report(args.json, &json, |out| render::condors(out, &scan))?);
+    };
+    let message = no_match(why, flag);
+    if args.json {
+        eprintln!("{message}");
     }
-    Ok(out.flush()?)
+    let json = json!({"candidates": [], "no_match": {"filter": why.filter, "message": message}});
+    Ok(render::report(args.json, &json, |out| writeln!(out, "{message}"))?)
 }
 
-/// With no account, `max_qty` is for a new paper one, and no limit narrows the search.
+/// Searches a chain with no account: `max_qty` is for a new paper one, and no limit narrows the search.
 fn scan(chain: &Chain, request: &SearchRequest) -> Result<Scan<Candidate>> {
     chain.require_quotes().map_err(|refusal| anyhow!("{}. {}", refusal.cause, refusal.next_step))?;
     let headroom = RiskProfile::default().headroom(&Funds::paper(PaperOptions::STARTING_CASH), &[], None);
@@ -78,8 +78,8 @@ fn scan(chain: &Chain, request: &SearchRequest) -> Result<Scan<Candidate>> {
 }
 
 async fn scan_for_account(name: &AccountId, request: &SearchRequest) -> Result<Scan<Candidate>> {
-    home::with_live(async |store| {
-        let desk = home::service(store, Default::default()).options_desk(&store.account(name).await?)?;
+    home::with_service(Settings::default(), async |service| {
+        let desk = service.options_desk(&service.account(name).await?)?;
         Ok(desk.find(request, None).await?)
     })
     .await

@@ -11,7 +11,7 @@ use lastword_options::{
     search::{Filters, RankBy},
 };
 
-use crate::commands::Usage;
+use crate::input::Usage;
 
 #[derive(clap::Args)]
 pub struct SearchArgs {
@@ -100,11 +100,12 @@ impl SearchArgs {
         if let Some((filter, why)) = filters.fault() {
             bail!(Usage(format!("{} {why}", flag(&filter.to_string()))));
         }
-        let (rank_by, volatility) = (self.rank_by, self.volatility);
+        let SearchArgs { rank_by, volatility, .. } = *self;
         Ok(move |ticker| SearchRequest { ticker, filters, unfiltered, rank_by, volatility, top })
     }
 }
 
+/// A filter's name as it is written on the command line.
 pub fn flag(filter: &str) -> String {
     match filter {
         "account_limits" => "the account's limits".into(),

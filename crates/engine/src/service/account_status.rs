@@ -1,38 +1,34 @@
 //! How one account stands, from the database alone.
 
-use jiff::SignedDuration;
-use lastword_gate::{
-    account::DayStart,
-    ids::MarketId,
-    names::Venue,
-    options::SpreadOrder,
-    proposal::ProposalStatus,
-    units::{Money, Price},
-};
-use lastword_options::Position;
-use lastword_perps::{LiveOrder, account::midnight_before};
+use jiff::{SignedDuration, Timestamp};
+use lastword_gate::{account::DayStart, ids::MarketId, names::Venue, options::SpreadOrder, units::Money};
+use lastword_perps::account::midnight_before;
 use lastword_store::{Account, Proposal, StoreError};
 
 use super::{Service, Status};
 use crate::{
     clock::Clock,
-    options::{CondorStrays, latest_mark, needs_attention},
-    readings::{AccountCheck, CondorMark},
+    options::CondorStrays,
+    readings::AccountCheck,
+    views::{MarkedCondor, ShownOrder},
 };
 
 const PENDING_SHOWN: u32 = 50;
 /// A reconciler leaves word every minute.
 const CHECK_IS_OLD_AFTER: SignedDuration = SignedDuration::from_mins(3);
 
+/// One account's funds, what it holds, and what waits for its owner.
 pub struct AccountStatus {
     pub account: Account,
+    /// The latest read of its venue.
     pub check: Option<AccountCheck>,
     /// `None` until its equity has been read today.
     pub day: Option<DayStart>,
     pub realised_today: Money,
-    /// Each with its market's last price.
-    pub orders: Vec<(LiveOrder, Option<Price>)>,
-    pub condors: Vec<(Position, Option<CondorMark>)>,
+    /// Those that have not ended.
+    pub orders: Vec<ShownOrder>,
+    /// Those that are not closed.
+    pub condors: Vec<MarkedCondor>,
     /// Those that are still working.
     pub condor_orders: Vec<SpreadOrder>,
     pub condor_strays: CondorStrays,
@@ -40,64 +36,46 @@ pub struct AccountStatus {
 }
 
 impl Service {
-    /// An order as every door shows it: a stop that has not been read lately is unknown. A replay's time stands still.
-    pub fn as_shown(&self, mut live: LiveOrder) -> LiveOrder {
-        if let Some(position) = live.state.life.position_mut().filter(|_| self.is_live()) {
-            position.protection = position.protection.as_of(self.now());
-        }
-        live
-    }
-
     pub async fn account_status(&self, account: Account) -> Result<AccountStatus, StoreError> {
-        let store = &self.store;
-        let id = &account.id;
         let now = self.clock_of(&account).now();
+        let orders = self.orders_in_play(&account).await?;
 
-        let mut orders = Vec::new();
-        for live in store.live_orders(id).await? {
-            let price = self.prices.of(&live.order.symbol).await?.map(|mark| mark.quote.price);
-            orders.push((self.as_shown(live), price));
-        }
-
-        let mut tx = store.begin().await?;
-        let positions = tx.positions(id, 0).await?;
-        let condor_orders = tx.spread_orders(id, 0).await?;
+        // One transaction, so that a condor order that fills meanwhile is seen as an order or as a position.
+        let mut tx = self.store.begin().await?;
+        let positions = tx.positions(&account.id, 0).await?;
+        let condor_orders = tx.spread_orders(&account.id, 0).await?;
         // It holds SQLite's only connection.
         drop(tx);
-        let mut condors = Vec::new();
-        for position in positions {
-            let mark = latest_mark(store, &position, now).await?;
-            condors.push((position, mark));
-        }
+        let condors = self.with_marks(&account, positions).await?;
 
-        let mut pending = store.proposals(id, Some(ProposalStatus::Pending), PENDING_SHOWN).await?;
-        pending.retain(|proposal| self.status_of(proposal, &account) == ProposalStatus::Pending);
-
-        let check = match self.member(&account).filter(|member| member.paper.is_some()) {
-            Some(paper) => paper.trader.broker.balance().await.ok().map(|balance| AccountCheck {
-                at: now,
-                equity: balance.equity,
-                not_ours: Vec::new(),
-            }),
-            None => store.reading(id.as_str()).await?,
-        };
+        let pending = self.pending_proposals(&account, PENDING_SHOWN).await?;
+        let check = self.latest_check(&account, now).await?;
         let midnight = midnight_before(now);
-        let realised_today = store.realised_since(id, midnight).await?;
+        let realised_today = self.store.realised_since(&account.id, midnight).await?;
         let checked_today = check.as_ref().filter(|check| check.at >= midnight);
         let first_seen = checked_today.map(|check| DayStart::first_seen(midnight, check.equity, realised_today));
         let day = account.start_of(midnight).or(first_seen);
-        let condor_strays = store.reading(id.as_str()).await?.unwrap_or_default();
+        let condor_strays = self.store.reading(account.id.as_str()).await?.unwrap_or_default();
         Ok(AccountStatus {
-            condor_strays,
+            account,
             check,
             day,
             realised_today,
             orders,
             condors,
             condor_orders,
+            condor_strays,
             pending,
-            account,
         })
+    }
+
+    /// The reconciler's last read. A paper account's venue is this database, so that one is read now.
+    async fn latest_check(&self, account: &Account, now: Timestamp) -> Result<Option<AccountCheck>, StoreError> {
+        let Some(paper) = self.member(account).filter(|member| member.paper.is_some()) else {
+            return self.store.reading(account.id.as_str()).await;
+        };
+        let balance = paper.trader.broker.balance().await.ok();
+        Ok(balance.map(|balance| AccountCheck { at: now, equity: balance.equity, not_ours: Vec::new() }))
     }
 }
 
@@ -119,9 +97,9 @@ impl AccountStatus {
             let verb = if still_open == 1 { "is" } else { "are" };
             notes.push(format!("{wish} was ordered, and {still_open} {verb} still open."));
         }
-        for (live, _) in &self.orders {
-            let is_unconfirmed = live.protection().is_some_and(|protection| protection.confirmed_stop().is_none());
-            if is_unconfirmed || !live.state.alerts.is_empty() {
+        for order in &self.orders {
+            let live = &order.live;
+            if order.lacks_confirmed_stop() || !live.state.alerts.is_empty() {
                 notes.push(live.to_string());
             }
             if is_running && !watched.contains(&live.origin.market) {
@@ -131,12 +109,15 @@ impl AccountStatus {
                 ));
             }
         }
-        for (position, mark) in &self.condors {
-            let needs = needs_attention(position, mark.as_ref());
-            notes.extend(needs.iter().map(|need| format!("{}: {need}", position.held.condor)));
+        for condor in &self.condors {
+            for need in condor.needs_attention() {
+                notes.push(format!("{}: {need}", condor.position.held.condor));
+            }
         }
         notes.extend(self.condor_strays.notes());
-        if let Some(check) = self.check.as_ref().filter(|_| self.account.settings.connection.venue() != Venue::Paper) {
+        if self.account.settings.connection.venue() != Venue::Paper
+            && let Some(check) = &self.check
+        {
             for held in &check.not_ours {
                 notes.push(format!("{held} is not ours. It is left alone, and blocks entries in its symbol."));
             }

@@ -11,10 +11,7 @@ use tokio::{
 };
 
 use super::{AccountStatus, Service};
-use crate::{
-    options::{OptionsDesk, needs_attention},
-    perps::Trader,
-};
+use crate::{options::OptionsDesk, perps::Trader};
 
 /// How long someone at a page or a chat waits for the result. The workers carry on after that.
 const BRIEF_WAIT: Duration = Duration::from_secs(6);
@@ -194,7 +191,7 @@ impl AccountStatus {
         let open = |what, has_failed| StillOpen { account: account.id.clone(), what, has_failed };
 
         let mut left = Vec::new();
-        for (live, _) in self.orders.iter().filter(|(live, _)| is_flattening || live.is_entering()) {
+        for live in self.orders.iter().map(|order| &order.live).filter(|live| is_flattening || live.is_entering()) {
             left.push(open(live.to_string(), !live.state.alerts.is_empty()));
         }
         for order in self.condor_orders.iter().filter(|order| order.adds_risk()) {
@@ -204,8 +201,9 @@ impl AccountStatus {
             left.push(open(format!("condor order {id} is still working"), false));
         }
         left.extend(self.condor_strays.note_of_held().filter(|_| is_flattening).map(|note| open(note, true)));
-        for (position, mark) in self.condors.iter().filter(|_| is_flattening) {
-            let notes = needs_attention(position, mark.as_ref());
+        for condor in self.condors.iter().filter(|_| is_flattening) {
+            let position = &condor.position;
+            let notes = condor.needs_attention();
             let what =
                 format!("{} {}, {}. {}", position.held.qty, position.held.condor, position.status, notes.join(" "));
             left.push(open(what.trim_end().into(), position.failed_exit.is_some()));

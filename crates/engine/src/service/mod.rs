@@ -36,7 +36,7 @@ use crate::{
 pub(crate) use self::nodes::Pulse;
 pub use self::{
     account_status::AccountStatus,
-    controls::{CurrentMode, ModeSource},
+    controls::{CurrentMode, ModeChange, ModeSource},
     halts::StillOpen,
     roster::Member,
     status::Status,
@@ -47,7 +47,7 @@ pub type ReadEnv = fn(&str) -> Option<String>;
 
 /// What every door and worker of one process shares: the store, the settings, the clock and each account's connections.
 pub struct Service {
-    pub store: Store,
+    pub(crate) store: Store,
     pub settings: Settings,
     pub leases: HeldLeases,
     pub clock: Arc<dyn Clock>,
@@ -56,7 +56,7 @@ pub struct Service {
     pub(crate) prices: Arc<Prices>,
     /// How this process's workers were last doing. `None` unless it runs workers.
     pub(crate) pulse: watch::Sender<Option<Pulse>>,
-    read_env: ReadEnv,
+    pub(crate) read_env: ReadEnv,
     roster: Mutex<Roster>,
 }
 

@@ -2,90 +2,111 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use lastword_gate::ids::MarketId;
 use lastword_market::setup::{EndReason, PoiState};
-use lastword_perps::{Happened, account::midnight_before};
+use lastword_perps::{Event, Happened, account::midnight_before};
 use lastword_store::StoreError;
 
-use super::{Service, Status};
-use crate::readings::Feed;
+use super::{AccountStatus, Service, Status};
+use crate::{readings::Feed, views::ShownOrder};
 
 impl Service {
+    /// A sentence for each reason. There are none once an entry has filled today.
     pub(super) async fn why_nothing_traded(
         &self,
         status: &Status,
         watched: &[MarketId],
     ) -> Result<Vec<String>, StoreError> {
-        let (today, mut reasons) = (midnight_before(status.now), Vec::new());
-        if status.health.database.is_some() {
-            reasons.push("The database takes no writes, so no order can be sent.".to_owned());
-        } else if status.health.nodes() == 0 {
-            reasons.push("The service is not running, so no market is watched.".to_owned());
-        } else if watched.is_empty() {
-            reasons.push(
-                "No market is watched. Start it with `--market bybit:ETHUSDT`, or list `markets` in the settings."
-                    .into(),
-            );
-        } else if status.accounts.is_empty() {
-            reasons.push("You have no account.".into());
+        let midnight = midnight_before(status.now);
+        let mut reasons = Vec::from_iter(service_reason(status, watched).map(str::to_owned));
+        for feed in status.feeds.iter().filter(|feed| feed.is_traded) {
+            reasons.push(format!("{}: {}.", feed.market, market_reason(feed, midnight)));
         }
-        let feeds = status.feeds.iter().filter(|feed| feed.is_traded);
-        reasons.extend(
-            feeds.map(|feed| format!("{}: {}.", feed.market, market_story(feed, feed.last_close >= Some(today)))),
-        );
-        let unheard = watched
-            .iter()
-            .filter(|market| !market.is_bitcoin() && status.feeds.iter().all(|feed| feed.market != **market));
-        reasons.extend(unheard.map(|market| format!("{market}: its history has not loaded yet.")));
+        for market in watched.iter().filter(|market| !market.is_bitcoin()) {
+            if status.feeds.iter().all(|feed| feed.market != *market) {
+                reasons.push(format!("{market}: its history has not loaded yet."));
+            }
+        }
         for standing in &status.accounts {
-            let (account, mut counts) = (&standing.account, BTreeMap::<String, usize>::new());
-            if standing.orders.iter().any(|(live, _)| live.state.life.fill().is_some_and(|fill| fill.at >= today)) {
+            let events = self.store.account_events(&standing.account.id, midnight).await?;
+            let mut fills = standing.orders.iter().filter_map(|order| order.live.state.life.fill());
+            let holds_a_new_position = fills.any(|fill| fill.at >= midnight);
+            if holds_a_new_position || events.iter().any(|event| matches!(event.what, Happened::Filled(_))) {
                 return Ok(Vec::new());
             }
-            for event in self.store.account_events(&account.id, today).await? {
-                let told = match event.what {
-                    Happened::Filled(_) => return Ok(Vec::new()),
-                    Happened::RiskDenied(denials) => denials.iter().map(|denial| format!("denied, {denial}")).collect(),
-                    Happened::OrderRejected { reason, .. } => vec![format!("an order was rejected: {reason}")],
-                    Happened::OrderCancelled { reason, .. } => {
-                        vec![format!("an entry was cancelled unfilled ({reason})")]
-                    }
-                    Happened::ProposalEnded { status, .. } => vec![format!("a proposal was {status}")],
-                    _ => Vec::new(),
-                };
-                told.into_iter().for_each(|text| *counts.entry(text).or_default() += 1);
+            for reason in account_reasons(standing, &events) {
+                reasons.push(format!("Account {}: {reason}.", standing.account.id));
             }
-            let working = standing.orders.iter().filter(|(live, _)| live.is_entering());
-            let told =
-                (account.halt.iter().map(|reason| format!("halted: {reason}")))
-                    .chain(
-                        counts
-                            .into_iter()
-                            .map(|(text, count)| if count > 1 { format!("{text} ({count} times)") } else { text }),
-                    )
-                    .chain(working.map(|(live, _)| {
-                        format!("its {} entry waits at {}", live.order.symbol, live.order.bracket.entry)
-                    }))
-                    .chain(
-                        (!standing.pending.is_empty())
-                            .then(|| format!("proposals that wait for approval: {}", standing.pending.len())),
-                    );
-            reasons.extend(told.map(|text| format!("Account {}: {text}.", account.id)));
         }
         Ok(reasons)
     }
 }
 
-fn market_story(feed: &Feed, has_candles_today: bool) -> String {
+/// What would stop every trade, if anything does.
+fn service_reason(status: &Status, watched: &[MarketId]) -> Option<&'static str> {
+    if status.health.database.is_some() {
+        Some("The database takes no writes, so no order can be sent.")
+    } else if status.health.nodes() == 0 {
+        Some("The service is not running, so no market is watched.")
+    } else if watched.is_empty() {
+        Some("No market is watched. Start it with `--market bybit:ETHUSDT`, or list `markets` in the settings.")
+    } else if status.accounts.is_empty() {
+        Some("You have no account.")
+    } else {
+        None
+    }
+}
+
+/// How far one market's points of interest have got today.
+fn market_reason(feed: &Feed, midnight: Timestamp) -> String {
+    if feed.last_close < Some(midnight) {
+        return "no candle has come today".into();
+    }
     let (unreached, activated) = feed.waiting;
     let waiting = format!("POIs not yet reached: {unreached}, waiting for a break: {activated}");
-    let is_of_a_setup = |reason: &EndReason| *reason >= EndReason::NoStopLevel;
-    let skipped = feed.today.ended.iter().filter(|(reason, _)| is_of_a_setup(reason));
-    let skipped: String =
-        skipped.map(|(reason, count)| format!(", {}: {count}", reason.to_string().replace('_', " "))).collect();
-    match feed.today.reaching(PoiState::Confirmed) {
-        _ if !has_candles_today => "no candle has come today".into(),
-        0 => format!("no setup has confirmed. {waiting}"),
-        confirmed => format!("setups confirmed: {confirmed}{skipped}. {waiting}"),
+    let confirmed = feed.today.reaching(PoiState::Confirmed);
+    if confirmed == 0 {
+        return format!("no setup has confirmed. {waiting}");
+    }
+    let after_confirming = feed.today.ended.iter().filter(|(reason, _)| **reason >= EndReason::NoStopLevel);
+    let skipped: String = after_confirming
+        .map(|(reason, count)| format!(", {}: {count}", reason.to_string().replace('_', " ")))
+        .collect();
+    format!("setups confirmed: {confirmed}{skipped}. {waiting}")
+}
+
+/// What held one account back, given its events of today.
+fn account_reasons(standing: &AccountStatus, events: &[Event]) -> Vec<String> {
+    let mut reasons = Vec::new();
+    if let Some(reason) = &standing.account.halt {
+        reasons.push(format!("halted: {reason}"));
+    }
+    let mut counts = BTreeMap::<String, usize>::new();
+    for setback in events.iter().flat_map(|event| setbacks(&event.what)) {
+        *counts.entry(setback).or_default() += 1;
+    }
+    for (setback, count) in counts {
+        reasons.push(if count > 1 { format!("{setback} ({count} times)") } else { setback });
+    }
+    for ShownOrder { live, .. } in &standing.orders {
+        if live.is_entering() {
+            reasons.push(format!("its {} entry waits at {}", live.order.symbol, live.order.bracket.entry));
+        }
+    }
+    if !standing.pending.is_empty() {
+        reasons.push(format!("proposals that wait for approval: {}", standing.pending.len()));
+    }
+    reasons
+}
+
+/// The ways in which an event kept an entry from filling.
+fn setbacks(what: &Happened) -> Vec<String> {
+    match what {
+        Happened::RiskDenied(denials) => denials.iter().map(|denial| format!("denied, {denial}")).collect(),
+        Happened::OrderRejected { reason, .. } => vec![format!("an order was rejected: {reason}")],
+        Happened::OrderCancelled { reason, .. } => vec![format!("an entry was cancelled unfilled ({reason})")],
+        Happened::ProposalEnded { status, .. } => vec![format!("a proposal was {status}")],
+        _ => Vec::new(),
     }
 }

@@ -11,11 +11,13 @@ use crate::{
     readings::{Feed, LastModelRun},
 };
 
+/// The whole service as one user may see it. Every door's status is made from this.
 pub struct Status {
     pub data: DataKind,
     pub now: Timestamp,
     pub health: Health,
     pub mode: CurrentMode,
+    /// The reason, if every account is halted.
     pub halt: Option<String>,
     pub feeds: Vec<Feed>,
     pub spend_today: Vec<(Role, Spend)>,
@@ -29,13 +31,14 @@ pub struct Status {
 }
 
 impl Status {
+    /// Everything that needs a look: the service's faults, and then the accounts' notes.
     pub fn attention(&self) -> Vec<String> {
         [&self.faults[..], &self.notes].concat()
     }
 }
 
 impl Service {
-    /// Of any account but `accounts`, it says nothing.
+    /// How the service and these accounts stand. Of any other account, it says nothing.
     pub async fn status(&self, accounts: Vec<Account>) -> Result<Status, StoreError> {
         let Survey { mut health, watched } = self.survey().await?;
         let now = self.now();
@@ -72,6 +75,7 @@ impl Service {
         Ok(status)
     }
 
+    /// The failure of each role's last run, unless the settings have since named another model.
     async fn model_faults(&self) -> Result<Vec<String>, StoreError> {
         let mut runs = self.store.readings::<LastModelRun>().await?;
         runs.retain(|run| run.agent == self.settings.agent(run.role).agent.to_string());
@@ -86,9 +90,11 @@ impl Service {
         items.extend(status.feeds.iter().flat_map(|feed| feed.recent_gaps(status.now)));
         for (role, spend) in &status.spend_today {
             let settings = self.settings.agent(*role);
-            let spent =
-                settings.spent_budget(spend.tokens, spend.cost_usd).filter(|_| settings.agent != AgentSpec::Rules);
-            items.extend(spent.map(|why| format!("The {} is unavailable: {why}.", role.title())));
+            if settings.agent != AgentSpec::Rules
+                && let Some(why) = settings.spent_budget(spend.tokens, spend.cost_usd)
+            {
+                items.push(format!("The {} is unavailable: {why}.", role.title()));
+            }
         }
         items
     }

@@ -18,7 +18,7 @@ pub(super) fn new_token() -> Result<SecretString, UserError> {
     Ok(format!("lw_{}", hex::encode(bytes)).into())
 }
 
-/// A token is long and random, so a quick hash is enough.
+/// What is stored in a token's place. A token is long and random, so a quick hash is enough.
 pub(super) fn token_hash(token: &str) -> String {
     hex::encode(Sha256::digest(token.trim()))
 }
@@ -32,7 +32,8 @@ pub(super) async fn password_hash(password: &SecretString) -> Result<String, Use
     hashed.map_err(|error| UserError::Failed(error.to_string()))
 }
 
-/// With no hash it takes as long all the same, so that the time does not tell who is a user.
+/// Whether a password has this hash. With no hash it takes as long all the same, so that the time does not tell who
+/// is a user.
 pub(super) async fn password_matches(password: &SecretString, hash: Option<String>) -> Result<bool, UserError> {
     let check = move |password: &[u8]| match hash.and_then(|hash| PasswordHash::new(&hash).ok()) {
         Some(hash) => Argon2::default().verify_password(password, &hash).is_ok(),
@@ -41,12 +42,15 @@ pub(super) async fn password_matches(password: &SecretString, hash: Option<Strin
     off_thread(password, check).await
 }
 
+/// Runs `work` on a password, in its turn and off the runtime's thread.
 async fn off_thread<T: Send + 'static>(
     password: &SecretString,
     work: impl FnOnce(&[u8]) -> T + Send + 'static,
 ) -> Result<T, UserError> {
-    let (turn, password) = (HASHING.acquire().await, password.clone());
+    let turn = HASHING.acquire().await;
+    let password = password.clone();
     let done = tokio::task::spawn_blocking(move || {
+        // The turn lasts as long as the work, even if the caller gives up.
         let _turn = turn;
         work(password.expose_secret().as_bytes())
     });

@@ -111,7 +111,7 @@ impl World<'_> {
 
     /// Stores a wish for one position, as the Sentinel's advice would.
     pub fn adjust(&mut self) {
-        let orders = self.shown.iter().flat_map(|shown| shown.orders.iter().map(|(live, _)| (&shown.account, live)));
+        let orders = self.shown.iter().flat_map(|shown| shown.orders.iter().map(|order| (&shown.account, &order.live)));
         let Some((account, live)) = self.dice.any(orders.filter(|(_, live)| live.is_open())) else { return };
         let held = live.held();
         let tighter = (held.bracket.stop_loss.get() * dec!(3) + held.bracket.entry.get()) / dec!(4);
@@ -195,7 +195,7 @@ impl World<'_> {
     fn choose_trade(&self, account: usize) -> Option<Trade> {
         let brokerage = self.venues.accounts[account].brokerage.as_ref()?;
         let shown = &self.shown[account];
-        let Some((position, _)) = self.dice.any(&shown.condors) else {
+        let Some(position) = self.dice.any(&shown.condors).map(|condor| &condor.position) else {
             let [put, call] = Right::BOTH.map(|right| brokerage.spread(right, 0, 0));
             let candidate = StatedCandidate { id: None, root: None, put, call, net_credit: "0.76".parse().unwrap() };
             let qty = self.dice.pick(&[1_i64, 2, 3, 3]).try_into().unwrap();

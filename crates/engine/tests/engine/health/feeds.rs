@@ -13,7 +13,7 @@ use lastword_engine::{
 };
 use lastword_fakes::{Fake, Fault, Venue};
 use lastword_market::Timeframe;
-use lastword_store::{DataKind, Location, Store};
+use lastword_store::{DataKind, HasStore, Location, Store};
 use rust_decimal::{Decimal, dec};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -71,7 +71,7 @@ impl Watcher {
     /// The price that paper accounts have, once the candle that closes then has been read.
     async fn mark_after(&self, close: Timestamp) -> Decimal {
         self.until_last_close_is(close).await;
-        let LastPrice(mark) = self.service.store.reading("SIMUSDT").await.unwrap().unwrap();
+        let LastPrice(mark) = self.service.store().reading("SIMUSDT").await.unwrap().unwrap();
         mark.quote.price.get()
     }
 
@@ -162,6 +162,6 @@ async fn a_wild_candle_is_taken_as_its_second_reading_has_it() {
     watcher.set_time(START + CANDLE);
     watcher.until_last_close_is(START + CANDLE).await;
     let market = watcher.service.settings.markets[0].clone();
-    let taken = watcher.service.store.candles(&market, Timeframe::M1, START..START + CANDLE).await.unwrap();
+    let taken = watcher.service.store().candles(&market, Timeframe::M1, START..START + CANDLE).await.unwrap();
     assert_eq!(taken[0].high.get(), dec!(101));
 }

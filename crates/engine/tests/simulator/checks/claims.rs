@@ -118,7 +118,7 @@ impl World<'_> {
             let id = &self.venues.accounts[account].id;
             let symbol = &self.venues.markets[market].id.symbol;
             let live =
-                status.accounts[account].orders.iter().map(|(live, _)| live).find(|it| it.order.symbol == *symbol);
+                status.accounts[account].orders.iter().map(|order| &order.live).find(|it| it.order.symbol == *symbol);
             match live {
                 Some(live) => self.check_protection((account, market), live, &attention),
                 None if book.held().is_zero() && book.working_entry().is_none() => {}
@@ -184,7 +184,7 @@ impl World<'_> {
 
     /// From a node's dashboard, or from a command.
     fn status(&self) -> Status {
-        let read = async |service: &Service| service.status(service.store.accounts().await?).await;
+        let read = async |service: &Service| service.status(service.accounts().await?).await;
         // A node that has just resumed cannot tell when the others renewed their leases.
         let is_settled =
             self.now().duration_since(self.nodes.changed_at) > LEASE || self.nodes.troubled_until.is_none();

@@ -89,7 +89,7 @@ impl World<'_> {
         let mut duties = List::new();
         for (market, listing) in self.venues.markets.iter().enumerate() {
             let symbol = &listing.id.symbol;
-            let live = shown.orders.iter().map(|(live, _)| live).find(|live| live.order.symbol == *symbol);
+            let live = shown.orders.iter().map(|order| &order.live).find(|live| live.order.symbol == *symbol);
             let mut due = live.map(|live| stored_wishes(shown, live)).unwrap_or_default();
             if let Some(book) = customer.books.get(market) {
                 due.extend(at_the_venue(shown, live, book));
@@ -129,7 +129,7 @@ impl World<'_> {
         let mut duties = List::new();
         let mut add = |is_due: bool, what: &str, allowance| duties.extend(is_due.then(|| (what.into(), allowance)));
         let mut recorded = BTreeMap::new();
-        for (position, _) in shown.condors.iter().filter(|(position, _)| position.has_legs) {
+        for position in shown.condors.iter().map(|condor| &condor.position).filter(|position| position.has_legs) {
             for leg in position.held.legs() {
                 let sign = if leg.action.is_buy() { 1 } else { -1 };
                 *recorded.entry(leg.symbol.clone()).or_default() += sign * i64::from(position.held.holds(&leg.symbol));
@@ -146,7 +146,7 @@ impl World<'_> {
         }
         let is_flattening = shown.account.flatten_since.is_some();
         add(is_flattening && !brokerage.holds_only_hedges(), "flatten the condor", CONDOR_ORDERS);
-        for (position, _) in &shown.condors {
+        for position in shown.condors.iter().map(|condor| &condor.position) {
             let is_open = position.status == PositionStatus::Open;
             let is_untried = is_open && is_at_rest && position.failed_exit.is_none();
             add(is_flattening && is_untried, &format!("begin to close {}", position.id), PROMPT);

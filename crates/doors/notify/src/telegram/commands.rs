@@ -1,0 +1,220 @@
+//! Buttons and commands from Telegram. Who sent one is the only thing taken on Telegram's word.
+
+use std::{num::NonZeroU32, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use lastword_engine::{
+    records::{CredentialKind, User},
+    users::UserError,
+    workers::{Pass, Trouble, Worker},
+};
+use lastword_gate::{ids::ProposalId, proposal::Approver, wrapper::clipped};
+use maud::{Markup, html};
+use serde_json::{Value, json};
+
+use super::{
+    Telegram,
+    bot::{BotError, LONG_POLL, message},
+    messages,
+};
+
+/// Keeps a server that answers at once from being asked without pause.
+const REST: Duration = Duration::from_millis(200);
+const UPDATES_AT_ONCE: usize = 20;
+/// Telegram shows at most 200 in answer to a button.
+const MAX_ANSWER_CHARS: usize = 190;
+/// What a button's data starts with, before its proposal's id.
+const APPROVE: &str = "a";
+const REJECT: &str = "r";
+/// Each reply holds up the updates behind it, and one of those may be the owner's halt.
+const REPLIES_TO_STRANGERS: Quota = Quota::per_minute(NonZeroU32::MIN.saturating_add(9));
+
+/// The worker that asks Telegram for updates, and answers each.
+#[derive(Clone)]
+pub struct Listener {
+    telegram: Arc<Telegram>,
+    strangers: Arc<DefaultDirectRateLimiter>,
+    /// The next update to ask for. It is kept only until it has confirmed the last batch, because ids start afresh after
+    /// a quiet week.
+    offset: Option<i64>,
+}
+
+/// What to tell whoever pressed a button.
+enum Pressed {
+    Done(&'static str),
+    Refused(String),
+}
+
+#[async_trait]
+impl Worker for Listener {
+    async fn pass(&mut self) -> Result<Pass, Trouble> {
+        let mut asked = json!({
+            "timeout": LONG_POLL.as_secs(),
+            "limit": UPDATES_AT_ONCE,
+            "allowed_updates": ["message", "callback_query"],
+        });
+        if let Some(offset) = self.offset {
+            asked["offset"] = offset.into();
+        }
+        let updates = match self.telegram.bot.call("getUpdates", &asked).await {
+            Err(BotError::Wait(wait)) => return Ok(Pass::Done(wait)),
+            updates => updates?,
+        };
+        self.offset = None;
+        for update in updates.as_array().into_iter().flatten().take(UPDATES_AT_ONCE).cloned() {
+            self.offset = update["update_id"].as_i64().map(|id| id.saturating_add(1)).max(self.offset);
+            // An approval runs to its end even if this worker is stopped.
+            let listener = self.clone();
+            if let Err(trouble) = self.telegram.tasks.spawn(async move { listener.answer(&update).await }).await? {
+                tracing::warn!("telegram: cannot answer an update: {trouble}");
+            }
+        }
+        Ok(Pass::Done(REST))
+    }
+
+    fn is_best_effort(&self) -> bool {
+        true
+    }
+}
+
+impl Listener {
+    pub fn new(telegram: Arc<Telegram>) -> Listener {
+        Listener { telegram, strangers: RateLimiter::direct(REPLIES_TO_STRANGERS).into(), offset: None }
+    }
+
+    async fn answer(&self, update: &Value) -> Result<(), Trouble> {
+        self.answer_press(&update["callback_query"]).await?;
+        self.answer_message(&update["message"]).await
+    }
+
+    async fn answer_press(&self, press: &Value) -> Result<(), Trouble> {
+        let Some(from) = press["from"]["id"].as_i64() else { return Ok(()) };
+        let pressed = self.press(from, press["data"].as_str().unwrap_or_default()).await?;
+        let is_done = matches!(pressed, Pressed::Done(_));
+        let text = match pressed {
+            Pressed::Done(text) => text.to_owned(),
+            Pressed::Refused(cause) => clipped(&cause, MAX_ANSWER_CHARS),
+        };
+        let answer = json!({"callback_query_id": press["id"], "text": text, "show_alert": !is_done});
+        self.telegram.bot.call("answerCallbackQuery", &answer).await?;
+        if is_done {
+            let without_buttons = json!({
+                "chat_id": press["message"]["chat"]["id"],
+                "message_id": press["message"]["message_id"],
+                "reply_markup": {"inline_keyboard": []},
+            });
+            self.telegram.bot.call("editMessageReplyMarkup", &without_buttons).await?;
+        }
+        Ok(())
+    }
+
+    async fn answer_message(&self, said: &Value) -> Result<(), Trouble> {
+        let Some(from) = said["from"]["id"].as_i64() else { return Ok(()) };
+        // In a group, others would read the reply.
+        if said["chat"]["id"] != from {
+            return Ok(());
+        }
+        let reply = self.command(from, said["text"].as_str().unwrap_or_default()).await?;
+        if self.linked_user(from).await?.is_some() || self.strangers.check().is_ok() {
+            self.telegram.bot.call("sendMessage", &message(from, &reply)).await?;
+        }
+        Ok(())
+    }
+
+    async fn press(&self, from: i64, data: &str) -> Result<Pressed, Trouble> {
+        let Some(user) = self.linked_user(from).await? else {
+            return Ok(Pressed::Refused("Only the account's linked owner can answer this.".into()));
+        };
+        let service = &self.telegram.service;
+        let accounts = service.accounts_of(&user.name).await?;
+        let (button, id) = data.split_once(':').unwrap_or_default();
+        let id = ProposalId::new(id.replace('\0', ""));
+        let answered = match button {
+            APPROVE => service.confirm(&accounts, &id, Approver::Owner).await.map(|_| "Approved, and sent."),
+            REJECT => service.reject(&accounts, &id).await.map(|_| "Rejected."),
+            _ => return Ok(Pressed::Refused("That is not one of these buttons.".into())),
+        };
+        Ok(match answered {
+            Ok(text) => Pressed::Done(text),
+            Err(refusal) => Pressed::Refused(format!("{}: {}", refusal.code, refusal.cause)),
+        })
+    }
+
+    /// Carries out a command, and returns the reply.
+    async fn command(&self, from: i64, text: &str) -> Result<Markup, Trouble> {
+        let mut words = text.split_whitespace();
+        // It may be written as `/halt@our_bot`.
+        let command = words.next().and_then(|word| word.split('@').next()).unwrap_or_default().to_lowercase();
+        let argument = words.next();
+        if command == "/start"
+            && let Some(code) = argument
+        {
+            return self.link(from, code).await;
+        }
+        let Some(user) = self.linked_user(from).await? else {
+            return Ok(html! { "This chat is not linked. Get a code on the dashboard's Accounts page." });
+        };
+        match command.as_str() {
+            "/status" => self.status(&user).await,
+            "/halt" => self.halt(&user).await,
+            "/flatten" if argument.is_some_and(|word| word.eq_ignore_ascii_case("all")) => self.flatten(&user).await,
+            // A tap on a command sends it with no word after it, so one slip cannot close anything.
+            "/flatten" => Ok(html! {
+                "To halt your accounts and close all of their positions at market, send " code { "/flatten all" }
+            }),
+            _ => Ok(html! {
+                "/status shows how things stand. "
+                "/halt stops new entries on your accounts, and /flatten closes their positions."
+            }),
+        }
+    }
+
+    async fn link(&self, chat: i64, code: &str) -> Result<Markup, Trouble> {
+        let users = self.telegram.service.users();
+        match users.redeem(code, CredentialKind::TelegramCode).await {
+            Ok(user) => {
+                users.link_telegram(&user, Some(chat)).await?;
+                Ok(html! { "This chat is linked. Try /status, and use /halt to stop new entries." })
+            }
+            Err(UserError::BadLink) => {
+                Ok(html! { "That code has been used or has expired. Get another on the Accounts page." })
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn status(&self, user: &User) -> Result<Markup, Trouble> {
+        let service = &self.telegram.service;
+        let accounts = service.accounts_of(&user.name).await?;
+        Ok(messages::status(&service.status(accounts).await?))
+    }
+
+    async fn halt(&self, user: &User) -> Result<Markup, Trouble> {
+        let service = &self.telegram.service;
+        let accounts = service.accounts_of(&user.name).await?;
+        let reason = format!("by {} on Telegram", user.name);
+        service.halt_accounts(&accounts, &reason, &service.users().actor(Some(&user.name))).await?;
+        let done = "Your accounts are halted. Stops stay, and exits still work. Resume in the dashboard.";
+        Ok(messages::pursued(done, &service.pursue_briefly(&accounts).await?))
+    }
+
+    async fn flatten(&self, user: &User) -> Result<Markup, Trouble> {
+        let service = &self.telegram.service;
+        let accounts = service.accounts_of(&user.name).await?;
+        service.order_flatten(&accounts, &service.users().actor(Some(&user.name))).await?;
+        let done = "Your accounts are halted, and nothing of ours is open. Resume in the dashboard.";
+        Ok(messages::pursued(done, &service.pursue_briefly(&accounts).await?))
+    }
+
+    async fn linked_user(&self, telegram_id: i64) -> Result<Option<User>, UserError> {
+        let linked = self.telegram.service.users().linked_chats().await?;
+        Ok(linked.into_iter().find(|chat| chat.id == telegram_id).map(|chat| chat.user))
+    }
+}
+
+/// The buttons under a proposal, as a message's `reply_markup`.
+pub fn buttons(proposal: &ProposalId) -> Value {
+    let button = |text: &str, key: &str| json!({"text": text, "callback_data": format!("{key}:{proposal}")});
+    json!({"inline_keyboard": [[button("Approve", APPROVE), button("Reject", REJECT)]]})
+}

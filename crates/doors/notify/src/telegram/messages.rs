@@ -1,0 +1,143 @@
+//! What is said on Telegram, as its HTML. Text that is not ours goes in `code`, where nothing becomes a link or a command.
+
+use lastword_engine::{
+    records::{Account, Control, Trailed},
+    service::{AccountStatus, Status, StillOpen},
+    timeline::Timeline,
+};
+use lastword_gate::{bracket::Bracket, names::Mode, wrapper::clipped};
+use lastword_perps::Happened;
+use lastword_views::{
+    numbers::reward_to_risk,
+    words::{agent_name, condor_position, printable, story, told, words},
+};
+use maud::{Markup, html};
+
+/// These keep every message within Telegram's 4,096 characters.
+const MAX_QUOTED_CHARS: usize = 600;
+const MAX_STATUS_LINES: usize = 14;
+const MAX_STATUS_CHARS: usize = 130;
+const MAX_STILL_OPEN: usize = 5;
+
+/// Text that is not ours, made safe and kept short.
+pub fn quoted(text: &str) -> Markup {
+    html! { code { (clipped(&printable(text), MAX_QUOTED_CHARS)) } }
+}
+
+pub fn alert(fault: &str) -> Markup {
+    html! { b { "Alert" } "\n" (quoted(fault)) }
+}
+
+pub fn resolved(news: &str) -> Markup {
+    html! { b { "Resolved" } "\n" (news) }
+}
+
+/// A setup's three plans, and the gate's answer. `address` is the dashboard's.
+pub fn trade_plan(timeline: &Timeline, address: &str) -> Option<Markup> {
+    let setup = &timeline.evaluation;
+    let required_rr = timeline.context()?.terms.planner_min_rr;
+    let plan = timeline.plan()?;
+    let plans = timeline.plans()?;
+    Some(html! {
+        b { "Trade Plan: " (setup.symbol) " " (setup.side) " at " (setup.entry) } " (" (setup.venue) ")\n"
+        "Baseline: " (levels(plans.baseline)) "\n"
+        @if let Some((answer, run)) = plan.proposal.as_ref().zip(plan.run.as_ref()) {
+            "Proposed: " (plans.proposed.map_or("no valid plan".into(), levels)) "\n"
+            (quoted(&format!("{}: {}", agent_name(&run.trace.agent), answer.summary))) "\n"
+        }
+        "Required RR: " (required_rr)
+        @if plan.mode != Mode::Active { ", not enforced in " (plan.mode) " mode" }
+        "\n"
+        @if let Some(applied) = plans.applied {
+            "Applied: " (levels(applied)) "\n"
+            b { "ALLOWED" } " (" (plan.applied.status) ")"
+        } @else {
+            b { "REJECTED" }
+            @if let Some(reason) = setup.skipped { " (" (words(reason)) ")" }
+            @if let Some(error) = plan.applied.errors.first() { "\n" (quoted(&error.to_string())) }
+        }
+        "\n" (address) "/setups/" (setup.id)
+    })
+}
+
+fn levels(bracket: Bracket) -> String {
+    format!("stop {}, target {}, RR {}", bracket.stop_loss, bracket.take_profit, reward_to_risk(bracket.rr()))
+}
+
+/// A step in a position's life. `None` for one that is not worth a message, as for the next two.
+pub fn of_position(account: &Account, symbol: &str, what: &Happened) -> Option<Markup> {
+    let title = match what {
+        Happened::Filled(_) => "Filled",
+        Happened::Closed(_) => "Closed",
+        Happened::Alert { .. } | Happened::OrderRejected { .. } => "Alert",
+        Happened::AlertEnded { .. } => "Alert ended",
+        Happened::AdjustmentOrdered(_) | Happened::AdjustmentSkipped { .. } => "Reassessed",
+        _ => return None,
+    };
+    Some(about(account, &format!("{title}: {symbol}"), &story::block(what).headline))
+}
+
+pub fn of_condor(account: &Account, what: &Trailed) -> Option<Markup> {
+    let title = match what {
+        Trailed::PositionOpened { .. } | Trailed::Rolled { .. } => "Filled: condor",
+        Trailed::PositionClosed { .. } => "Closed: condor",
+        Trailed::OrderEnded { note: Some(_), will_retry: false, .. } => "Alert: condor order",
+        Trailed::Alerted { .. } | Trailed::Reconciled { .. } => "Alert: condor",
+        _ => return None,
+    };
+    Some(about(account, title, &told(what)))
+}
+
+pub fn of_control(account: Option<&Account>, what: &Control) -> Option<Markup> {
+    let subject = account.map_or("Every account".into(), |account| format!("Account {}", account.id));
+    match what {
+        Control::Halted { reason } => Some(html! { b { (subject) " is halted" } "\n" (quoted(reason)) }),
+        Control::Resumed => Some(html! { b { (subject) "'s halt is lifted" } }),
+        Control::StrayEntryCancelled { order, symbol } => Some(html! {
+            b { (subject) ": an entry that this database has no record of was cancelled" } "\n"
+            (quoted(&format!("{symbol}, order {order}")))
+        }),
+        Control::ModeSet { mode } => Some(html! { b { "The planner mode is now " (mode) } }),
+        _ => None,
+    }
+}
+
+/// News of one account, which always says whether its money is real.
+pub fn about(account: &Account, title: &str, detail: &str) -> Markup {
+    let money = if account.settings.connection.is_live() { "🔴 LIVE MONEY" } else { "paper" };
+    html! { b { (title) } " · " (account.id) " · " (money) "\n" (quoted(detail)) }
+}
+
+/// The reply to a halt or a flatten. `done` is said only if nothing is left.
+pub fn pursued(done: &str, left: &[StillOpen]) -> Markup {
+    html! {
+        @if left.is_empty() { (done) } @else {
+            b { "Your accounts are halted, but this is still open" } ", and is tried until it is done:"
+            @for open in left.iter().take(MAX_STILL_OPEN) { "\n" (quoted(&open.to_string())) }
+            @if left.len() > MAX_STILL_OPEN { "\nThe dashboard has " (left.len() - MAX_STILL_OPEN) " more." }
+        }
+    }
+}
+
+/// The reply to `/status`.
+pub fn status(status: &Status) -> Markup {
+    let mut lines = status.attention();
+    for standing in &status.accounts {
+        lines.push(account_line(standing));
+        lines.extend(standing.orders.iter().map(|order| order.live.to_string()));
+        lines.extend(standing.condors.iter().map(|condor| condor_position(&condor.position)));
+    }
+    lines.extend(status.why_nothing_traded.iter().cloned());
+    html! {
+        b { "Running, in " (status.mode.mode) " mode" }
+        @for line in lines.iter().take(MAX_STATUS_LINES) { "\n" (quoted(&clipped(line.trim(), MAX_STATUS_CHARS))) }
+        @if lines.len() > MAX_STATUS_LINES { "\nThe dashboard has " (lines.len() - MAX_STATUS_LINES) " more." }
+    }
+}
+
+fn account_line(standing: &AccountStatus) -> String {
+    let account = &standing.account;
+    let state = if account.halt.is_some() { "HALTED".into() } else { account.settings.autonomy.to_string() };
+    let budget = standing.loss_budget_left().map(|left| format!(", loss budget left {}", left.to_cents()));
+    format!("{} ({}): {state}{}", account.id, account.settings.connection.money(), budget.unwrap_or_default())
+}

@@ -1,0 +1,217 @@
+//! Whether the planner has earned active mode.
+
+use std::{collections::BTreeMap, fmt::Display};
+
+use lastword_http::Problem;
+use lastword_perps::Target;
+use lastword_research::evidence::{Distribution, EdgeVerdict, EvidenceReport, Pair};
+use lastword_views::{
+    input::ReportFilter,
+    numbers::float,
+    words::{
+        evidence::{Way, floor_effects, interval, ranked, spread},
+        words,
+    },
+};
+use maud::{Markup, html};
+use rust_decimal::Decimal;
+
+use crate::{
+    page::{Asking, Shown},
+    parts::*,
+    plot::{Plot, Point},
+};
+
+const POINTS_PLOTTED: usize = 400;
+const ROWS_LISTED: usize = 12;
+/// A [`Distribution`] has one value for every so many percent.
+const PERCENTILE_STEP: u32 = 5;
+
+pub async fn show(Asking(page, filter): Asking<ReportFilter>) -> Shown {
+    let report = EvidenceReport::read(page.service(), &filter.parse().map_err(Problem::invalid)?).await?;
+    let content = html! {
+        (heading("Evidence", "The planner beside the baseline, on the same setups and after costs."))
+        (filter_form(&filter))
+        (verdict(&report))
+        @if !report.pairs.is_empty() {
+            div.plans { @for way in Way::ALL { (total(way, &report)) } }
+            (card("Total R, setup by setup", curves(&report.pairs)))
+            (card("The latest setups where the planner made a difference", differences(&report.pairs)))
+        }
+        @if report.runs > 0 { (conduct(&report)) }
+        @if !report.targets.armed.is_empty() { (targets(&report)) }
+    };
+    page.show("Evidence", content)
+}
+
+pub fn verdict(EvidenceReport { judgement, notes, .. }: &EvidenceReport) -> Markup {
+    let tone = match judgement.verdict {
+        EdgeVerdict::Better => Tone::Good,
+        EdgeVerdict::Worse => Tone::Bad,
+        EdgeVerdict::NotEnoughEvidence => Tone::Warn,
+    };
+    html! {
+        section class={ "notice verdict " (tone) } data-verdict=(judgement.verdict) {
+            h2 { "Verdict: " (words(judgement.verdict)) }
+            p { (prose(&judgement.explanation)) }
+            @for note in notes { p.muted { (note) } }
+        }
+    }
+}
+
+fn filter_form(filter: &ReportFilter) -> Markup {
+    let input = |kind: &str, name: &str, value: &Option<String>| {
+        html! { input type=(kind) name=(name) value=[value] size="12" placeholder="any"; }
+    };
+    html! {
+        form.row.filters method="get" action="/evidence" {
+            (field("From", input("date", "since", &filter.since)))
+            (field("Before", input("date", "until", &filter.until)))
+            (field("Symbol", input("text", "symbol", &filter.symbol)))
+            (field("Timeframe", input("text", "timeframe", &filter.timeframe)))
+            (field("Model", input("text", "model", &filter.model)))
+            button { "Filter" }
+        }
+    }
+}
+
+/// The class that colours a way's card and its curve.
+fn hue(way: Way) -> &'static str {
+    match way {
+        Way::Baseline => "baseline",
+        Way::FloorOnly => "armed",
+        Way::Planner => "applied",
+    }
+}
+
+fn total(way: Way, report: &EvidenceReport) -> Markup {
+    html! {
+        section class={ "card plan " (hue(way)) } {
+            h2 { (way.name()) }
+            (figures([("Total", signed(way.total_r(&report.pairs), " R"))]))
+            p.muted {
+                @if let Some(edge) = way.edge(report) {
+                    "The planner's edge over it: " span.together { (interval(edge)) } " R a setup."
+                } @else {
+                    "What active mode would have applied."
+                }
+            }
+        }
+    }
+}
+
+fn curves(pairs: &[Pair]) -> Markup {
+    let curves = Way::ALL.map(|way| running_total(way, pairs));
+    let plot = Plot::around(curves.iter().flatten().copied());
+    let lines = html! {
+        @for (way, curve) in Way::ALL.into_iter().zip(&curves) { (plot.line(hue(way), curve)) }
+        (plot.numbered())
+    };
+    html! {
+        div.legend.solid { @for way in Way::ALL { span class=(hue(way)) { (way.name()) } } }
+        (plot.draw("Total R of the three plans", lines))
+    }
+}
+
+/// Total R against the number of setups, thinned to about [`POINTS_PLOTTED`].
+fn running_total(way: Way, pairs: &[Pair]) -> Vec<Point> {
+    let mut points = vec![(0.0, 0.0)];
+    let mut setups = 0;
+    let mut total = Decimal::ZERO;
+    for chunk in pairs.chunks(pairs.len().div_ceil(POINTS_PLOTTED)) {
+        setups += chunk.len();
+        total += way.total_r(chunk);
+        points.push((setups as f64, float(total)));
+    }
+    points
+}
+
+fn differences(pairs: &[Pair]) -> Markup {
+    let row = |pair: &Pair| {
+        let name = html! {
+            a href={ "/setups/" (pair.evaluation_id) } { (pair.symbol) }
+            @if pair.open { " " (badge(Tone::Info, "open")) }
+        };
+        let [baseline, floor_only, planner] = Way::ALL.map(|way| signed(way.r(pair), ""));
+        [name, when(pair.at), baseline, floor_only, planner]
+    };
+    let latest = pairs.iter().rev().filter(|pair| pair.planner_r != pair.floor_only_r).take(ROWS_LISTED);
+    let header = ["Setup", "Confirmed", ">Baseline R", ">Floor only R", ">Planner R"];
+    table(header, latest.map(row), "It has made none yet.")
+}
+
+fn conduct(EvidenceReport { runs, conduct, .. }: &EvidenceReport) -> Markup {
+    let plans = html! {
+        (bars(&conduct.plans, "None."))
+        p.muted { "The RR floor: " (floor_effects(conduct)) }
+    };
+    let latency = html! {
+        (distribution(&conduct.latency_ms, "No run was timed."))
+        p.muted { (conduct.finished_first) " of " (runs) " took no longer than the Entry Agent." }
+    };
+    html! {
+        div.tiles {
+            (card(&format!("Plans, of {runs} runs"), plans))
+            (card("Why no plan was applied", bars(&conduct.failures, "Every run gave a plan.")))
+            (card("Rules broken", bars(&conduct.broken_rules, "No answer broke a rule.")))
+            (card("Stops came from", bars(&conduct.stop_sources, "No stop was adjusted.")))
+            (card("Targets came from", bars(&conduct.target_sources, "No target was adjusted.")))
+            (card("RR of plans with a wider stop", distribution(&conduct.wider_stop_rr, "No stop was widened.")))
+            (card("Latency, ms", latency))
+            (card("Cost of a run, USD", distribution(&conduct.cost_usd, "No model has a price in the settings.")))
+        }
+    }
+}
+
+fn targets(EvidenceReport { targets, .. }: &EvidenceReport) -> Markup {
+    let row = |target: &Target| {
+        [
+            html! { a href={ "/setups/" (target.evaluation_id) } { (when(target.created_at)) } },
+            maybe(target.landmark.price()),
+            badge(Tone::Plain, target.status),
+            maybe(target.error.clone().or(target.result.map(|advice| advice.action().to_string()))),
+        ]
+    };
+    let latest = targets.armed.iter().rev().take(ROWS_LISTED).map(row);
+    let advice = html! {
+        (bars(&targets.advice, "It has given none."))
+        @if targets.failures > 0 {
+            p { (badge(Tone::Bad, "failed")) " Runs with no usable answer: " (targets.failures) }
+        }
+    };
+    html! {
+        div.tiles {
+            (card("Armed targets", bars(&targets.statuses, "None.")))
+            (card("The Sentinel's advice", advice))
+        }
+        (card("The latest armed targets", table(["Armed", ">Price", "Status", "Result"], latest, "")))
+    }
+}
+
+/// The commonest of some counts, each as its share of them all.
+fn bars<K: Display>(counts: &BTreeMap<K, usize>, if_none: &str) -> Markup {
+    let total: usize = counts.values().sum();
+    html! {
+        @if counts.is_empty() { (empty(if_none)) }
+        ul.pairs {
+            @for (name, count) in ranked(counts).into_iter().take(ROWS_LISTED) {
+                li {
+                    span { (words(&name).to_lowercase()) }
+                    span.together { (count) " " progress max=(total) value=(count) aria-label=(name) {} }
+                }
+            }
+        }
+    }
+}
+
+fn distribution(values: &Option<Distribution>, if_none: &str) -> Markup {
+    let Some(values) = values else { return empty(if_none) };
+    let point = |(value, step): (&Decimal, u32)| (f64::from(step * PERCENTILE_STEP), float(*value));
+    let points: Vec<_> = values.percentiles.iter().zip(0..).map(point).collect();
+    let plot = Plot::around(points.iter().copied());
+    let curve = html! { (plot.line("applied", &points)) (plot.numbered()) };
+    html! {
+        @if values.min < values.max { (plot.draw("By percentile", curve)) }
+        p.muted { (sentence(&spread(values))) }
+    }
+}

@@ -1,0 +1,65 @@
+//! The dashboard. Pages are rendered here, and maud escapes everything that goes into them.
+
+mod accounts;
+mod condors;
+mod controls;
+mod evidence;
+mod funnel;
+mod journal;
+mod journal_export;
+mod layout;
+mod overview;
+mod page;
+mod parts;
+mod payoff;
+mod people;
+mod plot;
+mod proposals;
+mod scans;
+mod setup;
+mod setup_chart;
+mod setups;
+mod sign_in;
+
+use axum::{
+    Router,
+    routing::{get, post},
+};
+use lastword_http::{App, PageStyle};
+
+/// How the server's guard is to show a refusal, and what it is to let a page load.
+pub fn style() -> PageStyle {
+    PageStyle { content_security_policy: layout::content_security_policy(), problem_page: layout::problem_page }
+}
+
+/// Every page, and every form that a page posts.
+pub fn router() -> Router<App> {
+    Router::new()
+        .route("/sign-in", get(sign_in::form).post(sign_in::submit))
+        .route("/set-up", get(sign_in::set_up_form).post(sign_in::set_up))
+        .route("/sign-out", post(sign_in::sign_out))
+        .route("/", get(overview::show))
+        .route("/mode", get(controls::confirm_active).post(controls::set_mode))
+        .route("/halt", post(controls::halt))
+        .route("/resume", post(controls::resume))
+        .route("/flatten", post(controls::flatten))
+        .route("/orders/{id}/write-off", post(controls::write_off))
+        .route("/setups", get(setups::list))
+        .route("/setups/{id}", get(setup::show))
+        .route("/condors", get(condors::list).post(scans::run))
+        .route("/condors/scans/{id}", get(scans::show).post(scans::propose_entry))
+        .route("/condors/positions/{id}", get(condors::show_position).post(condors::propose_exit))
+        .route("/proposals", get(proposals::list))
+        .route("/proposals/{id}", get(proposals::show).post(proposals::answer))
+        .route("/evidence", get(evidence::show))
+        .route("/journal", get(journal::show))
+        .route("/journal.csv", get(journal_export::export))
+        .route("/accounts", get(accounts::list).post(accounts::add))
+        .route("/accounts/{id}", post(accounts::change))
+        .route("/tokens", post(people::add_token))
+        .route("/tokens/{id}", post(people::revoke))
+        .route("/users", post(people::invite))
+        .route("/users/{id}", post(people::set_disabled))
+        .route("/telegram", post(people::link_telegram))
+        .route("/password", post(people::set_password))
+}

@@ -1,0 +1,214 @@
+//! Approval. Everything shown is the server's own, apart from the proposer's reason, which is marked as theirs.
+
+use std::cmp::Reverse;
+
+use axum::extract::Path;
+use lastword_engine::{
+    proposals::summary,
+    records::{Account, CondorProposal, Payload, Proposal},
+};
+use lastword_gate::{
+    ids::ProposalId,
+    options::{NetCredit, OptionLeg, Terms},
+    proposal::{Approver, ProposalStatus},
+};
+use lastword_views::words::words;
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use crate::{
+    page::{Page, Posted, Shown, go_to},
+    parts::*,
+    payoff::payoff,
+};
+
+const PENDING_SHOWN: u32 = 100;
+const EARLIER_SHOWN: u32 = 20;
+
+#[derive(Deserialize)]
+pub struct AnswerForm {
+    answer: Answer,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Answer {
+    Approve,
+    Reject,
+    Reprice,
+}
+
+pub async fn list(page: Page) -> Shown {
+    let service = page.service();
+    let mut pending = Vec::new();
+    let mut earlier = Vec::new();
+    for account in &page.accounts {
+        for proposal in service.pending_proposals(account, PENDING_SHOWN).await? {
+            pending.push(pending_row(&page, account, &proposal));
+        }
+        for proposal in service.proposals(account, None, EARLIER_SHOWN).await? {
+            if service.status_of(&proposal, account) != ProposalStatus::Pending {
+                earlier.push((account, proposal));
+            }
+        }
+    }
+    earlier.sort_by_key(|(_, proposal)| Reverse(proposal.created_at));
+    let earlier = earlier.iter().map(|(account, proposal)| earlier_row(&page, account, proposal));
+    let waiting = html! {
+        @if pending.is_empty() { (empty("Nothing waits for you. An account on approval asks here before each order.")) }
+        @for row in &pending { (row) }
+    };
+    let content = html! {
+        (heading("Approvals", "Price and risk are checked again at the moment that you approve."))
+        (live_card("pending", "Waiting", waiting))
+        (live_card("answered", "Earlier", table(["Proposal", "Made", "Status"], earlier, "There are none yet.")))
+    };
+    page.show("Approvals", content)
+}
+
+pub async fn show(page: Page, Path(id): Path<String>) -> Shown {
+    let (proposal, account) = page.service().proposal(&page.accounts, &ProposalId::new(id)).await?;
+    let connection = &account.settings.connection;
+    let content = html! {
+        (heading("Approval", account_name(account)))
+        section.card.approval.live[connection.is_live()] {
+            p.summary { (summary(&proposal, connection)) }
+            div #answer data-live { (buttons(&page, account, &proposal)) }
+            (details(&proposal.payload))
+            @if let Some(setup) = proposal.payload.setup() {
+                p { a href={ "/setups/" (setup) } { "See the setup and its chart" } }
+            }
+        }
+    };
+    page.show("Approval", content)
+}
+
+pub async fn answer(Path(id): Path<String>, Posted(page, AnswerForm { answer }): Posted<AnswerForm>) -> Shown {
+    let id = ProposalId::new(id);
+    let answered = match answer {
+        Answer::Approve => page.service().confirm(&page.accounts, &id, Approver::Owner).await?,
+        Answer::Reject => page.service().reject(&page.accounts, &id).await?,
+        Answer::Reprice => page.service().reprice(&page.accounts, &id).await?,
+    };
+    go_to(&format!("/proposals/{}", answered.standing.id))
+}
+
+pub fn pending_row(page: &Page, account: &Account, proposal: &Proposal) -> Markup {
+    html! {
+        div.pending.live[account.settings.connection.is_live()] {
+            p { (money_badge(account)) " " (summary(proposal, &account.settings.connection)) }
+            (countdown(page, account, proposal))
+            a.button.primary href={ "/proposals/" (proposal.standing.id) } { "Review" }
+        }
+    }
+}
+
+fn earlier_row(page: &Page, account: &Account, proposal: &Proposal) -> [Markup; 3] {
+    let summary = summary(proposal, &account.settings.connection);
+    [
+        html! { a.long href={ "/proposals/" (proposal.standing.id) } { (summary) } },
+        when(proposal.created_at),
+        status_badge(page.service().status_of(proposal, account)),
+    ]
+}
+
+fn buttons(page: &Page, account: &Account, proposal: &Proposal) -> Markup {
+    let status = page.service().status_of(proposal, account);
+    let is_pending = status == ProposalStatus::Pending;
+    let is_condor = matches!(proposal.payload, Payload::Condor(_));
+    let choices = html! {
+        @if is_pending {
+            @if account.settings.connection.is_live() {
+                button.danger name="answer" value="approve" { "Approve with REAL MONEY" }
+            } @else {
+                button.primary name="answer" value="approve" { "Approve on paper" }
+            }
+            button name="answer" value="reject" { "Reject" }
+        }
+        @if is_condor && (is_pending || status == ProposalStatus::Expired) {
+            button name="answer" value="reprice" { "Re-price" }
+        }
+    };
+    html! {
+        div.row.spread {
+            (page.form(&page.path, "row", choices))
+            @if is_pending { (countdown(page, account, proposal)) } @else { (status_badge(status)) }
+        }
+        @if status == ProposalStatus::Confirmed {
+            p.muted { "Confirmed is not filled: " a href="/" { "the overview" } " shows what came of it." }
+        }
+    }
+}
+
+fn details(payload: &Payload) -> Markup {
+    match payload {
+        Payload::Condor(details) => condor_details(details),
+        Payload::Perpetual(details) => {
+            let order = &details.order;
+            figures([
+                ("Order", html! { (side(order.bracket.side)) " " (order.symbol) }),
+                ("Quantity, at most", text(order.qty)),
+                ("Worst price", text(order.bracket.entry)),
+                ("Stop", text(order.bracket.stop_loss)),
+                ("Target", text(order.bracket.take_profit)),
+                ("Loss at the stop", money(order.risk)),
+            ])
+        }
+        Payload::Advice(details) => {
+            let held = &details.held;
+            figures([
+                ("Position", html! { (side(held.bracket.side)) " " (held.qty) " " (held.symbol) }),
+                ("Stop now", text(held.bracket.stop_loss)),
+                ("The Sentinel says", text(details.advice)),
+            ])
+        }
+    }
+}
+
+fn condor_details(CondorProposal { terms, candidate, reason, .. }: &CondorProposal) -> Markup {
+    let after = terms.result();
+    let credit = terms.net_credit();
+    let is_exit = matches!(terms, Terms::Exit { .. });
+    let price = if credit < NetCredit::ZERO { format!("{} debit", -credit) } else { format!("{credit} credit") };
+    let outcome = if is_exit {
+        // With a leg missing, the cash is not the whole result.
+        ("Result before fees, USD", result(after.missing.is_empty().then_some(after.cash)))
+    } else {
+        ("Maximum loss, USD", dollars(after.max_loss()))
+    };
+    let leg_row = |OptionLeg { symbol, action }: &OptionLeg| {
+        let option = format!("{} {} {}", symbol.root, symbol.strike, symbol.right);
+        [text(words(action)), text(after.qty), text(option), text(symbol.expiry)]
+    };
+    html! {
+        (figures([("Worst price, a share", text(price)), outcome]))
+        (table(["Leg", ">Contracts", "Option", "Expiry"], legs(terms).iter().map(leg_row), ""))
+        @if !is_exit { (payoff(&after, candidate.as_ref().map(|candidate| candidate.spot))) }
+        @if let Some(reason) = reason { p.muted { "The proposer's own words: " q { (reason) } } }
+    }
+}
+
+/// The legs that would be traded.
+fn legs(terms: &Terms) -> Vec<OptionLeg> {
+    match terms {
+        Terms::Entry { condor, .. } | Terms::Reopen { condor, .. } => condor.opening_legs(None),
+        Terms::Exit { held, .. } => {
+            let mut legs = held.condor.all_closing_legs(None);
+            legs.retain(|leg| !held.missing.contains_key(&leg.symbol));
+            legs
+        }
+        Terms::Roll(roll) => [roll.held.condor.all_closing_legs(roll.side), roll.to.opening_legs(roll.side)].concat(),
+    }
+}
+
+fn status_badge(status: ProposalStatus) -> Markup {
+    badge(if status == ProposalStatus::Confirmed { Tone::Good } else { Tone::Warn }, status)
+}
+
+/// The time that is left. The script counts down from the server's figure, so a phone's own clock does not matter.
+fn countdown(page: &Page, account: &Account, proposal: &Proposal) -> Markup {
+    match page.service().seconds_left(proposal, account) {
+        Some(left) => html! { span.countdown role="timer" data-left=(left) { (left) " s left" } },
+        None => html! { span.countdown.muted { "until superseded" } },
+    }
+}

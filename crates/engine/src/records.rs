@@ -1,0 +1,9 @@
+//! The stored records that doors show, and the filters and errors that go with them.
+//!
+//! They are plain data. Nothing here can reach a database, which is what keeps SQL out of the doors.
+
+pub use lastword_store::{
+    Account, Actor, CondorProposal, Connection, Control, Credential, CredentialKind, DataKind, EvaluationFilter,
+    Location, Logged, ModelRun, Outage, Payload, Proposal, Record, SavedStrategy, Search, Spend, StoreError,
+    TrailEntry, Trailed, TrialFilter, User, VenueLink, Verified,
+};

@@ -1,0 +1,14 @@
+//! Input that more than one door takes, read into the engine's types.
+
+mod arguments;
+mod report_filter;
+mod time;
+mod trade;
+pub mod trade_schema;
+
+pub use self::{
+    arguments::Arguments,
+    report_filter::ReportFilter,
+    time::time,
+    trade::{TradeCall, ticker},
+};

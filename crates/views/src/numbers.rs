@@ -1,0 +1,36 @@
+//! How each kind of number is written.
+
+use lastword_gate::{order::Trade, units::Ratio};
+use rust_decimal::{Decimal, RoundingStrategy, prelude::ToPrimitive};
+
+/// A number with exactly this many decimal places. A half is rounded away from zero.
+pub fn places(value: Decimal, places: u32) -> String {
+    let mut rounded = value.round_dp_with_strategy(places, RoundingStrategy::MidpointAwayFromZero).normalize();
+    rounded.rescale(places);
+    rounded.to_string()
+}
+
+/// Reward to risk. It is cut and never rounded up, so that a plan under a floor cannot appear to reach it.
+pub fn reward_to_risk(rr: Ratio) -> String {
+    places(rr.get().trunc_with_scale(2), 2)
+}
+
+/// An estimated fraction, such as a probability, in percent.
+pub fn percent(fraction: f64) -> String {
+    format!("{:.1}%", fraction * 100.0)
+}
+
+/// An exact fraction, such as a win rate, in percent.
+pub fn percent_of(fraction: Decimal) -> String {
+    format!("{}%", places(fraction * Decimal::ONE_HUNDRED, 1))
+}
+
+/// A trade's exit price. It can be an average of several fills, so it gets the places of the entry price.
+pub fn exit_price(trade: &Trade) -> String {
+    places(trade.exit_price.get(), trade.entry_price.get().scale())
+}
+
+/// The nearest float, for a plot or a chart.
+pub fn float(value: Decimal) -> f64 {
+    value.to_f64().unwrap_or_default()
+}

@@ -1,0 +1,48 @@
+//! The options desk in words.
+
+use lastword_engine::records::Trailed;
+use lastword_options::{Position, search::NoMatch};
+
+use super::{or_dash, words};
+
+/// One entry of a condor's audit trail.
+pub fn told(what: &Trailed) -> String {
+    let noted = |note: &Option<String>| note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
+    match what {
+        Trailed::OptimizerRun { ticker, strategies } => format!("{ticker}: {strategies} strategies ranked"),
+        Trailed::StrategySaved { name, rank } => format!("rank {rank} saved as \"{name}\""),
+        Trailed::Scan { ticker, candidates } => format!("{ticker}: {candidates} candidates"),
+        Trailed::RollScan { candidates } => format!("{candidates} roll candidates"),
+        Trailed::Proposed { summary, reason } => format!("{summary}{}", noted(reason)),
+        Trailed::Confirmed { approver } => {
+            format!("confirmed by the {}, with price and risk checked again", words(approver))
+        }
+        Trailed::ProposalEnded { status } => status.to_string(),
+        Trailed::OrderStored { qty, limit } => {
+            format!("stored before sending: {qty} at a net credit of {limit} or better")
+        }
+        Trailed::OrderEnded { status, fills, note, .. } => {
+            let fills: String =
+                fills.iter().map(|fill| format!(": {} at {}, fees {}", fill.qty, fill.net_credit, fill.fees)).collect();
+            format!("{status}{fills}{}", noted(note))
+        }
+        Trailed::ExitWithdrawn { by } => format!("the exit was withdrawn by the {}", words(by)),
+        Trailed::PositionOpened { condor, qty, credit } => format!("opened {qty} {condor}, for {credit}"),
+        Trailed::Alerted { message } => format!("ALERT: {message}"),
+        Trailed::RollHalfDone => "the old legs are closed, and the new ones come next".into(),
+        Trailed::Rolled { condor, cumulative_credit } => format!("rolled to {condor}, for {cumulative_credit} in all"),
+        Trailed::Reconciled { status, note } => format!("{status}{}", noted(note)),
+        Trailed::PositionClosed { pnl, note } => format!("closed, P&L {}{}", or_dash(*pnl), noted(note)),
+    }
+}
+
+/// A position in one line.
+pub fn condor_position(Position { held, status, note, .. }: &Position) -> String {
+    format!("{} {}, {status}. {}", held.qty, held.condor, note.as_deref().unwrap_or_default())
+}
+
+/// Why a search found nothing. `spelled` gives a filter's name as the caller would write it.
+pub fn no_match(NoMatch { filter, reason }: &NoMatch, spelled: impl Fn(&str) -> String) -> String {
+    let filter = filter.map(|filter| format!("{} ", spelled(&filter.to_string()))).unwrap_or_default();
+    format!("Nothing matches: {filter}{reason}.")
+}

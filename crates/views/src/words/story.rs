@@ -1,0 +1,116 @@
+//! Each step of a setup's timeline in words, for the terminal, the dashboard and messages.
+
+use lastword_engine::timeline::Detail;
+use lastword_gate::{
+    bracket::Bracket,
+    manage::Landmark,
+    order::{EntryOrder, Trade},
+    run::EntryDecision,
+};
+use lastword_market::{
+    setup::{ConfirmedSetup, Touch},
+    signal::{FrozenContext, SignalSource},
+};
+use lastword_perps::Happened;
+
+use super::{agents, time, words};
+use crate::numbers::places;
+
+/// A headline, and labelled lines below it.
+pub struct Block {
+    pub headline: String,
+    pub lines: Vec<(&'static str, String)>,
+}
+
+impl From<String> for Block {
+    fn from(headline: String) -> Block {
+        Block { headline, lines: Vec::new() }
+    }
+}
+
+/// One step of a timeline. `entry` is what the Entry Agent decided about its setup.
+pub fn of(detail: &Detail, entry: EntryDecision) -> Block {
+    match detail {
+        Detail::PlanResolved(story) => agents::plan(story, entry),
+        Detail::Other(happened) => block(happened),
+    }
+}
+
+/// One event, without the rest of its timeline.
+pub fn block(happened: &Happened) -> Block {
+    match happened {
+        Happened::SetupConfirmed(context) => setup(context),
+        Happened::PoiEnded { state, reason: None } => state.to_string().into(),
+        Happened::PoiEnded { state, reason: Some(reason) } => format!("{state}: {}", words(reason)).into(),
+        Happened::EntryDecided(entry) => agents::entry(entry),
+        Happened::PlanResolved { resolution, .. } | Happened::ShadowFinished(resolution) => {
+            resolution.status.to_string().into()
+        }
+        Happened::Proposed { proposal, order } => format!("proposed {}, as {proposal}", sized(order)).into(),
+        Happened::ProposalEnded { status, reason: None, .. } => format!("proposal {status}").into(),
+        Happened::ProposalEnded { status, reason: Some(reason), .. } => {
+            format!("proposal {status}: {}", words(reason)).into()
+        }
+        Happened::RiskApproved(order) => format!("approved {}", sized(order)).into(),
+        Happened::RiskDenied(denials) => Block {
+            headline: "denied".into(),
+            lines: denials.iter().map(|denial| ("because", denial.to_string())).collect(),
+        },
+        Happened::OrderPlaced { order } => format!("placed with its stop and target, as {order}").into(),
+        Happened::OrderUnconfirmed { reason, .. } => {
+            format!("sent, but not confirmed, so it will be looked up: {reason}").into()
+        }
+        Happened::OrderRejected { reason, .. } => format!("rejected: {reason}").into(),
+        Happened::OrderCancelled { reason, .. } => format!("cancelled: {}", words(reason)).into(),
+        Happened::Filled(fill) => format!("{} at {}, fee {}", fill.qty, fill.price, fill.fee.to_cents()).into(),
+        Happened::StopConfirmed { stop_loss } => format!("stop {stop_loss} confirmed at the venue").into(),
+        Happened::TakeProfitMoved { take_profit } => format!("target moved to {take_profit} at the venue").into(),
+        Happened::BiasFlipped { to } => format!("Bitcoin's daily bias has turned {to}").into(),
+        Happened::TargetFired(fired) => touch(fired),
+        Happened::Reassessed(run) => agents::sentinel(run),
+        Happened::TargetEnded { target, status, reason } => {
+            format!("target {target} ended as {status}: {reason}").into()
+        }
+        Happened::AdjustmentOrdered(adjustment) => format!("ordered to {adjustment}").into(),
+        Happened::AdjustmentProposed { proposal, adjustment } => {
+            format!("proposed to {adjustment}, as {proposal}").into()
+        }
+        Happened::AdjustmentProposalEnded { status, .. } => format!("proposal {status}").into(),
+        Happened::AdjustmentSkipped { reason } => format!("left as it is: {reason}").into(),
+        Happened::Reduced { remaining } => format!("reduced to {remaining}").into(),
+        Happened::Alert { message } => format!("ALERT: {message}").into(),
+        Happened::AlertEnded { message } => format!("no longer so: {message}").into(),
+        Happened::Closed(trade) => {
+            let Trade { exit_reason, exit_price, pnl, r, .. } = trade.as_ref();
+            format!("{} at {exit_price}, P&L {} after costs ({}R)", words(exit_reason), pnl.to_cents(), places(*r, 2))
+                .into()
+        }
+    }
+}
+
+fn setup(context: &FrozenContext) -> Block {
+    let SignalSource::Scanner(ConfirmedSetup { poi, score, confirmation }) = &context.source;
+    let timeframe = context.timeframe;
+    let mut lines: Vec<_> =
+        poi.history.iter().map(|step| ("state", format!("{}  {}", time(step.at), step.state))).collect();
+    lines.push(("entry", format!("a limit at {}, where the {timeframe} choch broke", confirmation.price)));
+    let items: Vec<_> =
+        score.items.iter().map(|item| format!("{} {}/{}", words(item.factor), item.points, item.out_of)).collect();
+    lines.push(("score", format!("{}: {}", score.total, items.join(", "))));
+    lines.extend(context.baseline_steps.iter().map(|step| ("step", step.clone())));
+    Block { headline: format!("{} {} from {} to {}", poi.timeframe, poi.level_type, poi.bottom, poi.top), lines }
+}
+
+fn sized(order: &EntryOrder) -> String {
+    let Bracket { entry, stop_loss, take_profit, .. } = order.bracket;
+    format!("{} at {entry}, stop {stop_loss}, target {take_profit}, risking {}", order.qty, order.risk.to_cents())
+}
+
+fn touch(Touch { event, landmark, fired_price, .. }: &Touch) -> Block {
+    let Landmark::Level(trigger) = landmark else { return format!("{event}, with the price at {fired_price}").into() };
+    let source = format!("{}, by {}, {} priority", trigger.level_id, trigger.source_tool, trigger.priority);
+    Block {
+        headline: format!("{event}: planned at {}, fired at {fired_price}", trigger.price),
+        lines: vec![("source", source), ("reason", format!("{} {}", trigger.rationale, trigger.expected_reaction))],
+    }
+}
