@@ -8,6 +8,7 @@ pub mod account;
 pub mod bracket;
 pub mod capabilities;
 pub mod costs;
+pub mod entry;
 pub mod fills;
 mod freshness;
 pub mod ids;

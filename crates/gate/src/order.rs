@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     bracket::Bracket,
+    entry::EntryKind,
     fills::FillOrigin,
     ids::{AccountId, EvaluationId, OrderId, Symbol},
     names::Side,
@@ -23,6 +24,8 @@ pub struct EntryOrder {
     pub evaluation: EvaluationId,
     pub symbol: Symbol,
     pub bracket: Bracket,
+    #[serde(default, skip_serializing_if = "EntryKind::is_limit")]
+    pub entry_kind: EntryKind,
     pub qty: Qty,
     pub leverage: Within<1, 100>,
     /// The loss at the stop, fees included: 1R.

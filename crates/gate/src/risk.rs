@@ -8,6 +8,7 @@ use crate::{
     account::{Balance, Book, DayStart, Exposure, Instrument, Limits, Quote},
     bracket::Bracket,
     costs::Costs,
+    entry::EntryKind,
     freshness::staleness,
     ids::{AccountId, EvaluationId, OrderId, Symbol},
     order::EntryOrder,
@@ -96,7 +97,7 @@ pub fn approve(
     plan: &ResolvedPlan,
     facts: &Facts,
 ) -> Result<ApprovedOrder, Vec<Finding<Denial>>> {
-    check(size(evaluation, plan.symbol(), plan.bracket(), facts), facts)
+    check(size(evaluation, plan.symbol(), plan.bracket(), plan.entry_kind(), facts), facts)
 }
 
 /// Checks one of the book's proposed orders again, at the moment that its owner approves it. It may shrink, and never
@@ -105,7 +106,7 @@ pub fn approve_proposed(id: &OrderId, facts: &Facts) -> Result<ApprovedOrder, Ve
     let Some(proposed) = facts.book.proposed.iter().find(|proposed| proposed.id == *id) else {
         return Err(vec![Finding::new(Denial::AccountUnavailable, format!("order {id} is not proposed"))]);
     };
-    let mut order = size(&proposed.evaluation, &proposed.symbol, proposed.bracket, facts);
+    let mut order = size(&proposed.evaluation, &proposed.symbol, proposed.bracket, proposed.entry_kind, facts);
     if order.qty > proposed.qty {
         order.qty = proposed.qty;
         order.risk = proposed.risk;
@@ -119,7 +120,13 @@ fn check(order: EntryOrder, facts: &Facts) -> Result<ApprovedOrder, Vec<Finding<
     if denials.is_empty() { Ok(ApprovedOrder(order)) } else { Err(denials) }
 }
 
-fn size(evaluation: &EvaluationId, symbol: &Symbol, bracket: Bracket, facts: &Facts) -> EntryOrder {
+fn size(
+    evaluation: &EvaluationId,
+    symbol: &Symbol,
+    bracket: Bracket,
+    entry_kind: EntryKind,
+    facts: &Facts,
+) -> EntryOrder {
     let bracket = bracket.on(facts.instrument.tick);
     let budget = facts.balance.equity.percent(facts.limits.risk_percent);
     let loss_per_unit = facts.costs.loss_at_stop(&bracket);
@@ -130,6 +137,7 @@ fn size(evaluation: &EvaluationId, symbol: &Symbol, bracket: Bracket, facts: &Fa
         evaluation: evaluation.clone(),
         symbol: symbol.clone(),
         bracket,
+        entry_kind,
         qty,
         leverage: facts.limits.leverage,
         risk: qty.times(loss_per_unit).as_charge(),

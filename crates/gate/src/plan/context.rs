@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     bracket::Bracket,
+    entry::EntryKind,
     ids::{EvidenceId, Symbol},
     names::{Side, Venue},
     units::{Distance, Money, Price, Ratio, Tick},
@@ -20,6 +21,8 @@ pub struct PlanContext {
     pub as_of: Timestamp,
     pub side: Side,
     pub entry: Price,
+    #[serde(default, skip_serializing_if = "EntryKind::is_limit")]
+    pub entry_kind: EntryKind,
     pub last_price: Price,
     pub tick_size: Tick,
     pub baseline: StopAndTarget,

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Cause, ErrorCode, Failure, Finding, PlanContext, PlanVerdict, Trigger, WarningCode, baseline_errors};
 use crate::{
     bracket::Bracket,
+    entry::EntryKind,
     ids::Symbol,
     names::Mode,
     units::{Price, Qty, Ratio},
@@ -21,6 +22,7 @@ crate::named_by_serde!(Source, Status);
 pub struct ResolvedPlan {
     symbol: Symbol,
     bracket: Bracket,
+    entry_kind: EntryKind,
 }
 
 impl ResolvedPlan {
@@ -30,6 +32,10 @@ impl ResolvedPlan {
 
     pub fn bracket(&self) -> Bracket {
         self.bracket
+    }
+
+    pub fn entry_kind(&self) -> EntryKind {
+        self.entry_kind
     }
 }
 
@@ -105,7 +111,11 @@ pub trait FrozenTerms {
 pub fn rule(signal: &impl FrozenTerms, mode: Mode, verdict: Option<&PlanVerdict>) -> Ruling {
     let context = signal.terms();
     let resolution = resolve(context, mode, verdict);
-    let plan = resolution.bracket(context).map(|bracket| ResolvedPlan { symbol: context.symbol.clone(), bracket });
+    let plan = resolution.bracket(context).map(|bracket| ResolvedPlan {
+        symbol: context.symbol.clone(),
+        bracket,
+        entry_kind: context.entry_kind,
+    });
     Ruling { plan, resolution }
 }
 

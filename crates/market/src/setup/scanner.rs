@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use lastword_gate::{
+    entry::EntryKind,
     ids::{EvaluationId, PoiId},
     names::Side,
     plan::{PlanContext, StopAndTarget},
@@ -149,6 +150,7 @@ impl Scanner {
             as_of,
             side,
             entry,
+            entry_kind: EntryKind::Limit,
             last_price: candle.close,
             tick_size: tick,
             baseline: StopAndTarget { stop_loss: round(found.stop_loss), take_profit: round(found.take_profit) },

@@ -191,6 +191,7 @@ mod tests {
                 evaluation: EvaluationId::new("e"),
                 symbol: "X".parse().unwrap(),
                 bracket: Bracket { side, entry: price(100), stop_loss: price(90), take_profit: price(120) },
+                entry_kind: Default::default(),
                 qty: "10".parse().unwrap(),
                 leverage: Within::of::<1>(),
                 risk: "100".parse().unwrap(),

@@ -159,6 +159,7 @@ fn on_paper(signal: &Signal, bracket: Bracket) -> Option<PaperOrder> {
         evaluation: signal.id().clone(),
         symbol: terms.symbol.clone(),
         bracket,
+        entry_kind: terms.entry_kind,
         qty,
         leverage: Within::of::<1>(),
         risk: qty.times(loss_per_unit),

@@ -52,6 +52,7 @@ pub fn order() -> EntryOrder {
         evaluation: EvaluationId::new("setup"),
         symbol: "SIMUSDT".parse().unwrap(),
         bracket: Bracket { side: Side::Long, entry: price(1_000), stop_loss: price(901), take_profit: price(1_203) },
+        entry_kind: Default::default(),
         qty: qty(SIZE),
         leverage: Within::of::<2>(),
         risk: Money::clamped(1_188.into()),

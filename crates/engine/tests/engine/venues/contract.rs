@@ -34,6 +34,7 @@ pub fn long(venue: Venue, coin: &str) -> EntryOrder {
         evaluation,
         symbol: symbol(venue, coin),
         bracket: Bracket { side: Side::Long, entry, stop_loss, take_profit },
+        entry_kind: Default::default(),
         qty: "10".parse().unwrap(),
         leverage: Within::of::<2>(),
         risk: "50".parse().unwrap(),
