@@ -203,6 +203,9 @@ fn set_stop(exchange: &mut Exchange, body: &Value) -> Answer {
     if stop.is_some_and(|stop| !exchange.accepts_stop(stop)) {
         return Err((10001, "StopLoss set for the position is invalid"));
     }
+    if target.is_some_and(|target| !exchange.accepts_moved_target(target)) {
+        return Err((10001, "TakeProfit set for the position is invalid"));
+    }
     let present = [exchange.live_stops(), exchange.live_targets()].map(|live| live.first().map(|(price, _)| *price));
     let levels = [stop.or(present[0]), target.or(present[1])];
     if levels == present {

@@ -356,6 +356,12 @@ impl Exchange {
         !self.quirks.refuses_stops && (self.price - stop) * self.position > Decimal::ZERO
     }
 
+    /// Whether a live target could be moved to `target`. One that the price has reached would fire at once.
+    pub(crate) fn accepts_moved_target(&self, target: Decimal) -> bool {
+        let is_moved = self.live_targets().iter().any(|(present, _)| *present != target);
+        !is_moved || (target - self.price) * self.position > Decimal::ZERO
+    }
+
     fn cancel_exits(&mut self, which: impl Fn(&Exits) -> bool) {
         let live = self.exits.iter_mut().filter(|exits| exits.status == Status::Open && which(exits));
         for exits in live {

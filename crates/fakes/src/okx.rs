@@ -274,6 +274,10 @@ fn amend_algo(exchange: &mut Exchange, body: &Value) -> Result<(), Refusal> {
     if stop.is_some_and(|stop| !exchange.accepts_stop(stop)) {
         return Err(BAD_STOP);
     }
+    if target.is_some_and(|target| !exchange.accepts_moved_target(target)) {
+        let code = if exchange.position > Decimal::ZERO { 51279 } else { 51277 };
+        return Err((code, "TP trigger price is on the wrong side of the last price"));
+    }
     let exits = live_algo(exchange, body)?;
     if (stop.is_some() && exits.stop.is_none()) || (target.is_some() && exits.target.is_none()) {
         return Err((51526, "Unable to add or remove a take-profit or stop-loss"));

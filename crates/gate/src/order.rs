@@ -71,6 +71,8 @@ pub enum CancelReason {
     TimedOut,
     DailyLoss,
     Halted,
+    /// The owner, or an agent of theirs, asked to cancel or close it.
+    Requested,
     AtVenue,
     /// The venue would not say what became of it, and the owner ended it in our books.
     WrittenOff,

@@ -77,7 +77,7 @@ pub enum Happened {
     StopConfirmed {
         stop_loss: Price,
     },
-    /// The owner has moved the take-profit at the venue, and it is kept there.
+    /// Read back from the venue, whether the owner asked for it or moved it by hand.
     TakeProfitMoved {
         take_profit: Price,
     },

@@ -8,7 +8,10 @@ use lastword_gate::{
 };
 use lastword_market::{Candle, setup::Scanner};
 
-use crate::{EntryOrigin, LiveOrder, position::Wishes};
+use crate::{
+    EntryOrigin, LiveOrder,
+    position::{CloseReason, Wishes},
+};
 
 /// What a market has just done.
 #[derive(Clone, Copy)]
@@ -87,7 +90,7 @@ impl StandingOrders {
     pub fn added_to(self, live: &LiveOrder) -> Wishes {
         let mut wishes = live.wishes.clone();
         if self.is_flattening {
-            wishes.close();
+            wishes.close(CloseReason::FLATTEN);
         } else if self.is_halted {
             wishes.cancel(CancelReason::Halted);
         } else if self.is_overdue {

@@ -110,7 +110,7 @@ fn wishes(progress: &Progress, life: &Life) -> Wishes {
         ..Wishes::default()
     };
     if progress.closing.as_ref().is_some_and(|closing| closing.reason == ExitReason::Requested) {
-        wishes.close();
+        wishes.close(lastword_perps::position::CloseReason::REQUESTED);
     }
     wishes
 }

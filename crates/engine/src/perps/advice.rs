@@ -3,17 +3,41 @@
 use lastword_gate::{
     account::{Instrument, Quote},
     ids::{OrderId, ProposalId, Symbol},
-    manage::{Adjustment, Advice},
+    manage::{Adjustment, Advice, PositionRequest, SymbolFacts},
     proposal::Refusal,
 };
-use lastword_perps::{AdviceProposal, Event, Happened, LiveOrder, account::Input, position::PendingAdvice};
+use lastword_perps::{
+    AdviceProposal, Event, Happened, LiveOrder,
+    account::{Input, no_position},
+    position::{CloseReason, PendingAdvice},
+};
 use lastword_venues::{Lane, VenueError, in_lane};
 
 use super::Trader;
 use crate::{outage::outlasting_outages, venue_call::in_time};
 
 impl Trader {
-    /// Stores the owner's wish, and makes a first try at it.
+    /// Checks the owner's request against the venue, and stores it as a wish. Nothing has been sent when this returns.
+    pub async fn request(&self, live: &LiveOrder, request: PositionRequest) -> Result<Adjustment, Refusal> {
+        live.can_take(request)?;
+        let id = &live.order.id;
+        let facts = self.read_facts_for(request, &live.order.symbol).await?;
+        let outcome = self.decide(Input::Request(id, request, facts)).await?;
+        let ordered = outcome.events.iter().find_map(|event| match event.what {
+            Happened::AdjustmentOrdered(adjustment) => Some(adjustment),
+            _ => None,
+        });
+        ordered.ok_or_else(|| no_position(id))
+    }
+
+    /// Stores that an order is to be cancelled or closed for this reason, and makes a first try at it.
+    pub async fn end_order(&self, id: &OrderId, reason: CloseReason) -> Result<Vec<Event>, Refusal> {
+        let mut events = self.decide(Input::End(id, reason)).await?.events;
+        self.make_first_try(id, &mut events).await;
+        Ok(events)
+    }
+
+    /// Stores a change that has been checked already, and makes a first try at it.
     pub async fn adjust(&self, id: &OrderId, adjustment: Adjustment) -> Result<Vec<Event>, Refusal> {
         let mut events = self.decide(Input::Adjust(id, adjustment)).await?.events;
         self.make_first_try(id, &mut events).await;
@@ -56,12 +80,24 @@ impl Trader {
         Ok(events)
     }
 
+    /// A close and a cancel ask nothing, so they are stored even while the venue is down.
+    async fn read_facts_for(&self, request: PositionRequest, symbol: &Symbol) -> Result<SymbolFacts, VenueError> {
+        Ok(match request {
+            PositionRequest::Close | PositionRequest::CancelEntry => SymbolFacts::default(),
+            PositionRequest::Reduce(_) => {
+                let instrument = in_lane(Lane::Exit, in_time(self.broker.instrument(symbol))).await?;
+                SymbolFacts { instrument, quote: None }
+            }
+            PositionRequest::TightenStop(_) | PositionRequest::MoveTarget(_) => self.read_market(symbol).await?.into(),
+        })
+    }
+
     async fn read_market(&self, symbol: &Symbol) -> Result<(Instrument, Quote), VenueError> {
         in_lane(Lane::Exit, in_time(self.broker.market(symbol))).await
     }
 
     /// So that whoever asked can be told how it went. The account's worker does whatever this leaves.
-    async fn make_first_try(&self, id: &OrderId, events: &mut Vec<Event>) {
+    pub(crate) async fn make_first_try(&self, id: &OrderId, events: &mut Vec<Event>) {
         if self.may_act()
             && let Err(error) = self.tend_where(|live| live.order.id == *id, events).await
         {

@@ -14,9 +14,9 @@ use super::{AccountStatus, Service};
 use crate::{options::OptionsDesk, perps::Trader};
 
 /// How long someone at a page or a chat waits for the result. The workers carry on after that.
-const BRIEF_WAIT: Duration = Duration::from_secs(6);
-const LOOK_EVERY: Duration = Duration::from_millis(100);
-const TRY_EVERY: Duration = Duration::from_secs(1);
+pub(super) const BRIEF_WAIT: Duration = Duration::from_secs(6);
+pub(super) const LOOK_EVERY: Duration = Duration::from_millis(100);
+pub(super) const TRY_EVERY: Duration = Duration::from_secs(1);
 
 /// Something that a halt or a flatten has yet to end.
 #[derive(Debug, Clone, PartialEq, Eq)]

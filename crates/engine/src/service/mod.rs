@@ -6,6 +6,7 @@ mod decisions;
 mod halts;
 mod no_trade_reasons;
 mod nodes;
+mod positions;
 mod roster;
 mod status;
 
@@ -38,6 +39,7 @@ pub use self::{
     account_status::AccountStatus,
     controls::{CurrentMode, ModeChange, ModeSource},
     halts::StillOpen,
+    positions::{Patience, PositionChange},
     roster::Member,
     status::Status,
 };

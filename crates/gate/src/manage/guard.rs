@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use super::Advice;
+use super::{Advice, Reduction};
 use crate::{
     account::{Instrument, Limits, Quote},
     freshness::staleness,
@@ -14,12 +14,15 @@ use crate::{
     units::{Percent, Price, Qty},
 };
 
+/// A change to an order that has been checked, and can be wished for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "adjustment", rename_all = "snake_case")]
 pub enum Adjustment {
     Tighten { stop_loss: Price },
     Reduce { qty: Qty },
     Close,
+    Retarget { take_profit: Price },
+    CancelEntry,
 }
 
 impl fmt::Display for Adjustment {
@@ -28,6 +31,8 @@ impl fmt::Display for Adjustment {
             Adjustment::Tighten { stop_loss } => write!(f, "move the stop to {stop_loss}"),
             Adjustment::Reduce { qty } => write!(f, "close {qty} at market"),
             Adjustment::Close => f.write_str("close it all at market"),
+            Adjustment::Retarget { take_profit } => write!(f, "move the target to {take_profit}"),
+            Adjustment::CancelEntry => f.write_str("cancel the entry"),
         }
     }
 }
@@ -44,12 +49,8 @@ pub fn personal_guard(
         Advice::Hold => Err("the advice is to hold".into()),
         Advice::Exit => Ok(Adjustment::Close),
         Advice::Reduce { percent } => {
-            let qty = Qty::clamped(Percent::clamped(Decimal::from(percent.get())).of(held.qty.get()));
-            let qty = qty.rounded_down_to(instrument.lot);
-            let least = instrument.min_qty.max(instrument.lot);
-            let fits = qty >= least && held.qty.get() - qty.get() >= least.get();
-            let why = || format!("{percent}% of {} is, or leaves, less than the venue's minimum of {least}", held.qty);
-            fits.then_some(Adjustment::Reduce { qty }).ok_or_else(why)
+            let reduction = Reduction::Percent(Percent::clamped(Decimal::from(percent.get())));
+            reduction.of(held.qty, &instrument).map(|qty| Adjustment::Reduce { qty })
         }
         Advice::Defend { stop_loss } => {
             if let Some(fault) = staleness(quote.at, now, limits.max_quote_age_seconds.get()) {

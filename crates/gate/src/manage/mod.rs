@@ -6,7 +6,9 @@
 mod assessment;
 mod guard;
 mod landmark;
+mod request;
 
 pub use assessment::{Action, Advice, Assessment, CitedStop, Situation, review};
 pub use guard::{Adjustment, personal_guard};
 pub use landmark::{Landmark, TargetStatus};
+pub use request::{PositionRequest, Reduction, SymbolFacts};

@@ -1,5 +1,5 @@
-//! Changes to an account's positions: the Sentinel's advice, through Personal Guard and the account's autonomy, and the
-//! owner's own. No halt or limit stands in their way.
+//! Changes to an account's positions: the Sentinel's advice, through Personal Guard and the account's autonomy. No
+//! halt or limit stands in their way.
 
 use lastword_gate::{
     account::{Instrument, Quote},

@@ -5,14 +5,17 @@ use lastword_gate::{
     account::{Balance, Instrument, Quote},
     costs::Costs,
     ids::{AccountId, EvaluationId, OrderId, ProposalId},
-    manage::Adjustment,
+    manage::{Adjustment, PositionRequest, SymbolFacts},
     plan::ResolvedPlan,
     units::Money,
     venue::Holding,
 };
 use lastword_market::signal::Signal;
 
-use crate::{EntryOrigin, MarketUpdate, position::PendingAdvice};
+use crate::{
+    EntryOrigin, MarketUpdate,
+    position::{CloseReason, PendingAdvice},
+};
 
 /// Something for [`AccountState::decide`](super::AccountState::decide). It carries whatever was read from the venue.
 #[derive(Clone, Copy)]
@@ -33,7 +36,11 @@ pub enum Input<'a> {
     Price(&'a OrderId, (Instrument, Quote)),
     /// The owner's yes to advice. Only an exit can do without the venue's terms and price.
     ApproveAdvice(&'a ProposalId, Option<(Instrument, Quote)>),
-    /// The owner's own change to an order.
+    /// The owner's own change to an order, with what its venue says.
+    Request(&'a OrderId, PositionRequest, SymbolFacts),
+    /// Ends an order, whether or not it has filled, for this reason.
+    End(&'a OrderId, CloseReason),
+    /// A change to an order that has been checked already.
     Adjust(&'a OrderId, Adjustment),
 }
 

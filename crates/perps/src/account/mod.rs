@@ -6,6 +6,7 @@
 mod advice;
 mod entries;
 mod input;
+mod requests;
 
 use jiff::Timestamp;
 use lastword_gate::{
@@ -18,7 +19,10 @@ use lastword_gate::{
 };
 use lastword_market::{Calendar, Timeframe};
 
-pub use self::input::{Input, Offer, VenueFacts};
+pub use self::{
+    input::{Input, Offer, VenueFacts},
+    requests::Progress,
+};
 use crate::{Event, Happened, LiveOrder, PendingProposal};
 
 /// All that the desk decides by, of one account.
@@ -94,6 +98,8 @@ impl AccountState {
             Input::Advice(order, advice) => deciding.take_advice(order, advice),
             Input::Price(order, market) => deciding.judge_queued_advice(order, market),
             Input::ApproveAdvice(proposal, market) => deciding.approve_advice(proposal, market)?,
+            Input::Request(order, request, facts) => deciding.take_request(order, request, facts)?,
+            Input::End(order, reason) => deciding.end_order(order, reason)?,
             Input::Adjust(order, adjustment) => deciding.adjust(order, adjustment)?,
         }
         Ok(deciding.outcome)

@@ -120,6 +120,9 @@ impl Ledger {
             return Err(VenueError::Refused("the price is already past that stop".into()));
         }
         let bracket = &mut self.open_position(order, quote.at)?.order.bracket;
+        if order.bracket.take_profit != bracket.take_profit && order.bracket.target_reached_by(quote.price) {
+            return Err(VenueError::Refused("the price is already past that target".into()));
+        }
         bracket.stop_loss = order.bracket.stop_loss;
         bracket.take_profit = order.bracket.take_profit;
         Ok(())

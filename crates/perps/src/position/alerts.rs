@@ -30,6 +30,7 @@ pub enum AlertKind {
     Dust,
     StopNotMoved,
     NoTarget,
+    TargetNotMoved,
     EntryUnseen,
     CancelFailing,
     ExitsLeft,
@@ -74,6 +75,7 @@ impl Pass<'_> {
             AlertKind::PositionUnseen => has_read_exits,
             AlertKind::StopNotMoved => has_read_exits && self.flaw() != Some(Flaw::LooseStop),
             AlertKind::NoTarget => self.seen_exits().is_some_and(|exits| exits.target.is_some()),
+            AlertKind::TargetNotMoved => self.wished_target().is_none(),
             _ => true,
         }
     }
@@ -143,6 +145,11 @@ impl Pass<'_> {
             (Flaw::LooseStop, stop) => {
                 let message = format!("The stop could not be moved to {}, and stays at {stop}", wanted.stop_loss);
                 Some((AlertKind::StopNotMoved, format!("{message} ({cause}).")))
+            }
+            (Flaw::TargetElsewhere, _) => {
+                let wished = self.wished_target()?.price;
+                let message = format!("The target could not be moved to {wished}, and stays at {}", wanted.take_profit);
+                Some((AlertKind::TargetNotMoved, format!("{message} ({cause}).")))
             }
             (Flaw::NoTarget, _) => {
                 let message = format!("The target at {} is gone, and could not be put back", wanted.take_profit);

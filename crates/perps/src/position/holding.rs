@@ -107,6 +107,7 @@ impl Pass<'_> {
 
     fn saw_held(&mut self, remaining: Qty, Guarded { holding, exits }: Guarded) -> Option<Step> {
         let side = self.order.bracket.side;
+        let wished_target = self.wished_target();
         let position = self.state.life.position_mut()?;
         let held = remaining.min(holding.qty);
         if held < position.held {
@@ -133,6 +134,9 @@ impl Pass<'_> {
             position.take_profit = target;
             self.changes.push(Change::TargetMoved(target));
         }
+        if let Some(wish) = wished_target.filter(|wish| target == Some(wish.price)) {
+            position.target_wish_met = Some(wish.number);
+        }
         None
     }
 
@@ -144,9 +148,12 @@ impl Pass<'_> {
             position.protection.void(Doubt::NotShown, self.now);
             return;
         }
-        if exit.reason == ExitReason::Requested && position.is_given_up {
-            exit.reason = ExitReason::Unprotected;
-        }
+        // The venue knows which order ended it, and only we know why that order was there.
+        exit.reason = match exit.reason {
+            ExitReason::Requested if position.is_given_up => ExitReason::Unprotected,
+            ExitReason::Requested => self.wishes.exit_reason.unwrap_or(exit.reason),
+            other => other,
+        };
         let flat = Flat { entry: position.entry, exit, last_stop: position.last_confirmed, seen_at: self.now };
         self.state.life = Life::Flat(flat.into());
     }

@@ -62,6 +62,8 @@ pub struct Position {
     pub stop_loss: Price,
     /// The target, wherever the owner has moved it.
     pub take_profit: Price,
+    /// The number of the latest [`TargetWish`](super::TargetWish) that the venue has shown.
+    pub(super) target_wish_met: Option<u32>,
     pub protection: Protection,
     pub last_known_stop: LastKnownStop,
     /// The last stop that the venue showed, however long ago.
@@ -239,6 +241,7 @@ impl Position {
             held: entry.qty,
             stop_loss: order.bracket.stop_loss,
             take_profit: order.bracket.take_profit,
+            target_wish_met: None,
             protection: Protection::Unknown { since: now, doubt: Doubt::NotRead },
             last_known_stop: LastKnownStop::Absent,
             last_confirmed: None,

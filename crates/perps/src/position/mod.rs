@@ -21,5 +21,5 @@ pub use life::{Closes, Flat, LastKnownStop, Life, OpenEntry, OrderState, Positio
 pub use pass::{Authority, Pass};
 pub use protection::{Doubt, Protection};
 pub use step::{Change, Observation, Step};
-pub use wishes::{PendingAdvice, Wishes};
+pub use wishes::{CloseReason, PendingAdvice, TargetWish, Wishes};
 pub use write_off::CannotWriteOff;

@@ -7,7 +7,7 @@ use lastword_gate::{
     venue::{Exits, Guarded, VenueError},
 };
 
-use super::{Authority, LastKnownStop, Pass, Position, Step, setback::Setback, step::Reply};
+use super::{Authority, LastKnownStop, Pass, Position, Step, TargetWish, setback::Setback, step::Reply};
 
 /// After each try, how long the venue gets before it is read back.
 const SETTLES_IN: [Duration; 3] = [Duration::ZERO, Duration::from_millis(250), Duration::from_secs(1)];
@@ -19,6 +19,8 @@ pub(super) enum Flaw {
     NoStop,
     LooseStop,
     NoTarget,
+    /// The target is not where the owner has asked for it.
+    TargetElsewhere,
 }
 
 impl Pass<'_> {
@@ -37,7 +39,7 @@ impl Pass<'_> {
             return None;
         }
 
-        let request = self.on_tick(position);
+        let request = self.exits_to_set(position, flaw);
         let levels = Some((request.bracket.stop_loss, request.bracket.take_profit));
         let was_refused = matches!(self.tried.protect_error, Some(VenueError::Refused(_)));
         if was_refused && self.tried.levels == levels {
@@ -69,8 +71,18 @@ impl Pass<'_> {
                 Some(Flaw::LooseStop)
             }
             Some(Exits { target: None, .. }) => Some(Flaw::NoTarget),
-            Some(_) => None,
+            Some(_) => self.wished_target().map(|_| Flaw::TargetElsewhere),
         }
+    }
+
+    /// The target that has yet to be moved, on the tick as it was last read.
+    pub(super) fn wished_target(&self) -> Option<TargetWish> {
+        let position = self.state.life.position()?;
+        let mut wish = self.wishes.unmet_target(position)?;
+        if let Some(terms) = position.terms {
+            wish.price = terms.tick.next(wish.price, self.order.bracket.side.backward());
+        }
+        Some(wish)
     }
 
     pub(super) fn seen_exits(&self) -> Option<Exits> {
@@ -88,9 +100,13 @@ impl Pass<'_> {
         self.authority == Authority::Holder && !is_waiting
     }
 
-    /// On a tick that has grown coarser, both levels move toward the price, so that the worst case never grows.
-    fn on_tick(&self, position: &Position) -> EntryOrder {
+    fn exits_to_set(&self, position: &Position, flaw: Flaw) -> EntryOrder {
         let mut order = self.meant();
+        // A venue refuses both levels if it dislikes one, so a new target is never sent with a stop that is needed.
+        if let (Flaw::NoTarget | Flaw::TargetElsewhere, Some(wish)) = (flaw, self.wished_target()) {
+            order.bracket.take_profit = wish.price;
+        }
+        // On a tick that has grown coarser, both levels move toward the price, so that the worst case never grows.
         if let Some(terms) = position.terms {
             let bracket = &mut order.bracket;
             bracket.stop_loss = terms.tick.next(bracket.stop_loss, bracket.side.forward());

@@ -68,7 +68,7 @@ pub enum Change {
     /// Everything filled so far.
     Filled(Fill),
     StopConfirmed(Price),
-    /// The owner has moved the target at the venue.
+    /// The venue shows another target, which the owner asked for or set by hand.
     TargetMoved(Price),
     Reduced {
         remaining: Qty,

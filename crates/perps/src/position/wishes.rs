@@ -3,12 +3,12 @@
 use lastword_gate::{
     ids::TargetId,
     manage::{Adjustment, Advice},
-    order::{CancelReason, EntryOrder},
+    order::{CancelReason, EntryOrder, ExitReason},
     units::{Price, Qty},
 };
 use serde::{Deserialize, Serialize};
 
-use super::Life;
+use super::{Life, Position};
 
 /// Far more than one plan has targets.
 const MOST_PENDING_ADVICE: usize = 16;
@@ -24,6 +24,9 @@ pub struct Wishes {
     pub stop_loss: Option<Price>,
     /// No more than this is to be held. Zero closes the position.
     pub hold_at_most: Option<Qty>,
+    /// What the trade's exit is to be called, if our close ends it.
+    pub exit_reason: Option<ExitReason>,
+    pub take_profit: Option<TargetWish>,
     /// The Sentinel's advice that has yet to be checked against this account's own venue, oldest first.
     pub advice: Vec<PendingAdvice>,
 }
@@ -34,11 +37,36 @@ pub struct PendingAdvice {
     pub advice: Advice,
 }
 
+/// Where the target is to be. It is met once, so that the owner can still move the target by hand afterwards.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TargetWish {
+    pub price: Price,
+    /// Counts the order's wishes for a target, from 1.
+    pub number: u32,
+}
+
+/// Why an order is ended, in the words for an entry and in those for a position.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct CloseReason {
+    pub cancel: CancelReason,
+    pub exit: ExitReason,
+}
+
+impl CloseReason {
+    pub const REQUESTED: CloseReason = CloseReason { cancel: CancelReason::Requested, exit: ExitReason::Requested };
+    pub const FLATTEN: CloseReason = CloseReason { cancel: CancelReason::Halted, exit: ExitReason::Requested };
+}
+
 impl Wishes {
-    /// Adds an adjustment, which can only make the wishes stricter. False if `life` has nothing for it to act on.
+    /// Adds an adjustment, which never raises the worst case. False if `life` has nothing for it to act on.
     pub fn add(&mut self, adjustment: Adjustment, order: &EntryOrder, life: &Life) -> bool {
         match (adjustment, life.position()) {
-            (Adjustment::Close, _) if life.is_live() => self.close(),
+            (Adjustment::Close, _) if life.is_live() => self.close(CloseReason::REQUESTED),
+            (Adjustment::CancelEntry, _) if life.open_entry().is_some() => self.cancel(CancelReason::Requested),
+            (Adjustment::Retarget { take_profit }, Some(_)) => {
+                let number = self.take_profit.map_or(1, |earlier| earlier.number.saturating_add(1));
+                self.take_profit = Some(TargetWish { price: take_profit, number });
+            }
             (Adjustment::Tighten { stop_loss }, Some(_)) => {
                 if order.bracket.side.is_ahead(stop_loss, self.applied_to(order, life).bracket.stop_loss) {
                     self.stop_loss = Some(stop_loss);
@@ -53,10 +81,11 @@ impl Wishes {
         true
     }
 
-    /// Withdraws the entry, and closes whatever has filled or fills before the cancel.
-    pub fn close(&mut self) {
+    /// Withdraws the entry, and closes whatever has filled or fills before the cancel. The first reason stands.
+    pub fn close(&mut self, reason: CloseReason) {
         self.hold_at_most = Some(Qty::ZERO);
-        self.cancel(CancelReason::Halted);
+        self.exit_reason.get_or_insert(reason.exit);
+        self.cancel(reason.cancel);
     }
 
     /// The first reason stands.
@@ -66,6 +95,11 @@ impl Wishes {
 
     pub fn wants_close(&self) -> bool {
         self.hold_at_most == Some(Qty::ZERO)
+    }
+
+    /// The wish for a target that the venue has yet to show.
+    pub fn unmet_target(&self, position: &Position) -> Option<TargetWish> {
+        self.take_profit.filter(|wish| position.target_wish_met != Some(wish.number))
     }
 
     /// Queues advice. If the queue is full, the oldest makes way.

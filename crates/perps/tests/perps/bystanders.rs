@@ -37,7 +37,7 @@ fn a_bystander_confirms_no_stop_that_the_holders_close_is_about_to_cancel() {
     let open = pass_until_close(&mut venue, OrderState::default(), &wishes, Authority::Bystander);
     assert_eq!(confirmed_stop(&open), Some(order().bracket.stop_loss));
 
-    wishes.close();
+    wishes.close(lastword_perps::position::CloseReason::REQUESTED);
     let closing = pass_until_close(&mut venue, open, &wishes, Authority::Holder);
     let looked_at = pass_until_close(&mut venue, closing, &wishes, Authority::Bystander);
     assert_eq!(confirmed_stop(&looked_at), None);

@@ -14,6 +14,7 @@ mod options;
 mod pauses;
 mod quirks;
 mod refusals;
+mod requests;
 mod rig;
 mod samples;
 pub mod sdks;
