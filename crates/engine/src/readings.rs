@@ -75,13 +75,16 @@ impl Feed {
 
     /// Takes in what has happened since the last call.
     pub fn update(&mut self, scanner: &mut Scanner) {
-        let (counts, last_close) = (scanner.take_counts(), scanner.last_close().max(self.last_close));
+        let counts = scanner.take_counts();
+        let last_close = scanner.last_close().max(self.last_close);
         if self.last_close.map(midnight_before) != last_close.map(midnight_before) {
             self.today = PoiCounts::default();
         }
         self.total.add(&counts);
         self.today.add(&counts);
-        (self.last_close, self.daily_bias, self.waiting) = (last_close, scanner.daily_bias(), scanner.waiting_pois());
+        self.last_close = last_close;
+        self.daily_bias = scanner.daily_bias();
+        self.waiting = scanner.waiting_pois();
     }
 
     /// Each start reads history again, and meets the same gaps.
@@ -160,8 +163,9 @@ impl WorkerHealth {
         let mut kinds = BTreeMap::new();
         for health in workers {
             let (state, count, restarts) = kinds.entry(health.worker.as_str()).or_insert((health.state, 0, 0_u32));
-            (*state, *count, *restarts) =
-                (health.state.max(*state), *count + 1, restarts.saturating_add(health.restarts));
+            *state = health.state.max(*state);
+            *count = *count + 1;
+            *restarts = restarts.saturating_add(health.restarts);
         }
         kinds
     }

@@ -35,22 +35,19 @@ impl Service {
         Ok(accounts.into_iter().find(|account| owner.as_ref() == Some(&account.id)))
     }
 
-    /// Price and risk are checked again now. Returns the proposal as it then stands.
+    /// Confirms a proposal, and returns it as it then stands. Price and risk are checked again now.
     pub async fn confirm(&self, accounts: &[Account], id: &ProposalId, by: Approver) -> Result<Proposal, Refusal> {
         let (proposal, account) = self.proposal(accounts, id).await?;
-        match (&proposal.payload, by) {
-            (Payload::Condor(_), _) => drop(self.options_desk(account)?.confirm(id, by).await?),
-            (_, Approver::Owner) => {
-                let events = self.trader(account)?.approve(id).await?;
-                if let Some(reason) =
-                    events.iter().find_map(|event| rejection(&event.what, &proposal, event.evaluation.as_str()))
-                {
-                    return Err(
-                        RefusalCode::BrokerRejected.because(reason, "Run `lastword doctor`; this setup is spent.")
-                    );
-                }
+        if matches!(proposal.payload, Payload::Condor(_)) {
+            self.options_desk(account)?.confirm(id, by).await?;
+        } else if by == Approver::Owner {
+            let events = self.trader(account)?.approve(id).await?;
+            let rejected = events.iter().find_map(|event| rejection(&event.what, &proposal, event.evaluation.as_str()));
+            if let Some(reason) = rejected {
+                return Err(RefusalCode::BrokerRejected.because(reason, "Run `lastword doctor`; this setup is spent."));
             }
-            _ => return Err(approval_required(id, self.store.reading("").await?)),
+        } else {
+            return Err(approval_required(id, self.store.reading("").await?));
         }
         Ok(self.proposal(accounts, id).await?.0)
     }
@@ -84,12 +81,12 @@ impl Service {
         member.trader.write_off(id, price).await
     }
 
-    /// By its account's clock, which for a saved chain is not the real time.
+    /// A proposal's status by its account's clock, which for a saved chain is not the real time.
     pub fn status_of(&self, proposal: &Proposal, account: &Account) -> ProposalStatus {
         proposal.standing.status_at(self.clock_of(account).now())
     }
 
-    /// `None` if it lasts until it is superseded.
+    /// How long a proposal has left. `None` if it lasts until it is superseded.
     pub fn seconds_left(&self, proposal: &Proposal, account: &Account) -> Option<i64> {
         let expires_at = proposal.standing.expires_at;
         (expires_at != NO_EXPIRY).then(|| expires_at.duration_since(self.clock_of(account).now()).as_secs())
@@ -104,7 +101,10 @@ impl Service {
             |cause: String| RefusalCode::Unavailable.because(cause, "Set it, or approve in the dashboard.");
         let member =
             self.member(account).ok_or_else(|| unreachable(format!("account {} trades only options", account.id)))?;
-        member.fault.clone().map_or_else(|| Ok(member.trader.clone()), |fault| Err(unreachable(fault)))
+        match &member.fault {
+            Some(fault) => Err(unreachable(fault.clone())),
+            None => Ok(member.trader.clone()),
+        }
     }
 }
 
