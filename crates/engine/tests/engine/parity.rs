@@ -35,7 +35,7 @@ fn replay(mode: Mode) -> Replay {
     settings.level_section.atr_bars = Within::of::<3>();
     settings.setups.planner_min_rr = "0.5".parse().unwrap();
     let history = |symbol, seed| MarketHistory::new(market(symbol), simulated::candles(seed, Timeframe::M15, CANDLES));
-    Replay::new(vec![history("ETHUSDT", 2), history("BTCUSDT", 1)], settings)
+    Replay::new(vec![history("ETHUSDT", 112), history("BTCUSDT", 12)], settings)
 }
 
 async fn new_store() -> Store {
