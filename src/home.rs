@@ -127,12 +127,13 @@ pub async fn account(name: &AccountId) -> Result<Account> {
     with_service(Settings::default(), async |service| Ok(service.account(name).await?)).await
 }
 
-/// Commands act as the machine's owner, who is no user.
+/// Who a command acts as: the machine's owner, who is no user.
 pub fn owner() -> Actor {
     Actor { user: None, at: Timestamp::now() }
 }
 
-/// The settings in `path` if one is given, else in the home folder's `lastword.toml` if there is one, else the defaults.
+/// The settings in `path` if one is given, else in the home folder's `lastword.toml` if there is one, else the
+/// defaults.
 pub fn settings(path: Option<&Path>) -> Result<Settings> {
     let in_home_folder = || folder().map(|folder| folder.join(SETTINGS_FILE)).filter(|path| path.exists());
     match path.map(Path::to_owned).or_else(in_home_folder) {

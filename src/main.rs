@@ -43,7 +43,8 @@ fn is_broken_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
-/// Logs to stderr. A service's log is read later, so it has times, and says what was decided as well as what went wrong.
+/// Logs to stderr. A service's log is read later, so it has times, and says what was decided as well as what went
+/// wrong.
 fn start_logging(is_service: bool) {
     let log = fmt::layer().with_writer(io::stderr).with_target(false);
     let warnings = Targets::new().with_default(Level::WARN);

@@ -112,7 +112,7 @@ async fn open_doors(app: App, listener: TcpListener, stop: CancellationToken) {
     lastword_http::serve(app, doors, lastword_pages::style(), listener, stop).await;
 }
 
-/// The order is kept, since it decides which venue's prices an account follows.
+/// Each market once. The order is kept, since it decides which venue's prices an account follows.
 fn without_repeats(markets: Vec<MarketId>) -> Vec<MarketId> {
     let mut distinct = Vec::new();
     for market in markets {

@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
+use jiff::Timestamp;
 use lastword_engine::{
     health::{Condition, Health, Presence},
-    readings::{Feed, WorkerHealth, WorkerState},
+    readings::{Feed, WorkerHealth},
     service::{AccountStatus, Status},
 };
 use lastword_views::words::{age, condor_position, or_dash, printable};
@@ -17,34 +18,37 @@ pub fn status(out: &mut impl Write, status: &Status) -> io::Result<()> {
     list(out, "Needs attention", &status.attention())?;
     if !status.health.workers.is_empty() {
         heading(out, "Workers")?;
-        let row = |(name, (state, count, restarts)): (&str, (WorkerState, usize, u32))| {
-            [name.into(), count.to_string(), state.to_string(), restarts.to_string()]
-        };
-        table(
-            out,
-            ["worker", ">count", "worst state", ">restarts"],
-            WorkerHealth::by_kind(&status.health.workers).into_iter().map(row),
-        )?;
+        workers(out, &status.health.workers)?;
     }
     if !status.feeds.is_empty() {
         heading(out, "Feeds")?;
-        let row = |feed: &Feed| {
-            let last = or_dash(feed.last_close.map(|last| age(last, status.now)));
-            [
-                feed.market.to_string(),
-                feed.timeframe.to_string(),
-                last,
-                or_dash(feed.daily_bias),
-                if feed.is_traded { "traded" } else { "for its bias" }.into(),
-            ]
-        };
-        table(out, ["market", "candles", "last close", "daily bias", "use"], status.feeds.iter().map(row))?;
+        feeds(out, &status.feeds, status.now)?;
     }
     if !status.accounts.is_empty() {
         heading(out, "Accounts")?;
         status.accounts.iter().try_for_each(|standing| account(out, standing))?;
     }
     list(out, "Why nothing traded today", &status.why_nothing_traded)
+}
+
+fn workers(out: &mut impl Write, workers: &[WorkerHealth]) -> io::Result<()> {
+    let rows = WorkerHealth::by_kind(workers).into_iter().map(|(name, (worst_state, count, restarts))| {
+        [name.into(), count.to_string(), worst_state.to_string(), restarts.to_string()]
+    });
+    table(out, ["worker", ">count", "worst state", ">restarts"], rows)
+}
+
+fn feeds(out: &mut impl Write, feeds: &[Feed], now: Timestamp) -> io::Result<()> {
+    let row = |feed: &Feed| {
+        [
+            feed.market.to_string(),
+            feed.timeframe.to_string(),
+            or_dash(feed.last_close.map(|last| age(last, now))),
+            or_dash(feed.daily_bias),
+            if feed.is_traded { "traded" } else { "for its bias" }.into(),
+        ]
+    };
+    table(out, ["market", "candles", "last close", "daily bias", "use"], feeds.iter().map(row))
 }
 
 fn headline(health: &Health) -> String {

@@ -33,6 +33,23 @@ pub enum AccountError {
     NotAChainAccount(AccountId),
 }
 
+/// A change to an account. What it does not name stays as it is.
+#[derive(Default)]
+pub struct AccountChange {
+    pub autonomy: Option<Autonomy>,
+    /// Each limit's name, and its new value as it was typed.
+    pub limits: Vec<(String, String)>,
+}
+
+/// A paper account that trades one saved option chain.
+pub struct ChainAccount<'a> {
+    /// `None` names it after the chain's ticker and day.
+    pub name: Option<AccountId>,
+    pub path: &'a Path,
+    pub chain: &'a Chain,
+    pub date_order: Option<DateOrder>,
+}
+
 /// The account that is used when none is named.
 pub async fn default_paper(store: &Store) -> Result<Account, AccountError> {
     let account = Account::paper("paper".parse()?, Limits::default());
@@ -42,13 +59,8 @@ pub async fn default_paper(store: &Store) -> Result<Account, AccountError> {
 
 /// The paper account for a saved chain, named after its ticker and day unless `name` is given. Its clock starts at the
 /// quote's time when it is first made, and runs on from there in every process.
-pub async fn on_chain(
-    store: &Store,
-    name: Option<AccountId>,
-    (path, chain): (&Path, &Chain),
-    date_order: Option<DateOrder>,
-    now: Timestamp,
-) -> Result<Account, AccountError> {
+pub async fn on_chain(store: &Store, wanted: ChainAccount<'_>, now: Timestamp) -> Result<Account, AccountError> {
+    let ChainAccount { name, path, chain, date_order } = wanted;
     let Chain { ticker, spot, as_of, .. } = chain;
     let id = match name {
         Some(name) => name,
@@ -132,18 +144,17 @@ pub fn limits_of(settings: &AccountSettings) -> Map<String, Value> {
         .collect()
 }
 
-/// Changes an account's autonomy and limits, all or none, with an audit record. Each limit is a key and its value as
-/// text.
+/// Changes an account's autonomy and limits, all or none, with an audit record.
 pub async fn change(
     store: &Store,
     id: &AccountId,
-    (autonomy, limits): (Option<Autonomy>, &[(String, String)]),
+    change: &AccountChange,
     by: &Actor,
 ) -> Result<Account, AccountError> {
     let mut locked = store.lock_account(id).await?;
     let mut settings = locked.account.settings.clone();
-    settings.autonomy = autonomy.unwrap_or(settings.autonomy);
-    for (key, value) in limits {
+    settings.autonomy = change.autonomy.unwrap_or(settings.autonomy);
+    for (key, value) in &change.limits {
         set_limit(&mut settings, key, value)?;
     }
     if settings != locked.account.settings {

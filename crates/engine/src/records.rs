@@ -5,5 +5,5 @@
 pub use lastword_store::{
     Account, Actor, CondorProposal, Connection, Control, Credential, CredentialKind, DataKind, EvaluationFilter,
     Location, Logged, ModelRun, Outage, Payload, Proposal, Record, SavedStrategy, Search, Spend, StoreError,
-    TrailEntry, Trailed, TrialFilter, User, VenueLink, Verified,
+    TrailEntry, Trailed, TrialFilter, User, VenueLink,
 };

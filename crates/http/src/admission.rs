@@ -85,8 +85,9 @@ impl Admission {
         Ok(Seat { _taken: take(rooms)?, turns: Some(self.running_by_credential.of(credential)) })
     }
 
-    /// Strangers queue and are never refused, since nothing tells the owner from the rest until they have signed in.
-    /// The wait is on the connection, so the limit on connections bounds the queue.
+    /// Waits for room for a request with no credential. Strangers queue and are never refused, since nothing tells the
+    /// owner from the rest until they have signed in. The wait is on the connection, so the limit on connections bounds
+    /// the queue.
     pub async fn admit_stranger(&self, path: &str) -> Seat {
         // Health is answered from memory.
         let turn =

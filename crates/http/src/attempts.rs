@@ -66,7 +66,8 @@ impl Attempts {
         Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "TOO_MANY_ATTEMPTS", "too many attempts; wait a minute"))
     }
 
-    /// From the narrowest limit to the widest, so that an attempt which is refused uses up nothing that others share.
+    /// Counts a stranger's attempt from the narrowest limit to the widest, so that one which is refused uses up nothing
+    /// that others share.
     fn allows_stranger(&self, address: IpAddr, name: String) -> bool {
         self.pairs.retain_recent();
         self.addresses.retain_recent();
@@ -90,7 +91,7 @@ pub(crate) fn client_address(peer: IpAddr, headers: &HeaderMap) -> IpAddr {
     forwarded.filter(|_| may_be_a_proxy).unwrap_or(peer)
 }
 
-/// One IPv6 subscriber has a whole /64 to choose addresses from.
+/// The address by which a subscriber is counted. On IPv6 each has a whole /64 to choose from.
 fn subscriber(address: IpAddr) -> IpAddr {
     match address.to_canonical() {
         IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),

@@ -42,7 +42,7 @@ impl Exposition {
         self.text += &format!("# HELP lastword_{name} {help}\n# TYPE lastword_{name} {kind}\n");
     }
 
-    /// Every label is a name whose characters were checked when it was made, so none needs escaping.
+    /// Adds a sample. Every label is a name whose characters were checked when it was made, so none needs escaping.
     fn sample(&mut self, labels: &[(&str, &dyn Display)], value: impl Display) {
         let labels: Vec<_> = labels.iter().map(|(name, value)| format!("{name}=\"{value}\"")).collect();
         self.text += &format!("lastword_{}{{{}}} {value}\n", self.family, labels.join(","));

@@ -34,7 +34,8 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(status: StatusCode, code: impl Display, detail: impl Display) -> Problem {
-        let (title, detail) = (status.canonical_reason().unwrap_or_default(), clipped(&detail.to_string(), 1_000));
+        let title = status.canonical_reason().unwrap_or_default();
+        let detail = clipped(&detail.to_string(), 1_000);
         Problem { title, status: status.as_u16(), code: code.to_string(), detail, next_step: None }
     }
 

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use anyhow::{Context, Result, anyhow};
+use clap::builder::RangedI64ValueParser;
 use jiff::Timestamp;
 use lastword_engine::{
     options::{Scan, SearchRequest},
@@ -34,7 +35,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", conflicts_with = "chain")]
     account: Option<AccountId>,
     /// How many to show
-    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=MAX_RESULTS as i64))]
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = top_parser())]
     top: u16,
     /// Print one JSON object
     #[arg(long)]
@@ -83,4 +84,8 @@ async fn scan_for_account(name: &AccountId, request: &SearchRequest) -> Result<S
         Ok(desk.find(request, None).await?)
     })
     .await
+}
+
+fn top_parser() -> RangedI64ValueParser<u16> {
+    clap::value_parser!(u16).range(1..=MAX_RESULTS as i64)
 }

@@ -30,7 +30,7 @@ pub fn router() -> Router<App> {
     Router::new().route("/mcp", any(serve_request))
 }
 
-/// There are no sessions: each request gets a server of its own, for its caller's account.
+/// Answers one request. There are no sessions: each gets a server of its own, for its caller's account.
 async fn serve_request(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
@@ -48,7 +48,8 @@ async fn serve_request(
     Ok(service.handle(request).await.into_response())
 }
 
-/// An agent's token names its account. A person names theirs with `?account=`, or else gets their first paper one.
+/// The account to trade. An agent's token names its own. A person names theirs with `?account=`, or else gets their
+/// first paper one.
 async fn chosen_account(app: &App, caller: &Caller, choice: Choice) -> Result<Option<Account>, Problem> {
     let mut accounts = app.service.accounts_reached_by(caller).await?.into_iter();
     if let Some(name) = choice.account {

@@ -70,7 +70,8 @@ impl Page {
         found.ok_or_else(|| Problem::not_found("record"))
     }
 
-    /// A form that posts to `action`, with this session's key. It is left out of a replay's pages, where nothing changes.
+    /// A form that posts to `action`, with this session's key. It is left out of a replay's pages, where nothing
+    /// changes.
     pub fn form(&self, action: &str, class: &str, fields: Markup) -> Markup {
         html! {
             @if self.app.may_change || action == "/sign-out" {

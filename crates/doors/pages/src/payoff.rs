@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use crate::plot::Plot;
 
-/// The plot is wide enough for the long strikes and for `spot`.
+/// The plot and its caption. It is wide enough for the long strikes and for `spot`.
 pub fn payoff(held: &Held, spot: Option<PerShare>) -> Markup {
     let Condor { put, call, .. } = held.condor;
     let low = spot.map_or(put.long, |spot| spot.min(put.long));

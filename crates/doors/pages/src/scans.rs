@@ -119,7 +119,7 @@ pub async fn propose_entry(Path(id): Path<String>, Posted(page, Chosen { rank, q
     go_to(&format!("/proposals/{}", proposal.standing.id))
 }
 
-/// `None` for a search that found nothing.
+/// A search as a row of the list. `None` if it found nothing.
 fn scan_row(account: &Account, id: &SearchId, search: &Search) -> Option<[Markup; 5]> {
     let candidates = search.candidates();
     let best = candidates.first()?;

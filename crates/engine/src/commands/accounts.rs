@@ -1,18 +1,14 @@
 //! Adding, changing and removing accounts.
 
-use std::path::Path;
-
 use jiff::Timestamp;
-use lastword_files::DateOrder;
 use lastword_gate::{
     ids::{AccountId, UserName},
     proposal::Autonomy,
 };
-use lastword_options::Chain;
 use lastword_store::{Account, Actor, StoreError, VenueLink};
 
 use crate::{
-    accounts::{self, AccountError},
+    accounts::{self, AccountChange, AccountError, ChainAccount},
     service::Service,
     twins,
 };
@@ -24,23 +20,6 @@ pub struct NewAccount {
     pub link: Option<VenueLink>,
     /// `None` for the first admin.
     pub owner: Option<UserName>,
-}
-
-/// A change to an account. What it does not name stays as it is.
-#[derive(Default)]
-pub struct AccountChange {
-    pub autonomy: Option<Autonomy>,
-    /// Each limit's name, and its new value as it was typed.
-    pub limits: Vec<(String, String)>,
-}
-
-/// A paper account that trades one saved option chain.
-pub struct ChainAccount<'a> {
-    /// `None` names it after the chain's ticker and day.
-    pub name: Option<AccountId>,
-    pub path: &'a Path,
-    pub chain: &'a Chain,
-    pub date_order: Option<DateOrder>,
 }
 
 impl Service {
@@ -65,7 +44,7 @@ impl Service {
         change: &AccountChange,
         by: &Actor,
     ) -> Result<Account, AccountError> {
-        accounts::change(&self.store, id, (change.autonomy, &change.limits), by).await
+        accounts::change(&self.store, id, change, by).await
     }
 
     /// Removes an account that has never been used.
@@ -80,7 +59,7 @@ impl Service {
 
     /// The account for a saved chain. It is added if it is not there.
     pub async fn chain_account(&self, wanted: ChainAccount<'_>) -> Result<Account, AccountError> {
-        accounts::on_chain(&self.store, wanted.name, (wanted.path, wanted.chain), wanted.date_order, self.now()).await
+        accounts::on_chain(&self.store, wanted, self.now()).await
     }
 
     /// Adds the demo's paper account. No person did so, and so the audit log does not tell of it.

@@ -29,7 +29,8 @@ impl Service {
         self.store.set_halt(None, None, by).await
     }
 
-    /// Lets these accounts trade, whichever halt held them. If it was the service's, the others stay halted on their own.
+    /// Lets these accounts trade, whichever halt held them. If it was the service's, the others stay halted on their
+    /// own.
     pub async fn resume_from_any_halt(&self, chosen: &[Account], by: &Actor) -> Result<(), StoreError> {
         if let Some(service_reason) = self.service_halt().await? {
             let mut others = self.accounts().await?;

@@ -8,8 +8,5 @@ mod proposals;
 mod reconcile;
 mod serving;
 
-pub use self::{
-    accounts::{AccountChange, ChainAccount, NewAccount},
-    proposals::ProposalRequest,
-    reconcile::Reconciliation,
-};
+pub use self::{accounts::NewAccount, proposals::ProposalRequest, reconcile::Reconciliation};
+pub use crate::accounts::{AccountChange, ChainAccount};

@@ -131,7 +131,8 @@ impl<D: HasStore> Users<'_, D> {
         self.store().user(&name).await?.ok_or(UserError::NotFound("user"))
     }
 
-    /// Disabling a user revokes their credentials and halts their accounts, whose positions are still looked after.
+    /// Changes a user's standing. Disabling them revokes their credentials and halts their accounts, whose positions
+    /// are still looked after.
     pub async fn change(&self, name: &str, change: UserChange, by: Option<&UserName>) -> Result<User, UserError> {
         let user = self.find(name).await?;
         let admin = change.admin.unwrap_or(user.is_admin);

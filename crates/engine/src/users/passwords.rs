@@ -32,8 +32,8 @@ impl<D: HasStore> Users<'_, D> {
         if password_matches(password, hash).await? { self.find(name).await } else { Err(UserError::WrongPassword) }
     }
 
-    /// What a browser keeps to show that this user has signed in there. It derives from the password's salted hash, so it
-    /// cannot be guessed, and a new password ends it.
+    /// What a browser keeps to show that this user has signed in there. It derives from the password's salted hash, so
+    /// it cannot be guessed, and a new password ends it.
     pub async fn browser_mark(&self, name: &UserName) -> Result<Option<String>, UserError> {
         let hash = self.store().password_hash(name).await?;
         Ok(hash.map(|hash| token_hash(&format!("browser {hash}"))))

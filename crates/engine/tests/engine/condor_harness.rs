@@ -221,9 +221,8 @@ impl Condors {
     }
 
     pub async fn try_set(&self, key: &str, value: &str) -> Result<Account, accounts::AccountError> {
-        let change = [(key.to_owned(), value.to_owned())];
-        accounts::change(&self.store, &self.account.id, (None, &change), &Actor { user: None, at: self.desk.now() })
-            .await
+        let change = accounts::AccountChange { autonomy: None, limits: vec![(key.to_owned(), value.to_owned())] };
+        accounts::change(&self.store, &self.account.id, &change, &Actor { user: None, at: self.desk.now() }).await
     }
 
     pub async fn set(&self, key: &str, value: &str) {

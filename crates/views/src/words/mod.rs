@@ -15,7 +15,8 @@ use serde_json::Value;
 
 pub use self::condors::{condor_position, no_match, told};
 
-/// Text from a model, a file or a venue, with nothing left in it that could move the cursor, fake a line or reorder one.
+/// Text from a model, a file or a venue, with nothing left in it that could move the cursor, fake a line or reorder
+/// one.
 pub fn printable(text: &str) -> String {
     let is_direction_mark = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars().map(|c| if c.is_control() || is_direction_mark(c) { ' ' } else { c }).collect()

@@ -74,7 +74,7 @@ pub fn message(chat: i64, text: &Markup) -> Value {
     json!({"chat_id": chat, "text": text.0, "parse_mode": "HTML", "link_preview_options": {"is_disabled": true}})
 }
 
-/// Null if the body is not JSON, or is too long.
+/// A reply's body. Null if it is not JSON, or is too long.
 async fn read_json(mut response: reqwest::Response) -> reqwest::Result<Value> {
     let mut bytes = Vec::new();
     while bytes.len() < MAX_REPLY_BYTES

@@ -35,8 +35,8 @@ const REPLIES_TO_STRANGERS: Quota = Quota::per_minute(NonZeroU32::MIN.saturating
 pub struct Listener {
     telegram: Arc<Telegram>,
     strangers: Arc<DefaultDirectRateLimiter>,
-    /// The next update to ask for. It is kept only until it has confirmed the last batch, because ids start afresh after
-    /// a quiet week.
+    /// The next update to ask for. It is kept only until it has confirmed the last batch, because ids start afresh
+    /// after a quiet week.
     offset: Option<i64>,
 }
 

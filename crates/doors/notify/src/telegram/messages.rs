@@ -1,4 +1,5 @@
-//! What is said on Telegram, as its HTML. Text that is not ours goes in `code`, where nothing becomes a link or a command.
+//! What is said on Telegram, as its HTML. Text that is not ours goes in `code`, where nothing becomes a link or a
+//! command.
 
 use lastword_engine::{
     records::{Account, Control, Trailed},

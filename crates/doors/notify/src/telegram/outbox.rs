@@ -18,6 +18,7 @@ const BACK_OFF: Duration = Duration::from_secs(3);
 const ONE_CHAT_EVERY: Duration = Duration::from_secs(1);
 const ANY_CHAT_EVERY: Duration = Duration::from_millis(50);
 
+/// The queue of messages, in which each chat keeps its order.
 #[derive(Default)]
 pub struct Outbox {
     queue: VecDeque<Queued>,
@@ -50,6 +51,7 @@ impl Outbox {
         self.queue.iter().find_map(|queued| queued.seq)
     }
 
+    /// Drops the messages for any chat that is no longer linked.
     pub fn keep_only(&mut self, is_linked: impl Fn(i64) -> bool) {
         self.queue.retain(|queued| is_linked(queued.chat));
     }

@@ -145,7 +145,7 @@ impl Sender {
         Ok(())
     }
 
-    /// `None` for a record that is not worth a message.
+    /// Puts a record into words. `None` if it is not worth a message.
     async fn compose(&self, record: &Record, account: Option<&Account>) -> Result<Option<News>, Trouble> {
         if let Some(account) = account
             && let Some(proposal) = awaiting_approval(record, account)

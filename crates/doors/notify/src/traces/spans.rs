@@ -90,8 +90,8 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// The run as OTLP spans. Each role has a trace and a billing identity of its own, and the setup's id is the session
-    /// that they share.
+    /// The run as OTLP spans. Each role has a trace and a billing identity of its own, and the setup's id is the
+    /// session that they share.
     pub fn spans(&self, settings: &Settings) -> Vec<Value> {
         let setup = &self.timeline.evaluation;
         let mut encoder = Encoder {
