@@ -12,7 +12,7 @@ use lastword_engine::{
     clock::ManualClock,
     database::Database,
     options::{EntryRequest, Scan, SearchRequest},
-    records::{DataKind, TrailEntry},
+    records::{DataKind, TrailEntry, Viewer},
     settings::Settings,
     timeline::{Timeline, timeline},
 };
@@ -148,7 +148,7 @@ async fn play(database: &Database) -> Result<Demo> {
 
 async fn example(database: &Database, setup: Option<&Evaluated>) -> Result<Timeline> {
     let setup = setup.context("the demo has no such setup")?;
-    Ok(timeline(database, setup.id.as_str()).await?)
+    Ok(timeline(database, setup.id.as_str(), &Viewer::Machine).await?)
 }
 
 /// Makes the calls that an MCP client would.

@@ -21,6 +21,7 @@ mod replay;
 mod replay_database;
 mod report;
 mod serve;
+mod signal;
 mod status;
 mod timeline;
 mod token;
@@ -50,6 +51,8 @@ pub enum Command {
     Status(status::Args),
     /// List the pending proposals, or answer one as its account's owner
     Approve(approve::Args),
+    /// Send a signal of your own through the gate of the running service
+    Signal(signal::Args),
     /// Show or set the planner mode
     Mode(mode::Args),
     /// Write a commented lastword.toml in the home folder
@@ -116,6 +119,7 @@ impl Command {
             Command::Serve(args) => serve::run(args).await,
             Command::Status(args) => status::run(args).await,
             Command::Approve(args) => approve::run(args).await,
+            Command::Signal(args) => signal::run(args).await,
             Command::Mode(args) => mode::run(args).await,
             Command::Init => init::run(),
             Command::User(args) => user::run(args).await,

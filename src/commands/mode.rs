@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
+use lastword_engine::records::Viewer;
 use lastword_gate::names::Mode;
 use lastword_views::{json::ModeView, words::words};
 
@@ -25,7 +26,7 @@ pub async fn run(args: Args) -> Result<()> {
     let view = home::with_service(settings, async |service| {
         let Some(mode) = args.mode else { return Ok(ModeView::read(service).await?) };
         service.set_mode(mode, &home::owner()).await?;
-        Ok(ModeView::after_setting(mode, service).await?)
+        Ok(ModeView::after_setting(mode, service, Viewer::Machine).await?)
     });
     let view = view.await?;
     if let Some(evidence) = &view.evidence {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use lastword_engine::database::Database;
+use lastword_engine::{database::Database, records::Viewer};
 use lastword_research::evidence::EvidenceReport;
 use lastword_views::input::ReportFilter;
 
@@ -22,7 +22,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let filter = args.filter.parse().map_err(|cause| Usage(format!("--{cause}")))?;
+    let filter = args.filter.parse(Viewer::Machine).map_err(|cause| Usage(format!("--{cause}")))?;
     let read = async |database: &Database| Ok(EvidenceReport::read(database, &filter).await?);
     let report = match &args.db {
         Some(path) => home::with_existing(Some(path), read).await?,

@@ -106,9 +106,12 @@ pub async fn browse(service: Service, may_change: bool) -> Result<()> {
     Ok(())
 }
 
-/// Serves the API, MCP and the dashboard until `stop`.
+/// Serves the API, webhooks, MCP and the dashboard until `stop`.
 async fn open_doors(app: App, listener: TcpListener, stop: CancellationToken) {
-    let doors = lastword_api::router().merge(lastword_mcp::router()).merge(lastword_pages::router());
+    let doors = lastword_api::router()
+        .merge(lastword_hooks::router())
+        .merge(lastword_mcp::router())
+        .merge(lastword_pages::router());
     lastword_http::serve(app, doors, lastword_pages::style(), listener, stop).await;
 }
 

@@ -3,7 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use lastword_engine::{records::EvaluationFilter, timeline::timeline, views::latest_setups};
+use lastword_engine::{
+    records::{EvaluationFilter, Viewer},
+    timeline::timeline,
+    views::latest_setups,
+};
 
 use crate::{home, render};
 
@@ -25,12 +29,13 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<()> {
     home::with_existing(args.db.as_deref(), async |database| match &args.id {
         Some(id) => {
-            let timeline = timeline(database, id).await?;
+            let timeline = timeline(database, id, &Viewer::Machine).await?;
             Ok(render::report(args.json, &timeline, |out| render::timeline(out, &timeline))?)
         }
         None => {
             let data = database.kind();
-            let rows = latest_setups(database, &EvaluationFilter::default(), args.limit).await?;
+            let all = EvaluationFilter { viewer: Viewer::Machine, ..EvaluationFilter::default() };
+            let rows = latest_setups(database, &all, args.limit).await?;
             let json = serde_json::json!({"data": data, "evaluations": rows});
             Ok(render::report(args.json, &json, |out| render::evaluations(out, data, &rows))?)
         }

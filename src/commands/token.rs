@@ -28,6 +28,9 @@ enum Command {
         /// A personal token, which can do all that this user can. It asks for their password
         #[arg(long, value_name = "NAME")]
         user: Option<String>,
+        /// Make it a webhook for --account instead. It can only send signals, to /hooks/TOKEN
+        #[arg(long, requires = "account", conflicts_with = "user")]
+        webhook: bool,
         /// What it is for
         #[arg(long, default_value = "")]
         label: String,
@@ -40,12 +43,19 @@ enum Command {
 
 pub async fn run(Args { command, json }: Args) -> Result<()> {
     home::with_service(Settings::default(), async |service| match command {
-        Command::Add { account, user, label } => {
+        Command::Add { account, user, webhook, label } => {
             let owner = match &account {
                 Some(account) => owner_of(service, account).await?,
                 None => signed_in_as(service, &user.unwrap_or_default()).await?,
             };
-            let issued = NewToken::of(&service.users().issue_token(&owner, account.as_ref(), &label).await?);
+            let issued = match &account {
+                Some(account) if webhook => service.users().issue_hook(&owner, account, &label).await?,
+                _ => service.users().issue_token(&owner, account.as_ref(), &label).await?,
+            };
+            if webhook {
+                eprintln!("Send signals to /hooks/TOKEN at the service's address, with this as TOKEN:");
+            }
+            let issued = NewToken::of(&issued);
             Ok(render::report(json, &issued, |out| writeln!(out, "{}", issued.token))?)
         }
         Command::Revoke { id } => {

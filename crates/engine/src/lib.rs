@@ -19,6 +19,7 @@ pub mod readings;
 pub mod records;
 pub mod service;
 pub mod settings;
+pub mod signals;
 pub mod timeline;
 pub mod twins;
 pub mod users;

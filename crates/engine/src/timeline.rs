@@ -10,7 +10,7 @@ use lastword_gate::{
 };
 use lastword_market::signal::FrozenContext;
 use lastword_perps::{Baseline, EvaluationRow, Event, Happened, Stage, Target};
-use lastword_store::{Account, DataKind, HasStore, StoreError};
+use lastword_store::{Account, DataKind, HasStore, StoreError, Viewer};
 use serde::Serialize;
 
 /// Why a setup could not be read.
@@ -116,10 +116,10 @@ pub struct PlanStory {
     pub run: Option<PlannerRun>,
 }
 
-/// The setup whose id is `id`, or is the only one to start so.
-pub async fn evaluation(database: &dyn HasStore, id: &str) -> Result<EvaluationRow, TimelineError> {
+/// The setup whose id is `id`, or is the only one to start so. Someone else's signal is not found.
+pub async fn evaluation(database: &dyn HasStore, id: &str, viewer: &Viewer) -> Result<EvaluationRow, TimelineError> {
     let id = id.trim().to_lowercase();
-    match &database.store().evaluations_starting(&id).await?[..] {
+    match &database.store().evaluations_starting(&id, viewer).await?[..] {
         [] => Err(TimelineError::NotFound(id)),
         [only] => Ok(only.clone()),
         _ => Err(TimelineError::Ambiguous(id)),
@@ -127,9 +127,9 @@ pub async fn evaluation(database: &dyn HasStore, id: &str) -> Result<EvaluationR
 }
 
 /// That setup's timeline, with every account's steps in it.
-pub async fn timeline(database: &dyn HasStore, id: &str) -> Result<Timeline, TimelineError> {
+pub async fn timeline(database: &dyn HasStore, id: &str, viewer: &Viewer) -> Result<Timeline, TimelineError> {
     let store = database.store();
-    let evaluation = evaluation(database, id).await?;
+    let evaluation = evaluation(database, id, viewer).await?;
     let run = store.planner_run(&evaluation.id).await?;
     let events = store.events(&evaluation.id).await?;
     let targets = store.targets(&evaluation.id).await?;

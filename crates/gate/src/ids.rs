@@ -105,6 +105,44 @@ id!(
     EvidenceId
 );
 
+/// Whose idea a signal is, such as a strategy's name. Letter case does not count.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
+pub struct SourceName(Arc<str>);
+
+impl SourceName {
+    const MAX_CHARS: usize = 60;
+
+    /// The built-in setups.
+    pub fn of_scanner() -> SourceName {
+        SourceName("setups".into())
+    }
+
+    /// For a webhook's signal that names none.
+    pub fn of_webhooks() -> SourceName {
+        SourceName("webhook".into())
+    }
+
+    /// For a signal that names none, from the command line, the API or the dashboard.
+    pub fn of_people() -> SourceName {
+        SourceName("manual".into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for SourceName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<SourceName, String> {
+        let name = text.trim().to_lowercase();
+        let fits = (1..=Self::MAX_CHARS).contains(&name.chars().count()) && !name.contains(char::is_control);
+        let rule = || format!("and has to be one line of at most {} characters", Self::MAX_CHARS);
+        fits.then(|| SourceName(name.into())).ok_or_else(rule)
+    }
+}
+
 /// One symbol on one venue, written as `bybit:ETHUSDT`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display)]
 #[display("{venue}:{symbol}")]
@@ -175,6 +213,11 @@ impl Symbol {
 }
 
 impl EvaluationId {
+    /// Of an outside signal. Its sender chooses what goes in, so it is long enough that none can be made to collide.
+    pub fn of_outside(account: Option<&AccountId>, source: &SourceName, what: &str) -> Self {
+        Self::new(derived(&["outside", account.map_or("", AccountId::as_str), source.as_str(), what], 24))
+    }
+
     pub fn of(venue: Venue, symbol: &Symbol, poi: &PoiId, at: Timestamp) -> Self {
         Self::new(derived(&[&venue.to_string(), symbol.as_str(), poi.as_str(), &at.to_string()], 12))
     }

@@ -13,7 +13,7 @@ use lastword_engine::users::Caller;
 use lastword_gate::ids::{CredentialId, UserName};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::Problem;
+use crate::{Problem, guard::HOOKS};
 
 /// With [`URGENT_IN_ALL`], well under the limit on connections, so that a newcomer always finds a place.
 const ORDINARY_IN_ALL: usize = 256;
@@ -35,6 +35,7 @@ pub(crate) struct Admission {
     urgent: Arc<Semaphore>,
     urgent_by_user: Shares<UserName>,
     running_for_strangers: Arc<Semaphore>,
+    running_for_hooks: Arc<Semaphore>,
     credential_checks: Semaphore,
 }
 
@@ -61,6 +62,7 @@ impl Default for Admission {
             urgent: Semaphore::new(URGENT_IN_ALL).into(),
             urgent_by_user: Shares::of_size(URGENT_FOR_A_USER),
             running_for_strangers: Semaphore::new(RUNNING_FOR_STRANGERS).into(),
+            running_for_hooks: Semaphore::new(RUNNING_FOR_STRANGERS).into(),
             credential_checks: Semaphore::new(CREDENTIAL_CHECKS_AT_ONCE),
         }
     }
@@ -90,8 +92,12 @@ impl Admission {
     /// the queue.
     pub async fn admit_stranger(&self, path: &str) -> Seat {
         // Health is answered from memory.
-        let turn =
-            if path == "/healthz" { None } else { self.running_for_strangers.clone().acquire_owned().await.ok() };
+        let turn = match path {
+            "/healthz" => None,
+            // Checking a password is slow, and must not hold up a signal.
+            hook if hook.starts_with(HOOKS) => self.running_for_hooks.clone().acquire_owned().await.ok(),
+            _ => self.running_for_strangers.clone().acquire_owned().await.ok(),
+        };
         Seat { _taken: Vec::from_iter(turn), turns: None }
     }
 }

@@ -19,13 +19,15 @@ use sha2::{Digest, Sha256};
 use crate::{App, Problem, admission::Seat, attempts::client_address, connections::Connection};
 
 const MAX_BODY_BYTES: usize = 1 << 20;
-/// Enough for a name and a password.
+/// Enough for a name and a password, or for a signal.
 const MAX_PUBLIC_BODY_BYTES: usize = 16 << 10;
 const TIME_FOR_BODY: Duration = Duration::from_secs(20);
 /// The paths that need no credential.
 const PUBLIC: [&str; 6] = ["/healthz", "/openapi.json", "/sign-in", "/set-up", "/auth/sign-in", "/auth/set-up"];
+/// How a webhook's path starts. The rest of it is its credential, which its own door checks.
+pub(crate) const HOOKS: &str = "/hooks/";
 /// How every path starts that is not a page.
-const FOR_PROGRAMS: [&str; 6] = ["/v1", "/auth", "/mcp", "/metrics", "/healthz", "/openapi.json"];
+const FOR_PROGRAMS: [&str; 7] = [HOOKS, "/v1", "/auth", "/mcp", "/metrics", "/healthz", "/openapi.json"];
 
 /// A browser's session.
 #[derive(Clone)]
@@ -96,11 +98,15 @@ async fn admit(
     is_page: bool,
 ) -> Result<Response, Problem> {
     let (mut parts, body) = request.into_parts();
-    check_host_and_origin(app, &parts.headers)?;
+    // A hook takes no cookie, so another site gains nothing by it, and it can be exposed under a name of its own.
+    let is_hook = parts.uri.path().starts_with(HOOKS);
+    if !is_hook {
+        check_host_and_origin(app, &parts.headers)?;
+    }
     if let Some(ConnectInfo(from)) = parts.extensions.get_mut::<ConnectInfo<SocketAddr>>() {
         from.set_ip(client_address(from.ip(), &parts.headers));
     }
-    if PUBLIC.contains(&parts.uri.path()) {
+    if is_hook || PUBLIC.contains(&parts.uri.path()) {
         // A stranger who is slow to send a body counts as idle.
         let body = read_body(body, MAX_PUBLIC_BODY_BYTES).await?;
         let served = async {

@@ -11,6 +11,7 @@ use lastword_engine::{
     connect::ConnectError,
     health::DatabaseFault,
     records::{Outage, StoreError},
+    signals::{SignalFault, SignalRefusal},
     timeline::TimelineError,
     users::UserError,
 };
@@ -106,6 +107,14 @@ impl From<Refusal> for Problem {
             _ => StatusCode::CONFLICT,
         };
         Problem { next_step: Some(next_step), ..Problem::new(status, code, cause) }
+    }
+}
+
+impl From<SignalRefusal> for Problem {
+    fn from(SignalRefusal { code, cause }: SignalRefusal) -> Problem {
+        let status =
+            if code == SignalFault::TooManySignals { StatusCode::TOO_MANY_REQUESTS } else { StatusCode::BAD_REQUEST };
+        Problem::new(status, code, cause)
     }
 }
 

@@ -7,6 +7,7 @@ mod inferred_tick;
 pub mod levels;
 mod market;
 mod memory;
+pub mod outside;
 mod rollup;
 pub mod setup;
 pub mod signal;

@@ -6,9 +6,10 @@ use jiff::Timestamp;
 use lastword_gate::{
     bracket::Bracket,
     costs::Costs,
-    ids::{EvaluationId, MarketId, PoiId},
+    entry::EntryKind,
+    ids::{AccountId, EvaluationId, MarketId, PoiId, SourceName},
     names::Side,
-    plan::{FrozenTerms, PlanContext},
+    plan::{FrozenTerms, PlanContext, StopAndTarget},
     units::{Distance, Percent, Price, Ratio, Tick},
 };
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Bar, Session, Timeframe,
     levels::{Detector, Level},
+    outside::OutsideSignal,
     setup::ConfirmedSetup,
 };
 
@@ -32,6 +34,21 @@ pub struct Signal {
     pub costs: Costs,
     /// When its entry runs out of candles, if the market stays open.
     pub entry_deadline: Timestamp,
+    /// Set if it is for one account alone. It is then private to that account's owner.
+    pub account: Option<AccountId>,
+}
+
+/// What a source other than the scanner decides. The market and the settings supply the rest of a [`Signal`].
+pub(crate) struct Idea {
+    pub id: EvaluationId,
+    pub account: Option<AccountId>,
+    pub source: SignalSource,
+    pub side: Side,
+    pub entry: Price,
+    pub entry_kind: EntryKind,
+    pub baseline: StopAndTarget,
+    /// How the stop and the target were chosen.
+    pub baseline_steps: Vec<String>,
 }
 
 impl Signal {
@@ -80,6 +97,8 @@ pub struct FrozenContext {
 pub enum SignalSource {
     /// The built-in [`Scanner`](crate::setup::Scanner).
     Scanner(ConfirmedSetup),
+    /// A trader's own alert, script or file.
+    Outside(OutsideSignal),
 }
 
 impl FrozenContext {
@@ -87,6 +106,15 @@ impl FrozenContext {
     pub fn setup(&self) -> Option<&ConfirmedSetup> {
         match &self.source {
             SignalSource::Scanner(setup) => Some(setup),
+            _ => None,
+        }
+    }
+
+    /// The name of its source. `None` for a built-in setup.
+    pub fn source_name(&self) -> Option<&SourceName> {
+        match &self.source {
+            SignalSource::Scanner(_) => None,
+            SignalSource::Outside(outside) => Some(&outside.source),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use lastword_gate::{
-    ids::{AccountId, EvaluationId, OrderId, ProposalId, TargetId},
+    ids::{AccountId, EvaluationId, OrderId, ProposalId, SourceName, TargetId},
     manage::{Adjustment, TargetStatus},
     names::{Mode, Side},
     order::{CancelReason, EntryOrder, Fill, Trade},
@@ -13,6 +13,7 @@ use lastword_gate::{
     units::{Price, Qty},
 };
 use lastword_market::{
+    outside::Direction,
     setup::{EndReason, PoiState, Touch},
     signal::FrozenContext,
 };
@@ -93,6 +94,11 @@ pub enum Happened {
         reason: String,
     },
     AdjustmentOrdered(Adjustment),
+    /// A later signal from the order's own source wants it cancelled or closed.
+    EndedBySignal {
+        source: SourceName,
+        side: Direction,
+    },
     AdjustmentProposed {
         proposal: ProposalId,
         adjustment: Adjustment,
@@ -166,6 +172,7 @@ impl Happened {
             | Reassessed(_)
             | TargetEnded { .. }
             | AdjustmentOrdered(_)
+            | EndedBySignal { .. }
             | AdjustmentProposed { .. }
             | AdjustmentProposalEnded { .. }
             | AdjustmentSkipped { .. }

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
-    ids::{EvaluationId, MarketId, Symbol},
+    ids::{AccountId, EvaluationId, MarketId, SourceName, Symbol},
     manage::TargetStatus,
     names::{Mode, Side, Venue},
     plan::{Cause, PlanVerdict, Ruling, Status, StopAndTarget, baseline_errors, resolve, rule},
@@ -42,6 +42,12 @@ pub struct EvaluationRow {
     pub entry: Price,
     /// Only the scanner scores its signals.
     pub score: Option<u8>,
+    /// `None` for a built-in setup.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceName>,
+    /// Set if it is private to this account's owner.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<AccountId>,
     pub baseline_rr: Ratio,
     /// Of the levels that the gate let through.
     pub rr: Option<Ratio>,
@@ -178,6 +184,8 @@ impl Findings<'_> {
             side: context.terms.side,
             entry: context.terms.entry,
             score: context.score(),
+            source: context.source_name().cloned(),
+            account: signal.account.clone(),
             baseline_rr: context.baseline_rr,
             rr: resolution.rr,
             entry_decision: self.entry.decision,

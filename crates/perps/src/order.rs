@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 use lastword_gate::{
-    ids::{MarketId, OrderId, PoiId},
+    ids::{MarketId, OrderId, PoiId, SourceName},
     order::EntryOrder,
     risk::ApprovedOrder,
 };
@@ -30,6 +30,9 @@ pub struct LiveOrder {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EntryOrigin {
     pub market: MarketId,
+    /// `None` for a built-in setup.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceName>,
     pub poi: Option<PoiId>,
     pub confirmed_at: Timestamp,
     /// The entry is cancelled by then even if nothing watches its market any longer.

@@ -6,13 +6,14 @@ use sqlx::{AssertSqlSafe, Column, Executor, Row, TypeInfo, ValueRef, any::AnyRow
 use crate::{Store, StoreError, Tx, columns::placeholders};
 
 /// The tables to copy, each after those that it refers to. Leases are left behind, because their holders are.
-const TABLES: [&str; 24] = [
+const TABLES: [&str; 25] = [
     "meta",
     "audit_head",
     "users",
     "accounts",
     "venue_accounts",
     "credentials",
+    "signals",
     "evaluations",
     "planner_runs",
     "trials",

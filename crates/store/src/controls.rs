@@ -2,9 +2,10 @@
 
 use jiff::Timestamp;
 use lastword_gate::{
-    ids::{AccountId, CredentialId, OrderId, Symbol, UserName},
+    ids::{AccountId, CredentialId, EvaluationId, OrderId, Symbol, UserName},
     names::Mode,
 };
+use lastword_market::outside::{SignalRefusal, SignalRequest};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -47,6 +48,16 @@ pub enum Control {
         order: OrderId,
         symbol: Symbol,
     },
+    SignalReceived {
+        signal: EvaluationId,
+        request: Box<SignalRequest>,
+    },
+    SignalRefused {
+        signal: EvaluationId,
+        /// What it asked for, in words.
+        what: String,
+        refusal: SignalRefusal,
+    },
     AccountAdded {
         settings: Box<AccountSettings>,
     },
@@ -82,6 +93,7 @@ impl Tx {
         let subject = match what {
             Control::ModeSet { .. } => "control:mode",
             Control::Halted { .. } | Control::Resumed => "control:halt",
+            Control::SignalReceived { .. } | Control::SignalRefused { .. } => "control:signal",
             _ if account.is_some() => "control:account",
             _ => "control:user",
         };

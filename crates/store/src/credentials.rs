@@ -18,6 +18,10 @@ pub enum CredentialKind {
     Session,
     Personal,
     Agent,
+    /// It sends signals to one account.
+    Webhook,
+    /// It does nothing. It is kept so that its owner can be told if something still sends to it.
+    RevokedWebhook,
     /// These three work once.
     SetUpLink,
     SignInLink,
@@ -59,13 +63,17 @@ impl Tx {
 
     /// Removes a credential. Returns false if it was already gone, which is how a one-time link works once.
     pub async fn remove_credential(&mut self, id: &CredentialId) -> Result<bool, StoreError> {
-        let delete = sqlx::query("DELETE FROM credentials WHERE id = $1").bind(id.as_str());
-        Ok(delete.execute(&mut *self.sql).await?.rows_affected() == 1)
+        let revoke = sqlx::query("UPDATE credentials SET kind = 'revoked_webhook' WHERE id = $1 AND kind = 'webhook'");
+        let revoked = revoke.bind(id.as_str()).execute(&mut *self.sql).await?.rows_affected();
+        let delete = sqlx::query("DELETE FROM credentials WHERE id = $1 AND kind <> 'revoked_webhook'");
+        Ok(revoked + delete.bind(id.as_str()).execute(&mut *self.sql).await?.rows_affected() == 1)
     }
 
-    /// Removes all of a user's credentials, or only those that act as the person.
+    /// Removes all of a user's credentials, or only those that act as the person: not agents' tokens, nor webhooks.
     pub async fn remove_credentials(&mut self, user: &UserName, keep_agents: bool) -> Result<(), StoreError> {
-        let delete = sqlx::query("DELETE FROM credentials WHERE user_name = $1 AND (kind <> 'agent' OR $2 = 0)");
+        let delete = sqlx::query(
+            "DELETE FROM credentials WHERE user_name = $1 AND (kind NOT IN ('agent', 'webhook', 'revoked_webhook') OR $2 = 0)",
+        );
         delete.bind(user.as_str()).bind(i64::from(keep_agents)).execute(&mut *self.sql).await?;
         Ok(())
     }
@@ -82,7 +90,7 @@ impl Store {
     /// A user's sessions and tokens, newest first.
     pub async fn credentials(&self, user: &UserName, now: Timestamp) -> Result<Vec<Credential>, StoreError> {
         let select = sqlx::query(
-            "SELECT * FROM credentials WHERE user_name = $1 AND kind IN ('session', 'personal', 'agent')
+            "SELECT * FROM credentials WHERE user_name = $1 AND kind IN ('session', 'personal', 'agent', 'webhook')
                  AND (expires_at IS NULL OR expires_at > $2) ORDER BY created_at DESC",
         );
         let rows = select.bind(user.as_str()).bind(now.as_millisecond()).fetch_all(&self.pool).await?;

@@ -1,7 +1,7 @@
 //! Evaluations, each with a run for every planner that was given its signal.
 
 use lastword_gate::{
-    ids::{EvaluationId, Symbol},
+    ids::{AccountId, EvaluationId, Symbol},
     plan::Status,
     run::PlannerRun,
 };
@@ -10,7 +10,7 @@ use lastword_perps::{Conclusion, Evaluation, EvaluationRow, PlannerRecord};
 use sqlx::{AssertSqlSafe, any::AnyRow};
 
 use crate::{
-    Store, StoreError, Tx,
+    Store, StoreError, Tx, Viewer,
     columns::{json, records, text, to_json},
 };
 
@@ -25,6 +25,7 @@ pub struct EvaluationFilter {
     /// For the next page: those that come after this one, going back in time.
     pub before: Option<EvaluationId>,
     pub only_planned: bool,
+    pub viewer: Viewer,
 }
 
 impl EvaluationFilter {
@@ -53,15 +54,16 @@ impl Tx {
     pub async fn insert_evaluation(&mut self, evaluation: &Evaluation) -> Result<bool, StoreError> {
         let row = &evaluation.row;
         let insert = sqlx::query(
-            "INSERT INTO evaluations (id, at, symbol, plan_status, outcome, summary)
-             VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
+            "INSERT INTO evaluations (id, at, symbol, plan_status, outcome, summary, account_id)
+             VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING",
         )
         .bind(row.id.as_str())
         .bind(row.at.as_millisecond())
         .bind(row.symbol.as_str())
         .bind(row.plan_status.to_string())
         .bind(outcome(row.skipped))
-        .bind(to_json(row)?);
+        .bind(to_json(row)?)
+        .bind(row.account.as_ref().map(AccountId::as_str));
         if insert.execute(&mut *self.sql).await?.rows_affected() != 1 {
             return Ok(false);
         }
@@ -108,8 +110,10 @@ impl Store {
     }
 
     /// Up to two evaluations whose id starts with `prefix`: enough to tell none, one and several apart.
-    pub async fn evaluations_starting(&self, prefix: &str) -> Result<Vec<EvaluationRow>, StoreError> {
-        let select = sqlx::query("SELECT * FROM evaluations WHERE id >= $1 ORDER BY id LIMIT 2").bind(prefix);
+    pub async fn evaluations_starting(&self, prefix: &str, viewer: &Viewer) -> Result<Vec<EvaluationRow>, StoreError> {
+        let (is_visible, [user, only]) = viewer.test(2);
+        let sql = format!("SELECT * FROM evaluations WHERE id >= $1 AND {is_visible} ORDER BY id LIMIT 2");
+        let select = sqlx::query(AssertSqlSafe(sql)).bind(prefix).bind(user).bind(only);
         let mut rows = select.fetch_all(&self.pool).await?.iter().map(evaluation_row).collect::<Result<Vec<_>, _>>()?;
         rows.retain(|row| row.id.as_str().starts_with(prefix));
         Ok(rows)
@@ -126,8 +130,9 @@ impl Store {
                 filter.before.as_ref().map(EvaluationId::to_string),
             ),
         ];
-        let mut sql = "SELECT * FROM evaluations e WHERE 1 = 1".to_owned();
-        let mut values = Vec::new();
+        let (is_visible, values) = filter.viewer.test(1);
+        let mut sql = format!("SELECT * FROM evaluations e WHERE {is_visible}");
+        let mut values = Vec::from(values);
         for (test, value) in tests {
             let Some(value) = value else { continue };
             values.push(value);

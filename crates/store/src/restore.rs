@@ -8,10 +8,14 @@ use crate::{Actor, Control, CredentialKind, StoreError, Tx, credentials::credent
 impl Tx {
     /// Ends every session, token, one-time link and Telegram link, since any may have been revoked. Passwords stay.
     pub async fn end_all_credentials(&mut self, by: &Actor) -> Result<(), StoreError> {
-        let ended = sqlx::query("DELETE FROM credentials RETURNING *").fetch_all(&mut *self.sql).await?;
+        let delete =
+            sqlx::query("DELETE FROM credentials WHERE kind NOT IN ('webhook', 'revoked_webhook') RETURNING *");
+        let mut ended = delete.fetch_all(&mut *self.sql).await?;
+        let revoke = sqlx::query("UPDATE credentials SET kind = 'revoked_webhook' WHERE kind = 'webhook' RETURNING *");
+        ended.extend(revoke.fetch_all(&mut *self.sql).await?);
         for row in &ended {
             let ended = credential(row)?;
-            if matches!(ended.kind, CredentialKind::Personal | CredentialKind::Agent) {
+            if matches!(ended.kind, CredentialKind::Personal | CredentialKind::Agent | CredentialKind::RevokedWebhook) {
                 self.control(by, ended.account.as_ref(), Control::TokenRevoked { id: ended.id })?;
             }
         }

@@ -1,19 +1,19 @@
 //! Trials, which planners are scored on. There is one for each evaluation and planner.
 
 use jiff::Timestamp;
-use lastword_gate::ids::{MarketId, Symbol};
+use lastword_gate::ids::{AccountId, MarketId, SourceName, Symbol};
 use lastword_market::Timeframe;
 use lastword_perps::{Target, trial::Trial};
 use serde::de::DeserializeOwned;
 use sqlx::{
-    Any, Row,
+    Any, AssertSqlSafe, Row,
     any::{AnyArguments, AnyRow},
     query::Query,
 };
 use tokio::sync::Semaphore;
 
 use crate::{
-    Store, StoreError, Tx,
+    Store, StoreError, Tx, Viewer,
     columns::{records, to_json},
     targets::target,
 };
@@ -31,6 +31,8 @@ pub struct TrialFilter {
     pub symbol: Option<Symbol>,
     pub timeframe: Option<Timeframe>,
     pub planner: Option<String>,
+    pub source: Option<SourceName>,
+    pub viewer: Viewer,
 }
 
 /// A place in the order of trials, which is by time, evaluation and planner.
@@ -41,27 +43,19 @@ struct Place {
     planner: String,
 }
 
-/// The trials that pass a filter between two places. [`TrialFilter::bind_to`] supplies its parameters.
-macro_rules! matching_trials {
-    () => {
-        " FROM trials t
-          WHERE (at, evaluation_id, planner) >= ($1, $2, $3) AND (at, evaluation_id, planner) < ($4, $5, $6)
-            AND $7 IN ('', symbol) AND $8 IN ('', timeframe) AND $9 IN ('', planner) "
-    };
-}
+/// A statement about the trials that pass a filter: what comes before their `FROM`, and what comes after their `WHERE`.
+struct Statement(&'static str, &'static str);
 
-const LATEST_TRIALS: &str = concat!(
+const LATEST_TRIALS: Statement = Statement(
     "SELECT record, at, evaluation_id, planner",
-    matching_trials!(),
-    "ORDER BY at DESC, evaluation_id DESC, planner DESC LIMIT $10"
+    "ORDER BY at DESC, evaluation_id DESC, planner DESC LIMIT $13",
 );
 
 /// Targets come from an evaluation's main run, so they count for no other planner.
-const THEIR_TARGETS: &str = concat!(
+const THEIR_TARGETS: Statement = Statement(
     "SELECT * FROM targets WHERE status <> 'inactive' AND evaluation_id IN (SELECT evaluation_id",
-    matching_trials!(),
     "AND NOT EXISTS (SELECT 1 FROM planner_runs r
-                     WHERE r.evaluation_id = t.evaluation_id AND r.planner = t.planner AND r.is_main = 0))"
+                     WHERE r.evaluation_id = t.evaluation_id AND r.planner = t.planner AND r.is_main = 0))",
 );
 
 impl Tx {
@@ -69,8 +63,8 @@ impl Tx {
     pub async fn save_trial(&mut self, trial: &Trial) -> Result<(), StoreError> {
         let key = &trial.key;
         sqlx::query(
-            "INSERT INTO trials (evaluation_id, at, market, symbol, timeframe, planner, is_open, record)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+            "INSERT INTO trials (evaluation_id, at, market, symbol, timeframe, planner, is_open, record, source, account_id)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
              ON CONFLICT (evaluation_id, planner) DO UPDATE SET is_open = $7, record = $8 WHERE trials.is_open = 1",
         )
         .bind(key.evaluation_id.as_str())
@@ -81,6 +75,8 @@ impl Tx {
         .bind(&key.planner)
         .bind(i64::from(trial.is_open()))
         .bind(to_json(trial)?)
+.bind(key.source.clone().unwrap_or_else(SourceName::of_scanner).to_string())
+.bind(key.account.as_ref().map(AccountId::as_str))
         .execute(&mut *self.sql)
         .await?;
         Ok(())
@@ -136,8 +132,20 @@ impl Store {
 }
 
 impl TrialFilter {
-    fn bind_to(&self, sql: &'static str, from: &Place, before: &Place) -> Query<'static, Any, AnyArguments> {
-        let mut query = sqlx::query(sql);
+    /// Completes a statement for the trials that pass this filter, between two places.
+    fn bind_to(
+        &self,
+        Statement(start, end): Statement,
+        from: &Place,
+        before: &Place,
+    ) -> Query<'static, Any, AnyArguments> {
+        let (is_visible, [user, only]) = self.viewer.test(11);
+        let mut query = sqlx::query(AssertSqlSafe(format!(
+            "{start} FROM trials t
+             WHERE (at, evaluation_id, planner) >= ($1, $2, $3) AND (at, evaluation_id, planner) < ($4, $5, $6)
+                 AND $7 IN ('', symbol) AND $8 IN ('', timeframe) AND $9 IN ('', planner) AND $10 IN ('', source)
+                 AND {is_visible} {end}"
+        )));
         for place in [from, before] {
             query = query.bind(place.at).bind(place.evaluation.clone()).bind(place.planner.clone());
         }
@@ -145,6 +153,9 @@ impl TrialFilter {
             .bind(self.symbol.as_ref().map(Symbol::canonical).unwrap_or_default())
             .bind(self.timeframe.map(|timeframe| timeframe.to_string()).unwrap_or_default())
             .bind(self.planner.clone().unwrap_or_default())
+            .bind(self.source.as_ref().map(SourceName::to_string).unwrap_or_default())
+            .bind(user)
+            .bind(only)
     }
 }
 

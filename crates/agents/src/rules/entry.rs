@@ -1,7 +1,7 @@
 //! The built-in heuristic that plays the Entry Agent.
 
 use lastword_gate::{plan::LevelTool, run::EntryDecision};
-use lastword_market::signal::{Signal, SignalSource};
+use lastword_market::signal::Signal;
 
 use super::ask;
 use crate::{roles::EntryAnswer, tools::Toolbox};
@@ -12,8 +12,10 @@ const MIN_SCORE: u8 = 40;
 pub fn entry(tools: &mut Toolbox<Signal>) -> EntryAnswer {
     let context = &tools.input.context;
     let terms = &context.terms;
-    let SignalSource::Scanner(setup) = &context.source;
-    let score = setup.score.total;
+    let Some(score) = context.score() else {
+        let reasons = vec!["The rules judge only built-in setups, and this signal is its sender's own.".into()];
+        return EntryAnswer { decision: EntryDecision::Take, reasons };
+    };
     let blocks = ask(tools, LevelTool::GetOrderBlocks, r#"{"timeframe":"4h","side":"target","limit":2}"#);
     let obstacle = blocks.iter().find(|edge| {
         edge.level.id.backs != terms.side && terms.entry.distance_to(edge.raw_price) <= context.market.atr

@@ -10,6 +10,7 @@ mod plan_check;
 mod planner;
 mod proposals;
 mod setups;
+mod signals;
 mod table;
 
 use axum::Router;
@@ -37,6 +38,9 @@ pub fn router() -> Router<App> {
             "Everything that happened to a setup, and its targets",
             setups::timeline,
         )
+        .add_accepting("POST /v1/signals", Person, "Send a signal to one of your accounts", signals::send)
+        .add("GET /v1/signals", Anyone, "Your signals, newest first, with what became of each", signals::list)
+        .add("GET /v1/signals/{id}", Anyone, "One signal", signals::one)
         .add("GET /v1/planner/runs", Anyone, "The setups that have a planner run, newest first", planner::runs)
         .add(
             "GET /v1/planner/runs/{id}",
@@ -109,7 +113,12 @@ pub fn router() -> Router<App> {
         .add("PUT /v1/service/halt", Admin, "Halt every user's accounts", halts::halt_service)
         .add("DELETE /v1/service/halt", Admin, "Lift the service's halt", halts::resume_service)
         .add("GET /v1/tokens", Person, "Your tokens and sessions", people::tokens)
-        .add("POST /v1/tokens", Person, "Make an agent's token for one account, or a personal one", people::add_token)
+        .add(
+            "POST /v1/tokens",
+            Person,
+            "Make an agent's token or a webhook for one account, or a personal one",
+            people::add_token,
+        )
         .add("DELETE /v1/tokens/{id}", Person, "Revoke a token or end a session", people::revoke)
         .add("GET /v1/users", Admin, "The users", people::users)
         .add("POST /v1/users", Admin, "Add a user, and get their one-time set-up link", people::add_user)

@@ -21,6 +21,9 @@ pub struct Me {
 pub struct TokenRequest {
     /// With it, the token is an agent's. Without it, the token can do all that you can.
     account: Option<String>,
+    /// Makes it a webhook for `account`, which can only send signals.
+    #[serde(default)]
+    webhook: bool,
     #[serde(default)]
     label: String,
 }
@@ -62,12 +65,20 @@ pub async fn tokens(call: Call, _: Nothing) -> Result<TokenList, Problem> {
     Ok(TokenList::of(&credentials))
 }
 
-pub async fn add_token(call: Call, TokenRequest { account, label }: TokenRequest) -> Result<NewToken, Problem> {
+pub async fn add_token(
+    call: Call,
+    TokenRequest { account, webhook, label }: TokenRequest,
+) -> Result<NewToken, Problem> {
     let bound_to = match account {
         Some(name) => Some(call.account(&name).await?.id),
         None => None,
     };
-    let issued = call.app.users().issue_token(&call.caller.user.name, bound_to.as_ref(), &label).await?;
+    let user = &call.caller.user.name;
+    let issued = match (&bound_to, webhook) {
+        (Some(account), true) => call.app.users().issue_hook(user, account, &label).await?,
+        (None, true) => return Err(Problem::invalid("account: a webhook needs one")),
+        (_, false) => call.app.users().issue_token(user, bound_to.as_ref(), &label).await?,
+    };
     Ok(NewToken::of(&issued))
 }
 

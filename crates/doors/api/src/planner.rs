@@ -43,7 +43,7 @@ pub async fn runs(call: Call, filter: Filter) -> Result<SetupList, Problem> {
 }
 
 pub async fn run(call: Call, _: Nothing) -> Result<RunView, Problem> {
-    let timeline = timeline(call.service(), call.id()).await?;
+    let timeline = timeline(call.service(), call.id(), &call.caller.viewer()).await?;
     let plan = timeline.plan().filter(|plan| plan.run.is_some()).ok_or_else(|| Problem::not_found("planner run"))?;
     Ok(RunView { setup: SetupView::of(&timeline.evaluation), plan: plan.clone(), targets: timeline.targets })
 }
@@ -54,10 +54,10 @@ pub async fn mode(call: Call, _: Nothing) -> Result<ModeView, Problem> {
 
 pub async fn set_mode(call: Call, NewMode { mode }: NewMode) -> Result<ModeView, Problem> {
     call.service().set_mode(mode, &call.actor()).await?;
-    Ok(ModeView::after_setting(mode, call.service()).await?)
+    Ok(ModeView::after_setting(mode, call.service(), call.caller.viewer()).await?)
 }
 
 pub async fn report(call: Call, filter: ReportFilter) -> Result<ReportView, Problem> {
-    let filter = filter.parse().map_err(Problem::invalid)?;
+    let filter = filter.parse(call.caller.viewer()).map_err(Problem::invalid)?;
     Ok(ReportView(EvidenceReport::read(call.service(), &filter).await?))
 }

@@ -52,6 +52,7 @@ impl Filter {
             plan_status: self.plan_status,
             skipped: self.outcome.as_deref().map(EvaluationFilter::outcome).transpose().map_err(Problem::invalid)?,
             before: self.before.map(EvaluationId::new),
+            viewer: call.caller.viewer(),
             ..among
         };
         let rows = latest_setups(call.service(), &filter, limit_or_default(self.limit)).await?;
@@ -64,10 +65,10 @@ pub async fn list(call: Call, filter: Filter) -> Result<SetupList, Problem> {
 }
 
 pub async fn one(call: Call, _: Nothing) -> Result<SetupView, Problem> {
-    Ok(SetupView::of(&timeline::evaluation(call.service(), call.id()).await?))
+    Ok(SetupView::of(&timeline::evaluation(call.service(), call.id(), &call.caller.viewer()).await?))
 }
 
 pub async fn timeline(call: Call, _: Nothing) -> Result<TimelineView, Problem> {
-    let timeline = timeline::timeline(call.service(), call.id()).await?;
+    let timeline = timeline::timeline(call.service(), call.id(), &call.caller.viewer()).await?;
     Ok(TimelineView(timeline.seen_by(&call.accounts().await?)))
 }

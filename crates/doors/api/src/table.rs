@@ -6,7 +6,7 @@ use axum::{
     Extension, Json, Router,
     body::Bytes,
     extract::{ConnectInfo, Path, RawQuery, State, rejection::PathRejection},
-    http::Method,
+    http::{Method, StatusCode},
     routing::{MethodFilter, get, on, post},
 };
 use lastword_engine::users::Caller;
@@ -40,6 +40,8 @@ struct Route {
     path: &'static str,
     /// Such a route is refused on a replay's database.
     changes_something: bool,
+    /// The status of a reply that is no refusal.
+    success: StatusCode,
 }
 
 impl Route {
@@ -47,7 +49,7 @@ impl Route {
     fn parse(text: &'static str) -> Route {
         let (method, path) = text.split_once(' ').unwrap_or_default();
         let method = method.parse().unwrap_or(Method::GET);
-        Route { changes_something: method != Method::GET, method, path }
+        Route { changes_something: method != Method::GET, method, path, success: StatusCode::OK }
     }
 
     fn has_body(&self) -> bool {
@@ -79,6 +81,17 @@ impl Table {
         self.guarded(Route::parse(route), access, summary, handler)
     }
 
+    /// Adds a route that only stores its work, and so answers 202.
+    pub fn add_accepting<I: Input, O: Serialize + JsonSchema + 'static, F: Reply<O>>(
+        self,
+        route: &'static str,
+        access: Access,
+        summary: &str,
+        handler: fn(Call, I) -> F,
+    ) -> Table {
+        self.guarded(Route { success: StatusCode::ACCEPTED, ..Route::parse(route) }, access, summary, handler)
+    }
+
     /// Adds a route that changes nothing, whatever its method.
     pub fn add_query<I: Input, O: Serialize + JsonSchema + 'static, F: Reply<O>>(
         self,
@@ -97,7 +110,7 @@ impl Table {
         summary: &str,
         handler: fn(App, IpAddr, I) -> F,
     ) -> Table {
-        let route = Route { method: Method::POST, path, changes_something: false };
+        let route = Route { method: Method::POST, path, changes_something: false, success: StatusCode::OK };
         let operation = self.describe::<I, O>(&route, summary);
         operation["security"] = json!([]);
 
@@ -155,7 +168,7 @@ impl Table {
             };
             let query = query.unwrap_or_default();
             let input = if route.has_body() { from_json(&body)? } else { fields(query.as_bytes())? };
-            handler(Call { app, caller, id }, input).await.map(Json)
+            handler(Call { app, caller, id }, input).await.map(|reply| (route.success, Json(reply)))
         };
         self.router = self.router.route(path, on(method, run));
         self
@@ -180,7 +193,7 @@ impl Table {
         *operation = json!({
             "summary": summary,
             "responses": {
-                "200": {"description": "Done", "content": {"application/json": {"schema": output}}},
+                route.success.as_str(): {"description": "Done", "content": {"application/json": {"schema": output}}},
                 "default": {"description": "Refused", "content": {"application/problem+json": {"schema": problem}}},
             },
             "parameters": parameters,

@@ -84,7 +84,7 @@ pub fn halt_switch(page: &Page, status: &Status) -> Markup {
 /// Shows the planner's record before its levels are traded.
 pub async fn confirm_active(page: Page) -> Shown {
     page.require_admin()?;
-    let report = EvidenceReport::of_active_planner(page.service()).await?;
+    let report = EvidenceReport::of_active_planner(page.service(), page.caller.viewer()).await?;
     let note = "From the next setup on, the planner's stop and target are traded on every account.";
     let buttons = html! {
         button.primary name="mode" value="active" { "Switch to active" }

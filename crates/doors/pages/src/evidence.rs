@@ -28,7 +28,8 @@ const ROWS_LISTED: usize = 12;
 const PERCENTILE_STEP: u32 = 5;
 
 pub async fn show(Asking(page, filter): Asking<ReportFilter>) -> Shown {
-    let report = EvidenceReport::read(page.service(), &filter.parse().map_err(Problem::invalid)?).await?;
+    let report =
+        EvidenceReport::read(page.service(), &filter.parse(page.caller.viewer()).map_err(Problem::invalid)?).await?;
     let content = html! {
         (heading("Evidence", "The planner beside the baseline, on the same setups and after costs."))
         (filter_form(&filter))
@@ -70,6 +71,7 @@ fn filter_form(filter: &ReportFilter) -> Markup {
             (field("Symbol", input("text", "symbol", &filter.symbol)))
             (field("Timeframe", input("text", "timeframe", &filter.timeframe)))
             (field("Model", input("text", "model", &filter.model)))
+            (field("Source", input("text", "source", &filter.source)))
             button { "Filter" }
         }
     }

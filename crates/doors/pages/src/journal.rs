@@ -56,7 +56,7 @@ pub async fn show(Asking(page, chosen): Asking<Chosen>) -> Shown {
         Some(account) => closed_trades(&page, account, &page.service().closed_trades(account, TRADES_COUNTED).await?),
         None => card("Closed trades", empty("You have no account yet, so there is nothing to show.")),
     };
-    let costs = page.service().model_costs(RUNS_LISTED).await?;
+    let costs = page.service().model_costs(RUNS_LISTED, &page.caller.viewer()).await?;
     let content = html! {
         (heading("Journal", "Results are after fees and funding. 1R is an order's planned loss."))
         (trades)

@@ -20,6 +20,7 @@ mod setup;
 mod setup_chart;
 mod setups;
 mod sign_in;
+mod signals;
 
 use axum::{
     Router,
@@ -46,6 +47,7 @@ pub fn router() -> Router<App> {
         .route("/orders/{id}/write-off", post(controls::write_off))
         .route("/setups", get(setups::list))
         .route("/setups/{id}", get(setup::show))
+        .route("/signals", get(signals::list).post(signals::send))
         .route("/condors", get(condors::list).post(scans::run))
         .route("/condors/scans/{id}", get(scans::show).post(scans::propose_entry))
         .route("/condors/positions/{id}", get(condors::show_position).post(condors::propose_exit))
@@ -57,6 +59,7 @@ pub fn router() -> Router<App> {
         .route("/accounts", get(accounts::list).post(accounts::add))
         .route("/accounts/{id}", post(accounts::change))
         .route("/tokens", post(people::add_token))
+        .route("/webhooks", post(people::add_webhook))
         .route("/tokens/{id}", post(people::revoke))
         .route("/users", post(people::invite))
         .route("/users/{id}", post(people::set_disabled))

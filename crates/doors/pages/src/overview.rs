@@ -27,7 +27,8 @@ const LATEST_SETUPS: u32 = 5;
 
 pub async fn show(page: Page) -> Shown {
     let status = page.service().status(page.accounts.clone()).await?;
-    let setups = latest_setups(page.service(), &EvaluationFilter::default(), LATEST_SETUPS).await?;
+    let visible = EvaluationFilter { viewer: page.caller.viewer(), ..EvaluationFilter::default() };
+    let setups = latest_setups(page.service(), &visible, LATEST_SETUPS).await?;
     let content = html! {
         (heading("Overview", "Times are UTC."))
         div.stack #attention data-live { (attention(&page, &status)) }

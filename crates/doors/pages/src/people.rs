@@ -60,7 +60,7 @@ pub async fn cards(page: &Page) -> Result<Markup, Problem> {
 fn tokens(page: &Page, credentials: &[Credential]) -> Markup {
     let row = |held: &Credential| {
         let reach = match &held.account {
-            Some(account) => format!("agent on {account}"),
+            Some(account) => format!("{} on {account}", held.kind),
             None if held.kind == CredentialKind::Session && held.id == page.caller.credential => "this session".into(),
             None => held.kind.to_string(),
         };
@@ -74,12 +74,18 @@ fn tokens(page: &Page, credentials: &[Credential]) -> Markup {
         (field("Label", html! { input name="label" maxlength="80"; }))
         button { "Make a token" }
     };
+    let new_webhook = html! {
+        (select("Signals for", "account", None, page.accounts.iter().map(account_choice)))
+        (field("Sender", html! { input name="label" maxlength="80"; }))
+        button { "Make a webhook" }
+    };
     html! {
         p.muted {
             "An agent's token reaches one account, where it can read, propose, confirm and cancel. "
-            "It can never approve."
+            "It can never approve. A webhook can only send signals to its account."
         }
         (page.form("/tokens", "row filters", new_token))
+        @if !page.accounts.is_empty() { (page.form("/webhooks", "row filters", new_webhook)) }
         (table(["Credential", "Label", "Made", ">"], credentials.iter().map(row), "There are none."))
     }
 }
@@ -152,6 +158,13 @@ pub async fn link_telegram(Posted(page, TelegramLink { linked }): Posted<Telegra
     let code = page.app.users().issue_link(CredentialKind::TelegramCode, Some(name)).await?;
     let usage = "Send this to the bot in a private chat, within an hour. Whoever sends it can approve your orders.";
     shown_once(&page, "Link your chat", &format!("/start {}", code.secret.expose_secret()), text(usage))
+}
+
+pub async fn add_webhook(Posted(page, NewToken { account, label }): Posted<NewToken>) -> Shown {
+    let issued = page.app.users().issue_hook(&page.caller.user.name, &page.account(&account)?.id, &label).await?;
+    let address = format!("{}/hooks/{}", page.app.address, issued.secret.expose_secret());
+    let usage = "This is the address to send signals to. Whoever has it can trade on the account, within its limits.";
+    shown_once(&page, "Your webhook", &address, text(usage))
 }
 
 pub async fn add_token(Posted(page, NewToken { account, label }): Posted<NewToken>) -> Shown {

@@ -24,7 +24,7 @@ use crate::{
 };
 
 pub async fn show(page: Page, Path(id): Path<String>) -> Shown {
-    let timeline = timeline(page.service(), &id).await?.seen_by(&page.accounts);
+    let timeline = timeline(page.service(), &id, &page.caller.viewer()).await?.seen_by(&page.accounts);
     let not_found = || Problem::not_found("setup");
     let context = timeline.context().ok_or_else(not_found)?;
     let plan = timeline.plan().ok_or_else(not_found)?;
@@ -35,6 +35,7 @@ pub async fn show(page: Page, Path(id): Path<String>) -> Shown {
     let note = html! {
         (plan_badge(setup.plan_status)) " " (outcome_badge(setup)) " "
         (setup.venue) " · " (setup.timeframe) " · " (when(setup.at)) " UTC"
+        @if let Some(source) = &setup.source { " · from " (source) }
         @if let Some(score) = setup.score { " · score " (score) }
     };
     let targets =

@@ -12,7 +12,7 @@ use lastword_gate::{bracket::Bracket, manage::TargetStatus, units::Price};
 use lastword_market::{
     Candle,
     setup::{ConfirmedSetup, PoiState},
-    signal::{FrozenContext, SignalSource},
+    signal::FrozenContext,
 };
 use lastword_perps::Happened;
 use lastword_views::{numbers::float, words::words};
@@ -46,18 +46,20 @@ pub async fn chart(
     if candles.is_empty() {
         return Ok(empty("No candles were kept for this setup."));
     }
-    let SignalSource::Scanner(ConfirmedSetup { poi, .. }) = &context.source;
+    let poi = context.setup().map(|ConfirmedSetup { poi, .. }| {
+        json!({
+            "from": poi.reached(PoiState::Identified).unwrap_or(setup.at).as_second(),
+            "bottom": number(poi.bottom),
+            "top": number(poi.top),
+            "label": format!("{} {}", poi.timeframe, words(poi.level_type)),
+        })
+    });
     let data = json!({
         "candles": Value::from_iter(candles.iter().map(candle)),
         "places": context.precision,
         "at": setup.at.as_second(),
         "entry": number(setup.entry),
-        "poi": {
-            "from": poi.reached(PoiState::Identified).unwrap_or(setup.at).as_second(),
-            "bottom": number(poi.bottom),
-            "top": number(poi.top),
-            "label": format!("{} {}", poi.timeframe, words(poi.level_type)),
-        },
+        "poi": poi,
         "plans": [
             plan("baseline", "Baseline", Some(plans.baseline)),
             plan("proposed", "Proposed", plans.proposed),

@@ -41,6 +41,7 @@ pub async fn list(Asking(page, filter): Asking<Filter>) -> Shown {
         skipped: filter.outcome.as_deref().map(EvaluationFilter::outcome).transpose().map_err(Problem::invalid)?,
         before: filter.before.clone(),
         only_planned: false,
+        viewer: page.caller.viewer(),
     };
     let setups = latest_setups(page.service(), &wanted, PAGE_SIZE).await?;
     let feeds = page.service().traded_feeds().await?;
@@ -99,7 +100,7 @@ pub fn setups_table(setups: &[EvaluationRow]) -> Markup {
             }
         };
         [
-            html! { a href={ "/setups/" (setup.id) } { (setup.symbol) } " " (side(setup.side)) },
+            html! { a href={ "/setups/" (setup.id) } { (setup.symbol) } " " (side(setup.side)) @if let Some(source) = &setup.source { " " span.muted { (source) } } },
             when(setup.at),
             html! { @if let Some(score) = setup.score { (score) } },
             rr,

@@ -68,8 +68,8 @@ impl Desk {
         Ok(events)
     }
 
-    /// Evaluates a signal from any source, and offers it to every account. Returns why it was not traded, if that is known.
-    pub async fn on_signal(
+    /// Evaluates a signal that is everyone's, and offers it to every account. Returns why it was not traded, if that is known.
+    async fn on_signal(
         &self,
         signal: &Arc<Signal>,
         mode: Mode,

@@ -9,6 +9,7 @@ mod desk;
 mod entries;
 mod evaluate;
 mod fan_out;
+mod outside;
 mod reconcile;
 mod shadow;
 mod strays;

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{account::DayStart, ids::MarketId, names::Venue, options::SpreadOrder, units::Money};
 use lastword_perps::account::midnight_before;
-use lastword_store::{Account, Proposal, StoreError};
+use lastword_store::{Account, Proposal, StoreError, StoredSignal};
 
 use super::{Service, Status};
 use crate::{
@@ -16,6 +16,7 @@ use crate::{
 const PENDING_SHOWN: u32 = 50;
 /// A reconciler leaves word every minute.
 const CHECK_IS_OLD_AFTER: SignedDuration = SignedDuration::from_mins(3);
+const REFUSAL_IS_NEWS_FOR: SignedDuration = SignedDuration::from_hours(24);
 
 /// One account's funds, what it holds, and what waits for its owner.
 pub struct AccountStatus {
@@ -33,6 +34,8 @@ pub struct AccountStatus {
     pub condor_orders: Vec<SpreadOrder>,
     pub condor_strays: CondorStrays,
     pub pending: Vec<Proposal>,
+    /// How many of its signals were refused in the last day, with the latest of them.
+    pub refused_signals: Option<(u64, StoredSignal)>,
 }
 
 impl Service {
@@ -56,7 +59,9 @@ impl Service {
         let first_seen = checked_today.map(|check| DayStart::first_seen(midnight, check.equity, realised_today));
         let day = account.start_of(midnight).or(first_seen);
         let condor_strays = self.store.reading(account.id.as_str()).await?.unwrap_or_default();
+        let refused_signals = self.store.refused_signals(&account.id, self.now() - REFUSAL_IS_NEWS_FOR).await?;
         Ok(AccountStatus {
+            refused_signals,
             account,
             check,
             day,
@@ -113,6 +118,12 @@ impl AccountStatus {
             for need in condor.needs_attention() {
                 notes.push(format!("{}: {need}", condor.position.held.condor));
             }
+        }
+        if let Some((count, latest)) = &self.refused_signals
+            && let Some(refusal) = &latest.refusal
+        {
+            let at = latest.received_at;
+            notes.push(format!("signals refused in the last day: {count}. At {at:.0}, {latest}: {}.", refusal.cause));
         }
         notes.extend(self.condor_strays.notes());
         if self.account.settings.connection.venue() != Venue::Paper

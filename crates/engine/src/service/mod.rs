@@ -11,6 +11,7 @@ mod roster;
 mod status;
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -20,7 +21,7 @@ use lastword_agents::ModelSetupError;
 use lastword_gate::{ids::MarketId, names::Venue, run::Role};
 use lastword_store::{Connection, DataKind, HasStore, Store};
 use lastword_venues::CandleSource;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use self::roster::Roster;
 use crate::{
@@ -58,6 +59,8 @@ pub struct Service {
     pub(crate) prices: Arc<Prices>,
     /// How this process's workers were last doing. `None` unless it runs workers.
     pub(crate) pulse: watch::Sender<Option<Pulse>>,
+    /// For each market that is traded: wakes its signal worker, if that runs in this process.
+    pub(crate) signal_alarms: BTreeMap<MarketId, Arc<Notify>>,
     pub(crate) read_env: ReadEnv,
     roster: Mutex<Roster>,
 }
@@ -74,6 +77,7 @@ impl Service {
     pub fn new(store: Store, settings: Settings, clock: Arc<dyn Clock>, read_env: ReadEnv) -> Service {
         Service {
             prices: Prices::new(store.clone(), clock.clone()).into(),
+            signal_alarms: settings.markets.iter().map(|market| (market.clone(), Arc::default())).collect(),
             store,
             settings,
             leases: HeldLeases::of_new_node(),

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use lastword_agents::AgentSpec;
-use lastword_gate::run::Role;
+use lastword_gate::{ids::AccountId, run::Role};
 use lastword_store::{Account, DataKind, Spend, StoreError};
 
 use super::{AccountStatus, CurrentMode, ModeSource, Service, nodes::Survey};
@@ -68,7 +68,7 @@ impl Service {
         }
         if self.is_live() {
             status.faults = self.faults(&status);
-            status.faults.extend(self.model_faults().await?);
+            status.faults.extend(self.model_faults(&status).await?);
             status.notes = status.accounts.iter().flat_map(|account| account.notes(&status, &watched)).collect();
             status.why_nothing_traded = self.why_nothing_traded(&status, &watched).await?;
         }
@@ -76,10 +76,22 @@ impl Service {
     }
 
     /// The failure of each role's last run, unless the settings have since named another model.
-    async fn model_faults(&self) -> Result<Vec<String>, StoreError> {
+    async fn model_faults(&self, status: &Status) -> Result<Vec<String>, StoreError> {
         let mut runs = self.store.readings::<LastModelRun>().await?;
         runs.retain(|run| run.agent == self.settings.agent(run.role).agent.to_string());
-        Ok(runs.iter().filter_map(LastModelRun::fault).collect())
+        let mut faults = Vec::new();
+        for run in runs.iter().filter(|run| run.failure.is_some()) {
+            let signal = self.store.signal(&run.evaluation_id).await?;
+            let is_own = |account: &AccountId| status.accounts.iter().any(|own| own.account.id == *account);
+            match signal {
+                // The provider's words can quote what it was sent.
+                Some(signal) if !is_own(&signal.account) => {
+                    faults.push(format!("The {}'s last run failed.", run.role.title()))
+                }
+                _ => faults.extend(run.fault()),
+            }
+        }
+        Ok(faults)
     }
 
     fn faults(&self, status: &Status) -> Vec<String> {

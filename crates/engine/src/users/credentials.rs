@@ -49,6 +49,27 @@ impl<D: HasStore> Users<'_, D> {
         account: Option<&AccountId>,
         label: &str,
     ) -> Result<Issued, UserError> {
+        self.issue_lasting(if account.is_some() { Agent } else { Personal }, user, account, label).await
+    }
+
+    /// Issues a webhook's token, which can send signals to one of the user's accounts and do nothing else.
+    pub async fn issue_hook(&self, user: &UserName, account: &AccountId, label: &str) -> Result<Issued, UserError> {
+        self.issue_lasting(Webhook, user, Some(account), label).await
+    }
+
+    /// The webhook that has this token, revoked or not. No other kind of token is found.
+    pub async fn hook(&self, token: &str) -> Result<Option<Credential>, StoreError> {
+        let found = self.store().credential(&token_hash(token), self.now).await?;
+        Ok(found.filter(|found| matches!(found.kind, Webhook | RevokedWebhook)))
+    }
+
+    async fn issue_lasting(
+        &self,
+        kind: CredentialKind,
+        user: &UserName,
+        account: Option<&AccountId>,
+        label: &str,
+    ) -> Result<Issued, UserError> {
         let own = self.store().accounts_of(user).await?;
         if account.is_some_and(|id| own.iter().all(|own| own.id != *id)) {
             return Err(UserError::NotFound("account"));
@@ -59,7 +80,7 @@ impl<D: HasStore> Users<'_, D> {
         if self.credentials_of(user).await?.len() >= MAX_TOKENS {
             return Err(UserError::Invalid(format!("a user has at most {MAX_TOKENS} tokens; revoke one first")));
         }
-        self.issue(if account.is_some() { Agent } else { Personal }, Some(user), account, label.trim()).await
+        self.issue(kind, Some(user), account, label.trim()).await
     }
 
     /// Issues a session. At the limit, the oldest makes room for it.
@@ -110,7 +131,7 @@ impl<D: HasStore> Users<'_, D> {
         label: &str,
     ) -> Result<Issued, UserError> {
         let lifetime_hours = match kind {
-            Personal | Agent => None,
+            Personal | Agent | Webhook | RevokedWebhook => None,
             Session => Some(30 * 24),
             SetUpLink | SignInLink => Some(24),
             TelegramCode => Some(1),
@@ -127,7 +148,7 @@ impl<D: HasStore> Users<'_, D> {
         let secret = new_token()?;
         let mut tx = self.store().begin().await?;
         tx.add_credential(&credential, &token_hash(secret.expose_secret())).await?;
-        if matches!(kind, Personal | Agent) {
+        if matches!(kind, Personal | Agent | Webhook) {
             tx.control(&self.actor(user), account, Control::TokenIssued { id: credential.id.clone(), kind })?;
         }
         tx.commit().await?;

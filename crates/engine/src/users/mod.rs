@@ -6,7 +6,7 @@ mod secrets;
 
 use jiff::Timestamp;
 use lastword_gate::ids::{AccountId, CredentialId, UserName};
-use lastword_store::{Actor, Control, CredentialKind, HasStore, Store, StoreError, User};
+use lastword_store::{Actor, Control, CredentialKind, HasStore, Store, StoreError, User, Viewer};
 use secrecy::SecretString;
 
 use self::secrets::password_hash;
@@ -45,6 +45,11 @@ pub struct Caller {
 impl Caller {
     pub fn is_person(&self) -> bool {
         self.bound_to.is_none()
+    }
+
+    /// Whose signals they see.
+    pub fn viewer(&self) -> Viewer {
+        Viewer::User { name: self.user.name.clone(), only: self.bound_to.clone() }
     }
 
     pub fn is_admin(&self) -> bool {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{order::Trade, run::Role};
 use lastword_options::PositionStatus;
-use lastword_store::{Account, ModelRun, Spend, StoreError};
+use lastword_store::{Account, ModelRun, Spend, StoreError, Viewer};
 
 use crate::{service::Service, views::MarkedCondor};
 
@@ -48,8 +48,8 @@ impl Service {
         Ok(latest.first().map(|trade| trade.closed_at))
     }
 
-    /// The totals cover every run, however few are listed.
-    pub async fn model_costs(&self, runs_listed: u32) -> Result<ModelCosts, StoreError> {
+    /// The totals cover every run, however few are listed. Those on someone else's signals are not.
+    pub async fn model_costs(&self, runs_listed: u32, viewer: &Viewer) -> Result<ModelCosts, StoreError> {
         let latest_runs = self.store.model_runs(runs_listed).await?;
         let mut roles = Vec::new();
         if let Some(latest) = latest_runs.first() {
@@ -61,6 +61,12 @@ impl Service {
                 roles.push(RoleSpend { role, today, last_30_days });
             }
         }
-        Ok(ModelCosts { roles, latest_runs })
+        let mut listed = Vec::new();
+        for run in latest_runs {
+            if !self.store.evaluations_starting(run.evaluation_id.as_str(), viewer).await?.is_empty() {
+                listed.push(run);
+            }
+        }
+        Ok(ModelCosts { roles, latest_runs: listed })
     }
 }

@@ -1,4 +1,4 @@
-//! The setups that were evaluated, and the markets that they came from. These are every user's to see.
+//! The setups that were evaluated, and the markets that they came from. A filter says whose private signals it may return.
 
 use std::ops::Range;
 

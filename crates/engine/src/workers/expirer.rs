@@ -1,4 +1,4 @@
-//! Marks the proposals and targets whose time has run out.
+//! Marks the proposals, targets and signals whose time has run out.
 //!
 //! Confirming checks the time itself, so no safety depends on this having run.
 
@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 
 use super::{Pass, Trouble, Worker};
-use crate::{perps::end_abandoned_targets, service::Service};
+use crate::{perps::end_abandoned_targets, service::Service, signals::expire_signals};
 
 pub(super) struct Expirer(pub Arc<Service>);
 
@@ -17,6 +17,7 @@ impl Worker for Expirer {
         let Expirer(service) = self;
         service.store.expire_proposals(service.now()).await?;
         end_abandoned_targets(&service.store, service.longest_pass(), service.now()).await?;
+        expire_signals(service).await?;
         Ok(Pass::Done(Duration::from_secs(1)))
     }
 }

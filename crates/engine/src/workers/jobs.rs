@@ -23,6 +23,7 @@ use crate::{
     leases::Lease,
     readings::{WorkerHealth, WorkerState},
     service::Service,
+    signals::SignalWorker,
 };
 
 /// Several targets can fire at once, and each is a run.
@@ -145,8 +146,8 @@ fn expirer_job(service: Arc<Service>) -> Job {
     Job::new("proposal_expirer", Lease::Chore("expirer"), move || Expirer(service.clone()))
 }
 
-/// A market's worker, and its target poller if the planner runs there. The poller needs the worker's levels, so the two
-/// share a lease.
+/// A market's worker, the one for its outside signals, and its target poller if the planner runs there. The others need
+/// the first one's levels, so they all share a lease.
 fn market_jobs(service: &Arc<Service>, market: &MarketId) -> Vec<Job> {
     let lease = Lease::Market(market.clone());
     let capabilities = market.venue.capabilities();
@@ -161,6 +162,13 @@ fn market_jobs(service: &Arc<Service>, market: &MarketId) -> Vec<Job> {
         move || MarketWorker::new(service.clone(), market.clone(), publish.clone())
     };
     let mut jobs = vec![Job::new(name, lease.clone(), start)];
+    if service.settings.markets.contains(market) {
+        let service = service.clone();
+        let market = market.clone();
+        let scanner = scanner.clone();
+        let start = move || SignalWorker::new(service.clone(), market.clone(), scanner.clone());
+        jobs.push(Job::new("signals", lease.clone(), start));
+    }
     if capabilities.runs_planner {
         let service = service.clone();
         let start = move || TargetPoller::new(service.clone(), scanner.clone());

@@ -20,7 +20,7 @@ use crate::{perps::Desk, readings::Feed, service::Service, venue_call::in_time};
 const IDLE_PRICE_EVERY: SignedDuration = SignedDuration::from_secs(30);
 
 /// `None` until the market has warmed up.
-pub(super) type Published = Option<Arc<Scanner>>;
+pub(crate) type Published = Option<Arc<Scanner>>;
 
 pub(super) struct MarketWorker {
     service: Arc<Service>,

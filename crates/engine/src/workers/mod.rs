@@ -20,6 +20,7 @@ use async_trait::async_trait;
 use tokio::sync::Notify;
 
 pub use self::{jobs::Duties, node::keep};
+pub(crate) use self::{market::Published, second_reading::SecondReading};
 use crate::{
     leases::Lease,
     readings::{WorkerHealth, WorkerState},

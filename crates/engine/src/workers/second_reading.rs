@@ -28,7 +28,7 @@ const USUAL_IN_A_LONGER_CANDLE: Decimal = dec!(0.2);
 const BETWEEN_READINGS: Duration = Duration::from_secs(1);
 
 /// One symbol's source, which is read again when it gives a wild price.
-pub(super) struct SecondReading {
+pub(crate) struct SecondReading {
     source: Arc<dyn CandleSource>,
     believed: Mutex<Believed>,
 }
@@ -43,6 +43,11 @@ struct Believed {
 impl SecondReading {
     pub fn of(source: Arc<dyn CandleSource>) -> Arc<dyn CandleSource> {
         Arc::new(SecondReading { source, believed: Mutex::default() })
+    }
+
+    /// For one read of the price, which is wild if it is far from `last_known`.
+    pub fn after(source: Arc<dyn CandleSource>, last_known: Option<Price>) -> Arc<dyn CandleSource> {
+        Arc::new(SecondReading { source, believed: Mutex::new(Believed { quote: last_known, close: None }) })
     }
 
     fn believed(&self) -> MutexGuard<'_, Believed> {

@@ -299,7 +299,8 @@ impl Harness {
 
     /// Read back from the database, as `lastword timeline` would.
     pub async fn plan(&self) -> PlanStory {
-        let steps = timeline(&self.store, self.context.evaluation_id.as_str()).await.unwrap().events;
+        let steps =
+            timeline(&self.store, self.context.evaluation_id.as_str(), &Default::default()).await.unwrap().events;
         let story = |detail| if let Detail::PlanResolved(story) = detail { Some(*story) } else { None };
         steps.into_iter().find_map(|step| story(step.detail)).unwrap()
     }

@@ -60,7 +60,7 @@ async fn the_rules_planner_passes_the_gate_and_the_figures_add_up() {
         funnel.setups - report.evaluations.iter().filter(|e| was_stopped_early(e)).count() as u64
     );
 
-    let story = timeline(&store, &report.trades[0].evaluation_id.as_str()[..8]).await.unwrap();
+    let story = timeline(&store, &report.trades[0].evaluation_id.as_str()[..8], &Default::default()).await.unwrap();
     let mut stages: Vec<_> = story.events.iter().map(|step| step.stage).collect();
     stages.dedup();
     assert_eq!(

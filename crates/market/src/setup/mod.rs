@@ -1,6 +1,7 @@
 //! From levels to a setup: a point of interest, the break that confirms it, a score and a baseline.
 
 mod baseline;
+mod ideas;
 mod poi;
 mod review;
 mod scanner;

@@ -73,6 +73,14 @@ impl Scanner {
         &self.market
     }
 
+    pub(crate) fn settings(&self) -> &SetupSettings {
+        &self.settings
+    }
+
+    pub(crate) fn detector(&self) -> &Detector {
+        &self.detector
+    }
+
     /// What has happened to POIs since this was last called.
     pub fn take_counts(&mut self) -> PoiCounts {
         std::mem::take(&mut self.pois.counts)
@@ -115,7 +123,7 @@ impl Scanner {
     }
 
     /// When an entry placed at `placed_at` runs out of candles, if the market stays open.
-    fn entry_deadline(&self, placed_at: Timestamp) -> Timestamp {
+    pub(super) fn entry_deadline(&self, placed_at: Timestamp) -> Timestamp {
         placed_at + self.market.timeframe.duration() * self.settings.entry_candles.get().cast_signed()
     }
 
@@ -191,11 +199,12 @@ impl Scanner {
             snapshot: Snapshot::of(&self.detector),
             costs,
             entry_deadline: self.entry_deadline(as_of),
+            account: None,
         })
     }
 
     /// The baseline's own target is always within reach.
-    fn max_target_distance(&self, entry: Price, baseline_target: Price) -> Distance {
+    pub(super) fn max_target_distance(&self, entry: Price, baseline_target: Price) -> Distance {
         let daily_range = self.detector.chart(Timeframe::D1).map(Chart::mean_range);
         let reach =
             daily_range.map(|range| self.market.tick.covering(range.times(self.settings.max_target_daily_ranges)));
@@ -203,7 +212,7 @@ impl Scanner {
         reach.map_or(baseline, |reach| reach.max(baseline))
     }
 
-    pub(super) fn min_stop_distance(&self, entry: Price) -> Distance {
+    pub(crate) fn min_stop_distance(&self, entry: Price) -> Distance {
         let noise = self.detector.base().atr().times(self.settings.min_stop_atr);
         let fees =
             Distance::clamped(self.market.costs.round_trip(entry, entry)).times(self.settings.min_stop_fee_multiple);

@@ -10,7 +10,7 @@ use lastword_gate::{
     units::Money,
     venue::Holding,
 };
-use lastword_market::signal::Signal;
+use lastword_market::{outside::SignalRequest, signal::Signal};
 
 use crate::{
     EntryOrigin, MarketUpdate,
@@ -38,6 +38,8 @@ pub enum Input<'a> {
     ApproveAdvice(&'a ProposalId, Option<(Instrument, Quote)>),
     /// The owner's own change to an order, with what its venue says.
     Request(&'a OrderId, PositionRequest, SymbolFacts),
+    /// An outside signal has come, and ends whatever its source holds on another side.
+    MakeWay(&'a SignalRequest),
     /// Ends an order, whether or not it has filled, for this reason.
     End(&'a OrderId, CloseReason),
     /// A change to an order that has been checked already.
@@ -88,6 +90,7 @@ impl EntryOrigin {
             if market.venue.capabilities().is_always_open { SignedDuration::ZERO } else { Self::LONG_WEEKEND };
         EntryOrigin {
             market,
+            source: signal.context.source_name().cloned(),
             poi: signal.context.poi().cloned(),
             confirmed_at: signal.context.terms.as_of,
             cancel_by: signal.entry_deadline + may_be_shut_for,

@@ -7,6 +7,7 @@ mod advice;
 mod entries;
 mod input;
 mod requests;
+mod sources;
 
 use jiff::Timestamp;
 use lastword_gate::{
@@ -99,6 +100,7 @@ impl AccountState {
             Input::Price(order, market) => deciding.judge_queued_advice(order, market),
             Input::ApproveAdvice(proposal, market) => deciding.approve_advice(proposal, market)?,
             Input::Request(order, request, facts) => deciding.take_request(order, request, facts)?,
+            Input::MakeWay(request) => deciding.make_way_for(request),
             Input::End(order, reason) => deciding.end_order(order, reason)?,
             Input::Adjust(order, adjustment) => deciding.adjust(order, adjustment)?,
         }

@@ -7,7 +7,7 @@ use lastword_gate::{
     account::Quote,
     bracket::Bracket,
     costs::Costs,
-    ids::{EvaluationId, MarketId, OrderId, PoiId, Symbol},
+    ids::{AccountId, EvaluationId, MarketId, OrderId, PoiId, SourceName, Symbol},
     names::Mode,
     number::Within,
     order::EntryOrder,
@@ -19,8 +19,9 @@ use lastword_market::{Bar, Timeframe, setup::Scanner, signal::Signal};
 use rust_decimal::{Decimal, dec};
 use serde::{Deserialize, Serialize};
 
-pub use self::behaviour::Behaviour;
 use crate::{MarketUpdate, Planned, paper::PaperOrder, withdrawal::WaitingEntry};
+
+pub use self::behaviour::Behaviour;
 
 /// Any amount gives the same R. A large one makes rounding negligible.
 const RISKED: Decimal = dec!(10_000);
@@ -42,6 +43,12 @@ pub struct TrialKey {
     pub timeframe: Timeframe,
     /// `rules`, or `PROVIDER::MODEL`.
     pub planner: String,
+    /// `None` for a built-in setup.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceName>,
+    /// Set if it is private to this account's owner.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<AccountId>,
 }
 
 /// The two paper orders, and how far they have been followed.
@@ -81,6 +88,8 @@ impl Trial {
                 market: signal.market(),
                 timeframe: context.timeframe,
                 planner: planned.run.trace.agent.clone(),
+                source: context.source_name().cloned(),
+                account: signal.account.clone(),
             },
             behaviour: Behaviour::of(context, entry, &planned.run, &resolution),
             contest: if was_taken { Contest::new(signal, resolution.bracket(&context.terms)) } else { None },

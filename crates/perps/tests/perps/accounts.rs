@@ -30,7 +30,8 @@ fn entry(symbol: &str, poi: Option<&str>) -> LiveOrder {
     }))
     .unwrap();
     let market = MarketId::typed(&format!("bybit:{symbol}")).unwrap();
-    let origin = EntryOrigin { market, poi: poi.map(PoiId::new), confirmed_at: NOW, cancel_by: Timestamp::MAX };
+    let origin =
+        EntryOrigin { market, source: None, poi: poi.map(PoiId::new), confirmed_at: NOW, cancel_by: Timestamp::MAX };
     LiveOrder { order, origin, state: OrderState::default(), wishes: Wishes::default(), revision: 0 }
 }
 

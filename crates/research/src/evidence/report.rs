@@ -8,7 +8,7 @@ use lastword_gate::{
     run::RULES_AGENT,
 };
 use lastword_perps::{Target, trial::Trial};
-use lastword_store::{DataKind, HasStore, StoreError, TrialFilter};
+use lastword_store::{DataKind, HasStore, StoreError, TrialFilter, Viewer};
 use rust_decimal::Decimal;
 use serde::Serialize;
 
@@ -52,9 +52,9 @@ pub struct TargetFates {
 
 impl EvidenceReport {
     /// The record of the planner that active mode would use, and of no other.
-    pub async fn of_active_planner(service: &Service) -> Result<EvidenceReport, StoreError> {
+    pub async fn of_active_planner(service: &Service, viewer: Viewer) -> Result<EvidenceReport, StoreError> {
         let planner = service.settings.planner.agent.to_string();
-        EvidenceReport::read(service, &TrialFilter { planner: Some(planner), ..TrialFilter::default() }).await
+        EvidenceReport::read(service, &TrialFilter { planner: Some(planner), viewer, ..TrialFilter::default() }).await
     }
 
     pub async fn read(database: &dyn HasStore, filter: &TrialFilter) -> Result<EvidenceReport, StoreError> {

@@ -84,7 +84,7 @@ async fn order(store: &Store, id: &str) -> Option<LiveOrder> {
     }));
     let offer = Offer {
         evaluation: EvaluationId::new(id),
-        origin: EntryOrigin { market: market(), poi: None, confirmed_at: NOW, cancel_by: NOW },
+        origin: EntryOrigin { market: market(), source: None, poi: None, confirmed_at: NOW, cancel_by: NOW },
         plan: rule(&Terms(context.unwrap()), Mode::Deterministic, None).plan.unwrap(),
         costs: Costs::default(),
         deadline: NOW,
@@ -129,7 +129,7 @@ fn planner_record(evaluation: &str, planner: &str) -> PlannerRecord {
 async fn an_evaluation_is_stored_once_with_a_run_for_each_planner(Database { stores: [store, other], .. }: Database) {
     assert!(evaluate(&store, "abc1").await && evaluate(&store, "abd2").await && !evaluate(&other, "abc1").await);
     for (prefix, found) in [("ab", 2), ("abc", 1), ("ab%", 0), ("b", 0)] {
-        assert_eq!(other.evaluations_starting(prefix).await.unwrap().len(), found, "{prefix}");
+        assert_eq!(other.evaluations_starting(prefix, &Default::default()).await.unwrap().len(), found, "{prefix}");
     }
     assert_eq!(other.evaluations(&Default::default(), 1).await.unwrap()[0].at, NOW);
 

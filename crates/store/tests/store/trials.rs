@@ -11,8 +11,9 @@ on_both_databases!(pages_lose_and_repeat_nothing_and_are_summed_up_on_another_th
 /// Trials 1000 to 1699, each with a target. Seven share each time, so pages end inside a tie.
 const FILL: &str = r#"
     WITH RECURSIVE numbers (n) AS (SELECT 1000 UNION ALL SELECT n + 1 FROM numbers WHERE n < 1699)
-    INSERT INTO evaluations SELECT CAST(n AS TEXT), n / 7, 'SIM', '', '', '' FROM numbers;
-    INSERT INTO trials SELECT id, at, 'bybit:SIM', symbol, '15m', 'rules', 0, id FROM evaluations;
+    INSERT INTO evaluations (id, at, symbol, plan_status, outcome, summary) SELECT CAST(n AS TEXT), n / 7, 'SIM', '', '', '' FROM numbers;
+    INSERT INTO trials (evaluation_id, at, market, symbol, timeframe, planner, is_open, record)
+    SELECT id, at, 'bybit:SIM', symbol, '15m', 'rules', 0, id FROM evaluations;
     INSERT INTO targets (id, evaluation_id, market, status, landmark, created_at)
     SELECT id, id, 'bybit:SIM', 'active', '{"kind":"bias_flip","to":"LONG"}', at FROM evaluations"#;
 

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod report_filter;
+mod signal;
 mod time;
 mod trade;
 pub mod trade_schema;
@@ -9,6 +10,7 @@ pub mod trade_schema;
 pub use self::{
     arguments::Arguments,
     report_filter::ReportFilter,
+    signal::signal_of_json,
     time::time,
     trade::{TradeCall, ticker},
 };

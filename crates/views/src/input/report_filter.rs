@@ -1,6 +1,6 @@
 //! Which setups the evidence report covers. It is the command's options, the API's query and the page's form.
 
-use lastword_engine::records::TrialFilter;
+use lastword_engine::records::{TrialFilter, Viewer};
 use lastword_gate::wrapper::clipped;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -25,17 +25,22 @@ pub struct ReportFilter {
     /// The planner: rules, or PROVIDER::MODEL
     #[arg(long)]
     pub model: Option<String>,
+    /// Whose signals: a source's name, or `setups` for the built-in ones
+    #[arg(long)]
+    pub source: Option<String>,
 }
 
 impl ReportFilter {
     /// The error starts with the name of the field at fault.
-    pub fn parse(&self) -> Result<TrialFilter, String> {
+    pub fn parse(&self, viewer: Viewer) -> Result<TrialFilter, String> {
         Ok(TrialFilter {
             since: read("since", &self.since, time)?,
             until: read("until", &self.until, time)?,
             symbol: read("symbol", &self.symbol, |text| text.to_uppercase().parse())?,
             timeframe: read("timeframe", &self.timeframe, str::parse)?,
             planner: self.model.as_ref().map(|model| model.trim().to_owned()),
+            source: read("source", &self.source, str::parse)?,
+            viewer,
         })
     }
 }

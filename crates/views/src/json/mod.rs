@@ -8,10 +8,11 @@ mod orders;
 mod people;
 mod proposals;
 mod setups;
+mod signals;
 mod status;
 
 pub use self::{
-    accounts::*, condors::*, evidence::*, mode::*, orders::*, people::*, proposals::*, setups::*, status::*,
+    accounts::*, condors::*, evidence::*, mode::*, orders::*, people::*, proposals::*, setups::*, signals::*, status::*,
 };
 
 fn text(value: Option<impl ToString>) -> Option<String> {

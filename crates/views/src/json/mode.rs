@@ -1,6 +1,9 @@
 //! The planner mode, and who changed it.
 
-use lastword_engine::{records::StoreError, service::Service};
+use lastword_engine::{
+    records::{StoreError, Viewer},
+    service::Service,
+};
 use lastword_gate::names::Mode;
 use lastword_research::evidence::EvidenceReport;
 use schemars::JsonSchema;
@@ -48,10 +51,10 @@ impl ModeView {
     }
 
     /// The reply to whoever has just set `mode`. For active mode, it has the planner's verdict.
-    pub async fn after_setting(mode: Mode, service: &Service) -> Result<ModeView, StoreError> {
+    pub async fn after_setting(mode: Mode, service: &Service, viewer: Viewer) -> Result<ModeView, StoreError> {
         let mut view = ModeView::read(service).await?;
         if mode == Mode::Active {
-            let report = EvidenceReport::of_active_planner(service).await?;
+            let report = EvidenceReport::of_active_planner(service, viewer).await?;
             view.evidence = Some(VerdictView::of(service.settings.planner.agent.to_string(), &report));
         }
         Ok(view)

@@ -44,10 +44,10 @@ impl UserList {
 #[derive(Serialize, JsonSchema)]
 pub struct TokenView {
     pub id: String,
-    /// `agent`, `personal` or `session`.
+    /// `agent`, `webhook`, `personal` or `session`.
     pub kind: String,
     pub user: Option<String>,
-    /// The one account that an agent's token reaches.
+    /// The one account that an agent's token or a webhook reaches.
     pub account: Option<String>,
     pub label: String,
     pub created_at: String,
@@ -81,7 +81,7 @@ impl TokenList {
 
 #[derive(Serialize, JsonSchema)]
 pub struct NewToken {
-    /// Send it as `Authorization: Bearer TOKEN`. It is never shown again.
+    /// Send it as `Authorization: Bearer TOKEN`, or a webhook's in the path `/hooks/TOKEN`. It is never shown again.
     pub token: String,
     #[serde(flatten)]
     pub details: TokenView,

@@ -17,6 +17,8 @@ pub struct SetupView {
     pub side: String,
     pub entry: String,
     pub score: Option<u8>,
+    /// Whose signal it is. Null for a built-in setup.
+    pub source: Option<String>,
     pub baseline_rr: String,
     /// Of the levels that the gate let through.
     pub rr: Option<String>,
@@ -37,6 +39,7 @@ impl SetupView {
             side: row.side.to_string(),
             entry: row.entry.to_string(),
             score: row.score,
+            source: text(row.source.as_ref()),
             baseline_rr: row.baseline_rr.to_string(),
             rr: text(row.rr),
             entry_decision: row.entry_decision.to_string(),

@@ -8,6 +8,7 @@ use lastword_gate::{
     run::EntryDecision,
 };
 use lastword_market::{
+    outside::OutsideSignal,
     setup::{ConfirmedSetup, Touch},
     signal::{FrozenContext, SignalSource},
 };
@@ -42,6 +43,7 @@ pub fn block(happened: &Happened) -> Block {
         Happened::SetupConfirmed(context) => setup(context),
         Happened::PoiEnded { state, reason: None } => state.to_string().into(),
         Happened::PoiEnded { state, reason: Some(reason) } => format!("{state}: {}", words(reason)).into(),
+        Happened::EndedBySignal { source, side } => format!("{source} has signalled {side}, which ends it").into(),
         Happened::EntryDecided(entry) => agents::entry(entry),
         Happened::PlanResolved { resolution, .. } | Happened::ShadowFinished(resolution) => {
             resolution.status.to_string().into()
@@ -89,7 +91,23 @@ pub fn block(happened: &Happened) -> Block {
 }
 
 fn setup(context: &FrozenContext) -> Block {
-    let SignalSource::Scanner(ConfirmedSetup { poi, score, confirmation }) = &context.source;
+    match &context.source {
+        SignalSource::Scanner(setup) => built_in_setup(context, setup),
+        SignalSource::Outside(outside) => outside_signal(context, outside),
+    }
+}
+
+fn outside_signal(context: &FrozenContext, outside: &OutsideSignal) -> Block {
+    let terms = &context.terms;
+    let entry = if terms.entry_kind.is_limit() { "a limit at" } else { "at market, with the price at" };
+    let mut lines = vec![("entry", format!("{entry} {}", terms.entry))];
+    lines.extend(context.baseline_steps.iter().map(|step| ("step", step.clone())));
+    lines.extend(outside.signal_id.clone().map(|id| ("id", id)));
+    lines.extend(outside.note.clone().map(|note| ("note", note)));
+    Block { headline: format!("a signal from {}", outside.source), lines }
+}
+
+fn built_in_setup(context: &FrozenContext, ConfirmedSetup { poi, score, confirmation }: &ConfirmedSetup) -> Block {
     let timeframe = context.timeframe;
     let mut lines: Vec<_> =
         poi.history.iter().map(|step| ("state", format!("{}  {}", time(step.at), step.state))).collect();

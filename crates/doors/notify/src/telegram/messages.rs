@@ -98,6 +98,9 @@ pub fn of_control(account: Option<&Account>, what: &Control) -> Option<Markup> {
             b { (subject) ": an entry that this database has no record of was cancelled" } "\n"
             (quoted(&format!("{symbol}, order {order}")))
         }),
+        Control::SignalRefused { what, refusal, .. } => {
+            Some(about(account?, "Signal refused", &format!("{what}: {}", refusal.cause)))
+        }
         Control::ModeSet { mode } => Some(html! { b { "The planner mode is now " (mode) } }),
         _ => None,
     }

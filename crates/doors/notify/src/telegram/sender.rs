@@ -7,12 +7,15 @@ use async_trait::async_trait;
 use lastword_engine::{
     audit_tail::AuditTail,
     proposals::summary,
-    records::{Account, Logged, Record, StoreError, Trailed, User},
+    records::{Account, Logged, Record, StoreError, Trailed, User, Viewer},
     timeline::{TimelineError, evaluation, timeline},
     users::LinkedChat,
     workers::{Pass, Trouble, Worker},
 };
-use lastword_gate::{ids::ProposalId, proposal::Autonomy};
+use lastword_gate::{
+    ids::{AccountId, ProposalId},
+    proposal::Autonomy,
+};
 use lastword_market::setup::EndReason;
 use lastword_perps::{Event, Happened};
 use maud::{Markup, html};
@@ -117,12 +120,18 @@ impl Sender {
         Ok(())
     }
 
+    /// The account whose owner alone may read a record: its own, or else that of its private signal.
+    async fn account_behind(&self, logged: &Logged) -> Result<Option<AccountId>, TimelineError> {
+        let (None, Record::Setup(event)) = (&logged.account, &logged.record) else { return Ok(logged.account.clone()) };
+        Ok(evaluation(self.telegram.service.as_ref(), event.evaluation.as_str(), &Viewer::Machine).await?.account)
+    }
+
     /// Queues one record. An account's news goes to its owner alone, and the rest to everyone.
     async fn queue_record(&mut self, logged: &Logged, linked: &[LinkedChat]) -> Result<(), Trouble> {
         if linked.is_empty() {
             return Ok(());
         }
-        let account = match &logged.account {
+        let account = match &self.account_behind(logged).await? {
             Some(id) => match self.telegram.service.account(id).await {
                 Err(StoreError::NoAccount(_)) => return Ok(()),
                 account => Some(account?),
@@ -163,14 +172,14 @@ impl Sender {
     async fn of_setup(&self, event: &Event, account: Option<&Account>) -> Result<Option<Markup>, Trouble> {
         let service = self.telegram.service.as_ref();
         if matches!(event.what, Happened::PlanResolved { .. }) {
-            let timeline = timeline(service, event.evaluation.as_str()).await?;
+            let timeline = timeline(service, event.evaluation.as_str(), &Viewer::Machine).await?;
             if timeline.evaluation.skipped == Some(EndReason::Missed) {
                 return Ok(None);
             }
             return Ok(messages::trade_plan(&timeline, &self.telegram.address));
         }
         let Some(account) = account else { return Ok(None) };
-        let setup = match evaluation(service, event.evaluation.as_str()).await {
+        let setup = match evaluation(service, event.evaluation.as_str(), &Viewer::Machine).await {
             Err(TimelineError::NotFound(_)) => return Ok(None),
             setup => setup?,
         };

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use lastword_engine::{
     audit_tail::AuditTail,
     leases::Lease,
-    records::Record,
+    records::{Record, Viewer},
     service::Service,
     timeline::timeline,
     workers::{Job, Pass, Trouble, Worker},
@@ -86,7 +86,11 @@ impl Exporter {
         if !ends_a_run {
             return Ok(Vec::new());
         }
-        let timeline = timeline(self.service.as_ref(), evaluation.as_str()).await?;
+        let timeline = timeline(self.service.as_ref(), evaluation.as_str(), &Viewer::Machine).await?;
+        // Whoever runs the service reads the collector, so a private signal goes there only while there is nobody else.
+        if timeline.evaluation.account.is_some() && self.service.users().all().await?.len() > 1 {
+            return Ok(Vec::new());
+        }
         Ok(Run::ended_by(what, &timeline).map(|run| run.spans(&self.service.settings)).unwrap_or_default())
     }
 }

@@ -31,7 +31,7 @@ function layOut(data, view, width, height) {
   // A wild proposal is cut off at the edge, so that it cannot squash everything else.
   const isInReach = (price) => price !== null && Math.abs(price - data.entry) <= 8 * Math.abs(baseline.target - baseline.stop);
   prices.push(...data.plans.flatMap(({ stop, target }) => [stop, target]).filter(isInReach));
-  prices.push(data.poi.top, data.poi.bottom);
+  if (data.poi) prices.push(data.poi.top, data.poi.bottom);
   const margin = 0.07 * (Math.max(...prices) - Math.min(...prices));
   const [low, high, top, bottom] = [Math.min(...prices) - margin, Math.max(...prices) + margin, 22, height - 22];
   const step = right / view.count;
@@ -48,11 +48,13 @@ function drawCandles(svg, data, frame) {
     shape(svg, "text", { x: width - axis + 6, y: y(price) + 4 }, price.toFixed(data.places));
   }
   const area = shape(svg, "svg", { width: right, height: "100%" });
-  const from = x(indexAt(data, data.poi.from));
-  const zone = shape(area, "g", { class: "poi" });
-  const [zoneTop, zoneBottom] = [y(data.poi.top), y(data.poi.bottom)];
-  shape(zone, "rect", { x: from, y: zoneTop, width: Math.max(x(indexAt(data, data.at)) - from, 0), height: zoneBottom - zoneTop });
-  if (x(indexAt(data, data.at)) > 0) shape(zone, "text", { x: Math.max(from, 0) + 4, y: zoneBottom + 13 }, data.poi.label);
+  if (data.poi) {
+    const from = x(indexAt(data, data.poi.from));
+    const zone = shape(area, "g", { class: "poi" });
+    const [zoneTop, zoneBottom] = [y(data.poi.top), y(data.poi.bottom)];
+    shape(zone, "rect", { x: from, y: zoneTop, width: Math.max(x(indexAt(data, data.at)) - from, 0), height: zoneBottom - zoneTop });
+    if (x(indexAt(data, data.at)) > 0) shape(zone, "text", { x: Math.max(from, 0) + 4, y: zoneBottom + 13 }, data.poi.label);
+  }
   const everyNth = Math.ceil(130 / step);
   frame.shown.forEach(([time, open, high, low, close], offset) => {
     const index = frame.first + offset;
