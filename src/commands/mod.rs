@@ -16,6 +16,7 @@ mod levels;
 mod mcp;
 mod mode;
 mod plan;
+mod position;
 mod reconcile;
 mod replay;
 mod replay_database;
@@ -83,6 +84,9 @@ pub enum Command {
     Doctor(doctor::Args),
     /// Bring our records into line with the venues, and make sure that each position has its stop
     Reconcile(reconcile::Args),
+    /// Close or reduce one position, move its stop or target, or cancel one entry
+    #[command(subcommand)]
+    Position(position::Command),
     /// Refuse new entries and rolls until `resume`. Stops stay, and exits still work
     Halt(halt::Args),
     /// Lift a halt
@@ -112,6 +116,7 @@ impl Command {
             Command::Account(args) => account::run(args).await,
             Command::Doctor(args) => doctor::run(args).await,
             Command::Reconcile(args) => reconcile::run(args).await,
+            Command::Position(command) => position::run(command).await,
             Command::Halt(args) => halt::halt(args).await,
             Command::Resume(args) => halt::resume(args).await,
             Command::Flatten(args) => halt::flatten(args).await,

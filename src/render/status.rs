@@ -79,6 +79,7 @@ fn account(out: &mut impl Write, standing: &AccountStatus) -> io::Result<()> {
     writeln!(out)?;
     for order in &standing.orders {
         wrapped(out, "  ", &order.live.to_string())?;
+        writeln!(out, "    id {}", order.live.order.id)?;
     }
     for condor in &standing.condors {
         wrapped(out, "  ", &condor_position(&condor.position))?;

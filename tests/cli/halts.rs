@@ -17,7 +17,7 @@ use crate::Sandbox;
 const KEYS: &str = "--key-env FAKE_KEY --secret-env FAKE_SECRET";
 
 /// Adds an account at a fake Bybit, and leaves an entry of ours resting there.
-async fn account_with_entry(sandbox: &Sandbox, name: &str) -> (Fake, EntryOrder) {
+pub async fn account_with_entry(sandbox: &Sandbox, name: &str) -> (Fake, EntryOrder) {
     let fake = Fake::start(Venue::Bybit);
     sandbox.run(&format!("account add {name} --venue bybit {KEYS} --base-url {}", fake.url)).ok();
     let store = Store::open_existing(&Location::File(sandbox.path("home/lastword.db"))).await.unwrap();
@@ -65,7 +65,7 @@ async fn account_with_entry(sandbox: &Sandbox, name: &str) -> (Fake, EntryOrder)
     panic!("no setup was entered")
 }
 
-async fn account_with_position(sandbox: &Sandbox, name: &str) -> (Fake, EntryOrder) {
+pub async fn account_with_position(sandbox: &Sandbox, name: &str) -> (Fake, EntryOrder) {
     let (fake, order) = account_with_entry(sandbox, name).await;
     fake.exchange().trade_at(order.bracket.entry.get());
     assert!(sandbox.run("reconcile").ok().contains("confirmed at the venue"));

@@ -6,6 +6,7 @@ mod health;
 mod lifecycle;
 mod messengers;
 mod nodes;
+mod positions;
 mod stage;
 mod stored;
 mod trading;

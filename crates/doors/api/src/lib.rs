@@ -8,6 +8,7 @@ mod holdings;
 mod people;
 mod plan_check;
 mod planner;
+mod positions;
 mod proposals;
 mod setups;
 mod signals;
@@ -89,6 +90,11 @@ pub fn router() -> Router<App> {
         )
         .add("GET /v1/positions", Anyone, "Open positions of both desks", holdings::positions)
         .add("GET /v1/positions/{id}", Anyone, "One position; a perpetual's id is its order's", holdings::position)
+        .add("POST /v1/positions/{id}/close", Person, "Close a perpetual or a stock at market", positions::close)
+        .add("POST /v1/positions/{id}/reduce", Person, "Close a part of it at market", positions::reduce)
+        .add("POST /v1/positions/{id}/stop", Person, "Tighten its stop, which never loosens", positions::tighten_stop)
+        .add("POST /v1/positions/{id}/target", Person, "Move its target", positions::move_target)
+        .add("POST /v1/positions/{id}/cancel", Person, "Cancel its entry, and keep any fill", positions::cancel_entry)
         .add("GET /v1/trails/{id}", Anyone, "A condor's audit trail, from the id of any link in it", holdings::trail)
         .add("GET /v1/accounts", Anyone, "Your accounts", accounts::list)
         .add(

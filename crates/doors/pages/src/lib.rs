@@ -14,6 +14,7 @@ mod parts;
 mod payoff;
 mod people;
 mod plot;
+mod position;
 mod proposals;
 mod scans;
 mod setup;
@@ -44,6 +45,7 @@ pub fn router() -> Router<App> {
         .route("/halt", post(controls::halt))
         .route("/resume", post(controls::resume))
         .route("/flatten", post(controls::flatten))
+        .route("/positions/{id}", get(position::show).post(position::change))
         .route("/orders/{id}/write-off", post(controls::write_off))
         .route("/setups", get(setups::list))
         .route("/setups/{id}", get(setup::show))

@@ -19,6 +19,7 @@ use crate::{
     controls::{halt_switch, mode_switch, write_offs},
     page::{Page, Shown},
     parts::*,
+    position,
     proposals::pending_row,
     setups::setups_table,
 };
@@ -82,15 +83,20 @@ fn halts(page: &Page, status: &Status) -> Vec<String> {
 }
 
 fn positions(page: &Page, status: &Status) -> Markup {
-    let mut rows = Vec::new();
+    let mut orders = Vec::new();
     for standing in &status.accounts {
-        rows.extend(standing.orders.iter().map(|order| position_row(page, &standing.account, order)));
+        orders.extend(standing.orders.iter().map(|order| (&standing.account, order)));
     }
-    let header = ["Position", "Account", ">Entry", ">Stop", ">Target", ">Last"];
+    positions_table(page, orders)
+}
+
+pub fn positions_table<'a>(page: &Page, orders: impl IntoIterator<Item = (&'a Account, &'a ShownOrder)>) -> Markup {
+    let rows = orders.into_iter().map(|(account, order)| position_row(page, account, order));
+    let header = ["Position", "Account", ">Entry", ">Stop", ">Target", ">Last", ">Change"];
     table(header, rows, "No perpetual or stock is open, and no entry is working.")
 }
 
-fn position_row(page: &Page, account: &Account, ShownOrder { live, last_price }: &ShownOrder) -> [Markup; 6] {
+fn position_row(page: &Page, account: &Account, ShownOrder { live, last_price }: &ShownOrder) -> [Markup; 7] {
     let held = live.held();
     let name = html! {
         a href={ "/setups/" (held.evaluation) } { (held.symbol) }
@@ -101,7 +107,15 @@ fn position_row(page: &Page, account: &Account, ShownOrder { live, last_price }:
         Some(fill) => text(fill.price),
         None => html! { (held.bracket.entry) " " (badge(Tone::Info, live.state.life.status())) },
     };
-    [name, account_name(account), entry, stop(page, live), text(held.bracket.take_profit), maybe(*last_price)]
+    [
+        name,
+        account_name(account),
+        entry,
+        stop(page, live),
+        text(held.bracket.take_profit),
+        maybe(*last_price),
+        position::buttons(page, live),
+    ]
 }
 
 /// What the latest read of the venue said about an order's stop, and how long ago.

@@ -3,9 +3,9 @@
 use std::{fmt, slice, sync::Arc, time::Duration};
 
 use lastword_gate::{
-    ids::OrderId,
+    ids::{OrderId, Symbol},
     manage::{Adjustment, PositionRequest},
-    proposal::Refusal,
+    proposal::{Refusal, RefusalCode},
 };
 use lastword_perps::{
     LiveOrder,
@@ -41,7 +41,7 @@ impl fmt::Display for PositionChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verdict = match self.progress {
             Progress::Done => "Done",
-            Progress::Pending => "Not done yet, and the service keeps trying",
+            Progress::Pending => "Not done yet, but stored, and a running service keeps trying",
             Progress::TooLate => "Too late",
         };
         write!(f, "{verdict}: {}. {}: {}", self.adjustment, self.order.order.account, self.order)
@@ -58,9 +58,9 @@ impl Service {
         request: PositionRequest,
         patience: Patience,
     ) -> Result<PositionChange, Refusal> {
-        let live = self.store.order(id).await?.ok_or_else(|| no_position(id))?;
-        let account =
-            accounts.iter().find(|account| account.id == live.order.account).ok_or_else(|| no_position(id))?;
+        let live = self.order(accounts, id).await?.ok_or_else(|| no_position(id))?;
+        let account = accounts.iter().find(|account| account.id == live.order.account);
+        let account = account.ok_or_else(|| no_position(id))?;
         let member = self.member(account).ok_or_else(|| no_position(id))?;
         let adjustment = member.trader.request(&live, request).await?;
         match patience {
@@ -69,6 +69,26 @@ impl Service {
                 let accounts = slice::from_ref(account);
                 self.stand_in(accounts).await?;
                 self.keep_standing_in(accounts, self.see_through(&member, id, adjustment, patience)).await?
+            }
+        }
+    }
+
+    /// The id that a person means by `typed`: an order's own, or the symbol of the only live order of `accounts` in it.
+    pub async fn order_named(&self, accounts: &[Account], typed: &str) -> Result<OrderId, Refusal> {
+        let typed = typed.trim().replace('\0', "");
+        let Ok(symbol) = typed.parse::<Symbol>() else { return Ok(OrderId::new(typed)) };
+        let mut found = Vec::new();
+        for account in accounts {
+            let orders = self.store.live_orders(&account.id).await?.into_iter().map(|live| live.order);
+            found.extend(orders.filter(|order| order.symbol.is_same_market(&symbol)));
+        }
+        match &found[..] {
+            [] => Ok(OrderId::new(typed)),
+            [only] => Ok(only.id.clone()),
+            several => {
+                let choices = Vec::from_iter(several.iter().map(|order| format!("{} on {}", order.id, order.account)));
+                let cause = format!("{} accounts have an order in {symbol}", several.len());
+                Err(RefusalCode::InvalidArgument.because(cause, format!("Name one by its id: {}.", choices.join(", "))))
             }
         }
     }
@@ -113,7 +133,7 @@ impl Service {
     }
 
     async fn position_change(&self, id: &OrderId, adjustment: Adjustment) -> Result<PositionChange, Refusal> {
-        let order = self.store.order(id).await?.ok_or_else(|| no_position(id))?;
+        let order = self.as_shown(self.store.order(id).await?.ok_or_else(|| no_position(id))?);
         Ok(PositionChange { adjustment, progress: order.progress_of(adjustment), order })
     }
 }

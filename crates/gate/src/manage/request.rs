@@ -1,7 +1,6 @@
 //! What an owner can ask for one order, checked against the account's own venue.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::Adjustment;
 use crate::{
@@ -25,8 +24,7 @@ pub enum PositionRequest {
 }
 
 /// How much of a position to close.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reduction {
     Qty(Qty),
     /// Of what is held now.
@@ -87,6 +85,15 @@ impl PositionRequest {
 }
 
 impl Reduction {
+    /// From a door that has a field for each.
+    pub fn either(qty: Option<Qty>, percent: Option<Percent>) -> Result<Reduction, Refusal> {
+        match (qty, percent) {
+            (Some(qty), None) => Ok(Reduction::Qty(qty)),
+            (None, Some(percent)) => Ok(Reduction::Percent(percent)),
+            _ => Err(invalid("a reduction is either a quantity or a percentage".into(), "Give `qty` or `percent`.")),
+        }
+    }
+
     /// The quantity to close out of `held`, on the venue's lot. Both it and what it leaves must be tradable.
     pub fn of(self, held: Qty, instrument: &Instrument) -> Result<Qty, String> {
         let (asked, words) = match self {

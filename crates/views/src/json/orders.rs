@@ -1,5 +1,6 @@
 //! The perpetuals desk's orders and positions.
 
+use lastword_engine::service::PositionChange;
 use lastword_gate::units::Price;
 use lastword_perps::{
     LiveOrder,
@@ -54,6 +55,27 @@ pub struct ProtectionView {
     pub at: String,
     /// Why it is unknown.
     pub cause: Option<String>,
+}
+
+/// A change that the owner has asked for, and how far it has got.
+#[derive(Serialize, JsonSchema)]
+pub struct PositionChangeView {
+    /// In words, with its price on the venue's tick, or its quantity on the venue's lot.
+    pub ordered: String,
+    /// `done` once the venue has shown it. `pending` while it is stored and pursued. `too_late` if the entry filled
+    /// first, or the position ended first.
+    pub progress: String,
+    pub order: OrderView,
+}
+
+impl PositionChangeView {
+    pub fn of(change: &PositionChange) -> PositionChangeView {
+        PositionChangeView {
+            ordered: change.adjustment.to_string(),
+            progress: change.progress.to_string(),
+            order: OrderView::of(&change.order, None),
+        }
+    }
 }
 
 impl ProtectionView {

@@ -6,10 +6,11 @@ use async_trait::async_trait;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use lastword_engine::{
     records::{CredentialKind, User},
+    service::{Patience, Status},
     users::UserError,
     workers::{Pass, Trouble, Worker},
 };
-use lastword_gate::{ids::ProposalId, proposal::Approver, wrapper::clipped};
+use lastword_gate::{ids::ProposalId, manage::PositionRequest, proposal::Approver, wrapper::clipped};
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
@@ -24,6 +25,8 @@ const REST: Duration = Duration::from_millis(200);
 const UPDATES_AT_ONCE: usize = 20;
 /// Telegram shows at most 200 in answer to a button.
 const MAX_ANSWER_CHARS: usize = 190;
+/// Keeps the reply to `/close` within Telegram's 4,096 characters.
+const MAX_ORDERS_LISTED: usize = 14;
 /// What a button's data starts with, before its proposal's id.
 const APPROVE: &str = "a";
 const REJECT: &str = "r";
@@ -158,13 +161,17 @@ impl Listener {
         match command.as_str() {
             "/status" => self.status(&user).await,
             "/halt" => self.halt(&user).await,
+            "/close" => match argument {
+                Some(typed) => self.close(&user, typed).await,
+                None => self.list_what_can_be_closed(&user).await,
+            },
             "/flatten" if argument.is_some_and(|word| word.eq_ignore_ascii_case("all")) => self.flatten(&user).await,
             // A tap on a command sends it with no word after it, so one slip cannot close anything.
             "/flatten" => Ok(html! {
                 "To halt your accounts and close all of their positions at market, send " code { "/flatten all" }
             }),
             _ => Ok(html! {
-                "/status shows how things stand. "
+                "/status shows how things stand, and /close closes one position. "
                 "/halt stops new entries on your accounts, and /flatten closes their positions."
             }),
         }
@@ -199,6 +206,25 @@ impl Listener {
         Ok(messages::pursued(done, &service.pursue_briefly(&accounts).await?))
     }
 
+    async fn close(&self, user: &User, typed: &str) -> Result<Markup, Trouble> {
+        let service = &self.telegram.service;
+        let accounts = service.accounts_of(&user.name).await?;
+        let closing = async {
+            let id = service.order_named(&accounts, typed).await?;
+            service.change_position(&accounts, &id, PositionRequest::Close, Patience::Brief).await
+        };
+        Ok(match closing.await {
+            Ok(change) => messages::quoted(&change.to_string()),
+            Err(refusal) => messages::quoted(&refusal.to_string()),
+        })
+    }
+
+    async fn list_what_can_be_closed(&self, user: &User) -> Result<Markup, Trouble> {
+        let service = &self.telegram.service;
+        let accounts = service.accounts_of(&user.name).await?;
+        Ok(what_can_be_closed(&service.status(accounts).await?))
+    }
+
     async fn flatten(&self, user: &User) -> Result<Markup, Trouble> {
         let service = &self.telegram.service;
         let accounts = service.accounts_of(&user.name).await?;
@@ -217,4 +243,20 @@ impl Listener {
 pub fn buttons(proposal: &ProposalId) -> Value {
     let button = |text: &str, key: &str| json!({"text": text, "callback_data": format!("{key}:{proposal}")});
     json!({"inline_keyboard": [[button("Approve", APPROVE), button("Reject", REJECT)]]})
+}
+
+/// The reply to a bare `/close`. A tap on `code` copies it and sends nothing, so one slip cannot close anything.
+fn what_can_be_closed(status: &Status) -> Markup {
+    let orders = Vec::from_iter(status.accounts.iter().flat_map(|standing| &standing.orders));
+    html! {
+        @if orders.is_empty() { "No perpetual or stock is open, and no entry is working." } @else {
+            "To close a position at market, or cancel an entry, send its line:"
+            @for order in orders.iter().take(MAX_ORDERS_LISTED) {
+                @let held = order.live.held();
+                "\n" (messages::quoted(&format!("{}: {} {} {}", held.account, held.bracket.side, held.qty, held.symbol)))
+                "\n" code { "/close " (held.id) }
+            }
+            @if orders.len() > MAX_ORDERS_LISTED { "\nThe dashboard has " (orders.len() - MAX_ORDERS_LISTED) " more." }
+        }
+    }
 }
