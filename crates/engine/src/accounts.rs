@@ -157,6 +157,9 @@ pub async fn change(
     for (key, value) in &change.limits {
         set_limit(&mut settings, key, value)?;
     }
+    if settings.limits.counts_losses() && !locked.account.settings.limits.counts_losses() {
+        locked.account.losses_counted_from = by.at;
+    }
     if settings != locked.account.settings {
         locked.tx.control(by, Some(id), Control::SettingsChanged { settings: settings.clone().into() })?;
         locked.account.settings = settings;

@@ -9,7 +9,8 @@ use crate::{
     names::Side,
     number::Within,
     order::EntryOrder,
-    units::{Money, Percent, Price, Qty, Ratio, Tick},
+    protections::{Losses, TradeResult},
+    units::{Money, Percent, Price, Qty, Ratio, Threshold, Tick},
     venue::Holding,
 };
 
@@ -28,6 +29,19 @@ pub struct Limits {
     /// Of the equity that the UTC day began with.
     pub max_daily_loss_percent: Percent,
     pub max_quote_age_seconds: Within<1, 3600>,
+    /// Once a candle closes this many R in profit, the stop goes to the entry plus costs.
+    pub break_even_at_r: Option<Threshold>,
+    /// The stop follows each close, this many ATRs behind it.
+    pub trail_atr: Option<Threshold>,
+    /// The first time that a candle closes this many R in profit, `take_partial_percent` of the position is closed.
+    pub take_partial_at_r: Option<Threshold>,
+    pub take_partial_percent: Within<1, 99>,
+    pub max_hold_hours: Option<Within<1, 8760>>,
+    /// How long a symbol is not entered after its stop-out.
+    pub cooldown_minutes: Option<Within<1, 43200>>,
+    /// These two halt the account until its owner resumes.
+    pub max_losing_streak: Option<Within<1, 100>>,
+    pub max_drawdown_percent: Option<Threshold>,
 }
 
 impl Default for Limits {
@@ -41,6 +55,14 @@ impl Default for Limits {
             leverage: Within::of::<5>(),
             max_daily_loss_percent: Percent::clamped(dec!(3)),
             max_quote_age_seconds: Within::of::<120>(),
+            break_even_at_r: None,
+            trail_atr: None,
+            take_partial_at_r: None,
+            take_partial_percent: Within::of::<50>(),
+            max_hold_hours: None,
+            cooldown_minutes: None,
+            max_losing_streak: None,
+            max_drawdown_percent: None,
         }
     }
 }
@@ -105,6 +127,9 @@ pub struct Book {
     /// Entries that wait for the owner. They are no exposure yet.
     pub proposed: Vec<EntryOrder>,
     pub realised_today: Money,
+    /// The recent trades that were stopped out.
+    pub stop_outs: Vec<TradeResult>,
+    pub losses: Losses,
     pub already_ordered: bool,
     /// The reason, if the account is halted.
     pub halt: Option<String>,

@@ -19,6 +19,7 @@ pub mod options;
 pub mod order;
 pub mod plan;
 pub mod proposal;
+pub mod protections;
 pub mod risk;
 pub mod run;
 pub mod trading_days;

@@ -91,6 +91,12 @@ pub struct Fill {
 pub enum ExitReason {
     StopLoss,
     TakeProfit,
+    /// At a stop that `break_even_at_r` had set.
+    BreakEven,
+    /// At a stop that `trail_atr` had set.
+    TrailingStop,
+    /// Closed by us, after `max_hold_hours`.
+    MaxHold,
     /// Closed by us, on an instruction.
     Requested,
     /// Closed by us, because its stop could not be placed.

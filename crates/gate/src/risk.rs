@@ -33,6 +33,9 @@ pub enum Denial {
     InsufficientMargin,
     LiquidationBeforeStop,
     DailyLoss,
+    Cooldown,
+    MaxLosingStreak,
+    MaxDrawdown,
     BelowVenueMinimum,
     AboveVenueMaximum,
     PriceCrossed,
@@ -57,6 +60,9 @@ const RULES: &[(Denial, Rule)] = &[
     (Denial::InsufficientMargin, insufficient_margin),
     (Denial::LiquidationBeforeStop, liquidation_before_stop),
     (Denial::DailyLoss, daily_loss),
+    (Denial::Cooldown, cooldown),
+    (Denial::MaxLosingStreak, losing_streak),
+    (Denial::MaxDrawdown, drawdown),
     (Denial::BelowVenueMinimum, below_venue_minimum),
     (Denial::AboveVenueMaximum, above_venue_maximum),
     (Denial::PriceCrossed, price_crossed),
@@ -232,6 +238,18 @@ fn daily_loss(facts: &Facts, _: &EntryOrder) -> Option<String> {
     let limit = facts.limits.max_daily_loss_percent;
     let reached = facts.limits.daily_loss_is_reached(facts.day, today);
     reached.then(|| format!("today's loss of {} has reached the limit of {limit}%", (-today).to_cents()))
+}
+
+fn cooldown(facts: &Facts, order: &EntryOrder) -> Option<String> {
+    facts.limits.cooldown_reason(&order.symbol, &facts.book.stop_outs, facts.now)
+}
+
+fn losing_streak(facts: &Facts, _: &EntryOrder) -> Option<String> {
+    facts.limits.losing_streak_reason(facts.book.losses)
+}
+
+fn drawdown(facts: &Facts, _: &EntryOrder) -> Option<String> {
+    facts.limits.drawdown_reason(facts.book.losses, facts.day.equity + facts.book.realised_today)
 }
 
 fn below_venue_minimum(facts: &Facts, order: &EntryOrder) -> Option<String> {

@@ -104,6 +104,10 @@ checked_decimal!(
     Percent, Decimal::ZERO, dec!(100), "a percentage is from 0 to 100"
 );
 checked_decimal!(
+    /// Where an optional rule acts: so many R, ATRs or percent. Zero would act at once, so it is not a way to say "off".
+    Threshold, dec!(0.01), dec!(100), "expected 0.01 to 100"
+);
+checked_decimal!(
     /// A share of a whole, such as a confidence or a probability.
     Fraction, Decimal::ZERO, Decimal::ONE, "expected 0 to 1"
 );
@@ -228,6 +232,16 @@ impl Ratio {
     /// Cut, not rounded, so that 1.4996 never reads as a floor of 1.5.
     pub fn for_display(self) -> Ratio {
         Ratio(self.0.round_dp_with_strategy(4, RoundingStrategy::ToZero).normalize())
+    }
+}
+
+impl Threshold {
+    pub fn ratio(self) -> Ratio {
+        Ratio(self.0)
+    }
+
+    pub fn percent(self) -> Percent {
+        Percent(self.0)
     }
 }
 

@@ -19,6 +19,8 @@ use lastword_market::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::PositionRule;
+
 lastword_gate::named_by_serde!(Stage);
 
 /// One audit record.
@@ -99,6 +101,11 @@ pub enum Happened {
         source: SourceName,
         side: Direction,
     },
+    /// One of the account's exit rules has ordered this.
+    ExitRuleApplied {
+        rule: PositionRule,
+        adjustment: Adjustment,
+    },
     AdjustmentProposed {
         proposal: ProposalId,
         adjustment: Adjustment,
@@ -173,6 +180,7 @@ impl Happened {
             | TargetEnded { .. }
             | AdjustmentOrdered(_)
             | EndedBySignal { .. }
+            | ExitRuleApplied { .. }
             | AdjustmentProposed { .. }
             | AdjustmentProposalEnded { .. }
             | AdjustmentSkipped { .. }

@@ -11,6 +11,7 @@
 pub mod account;
 mod audit;
 mod evaluation;
+mod exit_rules;
 mod order;
 pub mod paper;
 pub mod position;
@@ -23,6 +24,7 @@ pub use audit::{Event, Happened, Stage};
 pub use evaluation::{
     Baseline, Conclusion, Evaluation, EvaluationRow, Planned, PlannerRecord, Unasked, shadow_finished,
 };
+pub use exit_rules::{DueExits, PositionRule, RuleStop};
 pub use order::{EntryOrigin, LiveOrder};
 pub use proposal::{AdviceProposal, NO_EXPIRY, PendingProposal, PerpetualProposal, Proposed};
 pub use targets::{Due, Firing, Target, Watched};

@@ -97,6 +97,12 @@ impl LiveOrder {
         self.is_open() && !self.wishes.advice.is_empty()
     }
 
+    /// How many things wait for its venue's price: each piece of advice, and what the exit rules have made due.
+    pub fn prices_needed(&self, now: Timestamp) -> usize {
+        let advice = if self.is_open() { self.wishes.advice.len() } else { 0 };
+        advice + usize::from(self.due_exits(now).is_some())
+    }
+
     /// Whether any of its entry can still fill.
     pub fn is_entering(&self) -> bool {
         self.state.life.open_entry().is_some()

@@ -46,6 +46,8 @@ pub struct Account {
     pub flatten_since: Option<Timestamp>,
     /// Its equity at the start of the latest day on which that was read.
     pub day_start: Option<DayStart>,
+    /// When it was last resumed, or its limits began to count its losing streak and drawdown.
+    pub losses_counted_from: Timestamp,
 }
 
 /// What an account's owner has chosen.
@@ -125,6 +127,7 @@ impl Account {
             has_own_halt: false,
             flatten_since: None,
             day_start: None,
+            losses_counted_from: Timestamp::UNIX_EPOCH,
         }
     }
 
@@ -232,9 +235,13 @@ impl LockedAccount {
     /// Stores the account's settings and clock as they now stand, and commits.
     pub async fn commit_account(self) -> Result<Account, StoreError> {
         let LockedAccount { mut tx, account } = self;
-        let update = sqlx::query("UPDATE accounts SET settings = $2, clock_offset = $3 WHERE id = $1");
-        let update = update.bind(account.id.as_str()).bind(to_json(&account.settings)?).bind(offset_ms(&account));
-        update.execute(&mut *tx.sql).await?;
+        sqlx::query("UPDATE accounts SET settings = $2, clock_offset = $3, losses_counted_from = $4 WHERE id = $1")
+            .bind(account.id.as_str())
+            .bind(to_json(&account.settings)?)
+            .bind(offset_ms(&account))
+            .bind(account.losses_counted_from.as_millisecond())
+            .execute(&mut *tx.sql)
+            .await?;
         tx.commit().await?;
         Ok(account)
     }
@@ -254,6 +261,7 @@ fn account(row: &AnyRow) -> Result<Account, StoreError> {
         has_own_halt: nullable(row, "halt_reason", text)?.is_some(),
         flatten_since: nullable(row, "flatten_since", time)?,
         day_start,
+        losses_counted_from: time(row, "losses_counted_from")?,
     })
 }
 

@@ -17,6 +17,10 @@ use crate::{
 /// The reason for a halt that comes with a flatten. It says what was asked, since that may not be done yet.
 pub const FLATTEN_ORDERED: &str = "a flatten was ordered";
 
+/// The losses so far are the owner's to accept, so they are not counted again.
+const RESUME: &str =
+    "UPDATE accounts SET halt_reason = NULL, flatten_since = NULL, losses_counted_from = $1 WHERE id = $2";
+
 /// Who did something, and when. With no user it was a command on the machine itself.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Actor {
@@ -111,7 +115,7 @@ impl Tx {
             Some(id) => {
                 let update = match reason {
                     Some(reason) => sqlx::query("UPDATE accounts SET halt_reason = $1 WHERE id = $2").bind(reason),
-                    None => sqlx::query("UPDATE accounts SET halt_reason = NULL, flatten_since = NULL WHERE id = $1"),
+                    None => sqlx::query(RESUME).bind(by.at.as_millisecond()),
                 };
                 let update = update.bind(id.as_str());
                 if update.execute(&mut *self.sql).await?.rows_affected() == 0 {

@@ -5,11 +5,12 @@ use lastword_gate::{
     ids::{AccountId, OrderId},
     order::Trade,
     proposal::Approver,
+    protections::TradeResult,
 };
 use lastword_perps::account::{AccountState, Decision, Outcome, midnight_before};
 
 use crate::{
-    LockedAccount, Proposal, StoreError, Tx,
+    Actor, LockedAccount, Proposal, StoreError, Tx,
     columns::{json, text},
 };
 
@@ -31,21 +32,23 @@ impl LockedAccount {
             orders: self.tx.lock_live_orders(&account.id).await?,
             proposals: self.tx.lock_pending_proposals(&account.id).await?,
             results: Vec::new(),
+            losses_counted_from: account.losses_counted_from,
             ended_order: None,
         };
+        let earliest_trade = state.limits.looks_back_to(midnight_before(now), state.losses_counted_from);
         let rows = sqlx::query(
             "SELECT 'trade' AS kind, trade AS value FROM orders WHERE account_id = $1 AND closed_at >= $2
              UNION ALL SELECT 'ended', id FROM orders WHERE id = $3 AND is_live = 0",
         )
         .bind(account.id.as_str())
-        .bind(midnight_before(now).as_millisecond())
+        .bind(earliest_trade.as_millisecond())
         .bind(order_to_place.as_ref().map_or("", OrderId::as_str))
         .fetch_all(&mut *self.tx.sql)
         .await?;
         for row in rows {
             if text(&row, "kind")? == "trade" {
                 let trade: Trade = json(&row, "value")?;
-                state.results.push((trade.closed_at, trade.pnl));
+                state.results.push(TradeResult::of(&trade));
             } else {
                 state.ended_order.clone_from(&order_to_place);
             }
@@ -66,6 +69,9 @@ impl Tx {
     async fn save_decision(&mut self, account: &AccountId, decision: &Decision) -> Result<(), StoreError> {
         let (proposal, was_pending) = match decision {
             Decision::BeginDay(day) => return self.begin_day(account, *day).await,
+            Decision::Halt { reason, at } => {
+                return self.set_halt(Some(account), Some(reason), &Actor { user: None, at: *at }).await;
+            }
             Decision::Enter(_, live) => return self.insert_order(live).await,
             Decision::Wish(live) => return self.save_wishes(live).await,
             Decision::Propose(pending) => {

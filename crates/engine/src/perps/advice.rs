@@ -44,10 +44,10 @@ impl Trader {
         Ok(events)
     }
 
-    /// Checks the stored advice against this account's own venue. Advice stays stored until the venue has answered.
+    /// Checks the stored advice and due exit rules against this account's own venue. They stay until it has answered.
     pub async fn judge_advice(&self, events: &mut Vec<Event>) -> Result<(), Refusal> {
-        for live in self.last_known_orders().into_iter().filter(LiveOrder::has_advice) {
-            for _ in &live.wishes.advice {
+        for live in self.last_known_orders() {
+            for _ in 0..live.prices_needed(self.clock.now()) {
                 let market = self.read_market(&live.order.symbol).await?;
                 events.extend(self.decide(Input::Price(&live.order.id, market)).await?.events);
             }

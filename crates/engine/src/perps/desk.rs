@@ -110,7 +110,8 @@ impl Desk {
         self.shadow_runs.finish().await;
     }
 
-    /// Only stores which entries are spent. Each account's own worker cancels them, so a slow venue holds up no candle.
+    /// Only stores which entries are spent, and which exit rules are due. Each account's own worker does the rest, so a
+    /// slow venue holds up no candle.
     async fn review_entries(&self, update: MarketUpdate<'_>) -> Result<(), StoreError> {
         let busy = self.store.busy_accounts(Some(&update.scanner.market().id())).await?;
         let traders = self.traders.iter().filter(|trader| busy.contains(&trader.id));

@@ -58,7 +58,7 @@ impl Trader {
         events
     }
 
-    /// Stores which of its entries and proposals the market has spent.
+    /// Stores which of its entries and proposals the market has spent, and which exit rules it has made due.
     pub(super) async fn review_entries(&self, update: MarketUpdate<'_>) {
         if let Err(Refusal { cause, .. }) = self.decide(Input::Market(update)).await {
             tracing::warn!("account {}: cannot review its entries: {cause}", self.id);

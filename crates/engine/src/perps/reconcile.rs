@@ -144,11 +144,9 @@ impl Trader {
         Ok(is_late && (self.venue() != Venue::Paper || !self.is_watched(&live.origin.market).await?))
     }
 
-    /// Looks at the account as a whole: the day's losses, entries that we have lost track of, and what is not ours.
+    /// Looks at the account as a whole: its limits, entries that we have lost track of, and what is not ours.
     pub async fn survey(&self, events: &mut Vec<Event>) -> Result<Survey, Refusal> {
-        if self.last_known_orders().iter().any(LiveOrder::awaits_fill) {
-            self.decide(Input::ReviewLosses).await?;
-        }
+        self.review_limits(events).await?;
         let strays = self.sweep_strays(events).await?;
         // Ours are read before and after, so that one which opens or closes meanwhile is not taken for the owner's.
         let mut ours = self.store.live_orders(&self.id).await?;
@@ -158,6 +156,21 @@ impl Trader {
         foreign = not_among(&ours, &foreign).collect();
         self.begin_day().await?;
         Ok(Survey { foreign, strays })
+    }
+
+    /// Takes the account's lock only for a limit that could have something to say.
+    async fn review_limits(&self, events: &mut Vec<Event>) -> Result<(), Refusal> {
+        let account = self.store.account(&self.id).await?;
+        let limits = account.settings.limits;
+        let orders = self.last_known_orders();
+        let now = self.clock.now();
+        if orders.iter().any(|live| live.is_overdue_to_close(&limits, now)) {
+            events.extend(self.decide(Input::ReviewHolds).await?.events);
+        }
+        if orders.iter().any(LiveOrder::awaits_fill) || (limits.counts_losses() && account.halt.is_none()) {
+            self.decide(Input::ReviewLosses).await?;
+        }
+        Ok(())
     }
 
     /// Reads the equity that the daily loss limit is a share of, unless today's is stored.

@@ -67,9 +67,10 @@ impl Trader {
         self.lease().is_none_or(|lease| self.leases.holds(&lease))
     }
 
-    /// Whether advice for an open position waited to be judged, when the orders were last read.
+    /// Whether advice or an exit rule waited to be judged, when the orders were last read.
     pub fn has_advice(&self) -> bool {
-        self.last_known().iter().any(LiveOrder::has_advice)
+        let now = self.clock.now();
+        self.last_known().iter().any(|live| live.prices_needed(now) > 0)
     }
 
     /// Takes an input to the core, and stores what comes of it. Nothing has been sent when this returns.

@@ -112,8 +112,7 @@ fn without_latency(value: Value) -> Value {
 }
 
 /// Returns the kinds of record that came up, such as `closed stop_loss`.
-async fn assert_the_same_in(mode: Mode) -> BTreeSet<String> {
-    let replay = replay(mode);
+async fn assert_the_same(replay: Replay) -> BTreeSet<String> {
     let in_memory = new_store().await;
     replay.run(Some(&in_memory), |_| {}).await.unwrap();
     let on_sql = through_the_service(&replay).await;
@@ -131,15 +130,22 @@ async fn assert_the_same_in(mode: Mode) -> BTreeSet<String> {
 
     let kinds = replayed.iter().flat_map(|record| {
         let name = record[3]["event"].as_str().unwrap();
-        let details = ["reason", "exit_reason", "adjustment"].map(|field| record[3]["detail"][field].as_str());
-        details.into_iter().flatten().map(move |detail| format!("{name} {detail}")).chain([name.to_owned()])
+        let detail = &record[3]["detail"];
+        let details = ["reason", "exit_reason", "adjustment", "rule"].map(|field| detail[field].as_str());
+        let denials = detail.as_array().into_iter().flatten().map(|denial| denial["code"].as_str());
+        details
+            .into_iter()
+            .chain(denials)
+            .flatten()
+            .map(move |detail| format!("{name} {detail}"))
+            .chain([name.to_owned()])
     });
     kinds.collect()
 }
 
 #[tokio::test]
 async fn in_active_mode() {
-    let kinds = assert_the_same_in(Mode::Active).await;
+    let kinds = assert_the_same(replay(Mode::Active)).await;
     for kind in [
         "risk_denied",
         "order_cancelled target_traded_first",
@@ -159,5 +165,35 @@ async fn in_active_mode() {
 
 #[tokio::test]
 async fn in_shadow_mode() {
-    assert!(assert_the_same_in(Mode::Shadow).await.contains("shadow_finished"));
+    assert!(assert_the_same(replay(Mode::Shadow)).await.contains("shadow_finished"));
+}
+
+#[tokio::test]
+async fn with_exit_rules_and_protections() {
+    let mut replay = replay(Mode::Active);
+    let accounts = &mut replay.settings.replay_accounts;
+    accounts[0].limits = Limits {
+        cooldown_minutes: Some(Within::of::<600>()),
+        max_losing_streak: Some(Within::of::<3>()),
+        max_drawdown_percent: "1.2".parse().ok(),
+        ..any_rr()
+    };
+    accounts[1].limits = Limits {
+        break_even_at_r: "0.4".parse().ok(),
+        trail_atr: "2".parse().ok(),
+        take_partial_at_r: "0.3".parse().ok(),
+        max_hold_hours: Some(Within::of::<2>()),
+        ..any_rr()
+    };
+    let kinds = assert_the_same(replay).await;
+    for kind in [
+        "closed break_even",
+        "closed trailing_stop",
+        "closed max_hold",
+        "exit_rule_applied take_partial_at_r",
+        "risk_denied COOLDOWN",
+        "risk_denied HALTED",
+    ] {
+        assert!(kinds.contains(kind), "no {kind} among {kinds:?}");
+    }
 }

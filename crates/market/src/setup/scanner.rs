@@ -91,6 +91,11 @@ impl Scanner {
         self.pois.waiting()
     }
 
+    /// Of the market's own timeframe, at its latest close.
+    pub fn atr(&self) -> lastword_gate::units::Distance {
+        self.detector.base().atr()
+    }
+
     pub fn daily_bias(&self) -> Option<Side> {
         self.detector.chart(Timeframe::D1)?.trend()
     }

@@ -22,7 +22,10 @@ impl<'a> Deciding<'a> {
         let book = self.book(&OrderId::of_entry(&offer.evaluation, &self.account.id), venue);
         let facts = self.facts(&book, offer.costs, venue);
         match approve(&offer.evaluation, &offer.plan, &facts) {
-            Err(denials) => self.record(&offer.evaluation, Happened::RiskDenied(denials)),
+            Err(denials) => {
+                self.record(&offer.evaluation, Happened::RiskDenied(denials));
+                self.halt_for_losses(Some(facts.day));
+            }
             Ok(approved) => match self.account.autonomy {
                 Autonomy::Autonomous => self.enter(approved, &offer.origin),
                 Autonomy::Approval => self.propose(&approved, offer),
@@ -75,16 +78,6 @@ impl<'a> Deciding<'a> {
         day
     }
 
-    /// At the daily loss limit, the waiting entries of every market go.
-    pub(super) fn enforce_daily_loss(&mut self, day: DayStart) {
-        let account = self.account;
-        if account.limits.daily_loss_is_reached(day, account.realised_today(self.now)) {
-            for live in account.orders.iter().filter(|live| live.awaits_fill()) {
-                self.cancel_entry(live, CancelReason::DailyLoss);
-            }
-        }
-    }
-
     fn enter(&mut self, approved: ApprovedOrder, origin: &EntryOrigin) {
         let live = LiveOrder::new(&approved, origin.clone());
         self.record(&live.order.evaluation, Happened::RiskApproved(live.order.clone()));
@@ -104,7 +97,7 @@ impl<'a> Deciding<'a> {
         }));
     }
 
-    fn cancel_entry(&mut self, live: &LiveOrder, reason: CancelReason) {
+    pub(super) fn cancel_entry(&mut self, live: &LiveOrder, reason: CancelReason) {
         let mut live = live.clone();
         live.wishes.cancel(reason);
         self.decide(Decision::Wish(live.into()));
@@ -124,6 +117,8 @@ impl<'a> Deciding<'a> {
             foreign: foreign.map(Exposure::of_holding).collect(),
             proposed: proposed.collect(),
             realised_today: account.realised_today(self.now),
+            stop_outs: account.results.iter().filter(|result| result.is_stop_out).cloned().collect(),
+            losses: account.losses(),
             already_ordered: account.order(candidate).is_some() || account.ended_order.as_ref() == Some(candidate),
             halt: account.halt.clone(),
         }

@@ -24,15 +24,17 @@ pub enum Input<'a> {
     Offer(&'a Offer, &'a VenueFacts),
     /// The owner's yes to an entry, which would become `order`.
     ApproveEntry { proposal: &'a ProposalId, order: &'a OrderId, venue: &'a VenueFacts },
-    /// A candle has closed, or time has passed, so waiting entries may be spent.
+    /// A candle has closed, or time has passed, so waiting entries may be spent, and exit rules due.
     Market(MarketUpdate<'a>),
     /// The account's equity. The first of each day is what the daily loss limit is a share of.
     Equity(Money),
-    /// A trade may have closed, and reached the daily loss limit.
+    /// A trade may have closed, and reached a limit on losses.
     ReviewLosses,
+    /// Time has passed, and a position may have been held for too long.
+    ReviewHolds,
     /// The Sentinel's advice for a position.
     Advice(&'a OrderId, &'a PendingAdvice),
-    /// The venue's terms and price for a position whose advice was waiting for them.
+    /// The venue's terms and price for a position whose advice or exit rules were waiting for them.
     Price(&'a OrderId, (Instrument, Quote)),
     /// The owner's yes to advice. Only an exit can do without the venue's terms and price.
     ApproveAdvice(&'a ProposalId, Option<(Instrument, Quote)>),

@@ -5,15 +5,18 @@
 
 mod advice;
 mod entries;
+mod exits;
 mod input;
+mod losses;
 mod requests;
 mod sources;
 
 use jiff::Timestamp;
 use lastword_gate::{
-    account::{DayStart, Limits},
+    account::{DayStart, Instrument, Limits, Quote},
     ids::{AccountId, EvaluationId, OrderId, ProposalId},
     proposal::{Autonomy, ProposalStatus, Refusal, RefusalCode},
+    protections::TradeResult,
     risk::ApprovedOrder,
     units::Money,
     wrapper::clipped,
@@ -36,8 +39,10 @@ pub struct AccountState {
     pub halt: Option<String>,
     /// Of the latest day on which its equity was read.
     pub day: Option<DayStart>,
-    /// The close time and the result of each of today's trades. Earlier ones are ignored.
-    pub results: Vec<(Timestamp, Money)>,
+    /// Its closed trades, in any order, at least as far back as [`Limits::looks_back_to`].
+    pub results: Vec<TradeResult>,
+    /// Only trades that closed after this count toward its losing streak and its drawdown.
+    pub losses_counted_from: Timestamp,
     /// The live orders, oldest first.
     pub orders: Vec<LiveOrder>,
     /// An order that has ended, and that the input would place again. See [`Input::order_to_place`].
@@ -49,6 +54,11 @@ pub struct AccountState {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Decision {
     BeginDay(DayStart),
+    /// Until its owner resumes.
+    Halt {
+        reason: String,
+        at: Timestamp,
+    },
     /// Store this order, and only then send it, once.
     Enter(ApprovedOrder, Box<LiveOrder>),
     /// This order has new wishes, for its next pass to pursue.
@@ -86,18 +96,18 @@ impl AccountState {
         match input {
             Input::Offer(offer, venue) => deciding.consider_offer(offer, venue),
             Input::ApproveEntry { proposal, venue, .. } => deciding.approve_entry(proposal, venue)?,
-            Input::Market(update) => deciding.withdraw_spent_entries(update),
+            Input::Market(update) => {
+                deciding.withdraw_spent_entries(update);
+                deciding.apply_exit_rules(update);
+            }
             Input::Equity(equity) => {
                 let day = deciding.begin_day(equity);
-                deciding.enforce_daily_loss(day);
+                deciding.review_losses(Some(day));
             }
-            Input::ReviewLosses => {
-                if let Some(day) = self.start_of_today(now) {
-                    deciding.enforce_daily_loss(day);
-                }
-            }
+            Input::ReviewLosses => deciding.review_losses(self.start_of_today(now)),
+            Input::ReviewHolds => deciding.close_overdue_positions(),
             Input::Advice(order, advice) => deciding.take_advice(order, advice),
-            Input::Price(order, market) => deciding.judge_queued_advice(order, market),
+            Input::Price(order, market) => deciding.take_price(order, market),
             Input::ApproveAdvice(proposal, market) => deciding.approve_advice(proposal, market)?,
             Input::Request(order, request, facts) => deciding.take_request(order, request, facts)?,
             Input::MakeWay(request) => deciding.make_way_for(request),
@@ -112,8 +122,10 @@ impl AccountState {
         match decision {
             Decision::BeginDay(day) => {
                 self.day = Some(*day);
-                self.results.retain(|(closed_at, _)| *closed_at >= day.midnight);
+                let earliest = self.limits.looks_back_to(day.midnight, self.losses_counted_from);
+                self.results.retain(|result| result.closed_at >= earliest);
             }
+            Decision::Halt { reason, .. } => self.halt = Some(reason.clone()),
             Decision::Enter(_, live) => {
                 self.orders.push(LiveOrder::clone(live));
                 self.orders.sort_by_key(LiveOrder::age);
@@ -133,7 +145,7 @@ impl AccountState {
             self.orders[place].clone_from(changed);
         } else {
             self.orders.remove(place);
-            self.results.extend(changed.state.life.trade().map(|trade| (trade.closed_at, trade.pnl)));
+            self.results.extend(changed.state.life.trade().map(TradeResult::of));
         }
     }
 
@@ -144,7 +156,7 @@ impl AccountState {
 
     fn realised_today(&self, now: Timestamp) -> Money {
         let midnight = midnight_before(now);
-        self.results.iter().filter(|(closed_at, _)| *closed_at >= midnight).map(|(_, pnl)| *pnl).sum()
+        self.results.iter().filter(|result| result.closed_at >= midnight).map(|result| result.pnl).sum()
     }
 
     fn order(&self, id: &OrderId) -> Option<&LiveOrder> {
@@ -159,6 +171,15 @@ impl AccountState {
 }
 
 impl Deciding<'_> {
+    /// One price settles one of the things that wait for it. See [`LiveOrder::prices_needed`].
+    fn take_price(&mut self, id: &OrderId, market: (Instrument, Quote)) {
+        let Some(live) = self.account.order(id) else { return };
+        match live.due_exits(self.now) {
+            Some(due) => self.judge_due_exits(live, due, market),
+            None => self.judge_queued_advice(id, market),
+        }
+    }
+
     fn decide(&mut self, decision: Decision) {
         self.outcome.decisions.push(decision);
     }

@@ -40,7 +40,7 @@ impl LiveOrder {
         };
         match request {
             PositionRequest::Close if self.state.life.is_live() => Ok(()),
-            _ if !self.is_entering() && !self.is_open() => Err(no_position(id)),
+            _ if !self.is_entering() && !self.is_open() => refuse("has ended", "Look at the positions again."),
             PositionRequest::CancelEntry if self.is_entering() => Ok(()),
             PositionRequest::CancelEntry => refuse("has already filled", "Close the position instead."),
             _ if !self.is_open() => refuse("has not filled yet", "Cancel the entry, or wait for its fill."),

@@ -9,6 +9,7 @@ use lastword_gate::{
 };
 
 use super::{Authority, Change, Doubt, Flat, LastKnownStop, Life, Pass, Position, Protection, Step, step::Reply};
+use crate::PositionRule;
 
 /// The fills are read this often even if nothing seems to have changed, so that we have them before the venue forgets.
 const HISTORY_EVERY: SignedDuration = SignedDuration::from_hours(24);
@@ -125,6 +126,9 @@ impl Pass<'_> {
         if position.last_known_stop == LastKnownStop::Absent || position.last_confirmed != Some(stop) {
             self.changes.push(Change::StopConfirmed(stop));
         }
+        if position.last_confirmed != Some(stop) {
+            position.stop_rule = self.wishes.stop_rule.filter(|_| self.wishes.stop_loss == Some(stop));
+        }
         position.last_known_stop = LastKnownStop::InPlace;
         position.last_confirmed = Some(stop);
         if !side.is_behind(stop, position.stop_loss) {
@@ -152,6 +156,7 @@ impl Pass<'_> {
         exit.reason = match exit.reason {
             ExitReason::Requested if position.is_given_up => ExitReason::Unprotected,
             ExitReason::Requested => self.wishes.exit_reason.unwrap_or(exit.reason),
+            ExitReason::StopLoss => position.stop_rule.map_or(exit.reason, PositionRule::exit_reason),
             other => other,
         };
         let flat = Flat { entry: position.entry, exit, last_stop: position.last_confirmed, seen_at: self.now };

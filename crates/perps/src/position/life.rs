@@ -11,6 +11,7 @@ use lastword_gate::{
 use serde::{Deserialize, Serialize};
 
 use super::{Alert, Change, Doubt, Protection, Wishes, setback::Setback};
+use crate::PositionRule;
 
 /// All that is known of an order, as it is stored.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,6 +69,8 @@ pub struct Position {
     pub last_known_stop: LastKnownStop,
     /// The last stop that the venue showed, however long ago.
     pub last_confirmed: Option<Price>,
+    /// The exit rule that put that stop there, if one did.
+    pub(super) stop_rule: Option<PositionRule>,
     /// Why the stop or the target could not be set.
     pub(super) exits_setback: Option<(Price, Setback)>,
     /// It is being closed because its stop could not be placed.
@@ -245,6 +248,7 @@ impl Position {
             protection: Protection::Unknown { since: now, doubt: Doubt::NotRead },
             last_known_stop: LastKnownStop::Absent,
             last_confirmed: None,
+            stop_rule: None,
             exits_setback: None,
             is_given_up: false,
             closes: Closes::default(),

@@ -9,6 +9,7 @@ use lastword_gate::{
 use serde::{Deserialize, Serialize};
 
 use super::{Life, Position};
+use crate::{DueExits, PositionRule};
 
 /// Far more than one plan has targets.
 const MOST_PENDING_ADVICE: usize = 16;
@@ -22,11 +23,17 @@ pub struct Wishes {
     pub cancel_entry: Option<CancelReason>,
     /// The stop is to be at least this tight.
     pub stop_loss: Option<Price>,
+    /// The exit rule that asked for that stop, if one did.
+    pub stop_rule: Option<PositionRule>,
     /// No more than this is to be held. Zero closes the position.
     pub hold_at_most: Option<Qty>,
     /// What the trade's exit is to be called, if our close ends it.
     pub exit_reason: Option<ExitReason>,
     pub take_profit: Option<TargetWish>,
+    /// What the exit rules made of the latest close, until it is checked against this account's own venue.
+    pub due_exits: Option<DueExits>,
+    /// `take_partial_at_r` has had its one turn.
+    pub has_had_partial: bool,
     /// The Sentinel's advice that has yet to be checked against this account's own venue, oldest first.
     pub advice: Vec<PendingAdvice>,
 }
@@ -70,6 +77,7 @@ impl Wishes {
             (Adjustment::Tighten { stop_loss }, Some(_)) => {
                 if order.bracket.side.is_ahead(stop_loss, self.applied_to(order, life).bracket.stop_loss) {
                     self.stop_loss = Some(stop_loss);
+                    self.stop_rule = None;
                 }
             }
             (Adjustment::Reduce { qty }, Some(position)) => {

@@ -7,6 +7,7 @@ use lastword_gate::{
     manage::{Adjustment, Advice},
     order::{CancelReason, EntryOrder, Fill},
     proposal::{Autonomy, RefusalCode},
+    protections::TradeResult,
 };
 use lastword_market::{Market, Timeframe, setup::Scanner};
 use lastword_perps::{
@@ -16,14 +17,14 @@ use lastword_perps::{
 };
 use serde_json::{from_value, json};
 
-const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
+pub const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
-fn n<T: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> T {
+pub fn n<T: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> T {
     text.parse().unwrap()
 }
 
 /// A long of 10 at 100, with its stop at 90.
-fn entry(symbol: &str, poi: Option<&str>) -> LiveOrder {
+pub fn entry(symbol: &str, poi: Option<&str>) -> LiveOrder {
     let order: EntryOrder = from_value(json!({
         "id": symbol, "account": "a", "evaluation": symbol, "symbol": symbol, "qty": 10, "leverage": 1, "risk": 100,
         "bracket": {"side": "LONG", "entry": 100, "stop_loss": 90, "take_profit": 120},
@@ -35,14 +36,14 @@ fn entry(symbol: &str, poi: Option<&str>) -> LiveOrder {
     LiveOrder { order, origin, state: OrderState::default(), wishes: Wishes::default(), revision: 0 }
 }
 
-fn position(symbol: &str) -> LiveOrder {
+pub fn position(symbol: &str) -> LiveOrder {
     let mut live = entry(symbol, None);
     let fill = Fill { at: NOW, price: n("100"), qty: n("10"), fee: n("0") };
     live.state.life = Life::Open(Position::new(&live.order, fill, NOW).into());
     live
 }
 
-fn account(autonomy: Autonomy, orders: Vec<LiveOrder>) -> AccountState {
+pub fn account(autonomy: Autonomy, orders: Vec<LiveOrder>) -> AccountState {
     AccountState {
         id: n("a"),
         limits: Limits::default(),
@@ -50,6 +51,7 @@ fn account(autonomy: Autonomy, orders: Vec<LiveOrder>) -> AccountState {
         halt: None,
         day: Some(DayStart { midnight: midnight_before(NOW), equity: n("1000") }),
         results: Vec::new(),
+        losses_counted_from: Timestamp::MIN,
         orders,
         ended_order: None,
         proposals: Vec::new(),
@@ -57,13 +59,13 @@ fn account(autonomy: Autonomy, orders: Vec<LiveOrder>) -> AccountState {
 }
 
 /// Decides and applies, and returns what was recorded.
-fn take(account: &mut AccountState, input: Input, now: Timestamp) -> Vec<Happened> {
+pub fn take(account: &mut AccountState, input: Input, now: Timestamp) -> Vec<Happened> {
     let outcome = account.decide(input, now).unwrap();
     outcome.decisions.iter().for_each(|decision| account.apply(decision));
     outcome.events.into_iter().map(|event| event.what).collect()
 }
 
-fn cancels(account: &AccountState) -> Vec<Option<CancelReason>> {
+pub fn cancels(account: &AccountState) -> Vec<Option<CancelReason>> {
     account.orders.iter().map(|live| live.wishes.cancel_entry).collect()
 }
 
@@ -72,7 +74,7 @@ fn advise(account: &mut AccountState, target: &str, advice: Advice) -> Vec<Happe
     take(account, Input::Advice(&order, &PendingAdvice { target: TargetId::new(target), advice }), NOW)
 }
 
-fn priced_at(price: &str) -> (Instrument, Quote) {
+pub fn priced_at(price: &str) -> (Instrument, Quote) {
     let instrument = Instrument {
         tick: n("1"),
         lot: n("1"),
@@ -113,7 +115,7 @@ fn only_todays_losses_withdraw_entries_and_they_close_no_position() {
     let yesterday = midnight_before(NOW) - SignedDuration::from_secs(1);
     for (closed_at, reason) in [(yesterday, None), (NOW, Some(CancelReason::DailyLoss))] {
         let mut account = account(Autonomy::Autonomous, vec![entry("X", None), position("Y")]);
-        account.results.push((closed_at, n("-30")));
+        account.results.push(TradeResult { closed_at, symbol: n("Z"), pnl: n("-30"), is_stop_out: true });
         take(&mut account, Input::ReviewLosses, NOW);
         assert_eq!(cancels(&account), [reason, None]);
         assert_eq!(account.orders[1], position("Y"));

@@ -2,5 +2,6 @@
 
 mod accounts;
 mod bystanders;
+mod exit_rules;
 mod lives;
 mod venue;

@@ -33,6 +33,7 @@ impl ReplayAccount {
             halt: None,
             day: None,
             results: Vec::new(),
+            losses_counted_from: Timestamp::MIN,
             orders: Vec::new(),
             ended_order: None,
             proposals: Vec::new(),
@@ -46,13 +47,35 @@ impl ReplayAccount {
             for live in self.state.orders.clone() {
                 self.tend(&live, now, journal);
             }
+            self.count_losses(now, journal);
+        }
+    }
+
+    /// Gives the exit rules that a candle has made due their price.
+    pub fn judge_exits(&mut self, now: Timestamp, journal: &mut Journal) {
+        let due = self.state.orders.iter().filter(|live| live.due_exits(now).is_some());
+        for order in Vec::from_iter(due.map(|live| live.order.clone())) {
+            if let Ok(market) = self.ledger.market(&order.symbol) {
+                self.decide(Input::Price(&order.id, market), now, journal);
+            }
+        }
+        self.count_losses(now, journal);
+    }
+
+    /// Halts the account if a trade has just ended at a limit on its losses.
+    fn count_losses(&mut self, now: Timestamp, journal: &mut Journal) {
+        let has_just_closed = self.state.results.last().is_some_and(|result| result.closed_at == now);
+        if has_just_closed && self.state.limits.counts_losses() {
+            self.decide(Input::ReviewLosses, now, journal);
         }
     }
 
     /// Withdraws what the market has spent, and then what the day's losses no longer allow.
     pub fn review_entries(&mut self, update: MarketUpdate, now: Timestamp, journal: &mut Journal) {
-        if self.state.orders.iter().any(LiveOrder::awaits_fill) {
+        if !self.state.orders.is_empty() {
             self.decide(Input::Market(update), now, journal);
+        }
+        if self.state.orders.iter().any(LiveOrder::awaits_fill) {
             self.decide(Input::ReviewLosses, now, journal);
         }
         if self.state.day.is_none_or(|day| now.duration_since(day.midnight) >= DAY) {

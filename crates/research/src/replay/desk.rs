@@ -97,6 +97,9 @@ impl<'a> ReplayDesk<'a> {
             let skipped = Box::pin(self.on_signal(next.market, &signal)).await?;
             self.markets[next.market].scanner.conclude(&signal, skipped, self.now);
         }
+        for account in &mut self.accounts {
+            account.judge_exits(self.now, &mut self.journal);
+        }
         self.manage(next).await;
         self.follow_trials(next.market);
         self.candles_played += 1;

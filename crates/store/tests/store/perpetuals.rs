@@ -179,7 +179,8 @@ async fn an_order_counts_as_exposure_until_its_position_closes(Database { stores
     let owner = Actor { user: None, at: NOW };
     store.set_halt(None, Some("news"), &owner).await.unwrap();
     let today = desk_state(&store, NOW, id).await;
-    assert_eq!((today.results, today.halt.as_deref()), (vec![(NOW, n("-4.08"))], Some("news")));
+    let results = Vec::from_iter(today.results.iter().map(|result| (result.closed_at, result.pnl)));
+    assert_eq!((results, today.halt.as_deref()), (vec![(NOW, n("-4.08"))], Some("news")));
     store.set_halt(None, None, &owner).await.unwrap();
     assert_eq!(order(&store, "e").await, None, "an order that has ended is not placed again");
     assert_eq!(desk_state(&store, NOW + SignedDuration::from_hours(24), id).await.results, []);

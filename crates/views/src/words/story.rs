@@ -74,6 +74,7 @@ pub fn block(happened: &Happened) -> Block {
             format!("target {target} ended as {status}: {reason}").into()
         }
         Happened::AdjustmentOrdered(adjustment) => format!("ordered to {adjustment}").into(),
+        Happened::ExitRuleApplied { rule, adjustment } => format!("{rule} ordered to {adjustment}").into(),
         Happened::AdjustmentProposed { proposal, adjustment } => {
             format!("proposed to {adjustment}, as {proposal}").into()
         }

@@ -1,4 +1,4 @@
-//! The owner's changes to one position, on paper and at each venue.
+//! The owner's changes to one position, and the standing rules that need no candle, on paper and at each venue.
 
 use lastword_gate::{
     manage::{PositionRequest, Reduction},
@@ -7,7 +7,9 @@ use lastword_gate::{
     units::Price,
 };
 use lastword_perps::account::Progress;
+use lastword_store::Actor;
 use rust_decimal::{Decimal, dec};
+use serde_json::json;
 
 use super::rig::{REAL, Rig, at_each};
 
@@ -23,6 +25,13 @@ impl Rig {
 
     async fn live(&self) -> lastword_perps::LiveOrder {
         self.store.order(&self.order().id).await.unwrap().unwrap()
+    }
+
+    async fn set_limit(&self, key: &str, value: &str) {
+        let mut limits = json!(self.account.settings.limits);
+        limits[key] = serde_json::from_str(value).unwrap();
+        let limits = serde_json::from_value(limits).unwrap();
+        self.store.change_account(&self.account.id, |account| account.settings.limits = limits).await.unwrap();
     }
 
     fn past(&self, price: Price, by: Decimal) -> Price {
@@ -122,7 +131,7 @@ async fn a_position_is_tightened_reduced_and_closed_and_the_account_trades_on() 
         rig.request(PositionRequest::Close).await.unwrap();
         rig.expect(rig.reconcile().await, "closed requested");
         rig.assert_flat().await;
-        assert_eq!(rig.request(PositionRequest::Close).await.unwrap_err().code, RefusalCode::PositionNotFound);
+        assert!(rig.request(PositionRequest::Close).await.unwrap_err().cause.ends_with("has ended"));
         assert_eq!(rig.store.account(&rig.account.id).await.unwrap().halt, None);
     })
     .await;
@@ -136,6 +145,40 @@ async fn an_entry_that_its_owner_ends_says_so() {
             rig.request(request).await.unwrap();
             rig.expect(rig.reconcile().await, "order_cancelled requested");
             rig.assert_flat().await;
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
+async fn a_position_that_no_candle_reaches_is_still_closed_for_its_age() {
+    at_each(&[Venue::Paper, Venue::Bybit, Venue::Okx], async |rig| {
+        rig.set_limit("max_hold_hours", "1").await;
+        rig.open().await;
+        rig.pass(1_800);
+        rig.expect(rig.reconcile().await, "");
+        rig.pass(3_600);
+        rig.expect(rig.reconcile().await, "exit_rule_applied, closed max_hold");
+        rig.assert_flat().await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn losses_halt_the_account_until_it_is_resumed_and_then_no_more() {
+    for (limit, value) in [("max_losing_streak", "1"), ("max_drawdown_percent", "0.05")] {
+        at_each(&[Venue::Paper, Venue::Bybit], async |rig| {
+            let halt = async || {
+                rig.reconcile().await;
+                rig.store.account(&rig.account.id).await.unwrap().halt
+            };
+            rig.set_limit(limit, value).await;
+            rig.trade_through(rig.open().await.bracket.stop_loss);
+            assert!(halt().await.unwrap().contains(limit));
+
+            let owner = Actor { user: None, at: rig.trade().closed_at };
+            rig.store.set_halt(Some(&rig.account.id), None, &owner).await.unwrap();
+            assert_eq!(halt().await, None);
         })
         .await;
     }
