@@ -10,6 +10,7 @@ mod cast;
 mod checks;
 mod database;
 mod dice;
+mod exit_rules;
 mod line;
 mod market;
 mod models;
@@ -70,6 +71,11 @@ const MUST_BE_REACHED: &[&str] = &[
     "flatten",
     "resume",
     "approval",
+    "owner tightens",
+    "owner moves the target",
+    "owner reduces",
+    "owner closes",
+    "owner cancels",
     "stop cancelled by hand",
     "target cancelled by hand",
     "closed by hand",
@@ -85,6 +91,11 @@ const MUST_BE_REACHED: &[&str] = &[
     "shown bare",
     "shown healthy",
     "loss rule fired",
+    "rule break_even_at_r",
+    "rule trail_atr",
+    "rule take_partial_at_r",
+    "rule max_hold_hours",
+    "halted for losses",
 ];
 
 static CAST: LazyLock<Cast> = LazyLock::new(Cast::new);

@@ -179,6 +179,14 @@ impl World<'_> {
         }
     }
 
+    pub fn shut_down_until(&mut self, start: Timestamp) {
+        while !self.nodes.alive.is_empty() {
+            self.crash();
+        }
+        self.nodes.starts = vec![start];
+        self.nodes.trouble_until(start);
+    }
+
     pub fn stop_cleanly(&mut self) {
         let Some(number) = self.dice.any(self.nodes.serving()) else { return };
         self.story.tell("clean stop", format_args!("n{number}"));

@@ -4,11 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use lastword_engine::{
     options::{EntryRequest, RollRequest, StatedCandidate},
-    service::Service,
+    service::{Patience, Service},
 };
 use lastword_fakes::{COIN, Cause};
 use lastword_gate::{
-    manage::Adjustment,
+    manage::{PositionRequest, Reduction},
     names::Venue,
     options::{Right, RollIntent},
     proposal::{Approver, Refusal},
@@ -109,23 +109,33 @@ impl World<'_> {
         }
     }
 
-    /// Stores a wish for one position, as the Sentinel's advice would.
+    /// Asks for a change to one position or entry. Some requests make no sense by the time that they arrive.
     pub fn adjust(&mut self) {
         let orders = self.shown.iter().flat_map(|shown| shown.orders.iter().map(|order| (&shown.account, &order.live)));
-        let Some((account, live)) = self.dice.any(orders.filter(|(_, live)| live.is_open())) else { return };
+        let Some((account, live)) = self.dice.any(orders) else { return };
         let held = live.held();
-        let tighter = (held.bracket.stop_loss.get() * dec!(3) + held.bracket.entry.get()) / dec!(4);
-        let half = (held.qty.get() / Decimal::TWO).trunc();
-        let adjustment = match self.dice.roll(0..10) {
-            0..4 => Adjustment::Tighten { stop_loss: Price::clamped(tighter.round_dp(2)) },
-            4..7 if !half.is_zero() => Adjustment::Reduce { qty: Qty::clamped(half) },
-            _ => Adjustment::Close,
+        let bracket = held.bracket;
+        let tighter = Price::clamped((bracket.stop_loss.get() * dec!(3) + bracket.entry.get()) / dec!(4));
+        let moved = bracket.take_profit.shifted(bracket.side.signed(self.dice.pick(&[dec!(-0.5), dec!(2)])));
+        let half = Qty::clamped((held.qty.get() / Decimal::TWO).trunc());
+        // Most entries are left to fill.
+        if !live.is_open() && self.dice.chance(65) {
+            return;
+        }
+        let (what, request) = match self.dice.roll(0..12) {
+            0..9 if !live.is_open() => ("owner cancels", PositionRequest::CancelEntry),
+            0..3 => ("owner tightens", PositionRequest::TightenStop(tighter)),
+            3..6 => ("owner moves the target", PositionRequest::MoveTarget(moved)),
+            6..9 => ("owner reduces", PositionRequest::Reduce(Reduction::Qty(half))),
+            _ => ("owner closes", PositionRequest::Close),
         };
-        let account = account.clone();
-        let number = self.any_process();
-        self.story.tell("adjustment", format_args!("{} {} at n{number}: {adjustment}", account.id, held.symbol));
-        self.give_task(number, |service| async move {
-            drop(service.member(&account).unwrap().trader.adjust(&held.id, adjustment).await);
+        let accounts = [account.clone()];
+        let number = if self.dice.chance(20) { self.start_process() } else { self.any_process() };
+        let is_command = !self.nodes.get(number).unwrap().is_serve();
+        let patience = if is_command { Patience::StandingIn(A_COMMANDS_PATIENCE) } else { Patience::Brief };
+        self.story.tell(what, format_args!("{} {} at n{number}: {request:?}", held.account, held.symbol));
+        self.give_task(number, move |service| async move {
+            drop(service.change_position(&accounts, &held.id, request, patience).await);
         });
     }
 

@@ -49,6 +49,7 @@ pub struct World<'a> {
     /// Each account as `status` last showed it.
     pub shown: Vec<AccountStatus>,
     pub is_stormy: bool,
+    has_exit_rules: bool,
     /// What can happen in this run, and how often.
     happenings: Vec<(i64, Happening<'a>)>,
 }
@@ -133,6 +134,7 @@ impl<'a> World<'a> {
             checks: Checks::default(),
             shown: Vec::new(),
             is_stormy: false,
+            has_exit_rules: scene.data_venue().is_some() && dice.chance(30),
             happenings: World::happenings(scene, &dice),
             dice,
         };
@@ -149,6 +151,9 @@ impl<'a> World<'a> {
         settings.limits.risk_percent = "0.15".parse().unwrap();
         settings.limits.min_rr_ratio = "0".parse().unwrap();
         settings.limits.leverage = Within::of::<2>();
+        if self.has_exit_rules {
+            self.choose_exit_rules(&mut settings.limits);
+        }
         settings.autonomy = if self.dice.chance(15) { Autonomy::Approval } else { Autonomy::Autonomous };
         if venue == Venue::Alpaca && scene.has_condors() {
             let multiple = self.dice.pick(&[None, Some(dec!(1)), Some(dec!(1)), Some(dec!(2))]);
@@ -209,10 +214,28 @@ impl<'a> World<'a> {
         self.run_nodes();
         self.drain_line();
         self.check();
-        self.storm();
-        self.calm();
+        if self.has_exit_rules {
+            self.step();
+            self.fill_every_entry();
+            self.calm();
+            self.storm_at_a_later_close();
+            self.storm_at_a_later_close();
+        } else {
+            self.storm();
+            self.calm();
+        }
         self.flatten();
         self.check_the_end();
+    }
+
+    fn storm_at_a_later_close(&mut self) {
+        let Some(close) = self.skip_to_a_later_close() else { return };
+        // The node warms up, so that the storm's first step is the one that reads the candle.
+        while self.now() + POLL < close {
+            self.step();
+        }
+        self.storm();
+        self.calm();
     }
 
     fn storm(&mut self) {

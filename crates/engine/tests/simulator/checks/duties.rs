@@ -30,6 +30,8 @@ const URGENT: Allowance = Allowance { usual: 12, after_faults: 75 };
 /// An order that may be on its way is waited for for two minutes, and a failing one backs off for one.
 const PROMPT: Allowance = Allowance { usual: 12, after_faults: 220 };
 const AFTER_A_BACK_OFF: Allowance = Allowance { usual: 75, after_faults: 220 };
+/// A minute for a candle to do it, and the time between two surveys.
+const AFTER_A_SURVEY: Allowance = Allowance { usual: 100, after_faults: 300 };
 /// The Sentinel may be silent on the target before it.
 const TARGET: Allowance = Allowance { usual: 18, after_faults: 75 };
 /// The Sentinel's deadline and a poll: the poller waits for no account's venue. A claim whose result could not be stored
@@ -96,8 +98,31 @@ impl World<'_> {
             }
             duties.extend(due.into_iter().map(|(what, allowance)| (format!("{symbol}: {what}"), allowance)));
         }
+        duties.extend(self.rule_duties(shown));
         if let Some(brokerage) = &customer.brokerage {
             duties.extend(self.condor_duties(shown, brokerage));
+        }
+        duties
+    }
+
+    fn rule_duties(&self, shown: &AccountStatus) -> List {
+        let account = &shown.account;
+        let limits = account.settings.limits;
+        let now = self.now();
+        let mut duties = List::new();
+        for live in shown.orders.iter().map(|order| &order.live).filter(|live| live.is_open()) {
+            let hours_held = now.duration_since(live.state.life.fill().unwrap().at).as_hours();
+            let is_old = limits.max_hold_hours.is_some_and(|most| hours_held >= most.get().into());
+            duties.extend(due([
+                (is_old && live.origin.market.venue.is_open_at(now), "close an old position", AFTER_A_SURVEY),
+                (live.due_exits(now).is_some(), "judge an exit rule", PROMPT),
+            ]));
+        }
+        if limits.max_losing_streak.is_some() && account.halt.is_none() {
+            let since_resumed = account.losses_counted_from + SignedDuration::from_millis(1)..Timestamp::MAX;
+            let latest = self.database.ask(async |store| store.trades(&account.id, since_resumed, 10).await);
+            let has_lost = !latest.is_empty() && latest.iter().all(|trade| trade.pnl.get() < Decimal::ZERO);
+            duties.extend(due([(has_lost, "halt for its losses", AFTER_A_SURVEY)]));
         }
         duties
     }
@@ -194,6 +219,10 @@ fn at_the_venue(shown: &AccountStatus, live: Option<&LiveOrder>, book: &Book) ->
     // A venue takes no stop that the price has passed.
     let wished_stop = wishes.stop_loss.map(Price::get).filter(|wished| book.is_looser(*wished, price));
     let is_loose = stop.zip(wished_stop).is_some_and(|(stop, wished)| book.is_looser(stop, wished));
+    // The stop comes first, and a venue takes no target that the price has passed.
+    let has_wished_stop = stop.zip(wishes.stop_loss).is_none_or(|(stop, wished)| !book.is_looser(stop, wished.get()));
+    let wished_target = live.state.life.position().and_then(|position| wishes.unmet_target(position));
+    let can_move_target = has_wished_stop && wished_target.is_some_and(|wish| book.is_looser(price, wish.price.get()));
     let is_backing_off = !live.state.alerts.is_empty();
 
     let recorded_held = live.state.life.position().map_or(Decimal::ZERO, |position| position.held.get());
@@ -209,6 +238,7 @@ fn at_the_venue(shown: &AccountStatus, live: Option<&LiveOrder>, book: &Book) ->
         (is_loose && !is_backing_off, "tighten the stop", PROMPT),
         (is_loose && is_backing_off, "tighten the stop again", AFTER_A_BACK_OFF),
         (!held.is_zero() && !has_target, "put back the target", AFTER_A_BACK_OFF),
+        (!held.is_zero() && can_move_target, "move the target", AFTER_A_BACK_OFF),
         (!is_recorded, "match the venue", PROMPT),
     ])
 }

@@ -1,13 +1,13 @@
-//! Follows the audit log: which levels each setup may trade, that no target fires twice, and no loss rule too soon.
+//! Follows the audit log: which levels each setup may trade, and that no target or rule fires twice or too soon.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use lastword_gate::{
-    ids::{EvaluationId, MarketId},
+    ids::{EvaluationId, MarketId, OrderId},
     units::Price,
 };
-use lastword_perps::{Event, Happened};
-use lastword_store::{Record, Trailed};
+use lastword_perps::{Event, Happened, PositionRule};
+use lastword_store::{Control, Record, Trailed};
 use rust_decimal::Decimal;
 use serde_json::json;
 
@@ -16,6 +16,8 @@ use crate::world::World;
 #[derive(Default)]
 pub struct Log {
     read_until: i64,
+    /// The rules that may act only once on an order, and have.
+    spent_rules: BTreeSet<(OrderId, String)>,
     pub plans: BTreeMap<EvaluationId, Plan>,
 }
 
@@ -55,7 +57,11 @@ impl World<'_> {
             match logged.record {
                 Record::Setup(event) => self.follow(event),
                 Record::Condor { what, .. } => self.follow_condor(account, what),
-                Record::Control(_) => {}
+                Record::Control(controlled) => {
+                    if matches!(controlled.what, Control::Halted { reason } if reason.contains("max_losing_streak")) {
+                        self.story.count("halted for losses");
+                    }
+                }
             }
         }
     }
@@ -79,7 +85,17 @@ impl World<'_> {
         }
     }
 
-    fn follow(&mut self, Event { evaluation, what, .. }: Event) {
+    fn follow_exit_rule(&mut self, order: OrderId, rule: PositionRule) {
+        self.story.count(&format!("rule {rule}"));
+        let least_minutes = if rule == PositionRule::MaxHoldHours { 60 } else { 15 };
+        let is_due = self.now().duration_since(self.setup_at).as_mins() >= least_minutes;
+        assert!(is_due || self.nodes.has_stepped_a_clock, "{rule} acted too soon");
+        if matches!(rule, PositionRule::TakePartialAtR | PositionRule::MaxHoldHours) {
+            assert!(self.checks.log.spent_rules.insert((order, rule.to_string())), "{rule} acted twice");
+        }
+    }
+
+    fn follow(&mut self, Event { evaluation, what, account, .. }: Event) {
         let plans = &mut self.checks.log.plans;
         match what {
             Happened::SetupConfirmed(context) => {
@@ -106,6 +122,9 @@ impl World<'_> {
                 plan.triggers.iter().for_each(|_| self.story.count("target armed"));
                 plan.stop_loss = resolution.stop_loss.map_or(plan.stop_loss, Price::get);
                 plan.take_profit = resolution.take_profit.map_or(plan.take_profit, Price::get);
+            }
+            Happened::ExitRuleApplied { rule, .. } => {
+                self.follow_exit_rule(OrderId::of_entry(&evaluation, &account.unwrap()), rule);
             }
             Happened::TargetFired(_) => {
                 let plan = plans.get_mut(&evaluation).unwrap();
