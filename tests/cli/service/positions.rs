@@ -85,3 +85,20 @@ async fn from_the_api_the_dashboard_and_telegram() {
     until("it is closed", async || fake.exchange().position.is_zero()).await;
     assert_eq!(server.ok(&admin, "GET /v1/halts", Value::Null).await["accounts"], json!({}));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_protection_counts_from_when_it_is_turned_on_and_zero_is_no_way_to_say_off() {
+    let sandbox = Sandbox::new();
+    let (fake, order) = account_with_position(&sandbox, "a").await;
+    fake.exchange().trade_at(order.bracket.stop_loss.get());
+    sandbox.run("reconcile").ok();
+    sandbox.run("account limits a max_losing_streak=1 trail_atr=2.5 max_hold_hours=4").ok();
+    sandbox.run("account limits a trail_atr=0").fails(2, "0.01 to 100");
+    sandbox.run("account limits a max_hold_hours=off").ok();
+    sandbox.run("reconcile").ok();
+
+    let account = sandbox.run("account list --json").json()["accounts"][0].take();
+    assert_eq!(account["halted"], Value::Null);
+    let limits = ["max_losing_streak", "trail_atr", "max_hold_hours"].map(|key| account["limits"][key].clone());
+    assert_eq!(limits, [json!(1), json!("2.5"), Value::Null]);
+}

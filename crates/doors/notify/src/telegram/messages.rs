@@ -7,7 +7,7 @@ use lastword_engine::{
     timeline::Timeline,
 };
 use lastword_gate::{bracket::Bracket, names::Mode, wrapper::clipped};
-use lastword_perps::Happened;
+use lastword_perps::{Happened, PositionRule};
 use lastword_views::{
     numbers::reward_to_risk,
     words::{agent_name, condor_position, printable, story, told, words},
@@ -72,7 +72,10 @@ pub fn of_position(account: &Account, symbol: &str, what: &Happened) -> Option<M
         Happened::Closed(_) => "Closed",
         Happened::Alert { .. } | Happened::OrderRejected { .. } => "Alert",
         Happened::AlertEnded { .. } => "Alert ended",
-        Happened::AdjustmentOrdered(_) | Happened::AdjustmentSkipped { .. } => "Reassessed",
+        Happened::AdjustmentOrdered(_) => "Adjusting",
+        Happened::AdjustmentSkipped { .. } => "Not adjusted",
+        // A trailing stop moves at many a close.
+        Happened::ExitRuleApplied { rule, .. } if *rule != PositionRule::TrailAtr => "Exit rule",
         _ => return None,
     };
     Some(about(account, &format!("{title}: {symbol}"), &story::block(what).headline))
