@@ -5,7 +5,7 @@ use std::pin::pin;
 use futures::future::join_all;
 use lastword_gate::{names::Venue, proposal::Refusal};
 use lastword_perps::{
-    Event, LiveOrder, StandingOrders,
+    Event, Happened, LiveOrder, StandingOrders,
     account::{Input, midnight_before},
     position::Wishes,
 };
@@ -80,11 +80,25 @@ impl Trader {
             (events, tended)
         });
         let mut outcome = Ok(());
+        let mut has_booked_a_trade = false;
         for (happened, tended) in join_all(passes).await {
+            has_booked_a_trade |= happened.iter().any(|event| matches!(event.what, Happened::Closed(_)));
             events.extend(happened);
             outcome = outcome.and(tended);
         }
+        if has_booked_a_trade && let Err(Refusal { cause, .. }) = self.count_losses().await {
+            tracing::warn!("account {}: its losses are left to be counted before its next entry: {cause}", self.id);
+        }
         outcome
+    }
+
+    /// Halts the account if it has reached its losing streak or drawdown. That cannot wait for a survey, since a paper
+    /// account has no worker once its last order has ended.
+    async fn count_losses(&self) -> Result<(), Refusal> {
+        if self.store.account(&self.id).await?.settings.limits.counts_losses() {
+            self.decide(Input::ReviewLosses).await?;
+        }
+        Ok(())
     }
 
     async fn tend_afresh(&self, live: LiveOrder, wishes: Wishes, events: &mut Vec<Event>) -> Result<(), TendError> {

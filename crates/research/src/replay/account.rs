@@ -74,6 +74,7 @@ impl ReplayAccount {
     pub fn review_entries(&mut self, update: MarketUpdate, now: Timestamp, journal: &mut Journal) {
         if !self.state.orders.is_empty() {
             self.decide(Input::Market(update), now, journal);
+            self.count_losses(now, journal);
         }
         if self.state.orders.iter().any(LiveOrder::awaits_fill) {
             self.decide(Input::ReviewLosses, now, journal);

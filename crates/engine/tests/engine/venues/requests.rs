@@ -168,16 +168,16 @@ async fn a_position_that_no_candle_reaches_is_still_closed_for_its_age() {
 async fn losses_halt_the_account_until_it_is_resumed_and_then_no_more() {
     for (limit, value) in [("max_losing_streak", "1"), ("max_drawdown_percent", "0.05")] {
         at_each(&[Venue::Paper, Venue::Bybit], async |rig| {
-            let halt = async || {
-                rig.reconcile().await;
-                rig.store.account(&rig.account.id).await.unwrap().halt
-            };
+            let halt = async || rig.store.account(&rig.account.id).await.unwrap().halt;
             rig.set_limit(limit, value).await;
             rig.trade_through(rig.open().await.bracket.stop_loss);
+            // With no survey after it, as on paper once the last order has ended.
+            rig.trader().await.tend_orders(&mut Vec::new()).await.unwrap();
             assert!(halt().await.unwrap().contains(limit));
 
-            let owner = Actor { user: None, at: rig.trade().closed_at };
+            let owner = Actor { user: None, at: rig.live().await.state.life.trade().unwrap().closed_at };
             rig.store.set_halt(Some(&rig.account.id), None, &owner).await.unwrap();
+            rig.reconcile().await;
             assert_eq!(halt().await, None);
         })
         .await;

@@ -122,7 +122,10 @@ impl World<'_> {
             let since_resumed = account.losses_counted_from + SignedDuration::from_millis(1)..Timestamp::MAX;
             let latest = self.database.ask(async |store| store.trades(&account.id, since_resumed, 10).await);
             let has_lost = !latest.is_empty() && latest.iter().all(|trade| trade.pnl.get() < Decimal::ZERO);
-            duties.extend(due([(has_lost, "halt for its losses", AFTER_A_SURVEY)]));
+            // An idle paper account has no worker, so a halt that a fault cut off comes with its next signal.
+            let may_be_cut_off = account.settings.connection.venue() == Venue::Paper
+                && latest.iter().any(|trade| self.nodes.troubled_until > Some(trade.closed_at));
+            duties.extend(due([(has_lost && !may_be_cut_off, "halt for its losses", AFTER_A_SURVEY)]));
         }
         duties
     }
