@@ -35,12 +35,12 @@ pub struct Args {
     #[arg(long)]
     mode: Option<Mode>,
     /// rules, or PROVIDER::MODEL with openai, anthropic, gemini, ollama, openrouter or deepseek [default: rules]
-    #[arg(long, value_name = "AGENT")]
+    #[arg(long, value_name = "AGENT", value_parser = planner)]
     planner: Option<AgentSpec>,
-    /// As --planner
+    /// As --planner, or none
     #[arg(long, value_name = "AGENT")]
     entry_agent: Option<AgentSpec>,
-    /// As --planner
+    /// As --planner, or none
     #[arg(long, value_name = "AGENT")]
     sentinel: Option<AgentSpec>,
     /// In place of the provider's address, such as http://127.0.0.1:8080/v1
@@ -110,6 +110,10 @@ async fn play(args: &Args, agents: Agents, stored_answers: Option<StoredAnswers>
     })?)
 }
 
+fn planner(text: &str) -> Result<AgentSpec, String> {
+    Ok(text.parse::<AgentSpec>()?.for_planner()?)
+}
+
 /// The files that are joined into one market's history.
 struct MarketFiles {
     symbol: Symbol,
@@ -147,7 +151,7 @@ impl Args {
         };
         let mut providers = Role::ALL.into_iter().filter_map(|role| match agents.of(role).spec() {
             AgentSpec::Model { provider, .. } => Some(provider),
-            AgentSpec::Rules => None,
+            AgentSpec::Rules | AgentSpec::Off => None,
         });
         if self.model_url.is_some()
             && let Some(one) = providers.next()

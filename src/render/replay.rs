@@ -15,7 +15,7 @@ use lastword_views::{
     numbers::{exit_price, percent_of, places},
     words::{
         agent_name,
-        funnel::{NO_BASELINE, NOT_CONFIRMED, NOT_OFFERED, NOT_REACHED},
+        funnel::{NOT_A_SETUP, NOT_CONFIRMED, NOT_OFFERED, NOT_REACHED},
         or_dash, printable, time, words,
     },
 };
@@ -78,7 +78,7 @@ fn funnel(out: &mut impl Write, funnel: &Funnel) -> io::Result<()> {
     let ended =
         |reasons: &'static [EndReason]| funnel.skipped.iter().filter(move |(reason, _)| reasons.contains(reason));
     let total = |reasons| ended(reasons).map(|(_, count)| count).sum::<u64>();
-    let in_words = |reasons| ended(reasons).map(|(reason, count)| (words(reason), *count));
+    let in_words = |reasons| ended(reasons).map(|(reason, count)| (reason.in_words(), *count));
     // Of those that got no further, whatever has not ended is still waiting.
     let or_waiting = |reasons, no_further: u64| {
         listed(in_words(reasons).chain([("still waiting".into(), no_further.saturating_sub(total(reasons)))]))
@@ -88,7 +88,7 @@ fn funnel(out: &mut impl Write, funnel: &Funnel) -> io::Result<()> {
     let stages = [
         stage(funnel.pois, "points of interest", or_waiting(NOT_REACHED, funnel.pois - funnel.activated)),
         stage(funnel.activated, "activated", or_waiting(NOT_CONFIRMED, funnel.activated - funnel.confirmed)),
-        stage(funnel.confirmed, "confirmed by a break", listed(in_words(NO_BASELINE))),
+        stage(funnel.confirmed, "confirmed by a break", listed(in_words(NOT_A_SETUP))),
         stage(funnel.setups, "setups", listed(in_words(NOT_OFFERED))),
         stage(funnel.setups - total(NOT_OFFERED), "offered to accounts", counted(&funnel.denials)),
         stage(funnel.orders, "orders", listed(cancelled)),

@@ -10,6 +10,7 @@ mod mcp;
 mod mcp_client;
 mod models;
 mod reference;
+mod rules;
 mod saved_files;
 mod service;
 mod setups;

@@ -21,7 +21,7 @@ use crate::{
 #[derive(Clone, Default)]
 pub struct Agent {
     settings: Arc<AgentSettings>,
-    /// `None` is the built-in `rules` agent.
+    /// `None` is the built-in `rules` agent, or no agent.
     model: Option<Arc<Model>>,
     /// Why it may not be asked now.
     barred: Option<String>,
@@ -45,12 +45,12 @@ impl Agent {
     pub fn new(settings: AgentSettings, read_env: impl Fn(&str) -> Option<String>) -> Result<Agent, ModelSetupError> {
         if settings.daily_budget_usd.is_some()
             && settings.cost_of(Usage::default()).is_none()
-            && settings.agent != AgentSpec::Rules
+            && settings.agent.is_model()
         {
             return Err(ModelSetupError::BudgetWithoutPrices);
         }
         match &settings.agent {
-            AgentSpec::Rules => Ok(Agent { settings: settings.into(), model: None, barred: None }),
+            AgentSpec::Rules | AgentSpec::Off => Ok(Agent { settings: settings.into(), model: None, barred: None }),
             AgentSpec::Model { provider, name } => {
                 let model = Model::new(*provider, name, &settings, read_env)?;
                 Ok(Agent { settings: settings.into(), model: Some(Arc::new(model)), barred: None })
@@ -93,6 +93,16 @@ impl Agent {
 
     /// Plays the Entry Agent. Any failure is a rejection.
     pub async fn decide_entry(&self, setup: &Signal, now: Timestamp) -> EntryRun {
+        if *self.spec() == AgentSpec::Off {
+            return EntryRun {
+                decision: EntryDecision::Take,
+                reasons: vec!["The Entry Agent is turned off.".into()],
+                failure: None,
+                trace: None,
+                attempts: Vec::new(),
+                evidence: Vec::new(),
+            };
+        }
         let Outcome { verdict, trace, attempts, evidence } = self.play::<EntryAgent>(setup, now, Occasion::Real).await;
         let failure = verdict.as_ref().err().map(|failure| failure.cause);
         let EntryAnswer { decision, reasons } = verdict.unwrap_or_else(|failure| EntryAnswer {
@@ -132,7 +142,7 @@ impl Agent {
         let ended = match (&self.barred, &self.model) {
             (Some(why), _) => Err(Fault { cause: Cause::Unavailable, message: why.clone() }),
             (None, None) => {
-                let answer = R::by_rules(&mut run.tools);
+                let answer = R::by_rules(&mut run.tools, &self.settings);
                 Ok(run.judge(Ok(answer)))
             }
             (None, Some(model)) => {

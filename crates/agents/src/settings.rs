@@ -19,6 +19,8 @@ const CACHE_WRITE_MULTIPLE: Decimal = dec!(1.25);
 #[serde(default, deny_unknown_fields)]
 pub struct AgentSettings {
     pub agent: AgentSpec,
+    /// The least score that the `rules` Entry Agent takes. No other role has one.
+    pub min_score: Option<Within<0, 100>>,
     /// In place of the provider's own address.
     pub model_url: Option<String>,
     /// By default Responses for OpenAI itself, and otherwise the provider's own API or Chat Completions.
@@ -45,6 +47,7 @@ impl Default for AgentSettings {
     fn default() -> Self {
         AgentSettings {
             agent: AgentSpec::Rules,
+            min_score: None,
             model_url: None,
             api: None,
             key_env: None,
@@ -64,12 +67,13 @@ impl Default for AgentSettings {
 impl AgentSettings {
     /// The same bounds for another agent. An address, key or price that was set for one model is not lent to another.
     pub fn for_agent(&self, agent: &AgentSpec) -> AgentSettings {
-        if self.agent == *agent || self.agent == AgentSpec::Rules {
+        if self.agent == *agent || !self.agent.is_model() {
             return AgentSettings { agent: agent.clone(), ..self.clone() };
         }
-        let AgentSettings { deadline_seconds, max_turns, daily_budget_tokens, .. } = *self;
+        let AgentSettings { min_score, deadline_seconds, max_turns, daily_budget_tokens, .. } = *self;
         AgentSettings {
             agent: agent.clone(),
+            min_score,
             deadline_seconds,
             max_turns,
             daily_budget_tokens,
@@ -118,12 +122,35 @@ pub enum Api {
     Chat,
 }
 
-/// `rules`, or `PROVIDER::MODEL`.
+/// `rules`, `none`, or `PROVIDER::MODEL`.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub enum AgentSpec {
     Rules,
-    Model { provider: Provider, name: String },
+    /// Nobody plays the role: every setup is taken, or every position held.
+    Off,
+    Model {
+        provider: Provider,
+        name: String,
+    },
+}
+
+impl AgentSpec {
+    const OFF: &str = "none";
+
+    pub fn is_model(&self) -> bool {
+        matches!(self, AgentSpec::Model { .. })
+    }
+
+    /// The mode says whether the planner runs, so it cannot also be turned off here.
+    pub fn for_planner(self) -> Result<AgentSpec, &'static str> {
+        match self {
+            AgentSpec::Off => {
+                Err("the planner's `agent` cannot be `none`: to do without it, use the deterministic mode")
+            }
+            agent => Ok(agent),
+        }
+    }
 }
 
 impl FromStr for AgentSpec {
@@ -132,11 +159,14 @@ impl FromStr for AgentSpec {
     fn from_str(text: &str) -> Result<Self, String> {
         match text.split_once("::") {
             None if text == RULES_AGENT => Ok(AgentSpec::Rules),
+            None if text == AgentSpec::OFF => Ok(AgentSpec::Off),
             Some((provider, name)) if !name.trim().is_empty() => {
                 let provider = provider.parse().map_err(|error| format!("no such provider: {error}"))?;
                 Ok(AgentSpec::Model { provider, name: name.to_owned() })
             }
-            _ => Err(format!("`{text}` is not an agent: use `rules`, or PROVIDER::MODEL such as `ollama::qwen3`")),
+            _ => Err(format!(
+                "`{text}` is not an agent: use `rules`, `none`, or PROVIDER::MODEL such as `ollama::qwen3`"
+            )),
         }
     }
 }
@@ -153,6 +183,7 @@ impl fmt::Display for AgentSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             AgentSpec::Rules => f.write_str(RULES_AGENT),
+            AgentSpec::Off => f.write_str(AgentSpec::OFF),
             AgentSpec::Model { provider, name } => write!(f, "{provider}::{name}"),
         }
     }
@@ -199,7 +230,7 @@ mod tests {
 
     #[test]
     fn an_agent_is_rules_or_a_known_provider_with_a_model() {
-        for text in ["rules", "openrouter::vendor/model:free", "deepseek::a::b"] {
+        for text in ["rules", "none", "openrouter::vendor/model:free", "deepseek::a::b"] {
             assert_eq!(text.parse::<AgentSpec>().unwrap().to_string(), text);
         }
         for text in ["", "gpt", "openai::", "acme::model"] {

@@ -197,7 +197,12 @@ impl Broker for StoredPaper {
     }
 
     async fn place(&self, order: ApprovedOrder) -> Result<(), VenueError> {
-        self.change(&order.order().symbol, |ledger| ledger.place(&order)).await
+        let symbol = &order.order().symbol;
+        self.change(symbol, |ledger| {
+            ledger.place(&order)?;
+            ledger.fill_at_mark(symbol)
+        })
+        .await
     }
 
     async fn look_up(&self, _: &Symbol, id: &OrderId) -> Result<Option<OrderReport>, VenueError> {

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use lastword_agents::{AgentSettings, AgentSpec};
+use lastword_agents::AgentSettings;
 use lastword_gate::{
     account::Limits,
     costs::Costs,
@@ -37,8 +37,10 @@ pub struct Settings {
     pub level_section: LevelSettings,
     pub setups: SetupSettings,
     pub costs: Costs,
+    #[serde(deserialize_with = "planner")]
     pub planner: AgentSettings,
     pub entry_agent: AgentSettings,
+    #[serde(deserialize_with = "without_min_score")]
     pub sentinel: AgentSettings,
     /// Each of these three is contacted only if it has a section.
     pub telegram: Option<TelegramSettings>,
@@ -65,7 +67,7 @@ impl Settings {
     /// The longest deadline of any role that a model plays. `rules` answers at once.
     pub fn longest_model_run(&self) -> Duration {
         let roles = Role::ALL.map(|role| self.agent(role));
-        let models = roles.into_iter().filter(|settings| settings.agent != AgentSpec::Rules);
+        let models = roles.into_iter().filter(|settings| settings.agent.is_model());
         models.map(AgentSettings::deadline).max().unwrap_or_default()
     }
 }
@@ -164,6 +166,20 @@ fn default_equity() -> Money {
 fn positive<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Money, D::Error> {
     let amount = Money::deserialize(deserializer)?;
     if amount > Money::ZERO { Ok(amount) } else { Err(Error::custom("the amount must be above zero")) }
+}
+
+fn planner<'de, D: Deserializer<'de>>(deserializer: D) -> Result<AgentSettings, D::Error> {
+    let settings = without_min_score(deserializer)?;
+    let agent = settings.agent.for_planner().map_err(Error::custom)?;
+    Ok(AgentSettings { agent, ..settings })
+}
+
+fn without_min_score<'de, D: Deserializer<'de>>(deserializer: D) -> Result<AgentSettings, D::Error> {
+    let settings = AgentSettings::deserialize(deserializer)?;
+    match settings.min_score {
+        Some(_) => Err(Error::custom("`min_score` belongs under [entry_agent]")),
+        None => Ok(settings),
+    }
 }
 
 fn typed_markets<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<MarketId>, D::Error> {

@@ -8,7 +8,7 @@ use crate::{
     Cause, Exchange, Request, Status,
     accounts::Caller,
     candles,
-    exchange::{EQUITY, Levels, fee},
+    exchange::{EQUITY, Levels, TimeInForce, fee},
     request::{number, or_empty, signature, text},
 };
 
@@ -240,10 +240,17 @@ fn create(exchange: &mut Exchange, body: &Value) -> Answer {
         () if body["reduceOnly"] == true && !exchange.reduces(qty) => return Err((110017, "current position is zero")),
         () => {}
     }
+    let time_in_force = match text(body, "timeInForce") {
+        "" | "GTC" => TimeInForce::GoodTillCancelled,
+        "IOC" => TimeInForce::ImmediateOrCancel,
+        "FOK" => TimeInForce::FillOrKill,
+        _ => return Err((10001, "timeInForce invalid")),
+    };
     let index = exchange.submit(id, qty, limit);
     if levels(body) != [None, None] {
         exchange.add_exits("", Some(index), -qty, levels(body));
     }
+    exchange.arrive(index, time_in_force);
     Ok(json!({"orderId": index.to_string(), "orderLinkId": id}))
 }
 

@@ -14,8 +14,10 @@ pub struct Quirks {
     /// It appears when a part-filled entry is cancelled. OKX does not say whether it does.
     pub attaches_stop_on_cancel: bool,
     pub refuses_stops: bool,
-    /// A market order is accepted, and ends cancelled with nothing filled.
+    /// A market order is accepted, and ends cancelled with nothing filled. A marketable limit finds nothing either.
     pub no_liquidity: bool,
+    /// The most that a marketable limit finds to trade with when it arrives.
+    pub depth: Option<Decimal>,
     /// A market order is refused. Stops can still be placed and cancelled.
     pub refuses_closes: bool,
     /// Every request about the symbol is refused.
@@ -47,6 +49,14 @@ pub enum Cause {
     Stop,
     Target,
     Liquidation,
+}
+
+/// What becomes of the part of a limit order that cannot fill when it arrives.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum TimeInForce {
+    GoodTillCancelled,
+    ImmediateOrCancel,
+    FillOrKill,
 }
 
 #[derive(Debug, Clone)]
@@ -238,7 +248,7 @@ impl Exchange {
     pub fn fill(&mut self, index: usize, qty: Decimal) {
         let at = self.next_moment();
         let order = &mut self.orders[index];
-        let price = order.limit.unwrap_or(self.price);
+        let price = order.price.or(order.limit).unwrap_or(self.price);
         order.filled += qty;
         order.price = Some(price);
         order.at = at;
@@ -272,6 +282,27 @@ impl Exchange {
             None => self.fill(index, qty),
         }
         index
+    }
+
+    /// A limit order meets the book, once its exits are attached. One that is priced through the market takes what is there.
+    pub(crate) fn arrive(&mut self, index: usize, time_in_force: TimeInForce) {
+        let Order { qty, limit: Some(limit), .. } = self.orders[index] else { return };
+        let may_rest = time_in_force == TimeInForce::GoodTillCancelled;
+        // An order that may rest, and is priced at the last trade, joins the queue there.
+        let is_marketable = (limit - self.price) * qty > Decimal::ZERO || (limit == self.price && !may_rest);
+        let found = match self.quirks.depth {
+            _ if !is_marketable || self.quirks.no_liquidity => Decimal::ZERO,
+            Some(depth) if depth < qty.abs() && time_in_force == TimeInForce::FillOrKill => Decimal::ZERO,
+            Some(depth) => qty.clamp(-depth, depth),
+            None => qty,
+        };
+        if !found.is_zero() {
+            self.orders[index].price = Some(self.price);
+            self.fill(index, found);
+        }
+        if !may_rest {
+            self.cancel(index);
+        }
     }
 
     fn accept(&mut self, client_id: &str, qty: Decimal, limit: Option<Decimal>) -> usize {

@@ -9,7 +9,7 @@ use crate::{
     Cause, Exchange, PASSPHRASE, Request, Status,
     accounts::Caller,
     candles,
-    exchange::{EQUITY, Exits, Levels, fee},
+    exchange::{EQUITY, Exits, Levels, TimeInForce, fee},
     request::{number, or_empty, signature, text},
 };
 
@@ -239,10 +239,17 @@ fn place(exchange: &mut Exchange, body: &Value) -> Answer {
         .get(0)
         .map(|attached| Ok((client_id(attached, "attachAlgoClOrdId")?, levels(exchange, attached)?)))
         .transpose()?;
+    let time_in_force = match text(body, "ordType") {
+        "limit" | "market" => TimeInForce::GoodTillCancelled,
+        "ioc" => TimeInForce::ImmediateOrCancel,
+        "fok" => TimeInForce::FillOrKill,
+        _ => return Err((51000, "Parameter ordType error")),
+    };
     let index = exchange.submit(id, qty, number(body, "px"));
     if let Some((id, levels)) = attached {
         exchange.add_exits(id, Some(index), -qty, levels);
     }
+    exchange.arrive(index, time_in_force);
     Ok(vec![json!({"ordId": index.to_string(), "clOrdId": id, "sCode": "0", "sMsg": "Order placed"})])
 }
 

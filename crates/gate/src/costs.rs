@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     bracket::Bracket,
+    entry::EntryKind,
     names::Venue,
     units::{Percent, Price},
 };
@@ -42,6 +43,11 @@ impl Costs {
             self.funding_percent_per_8h = free;
         }
         self
+    }
+
+    /// These costs as an entry of this kind pays them. A market entry is never the maker.
+    pub fn for_entry(self, kind: EntryKind) -> Costs {
+        if kind.is_market() { Costs { maker_percent: self.taker_percent, ..self } } else { self }
     }
 
     /// Fees per unit for entering on a resting limit and leaving on a stop.

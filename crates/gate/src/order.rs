@@ -74,6 +74,10 @@ pub enum CancelReason {
     /// The owner, or an agent of theirs, asked to cancel or close it.
     Requested,
     AtVenue,
+    /// A market entry found nothing to trade with inside its limit.
+    NotFilledAtOnce,
+    /// The same, for what was left of one that filled in part.
+    RestNotFilledAtOnce,
     /// The venue would not say what became of it, and the owner ended it in our books.
     WrittenOff,
 }

@@ -40,6 +40,8 @@ pub enum Denial {
     AboveVenueMaximum,
     PriceCrossed,
     StaleMarketData,
+    /// Only a market entry follows the price, so only it can be carried away from its plan.
+    PriceMoved,
     /// The venue or the store could not supply the facts, so the rules were never run.
     AccountUnavailable,
 }
@@ -103,7 +105,16 @@ pub fn approve(
     plan: &ResolvedPlan,
     facts: &Facts,
 ) -> Result<ApprovedOrder, Vec<Finding<Denial>>> {
-    check(size(evaluation, plan.symbol(), plan.bracket(), plan.entry_kind(), facts), facts)
+    let entry_kind = plan.entry_kind();
+    let bracket = plan.bracket();
+    let wanted = Wanted {
+        evaluation,
+        symbol: plan.symbol(),
+        bracket: entry_kind.order_levels(bracket, bracket.entry, facts.instrument.tick),
+        entry_kind,
+        ceiling: None,
+    };
+    check(&wanted, facts)
 }
 
 /// Checks one of the book's proposed orders again, at the moment that its owner approves it. It may shrink, and never
@@ -112,38 +123,50 @@ pub fn approve_proposed(id: &OrderId, facts: &Facts) -> Result<ApprovedOrder, Ve
     let Some(proposed) = facts.book.proposed.iter().find(|proposed| proposed.id == *id) else {
         return Err(vec![Finding::new(Denial::AccountUnavailable, format!("order {id} is not proposed"))]);
     };
-    let mut order = size(&proposed.evaluation, &proposed.symbol, proposed.bracket, proposed.entry_kind, facts);
-    if order.qty > proposed.qty {
-        order.qty = proposed.qty;
-        order.risk = proposed.risk;
-    }
-    check(order, facts)
+    let wanted = Wanted {
+        evaluation: &proposed.evaluation,
+        symbol: &proposed.symbol,
+        bracket: proposed.bracket,
+        entry_kind: proposed.entry_kind,
+        ceiling: Some(proposed),
+    };
+    check(&wanted, facts)
 }
 
-fn check(order: EntryOrder, facts: &Facts) -> Result<ApprovedOrder, Vec<Finding<Denial>>> {
-    let denials: Vec<_> =
+/// An entry before it is sized.
+struct Wanted<'a> {
+    evaluation: &'a EvaluationId,
+    symbol: &'a Symbol,
+    /// As it would have been ordered when it was planned or proposed.
+    bracket: Bracket,
+    entry_kind: EntryKind,
+    /// What the owner said yes to. Neither its quantity nor its risk is exceeded.
+    ceiling: Option<&'a EntryOrder>,
+}
+
+fn check(wanted: &Wanted, facts: &Facts) -> Result<ApprovedOrder, Vec<Finding<Denial>>> {
+    let facts = &Facts { costs: facts.costs.for_entry(wanted.entry_kind), ..facts.clone() };
+    let order = size(wanted, facts);
+    let mut denials: Vec<_> =
         RULES.iter().filter_map(|(denial, rule)| Some(Finding::new(*denial, rule(facts, &order)?))).collect();
+    denials.extend(price_moved(facts, &order, &wanted.bracket).map(|why| Finding::new(Denial::PriceMoved, why)));
     if denials.is_empty() { Ok(ApprovedOrder(order)) } else { Err(denials) }
 }
 
-fn size(
-    evaluation: &EvaluationId,
-    symbol: &Symbol,
-    bracket: Bracket,
-    entry_kind: EntryKind,
-    facts: &Facts,
-) -> EntryOrder {
-    let bracket = bracket.on(facts.instrument.tick);
+fn size(wanted: &Wanted, facts: &Facts) -> EntryOrder {
+    let bracket = wanted.entry_kind.order_levels(wanted.bracket, facts.quote.price, facts.instrument.tick);
     let budget = facts.balance.equity.percent(facts.limits.risk_percent);
+    let budget = wanted.ceiling.map_or(budget, |proposed| budget.min(proposed.risk));
     let loss_per_unit = facts.costs.loss_at_stop(&bracket);
     let qty = Qty::risking(budget, loss_per_unit).rounded_down_to(facts.instrument.lot);
+    let qty = wanted.ceiling.map_or(qty, |proposed| qty.min(proposed.qty));
     EntryOrder {
-        id: OrderId::of_entry(evaluation, facts.account),
+        id: OrderId::of_entry(wanted.evaluation, facts.account),
         account: facts.account.clone(),
-        evaluation: evaluation.clone(),
-        symbol: symbol.clone(),
+        evaluation: wanted.evaluation.clone(),
+        symbol: wanted.symbol.clone(),
         bracket,
-        entry_kind,
+        entry_kind: wanted.entry_kind,
         qty,
         leverage: facts.limits.leverage,
         risk: qty.times(loss_per_unit).as_charge(),
@@ -275,4 +298,16 @@ fn price_crossed(facts: &Facts, order: &EntryOrder) -> Option<String> {
 fn stale_market_data(facts: &Facts, _: &EntryOrder) -> Option<String> {
     let fault = staleness(facts.quote.at, facts.now, facts.limits.max_quote_age_seconds.get())?;
     Some(format!("the last price is {fault}"))
+}
+
+/// Half of the way to its stop, or as far the other way, a market entry is no longer the trade that was reviewed.
+fn price_moved(facts: &Facts, order: &EntryOrder, planned: &Bracket) -> Option<String> {
+    let EntryKind::Market { limit } = order.entry_kind else { return None };
+    let price = facts.quote.price;
+    if let Some(limit) = limit.filter(|limit| planned.side.is_ahead(price, *limit)) {
+        return Some(format!("the price {price} is past the signal's own limit of {limit}"));
+    }
+    let moved = planned.entry.distance_to(order.bracket.entry);
+    (moved.get() * Decimal::TWO > planned.risk().get())
+        .then(|| format!("the price has moved to {price}, by more than half of the distance to the stop"))
 }

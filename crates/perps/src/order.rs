@@ -108,6 +108,11 @@ impl LiveOrder {
         self.state.life.open_entry().is_some()
     }
 
+    /// Whether it is a market entry whose outcome is not known yet.
+    pub fn is_entering_at_market(&self) -> bool {
+        self.is_entering() && self.order.entry_kind.is_market()
+    }
+
     pub fn is_open(&self) -> bool {
         self.state.life.position().is_some()
     }

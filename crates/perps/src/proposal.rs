@@ -30,7 +30,7 @@ pub enum Proposed {
     Advice(Box<AdviceProposal>),
 }
 
-/// An entry. It waits for as long as the entry itself would have waited to fill.
+/// An entry. A limit waits for as long as it would have waited to fill, and a market entry for some minutes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PerpetualProposal {
     pub order: EntryOrder,

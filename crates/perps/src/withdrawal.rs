@@ -94,7 +94,8 @@ impl StandingOrders {
         } else if self.is_halted {
             wishes.cancel(CancelReason::Halted);
         } else if self.is_overdue {
-            wishes.cancel(CancelReason::TimedOut);
+            let is_market = live.order.entry_kind.is_market();
+            wishes.cancel(if is_market { CancelReason::NotFilledAtOnce } else { CancelReason::TimedOut });
         }
         wishes
     }

@@ -6,7 +6,7 @@ use lastword_market::signal::Signal;
 use serde::{Deserialize, Serialize};
 
 use super::Part;
-use crate::{model::ToolSpec, rules, schemas, tools::Toolbox};
+use crate::{AgentSettings, model::ToolSpec, rules, schemas, tools::Toolbox};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,8 +27,8 @@ impl Part for EntryAgent {
         schemas::submit_decision()
     }
 
-    fn by_rules(tools: &mut Toolbox<Signal>) -> String {
-        serde_json::to_string(&rules::entry(tools)).unwrap_or_default()
+    fn by_rules(tools: &mut Toolbox<Signal>, settings: &AgentSettings) -> String {
+        serde_json::to_string(&rules::entry(tools, settings)).unwrap_or_default()
     }
 
     fn judge(text: &str, _: &Toolbox<Signal>, _: Timestamp) -> Result<EntryAnswer, Failure> {

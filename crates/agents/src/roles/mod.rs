@@ -11,7 +11,7 @@ pub use entry::{EntryAgent, EntryAnswer};
 pub use planner::TradePlanner;
 pub use sentinel::GlobalSentinel;
 
-use crate::{input::AgentInput, model::ToolSpec, tools::Toolbox};
+use crate::{AgentSettings, input::AgentInput, model::ToolSpec, tools::Toolbox};
 
 /// How one role is played.
 pub trait Part {
@@ -23,7 +23,7 @@ pub trait Part {
     fn submit_tool() -> ToolSpec;
 
     /// The built-in answer, as the same text that a model would send.
-    fn by_rules(tools: &mut Toolbox<Self::Input>) -> String;
+    fn by_rules(tools: &mut Toolbox<Self::Input>, settings: &AgentSettings) -> String;
 
     fn judge(text: &str, tools: &Toolbox<Self::Input>, now: Timestamp) -> Result<Self::Accepted, Failure>;
 

@@ -5,7 +5,7 @@ use lastword_gate::plan::{PlanVerdict, ValidPlan, review};
 use lastword_market::signal::Signal;
 
 use super::Part;
-use crate::{model::ToolSpec, rules, schemas, tools::Toolbox};
+use crate::{AgentSettings, model::ToolSpec, rules, schemas, tools::Toolbox};
 
 pub struct TradePlanner;
 
@@ -19,7 +19,7 @@ impl Part for TradePlanner {
         schemas::submit_plan()
     }
 
-    fn by_rules(tools: &mut Toolbox<Signal>) -> String {
+    fn by_rules(tools: &mut Toolbox<Signal>, _: &AgentSettings) -> String {
         serde_json::to_string(&rules::plan(tools)).unwrap_or_default()
     }
 

@@ -8,7 +8,7 @@ use lastword_gate::{
 use lastword_market::setup::Review;
 
 use super::Part;
-use crate::{model::ToolSpec, rules, schemas, tools::Toolbox};
+use crate::{AgentSettings, model::ToolSpec, rules, schemas, tools::Toolbox};
 
 pub struct GlobalSentinel;
 
@@ -22,8 +22,8 @@ impl Part for GlobalSentinel {
         schemas::submit_assessment()
     }
 
-    fn by_rules(tools: &mut Toolbox<Review>) -> String {
-        serde_json::to_string(&rules::assess(tools)).unwrap_or_default()
+    fn by_rules(tools: &mut Toolbox<Review>, settings: &AgentSettings) -> String {
+        serde_json::to_string(&rules::assess(tools, settings)).unwrap_or_default()
     }
 
     fn judge(text: &str, tools: &Toolbox<Review>, now: Timestamp) -> Result<(Advice, String), Failure> {

@@ -7,10 +7,10 @@ use lastword_gate::{
 use lastword_market::setup::Review;
 
 use super::ask;
-use crate::tools::Toolbox;
+use crate::{AgentSettings, AgentSpec, tools::Toolbox};
 
 /// Moves the stop behind the nearest swing that has formed ahead of it, and otherwise holds. It never closes anything.
-pub fn assess(tools: &mut Toolbox<Review>) -> Assessment {
+pub fn assess(tools: &mut Toolbox<Review>, settings: &AgentSettings) -> Assessment {
     let context = &tools.input.context;
     let Situation { position, last_price, min_stop_distance, .. } = context.situation;
     let hold = |reason: &str| Assessment {
@@ -19,6 +19,9 @@ pub fn assess(tools: &mut Toolbox<Review>) -> Assessment {
         reduce_percent: None,
         reason: reason.into(),
     };
+    if settings.agent == AgentSpec::Off {
+        return hold("The Sentinel is turned off.");
+    }
     if context.touch.landmark == (Landmark::BiasFlip { to: position.side }) {
         return hold("Bitcoin's bias has turned in the position's favour.");
     }

@@ -2,10 +2,7 @@
 
 use lastword_engine::readings::Feed;
 use lastword_market::setup::{EndReason, PoiCounts, PoiState};
-use lastword_views::words::{
-    funnel::{NO_BASELINE, NOT_CONFIRMED, NOT_REACHED, not_traded},
-    words,
-};
+use lastword_views::words::funnel::{NOT_A_SETUP, NOT_CONFIRMED, NOT_REACHED, not_traded};
 use maud::{Markup, html};
 
 use crate::parts::empty;
@@ -39,7 +36,7 @@ pub fn funnel<'a>(feeds: impl Iterator<Item = &'a Feed>) -> Markup {
                     progress max=(most) value=(count) aria-label=(name) {}
                     span.reasons {
                         @for (reason, count) in lost {
-                            @let label = format!("{count} {}", words(reason));
+                            @let label = format!("{count} {}", reason.in_words());
                             @if has_list {
                                 a.badge href={ "/setups?outcome=" (reason) } { (label) }
                             } @else {
@@ -58,7 +55,7 @@ fn stages(counts: &PoiCounts) -> [Stage; 5] {
         let lost = counts.ended.iter().filter(|(reason, _)| reasons.contains(reason));
         Stage { name, count, lost: lost.map(|(reason, count)| (*reason, *count)).collect(), has_list: false }
     };
-    let confirmed = stage("Confirmed by a break", counts.reaching(PoiState::Confirmed), NO_BASELINE);
+    let confirmed = stage("Confirmed by a break", counts.reaching(PoiState::Confirmed), NOT_A_SETUP);
     let setups = confirmed.count.saturating_sub(confirmed.lost.iter().map(|(_, count)| count).sum());
     [
         stage("Points of interest", counts.reaching(PoiState::Identified), NOT_REACHED),

@@ -159,6 +159,10 @@ impl Trader {
         if let Err(error) = self.amend(id, |life| life.after_send(&reply), events).await {
             tracing::warn!("account {}: order {id} will be looked up, as its outcome was not stored: {error}", self.id);
         }
+        if stored.order.entry_kind.is_market() {
+            // It has most likely filled, so its stop is checked now and not at the next poll.
+            self.has_work.notify_one();
+        }
     }
 
     /// The halt is read last, after the venue's slower replies.

@@ -73,6 +73,10 @@ impl Trader {
         self.last_known().iter().any(|live| live.prices_needed(now) > 0)
     }
 
+    pub fn is_entering_at_market(&self) -> bool {
+        self.last_known().iter().any(LiveOrder::is_entering_at_market)
+    }
+
     /// Takes an input to the core, and stores what comes of it. Nothing has been sent when this returns.
     pub(super) async fn decide(&self, input: Input<'_>) -> Result<Outcome, Refusal> {
         let locked = self.store.lock_account(&self.id).await?;

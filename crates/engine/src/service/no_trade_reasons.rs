@@ -69,10 +69,8 @@ fn market_reason(feed: &Feed, midnight: Timestamp) -> String {
     if confirmed == 0 {
         return format!("no setup has confirmed. {waiting}");
     }
-    let after_confirming = feed.today.ended.iter().filter(|(reason, _)| **reason >= EndReason::NoStopLevel);
-    let skipped: String = after_confirming
-        .map(|(reason, count)| format!(", {}: {count}", reason.to_string().replace('_', " ")))
-        .collect();
+    let after_confirming = feed.today.ended.iter().filter(|(reason, _)| **reason > EndReason::Superseded);
+    let skipped: String = after_confirming.map(|(reason, count)| format!(", {}: {count}", reason.in_words())).collect();
     format!("setups confirmed: {confirmed}{skipped}. {waiting}")
 }
 

@@ -1,7 +1,6 @@
 //! How things stand, from the database alone: it asks no venue, so it answers even when they do not.
 
 use jiff::Timestamp;
-use lastword_agents::AgentSpec;
 use lastword_gate::{ids::AccountId, run::Role};
 use lastword_store::{Account, DataKind, Spend, StoreError};
 
@@ -102,7 +101,7 @@ impl Service {
         items.extend(status.feeds.iter().flat_map(|feed| feed.recent_gaps(status.now)));
         for (role, spend) in &status.spend_today {
             let settings = self.settings.agent(*role);
-            if settings.agent != AgentSpec::Rules
+            if settings.agent.is_model()
                 && let Some(why) = settings.spent_budget(spend.tokens, spend.cost_usd)
             {
                 items.push(format!("The {} is unavailable: {why}.", role.title()));

@@ -72,7 +72,7 @@ impl MarketWorker {
         let from = history_until.min(now) - warm_up;
         let market = Market { venue, symbol: symbol.clone(), timeframe, tick, costs: settings.costs.on(venue) };
         Ok(Watching {
-            scanner: Scanner::new(market, settings.levels(), settings.setups),
+            scanner: Scanner::new(market, settings.levels(), settings.setups.clone()),
             cursor: Cursor::new(source.clone(), symbol, timeframe, from),
             history_until,
             charted_until: feed.last_close,

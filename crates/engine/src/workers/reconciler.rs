@@ -19,6 +19,8 @@ use crate::{
 /// A survey is several requests, and every account on a host shares the venue's limit.
 const POLLS_PER_SURVEY: u32 = 6;
 const LONGEST_BETWEEN_SURVEYS: Duration = Duration::from_secs(60);
+/// A market entry has either filled and needs its stop checked, or is about to be cancelled.
+const MARKET_ENTRY_POLL: Duration = Duration::from_secs(1);
 
 /// Each pass tends the live orders. Everything else runs beside the passes, so that it can never delay an exit.
 pub(super) struct Reconciler {
@@ -104,6 +106,7 @@ impl Worker for Reconciler {
         tended?;
         match self.advice.failure.as_ref().or(self.survey.failure.as_ref()) {
             Some(failure) => Err(failure.clone().into()),
+            None if self.trader.is_entering_at_market() => Ok(Pass::Done(self.service.poll().min(MARKET_ENTRY_POLL))),
             None => Ok(Pass::Done(self.service.poll())),
         }
     }

@@ -9,7 +9,10 @@ use lastword_engine::{
     settings::{PaperAccount, Settings},
 };
 use lastword_gate::{account::Limits, names::Mode, number::Within};
-use lastword_market::{Timeframe, setup::Scanner};
+use lastword_market::{
+    Timeframe,
+    setup::{EntryModel, Scanner},
+};
 use lastword_research::{
     evidence::EvidenceReport,
     replay::{MarketHistory, Replay},
@@ -64,7 +67,8 @@ async fn through_the_service(replay: &Replay) -> Store {
         }
     };
 
-    let scanner = |history: &MarketHistory| Scanner::new(history.market.clone(), settings.levels(), settings.setups);
+    let scanner =
+        |history: &MarketHistory| Scanner::new(history.market.clone(), settings.levels(), settings.setups.clone());
     let mut scanners = Vec::from_iter(histories.iter().map(scanner));
     for index in 0..CANDLES {
         for (MarketHistory { market, candles, .. }, scanner) in histories.iter().zip(&mut scanners) {
@@ -196,4 +200,12 @@ async fn with_exit_rules_and_protections() {
     ] {
         assert!(kinds.contains(kind), "no {kind} among {kinds:?}");
     }
+}
+
+#[tokio::test]
+async fn with_market_entries() {
+    let mut replay = replay(Mode::Active);
+    replay.settings.setups.entry = EntryModel::Market;
+    let kinds = assert_the_same(replay).await;
+    assert!(kinds.contains("closed stop_loss") && kinds.contains("closed take_profit"), "{kinds:?}");
 }

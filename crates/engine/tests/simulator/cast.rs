@@ -85,7 +85,7 @@ impl Cast {
             tick: "0.01".parse().unwrap(),
             costs: self.settings.costs.on(venue),
         };
-        let mut scanner = Scanner::new(market, self.settings.levels(), self.settings.setups);
+        let mut scanner = Scanner::new(market, self.settings.levels(), self.settings.setups.clone());
         candles.iter().enumerate().filter_map(move |(at, candle)| {
             let setup = scanner.push(candle).unwrap()?;
             scanner.conclude(&setup, None, setup.context.terms.as_of);

@@ -80,6 +80,9 @@ const MUST_BE_REACHED: &[&str] = &[
     "target cancelled by hand",
     "closed by hand",
     // What came of it.
+    "market entry sent",
+    "cancelled not_filled_at_once",
+    "cancelled rest_not_filled_at_once",
     "plan ADJUSTED",
     "plan FALLBACK",
     "logged target_fired",

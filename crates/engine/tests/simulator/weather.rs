@@ -141,7 +141,9 @@ impl World<'_> {
         let now = self.now();
         for (account, _, book) in self.venues.books() {
             let has = |fault| self.weather.has(fault, Scope::Account(account), now);
+            let depth = book.exchange().quirks.depth;
             book.exchange().quirks = Quirks {
+                depth,
                 no_liquidity: has(NoLiquidity),
                 refuses_closes: has(RefusedCloses),
                 refuses_stops: has(RefusedStops),

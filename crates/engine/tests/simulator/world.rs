@@ -9,6 +9,7 @@ use lastword_gate::{
     options::new_york_date,
     proposal::Autonomy,
 };
+use lastword_market::setup::EntryModel;
 use rust_decimal::dec;
 
 use crate::{
@@ -146,6 +147,11 @@ impl<'a> World<'a> {
     fn add_account(&mut self, venue: Venue, scene: Scene) {
         let index = self.venues.accounts.len();
         let link = self.venues.open_account(venue, self.side);
+        // A market entry then finds all that it wants, a part of it, or nothing.
+        let depth = self.dice.pick(&[None, None, Some(dec!(1)), Some(dec!(0))]);
+        for book in &self.venues.accounts[index].books {
+            book.exchange().quirks.depth = depth;
+        }
         let mut account = accounts::new(self.venues.accounts[index].id.clone(), link);
         let settings = &mut account.settings;
         settings.limits.risk_percent = "0.15".parse().unwrap();
@@ -328,6 +334,9 @@ fn settings(cast: &Cast, dice: &Dice, venues: &Venues) -> Settings {
         markets: venues.markets.iter().map(|market| market.id.clone()).collect(),
         ..cast.settings.clone()
     };
+    if dice.chance(30) {
+        settings.setups.entry = EntryModel::Market;
+    }
     settings.data_urls.bybit = Some(venues.fake(Venue::Bybit).url.parse().unwrap());
     settings.service.poll_seconds = Within::try_from(POLL.as_secs()).unwrap();
     settings

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::{Answer, INTENT_MISMATCH, Kind, NOT_CANCELABLE, id_of, order, parts};
 use crate::{
     Cause, Exchange, Status,
+    exchange::TimeInForce,
     request::{number, text},
 };
 
@@ -29,9 +30,13 @@ pub(super) fn place(exchange: &mut Exchange, body: &Value) -> Answer {
         return Err((403, "insufficient qty available for order"));
     }
     match text(body, "order_class") {
+        "bracket" if !["day", "gtc"].contains(&text(body, "time_in_force")) => {
+            return Err((422, "bracket orders support only day and gtc time_in_force"));
+        }
         "bracket" => {
             let entry = exchange.submit(id, qty, number(body, "limit_price"));
             exchange.add_exits("", Some(entry), -qty, levels());
+            exchange.arrive(entry, TimeInForce::GoodTillCancelled);
         }
         "oco" if !exchange.reduces(qty) || !exchange.accepts_stop(stop.unwrap()) => return Err(BAD_STOP),
         "oco" => exchange.add_exits(id, None, qty, levels()),

@@ -2,14 +2,15 @@ use jiff::SignedDuration;
 use lastword_gate::{
     account::{Balance, Book, DayStart, Exposure, Instrument, Limits, Quote},
     costs::Costs,
+    entry::EntryKind,
     ids::EvaluationId,
     names::{Mode, Side},
     number::Within,
     order::EntryOrder,
-    plan::rule,
+    plan::{PlanContext, rule},
     risk::{
         Denial::{self, *},
-        Facts, approve,
+        Facts, approve, approve_proposed,
     },
 };
 
@@ -28,6 +29,11 @@ struct Account {
 }
 
 fn check(change: impl FnOnce(&mut Account)) -> Result<EntryOrder, Vec<Denial>> {
+    check_as(EntryKind::Limit, change)
+}
+
+/// Approves the order that is proposed, if there is one.
+fn check_as(entry_kind: EntryKind, change: impl FnOnce(&mut Account)) -> Result<EntryOrder, Vec<Denial>> {
     let mut account = Account {
         limits: Limits::default(),
         balance: Balance { equity: n("10000"), available: n("10000") },
@@ -49,8 +55,12 @@ fn check(change: impl FnOnce(&mut Account)) -> Result<EntryOrder, Vec<Denial>> {
     let day = DayStart { midnight: now, equity: n("10000") };
     let facts =
         Facts { account: &n("main"), limits: &limits, costs, balance, day, instrument, quote, book: &book, now };
-    let plan = rule(&Frozen(&context()), Mode::Deterministic, None).plan.unwrap();
-    approve(&EvaluationId::new("e"), &plan, &facts)
+    let plan = rule(&Frozen(&PlanContext { entry_kind, ..context() }), Mode::Deterministic, None).plan.unwrap();
+    let approved = match book.proposed.first() {
+        Some(proposed) => approve_proposed(&proposed.id, &facts),
+        None => approve(&EvaluationId::new("e"), &plan, &facts),
+    };
+    approved
         .map(|approved| approved.order().clone())
         .map_err(|denials| denials.iter().map(|denial| denial.code).collect())
 }
@@ -109,4 +119,40 @@ fn an_empty_account_orders_nothing() {
         let denials = check(|a| a.balance.equity = n(equity)).unwrap_err();
         assert!(denials.contains(&BelowVenueMinimum));
     }
+}
+
+fn at_market(price: &str, limit: Option<&str>, proposed: Option<&EntryOrder>) -> Result<EntryOrder, Vec<Denial>> {
+    check_as(EntryKind::Market { limit: limit.map(n) }, |account| {
+        account.limits.min_rr_ratio = n("0.5");
+        account.quote.price = n(price);
+        account.book.proposed.extend(proposed.cloned());
+    })
+}
+
+#[test]
+fn a_market_entry_is_sized_for_its_worst_fill_and_the_taker_fee() {
+    // 100.5 and 0.1% is 100.6005. Then 50 / (2.6 + 0.05533 + 0.0539) = 18.455...
+    let order = at_market("100.5", None, None).unwrap();
+    assert_eq!((order.bracket.entry, order.qty, order.risk), (n("100.6"), n("18.4"), n("49.849832")));
+}
+
+#[test]
+fn a_market_entry_keeps_to_its_senders_limit_and_to_its_plan() {
+    let entry = |price, limit| at_market(price, limit, None).map(|order| order.bracket.entry);
+    assert_eq!(entry("100", Some("100.05")), Ok(n("100.05")));
+    assert_eq!(entry("100", Some("103")), Ok(n("100.1")));
+    assert_eq!(entry("100.06", Some("100.05")), Err(vec![PriceMoved]));
+    assert_eq!(entry("99", None), Ok(n("99.09")));
+    assert_eq!(entry("98.9", None), Err(vec![PriceMoved]));
+    assert_eq!(entry("101.1", None), Err(vec![PriceMoved]));
+}
+
+#[test]
+fn an_approved_market_entry_is_priced_again_and_neither_its_size_nor_its_risk_grows() {
+    let proposed = at_market("100", None, None).unwrap();
+    let dearer = at_market("100.8", None, Some(&proposed)).unwrap();
+    assert!(dearer.bracket.entry == n("100.9") && dearer.qty < proposed.qty && dearer.risk <= proposed.risk);
+    let cheaper = at_market("99.5", None, Some(&proposed)).unwrap();
+    assert!(cheaper.bracket.entry == n("99.59") && cheaper.qty == proposed.qty && cheaper.risk < proposed.risk);
+    assert_eq!(at_market("98.5", None, Some(&proposed)), Err(vec![PriceMoved]));
 }

@@ -1,22 +1,29 @@
 //! From levels to a setup: a point of interest, the break that confirms it, a score and a baseline.
 
 mod baseline;
+mod hours;
 mod ideas;
 mod poi;
 mod review;
+mod rules;
 mod scanner;
 mod score;
 
 use lastword_gate::{
+    names::Side,
     number::Within,
     units::{Percent, Price, Ratio},
 };
 use rust_decimal::dec;
 use serde::{Deserialize, Serialize};
 
+use crate::{Timeframe, levels::LevelType};
+
 pub use baseline::beyond;
+pub use hours::TradingHours;
 pub use poi::{EndReason, Poi, PoiCounts, PoiState, Transition};
 pub use review::{Review, ReviewContext, Touch};
+pub use rules::{Choice, Choices, EntryModel, RulesBySymbol, StopModel};
 pub use scanner::Scanner;
 pub use score::{Factor, Score, ScoreItem};
 
@@ -28,16 +35,30 @@ pub struct ConfirmedSetup {
     pub score: Score,
 }
 
-/// The change of character that confirmed the POI. The entry is a limit at its price.
+/// The change of character that confirmed the POI. By default the entry is a limit at its price.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Confirmation {
     pub level_id: String,
     pub price: Price,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SetupSettings {
+    /// False leaves only outside signals.
+    pub enabled: bool,
+    pub sides: Choices<Side>,
+    /// When a setup may confirm. With none, at any time.
+    pub sessions: Choices<TradingHours>,
+    /// Score factors that must have been earned in full.
+    pub require: Choices<Factor>,
+    pub poi_types: Choices<LevelType>,
+    pub poi_timeframes: Choices<Timeframe>,
+    pub entry: EntryModel,
+    pub retrace_percent: Within<1, 99>,
+    pub stop: StopModel,
+    /// Any of the above, for one market.
+    pub by_symbol: RulesBySymbol,
     /// A POI is pending once price is this close.
     pub approach_percent: Percent,
     /// A zone is a POI only if it is at least this many ATRs high, on its own timeframe, when it forms.
@@ -60,6 +81,16 @@ pub struct SetupSettings {
 impl Default for SetupSettings {
     fn default() -> Self {
         SetupSettings {
+            enabled: true,
+            sides: Choices(Side::BOTH.into()),
+            sessions: Choices(Vec::new()),
+            require: Choices(Vec::new()),
+            poi_types: Choices(rules::POI_TYPES.into()),
+            poi_timeframes: Choices(rules::POI_TIMEFRAMES.into()),
+            entry: EntryModel::Break,
+            retrace_percent: Within::of::<50>(),
+            stop: StopModel::Swing,
+            by_symbol: RulesBySymbol::default(),
             approach_percent: Percent::clamped(dec!(0.5)),
             min_zone_atr: Ratio::clamped(dec!(0.1)),
             confirmation_candles: Within::of::<16>(),

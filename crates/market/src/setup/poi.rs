@@ -34,6 +34,21 @@ pub enum EndReason {
     NoConfirmation,
     /// The same break confirmed another POI.
     Superseded,
+    /// These six are the trader's own rules, each under the name of its setting.
+    #[serde(rename = "enabled")]
+    RuleEnabled,
+    #[serde(rename = "sides")]
+    RuleSides,
+    #[serde(rename = "sessions")]
+    RuleSessions,
+    #[serde(rename = "poi_types")]
+    RulePoiTypes,
+    #[serde(rename = "poi_timeframes")]
+    RulePoiTimeframes,
+    #[serde(rename = "require")]
+    RuleRequire,
+    /// The breaking leg has no known origin to retrace towards.
+    NoEntryLevel,
     NoStopLevel,
     NoTargetLevel,
     /// It confirmed while the service was down, or its candle came too late.
@@ -47,6 +62,20 @@ pub enum EndReason {
 }
 
 impl EndReason {
+    pub const RULES: [EndReason; 6] = [
+        Self::RuleEnabled,
+        Self::RuleSides,
+        Self::RuleSessions,
+        Self::RulePoiTypes,
+        Self::RulePoiTimeframes,
+        Self::RuleRequire,
+    ];
+
+    /// As a person reads it. A rule keeps the spelling of its setting.
+    pub fn in_words(self) -> String {
+        if Self::RULES.contains(&self) { format!("removed by `{self}`") } else { self.to_string().replace('_', " ") }
+    }
+
     pub fn state(self) -> PoiState {
         match self {
             Self::NeverReached | Self::NoConfirmation | Self::Superseded | Self::Missed | Self::NoAccountTookIt => {
@@ -177,12 +206,20 @@ impl PoiTracker {
         });
     }
 
-    /// One break confirms one POI: the one on the highest timeframe, and of those the latest activated.
-    pub fn confirm(&mut self, side: Side, now: Timestamp, horizon: Timestamp) -> Option<Confirmed> {
+    /// One break confirms one POI: of a kind that the rules allow if there is one, then the one on the highest timeframe,
+    /// and then the latest activated.
+    pub fn confirm(
+        &mut self,
+        side: Side,
+        now: Timestamp,
+        horizon: Timestamp,
+        settings: &SetupSettings,
+    ) -> Option<Confirmed> {
         let is_waiting = |tracked: &Tracked| tracked.state == PoiState::Activated && tracked.zone.backs == side;
         let waiting = self.live.iter_mut().filter(|tracked| is_waiting(tracked));
-        let chosen =
-            waiting.max_by_key(|tracked| (tracked.zone.timeframe, tracked.activated_at_candle, tracked.zone))?;
+        let chosen = waiting.max_by_key(|tracked| {
+            (settings.allows(&tracked.poi), tracked.zone.timeframe, tracked.activated_at_candle, tracked.zone)
+        })?;
         chosen.enter(PoiState::Confirmed, now, &mut self.counts);
         let poi = chosen.poi.clone();
         let follows_sweep = chosen.sweep_needs_from >= Some(horizon);

@@ -2,7 +2,6 @@
 
 use jiff::Timestamp;
 use lastword_gate::{
-    entry::EntryKind,
     ids::{EvaluationId, PoiId},
     names::Side,
     plan::{PlanContext, StopAndTarget},
@@ -33,6 +32,7 @@ pub struct Scanner {
 impl Scanner {
     pub fn new(market: Market, levels: LevelSettings, settings: SetupSettings) -> Scanner {
         let detector = Detector::new(market.timeframe, Calendar::of(market.venue), levels);
+        let settings = settings.for_symbol(&market.symbol);
         Scanner { market, settings, detector, pois: PoiTracker::default(), bias_before: None }
     }
 
@@ -44,7 +44,8 @@ impl Scanner {
         self.detector.push(candle)?;
         self.pois.on_candle(candle, now, &self.detector, trend_before, &self.settings);
         let Some(choch) = self.new_choch() else { return Ok(None) };
-        let Some(confirmed) = self.pois.confirm(choch.id.backs, now, self.detector.horizon()) else { return Ok(None) };
+        let horizon = self.detector.horizon();
+        let Some(confirmed) = self.pois.confirm(choch.id.backs, now, horizon, &self.settings) else { return Ok(None) };
         let id = confirmed.poi.id.clone();
         match self.freeze(confirmed, &choch, candle) {
             Ok(setup) => Ok(Some(setup)),
@@ -154,8 +155,21 @@ impl Scanner {
         let SetupSettings { stop_buffer_percent, planner_min_rr: floor, .. } = self.settings;
         let side = choch.id.backs;
         let as_of = choch.known_at;
-        let entry = tick.nearest(choch.near_edge(), side.forward());
-        let found = baseline::find(&self.detector, choch, entry, poi.timeframe, stop_buffer_percent)?;
+        self.settings.check_confirmation(&poi, side, as_of)?;
+        let entry = baseline::entry(&self.detector, choch, candle, &self.settings)?;
+        let entry = tick.nearest(entry, side.forward());
+        let market = MarketState::of(&self.detector, candle.open_time, tick);
+        let score = score(&Observed {
+            detector: &self.detector,
+            market: &market,
+            side,
+            entry,
+            breaking_candle: candle,
+            follows_sweep,
+        });
+        self.settings.check_score(&score)?;
+
+        let found = baseline::find(&self.detector, choch, entry, &poi, &self.settings)?;
         let round = |price| tick.nearest(price, side.backward());
         let terms = PlanContext {
             venue,
@@ -163,7 +177,7 @@ impl Scanner {
             as_of,
             side,
             entry,
-            entry_kind: EntryKind::Limit,
+            entry_kind: self.settings.entry.kind(),
             last_price: candle.close,
             tick_size: tick,
             baseline: StopAndTarget { stop_loss: round(found.stop_loss), take_profit: round(found.take_profit) },
@@ -174,16 +188,8 @@ impl Scanner {
             risk_amount: None,
         };
         let baseline = terms.baseline_bracket();
-        let market = MarketState::of(&self.detector, candle.open_time, tick);
-        let confirmation = Confirmation { level_id: choch.id.to_string(), price: entry };
-        let score = score(&Observed {
-            detector: &self.detector,
-            market: &market,
-            side,
-            entry,
-            breaking_candle: candle,
-            follows_sweep,
-        });
+        let broken_level = tick.nearest(choch.near_edge(), side.forward());
+        let confirmation = Confirmation { level_id: choch.id.to_string(), price: broken_level };
         let context = FrozenContext {
             evaluation_id: EvaluationId::of(venue, &terms.symbol, &poi.id, as_of),
             timeframe,

@@ -4,4 +4,5 @@ mod candles;
 mod levels;
 mod memory;
 mod properties;
+mod rules;
 mod setups;

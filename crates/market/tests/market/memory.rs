@@ -42,11 +42,8 @@ fn case(seed: u64) -> Case {
         lifetime_bars: dice.pick([30, 500, 5_000]).try_into().unwrap(),
         memory: memory(days),
     };
-    let setups = SetupSettings {
-        min_zone_atr: dice.pick(["0.1", "0.6"]).parse().unwrap(),
-        confirmation_candles: dice.pick([16, 1_000]).try_into().unwrap(),
-        ..SetupSettings::default()
-    };
+    let min_zone_atr = dice.pick(["0.1", "0.6"]).parse().unwrap();
+    let confirmation_candles = dice.pick([16, 1_000]).try_into().unwrap();
     let mut candles = Vec::new();
     let mut slot = 0;
     for step in walk(seed, 2_400) {
@@ -56,6 +53,13 @@ fn case(seed: u64) -> Case {
             candles.push(Candle::new(open_time, [step.open, step.high, step.low, step.close], None).unwrap());
         }
     }
+    let rules = dice.pick([
+        "{}",
+        "{}",
+        r#"{"entry": "retrace", "stop": "zone", "poi_types": "order_block"}"#,
+        r#"{"entry": "market", "stop": "origin", "poi_timeframes": "1h", "require": "sweep"}"#,
+    ]);
+    let setups = SetupSettings { min_zone_atr, confirmation_candles, ..serde_json::from_str(rules).unwrap() };
     let symbol = "WALK".parse().unwrap();
     let market = Market { venue, symbol, timeframe, tick: "1".parse().unwrap(), costs: Costs::default() };
     Case { market, levels, setups, candles }
@@ -77,7 +81,7 @@ impl Case {
     }
 
     fn setups_of(&self, candles: &[Candle]) -> Vec<Signal> {
-        let mut scanner = Scanner::new(self.market.clone(), self.levels, self.setups);
+        let mut scanner = Scanner::new(self.market.clone(), self.levels, self.setups.clone());
         candles.iter().filter_map(|candle| scanner.push(candle).unwrap()).collect()
     }
 }
@@ -113,7 +117,7 @@ fn on_the_first_warm_candle_the_levels_trends_and_pois_are_the_long_runs() {
         let case = case(seed);
         let fresh = || {
             let detector = Detector::new(case.market.timeframe, Calendar::of(case.market.venue), case.levels);
-            (detector, Scanner::new(case.market.clone(), case.levels, case.setups))
+            (detector, Scanner::new(case.market.clone(), case.levels, case.setups.clone()))
         };
         let push = |(detector, scanner): &mut (Detector, Scanner), candle| {
             detector.push(candle).unwrap();

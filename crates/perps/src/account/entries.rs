@@ -1,5 +1,6 @@
 //! An account's entries: whether to take a signal, and when to withdraw what is waiting.
 
+use jiff::SignedDuration;
 use lastword_gate::{
     account::{Book, DayStart, Exposure},
     costs::Costs,
@@ -16,6 +17,11 @@ use crate::{
     EntryOrigin, Happened, LiveOrder, MarketUpdate, PendingProposal, PerpetualProposal, Proposed,
     withdrawal::WaitingEntry,
 };
+
+/// How long a market entry may work at a venue that cannot be told to cancel it at once.
+const MARKET_ENTRY_WORKS_FOR: SignedDuration = SignedDuration::from_secs(3);
+/// How long a market entry waits for its owner's yes. Its reason was the market of that moment.
+const MARKET_PROPOSAL_LASTS: SignedDuration = SignedDuration::from_mins(10);
 
 impl<'a> Deciding<'a> {
     pub(super) fn consider_offer(&mut self, offer: &Offer, venue: &VenueFacts) {
@@ -79,7 +85,10 @@ impl<'a> Deciding<'a> {
     }
 
     fn enter(&mut self, approved: ApprovedOrder, origin: &EntryOrigin) {
-        let live = LiveOrder::new(&approved, origin.clone());
+        let mut live = LiveOrder::new(&approved, origin.clone());
+        if live.order.entry_kind.is_market() {
+            live.origin.cancel_by = self.now + MARKET_ENTRY_WORKS_FOR;
+        }
         self.record(&live.order.evaluation, Happened::RiskApproved(live.order.clone()));
         self.decide(Decision::Enter(approved, live.into()));
     }
@@ -89,10 +98,15 @@ impl<'a> Deciding<'a> {
         let id = ProposalId::of_entry(&order.id);
         self.record(&offer.evaluation, Happened::Proposed { proposal: id.clone(), order: order.clone() });
         let entry = PerpetualProposal { order: order.clone(), origin: offer.origin.clone(), costs: offer.costs };
+        let expires_at = if order.entry_kind.is_market() {
+            offer.deadline.min(self.now + MARKET_PROPOSAL_LASTS)
+        } else {
+            offer.deadline
+        };
         self.decide(Decision::Propose(PendingProposal {
             id,
             created_at: self.now,
-            expires_at: offer.deadline,
+            expires_at,
             proposed: Proposed::Entry(entry.into()),
         }));
     }
@@ -146,7 +160,7 @@ impl<'a> Deciding<'a> {
 fn refusal_for(denials: &[Finding<Denial>]) -> Refusal {
     let code = match denials.first().map(|denial| denial.code) {
         Some(Denial::Halted) => RefusalCode::Halted,
-        Some(Denial::PriceCrossed | Denial::StaleMarketData) => RefusalCode::PriceDrift,
+        Some(Denial::PriceCrossed | Denial::PriceMoved | Denial::StaleMarketData) => RefusalCode::PriceDrift,
         _ => RefusalCode::RiskLimit,
     };
     let reasons = Vec::from_iter(denials.iter().map(ToString::to_string));

@@ -1,6 +1,6 @@
 //! How a paper order fills. A candle does not say in what order its prices traded, so every doubt goes against us.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
     account::Quote,
     bracket::Bracket,
@@ -14,6 +14,8 @@ use lastword_market::Candle;
 use serde::{Deserialize, Serialize};
 
 const FUNDING_INTERVAL_SECONDS: i64 = 8 * 3600;
+/// A price that comes later than this, after a gap in the candles, is not one that a market entry could have met.
+const NEXT_PRICE_WITHIN: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -55,12 +57,14 @@ impl PaperOrder {
         }
     }
 
-    /// Plays it one of `venue`'s candles. Fills are dated at the candle's close, which is when they become known.
+    /// Plays it one of `venue`'s candles. A market entry fills at its open. Other fills are dated at its close, which is
+    /// when they become known.
     pub fn on_candle(&mut self, candle: &Candle, closed_at: Timestamp, venue: Venue, costs: &Costs) {
         if closed_at <= self.seen_until || !venue.is_open_during(candle.open_time..closed_at) {
             return;
         }
         let candle = &if candle.open_time < self.seen_until { candle.only_its_close() } else { *candle };
+        self.meet(Quote { price: candle.open, at: candle.open_time.max(self.seen_until) }, costs);
         self.seen_until = closed_at;
         let bracket @ Bracket { side, entry: limit, .. } = self.order.bracket;
         let (entry, can_reach_target) = match self.state {
@@ -82,6 +86,23 @@ impl PaperOrder {
         } else {
             self.charge_funding(closed_at, candle.close, costs);
         }
+    }
+
+    /// Fills a market entry at the first price after it was placed, or cancels it. Any other order is left as it is.
+    pub fn meet(&mut self, quote: Quote, costs: &Costs) {
+        if !self.is_working() || self.order.entry_kind.is_limit() {
+            return;
+        }
+        let bracket @ Bracket { side, entry: limit, .. } = self.order.bracket;
+        let is_late = quote.at.duration_since(self.seen_until) > NEXT_PRICE_WITHIN;
+        if is_late || side.is_ahead(quote.price, limit) || bracket.is_crossed_by(quote.price) {
+            return self.cancel();
+        }
+        let slipped = quote.price.shifted(side.signed(costs.stop_slippage_percent.of(quote.price.get())));
+        let price = if side.is_ahead(slipped, limit) { limit } else { slipped.normalized() };
+        self.funded_until = quote.at;
+        self.state =
+            PaperState::Filled { entry: fill(self.order.qty, price, costs.taker_percent, quote.at), exit: None };
     }
 
     /// It is too late once it has filled.
@@ -165,8 +186,8 @@ fn fill(qty: Qty, price: Price, fee: Percent, at: Timestamp) -> Fill {
 
 #[cfg(test)]
 mod tests {
-    use jiff::SignedDuration;
     use lastword_gate::{
+        entry::EntryKind,
         ids::{EvaluationId, OrderId},
         names::Side,
         number::Within,
@@ -183,6 +204,10 @@ mod tests {
 
     /// The same, placed with the price at `last`. Hour 0 begins Monday 1970-01-05, in UTC.
     fn run_on(venue: Venue, side: Side, last: i64, candles: &[(i64, [i64; 4])]) -> PaperOrder {
+        run_as(EntryKind::Limit, venue, side, last, candles)
+    }
+
+    fn run_as(entry_kind: EntryKind, venue: Venue, side: Side, last: i64, candles: &[(i64, [i64; 4])]) -> PaperOrder {
         let price = |long: i64| Price::new(side.pick(long, 200 - long).into()).unwrap();
         let mut paper = PaperOrder::new(
             EntryOrder {
@@ -191,7 +216,7 @@ mod tests {
                 evaluation: EvaluationId::new("e"),
                 symbol: "X".parse().unwrap(),
                 bracket: Bracket { side, entry: price(100), stop_loss: price(90), take_profit: price(120) },
-                entry_kind: Default::default(),
+                entry_kind,
                 qty: "10".parse().unwrap(),
                 leverage: Within::of::<1>(),
                 risk: "100".parse().unwrap(),
@@ -223,6 +248,36 @@ mod tests {
     }
 
     const FILLS: (i64, [i64; 4]) = (0, [101, 102, 99, 101]);
+
+    fn at_market(side: Side, candles: &[(i64, [i64; 4])]) -> PaperOrder {
+        run_as(EntryKind::Market { limit: None }, Venue::Bybit, side, 99, candles)
+    }
+
+    #[test]
+    fn a_market_entry_fills_at_the_next_open_and_that_candle_can_reach_its_stop_or_its_target() {
+        for (side, price) in [(Side::Long, dec!(99.0198)), (Side::Short, dec!(100.9798))] {
+            let won = trade(&at_market(side, &[(0, [99, 125, 98, 124])])).unwrap();
+            assert_eq!((won.entry_price.get(), won.opened_at), (price, hours(0)));
+            assert_eq!(won.exit_reason, ExitReason::TakeProfit);
+            assert_eq!(won.fees.get(), (price + won.exit_price.get()) * dec!(0.0055));
+            let lost = trade(&at_market(side, &[(0, [99, 125, 90, 124])])).unwrap();
+            assert_eq!(lost.exit_reason, ExitReason::StopLoss);
+        }
+    }
+
+    #[test]
+    fn a_market_entry_never_passes_its_limit_and_never_waits() {
+        for side in Side::BOTH {
+            let at_the_limit = trade(&at_market(side, &[(0, [100, 125, 98, 124])])).unwrap();
+            assert_eq!(at_the_limit.entry_price.get(), dec!(100));
+            let past_the_limit = (0, [101, 102, 95, 96]);
+            let past_the_stop = (0, [89, 99, 88, 96]);
+            let after_a_gap = (1, [99, 102, 95, 96]);
+            for candle in [past_the_limit, past_the_stop, after_a_gap] {
+                assert_eq!(at_market(side, &[candle]).state, PaperState::Cancelled);
+            }
+        }
+    }
 
     #[test]
     fn a_limit_fills_only_when_traded_through() {

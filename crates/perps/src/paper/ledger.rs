@@ -107,6 +107,16 @@ impl Ledger {
         Ok(())
     }
 
+    /// For a live price, which is still there when an order arrives: the market entries in `symbol` meet it now.
+    pub fn fill_at_mark(&mut self, symbol: &Symbol) -> Result<(), VenueError> {
+        let Mark { quote, costs, .. } = self.latest_mark(symbol)?;
+        for paper in self.live.iter_mut().filter(|paper| paper.order.symbol == *symbol) {
+            paper.meet(quote, &costs);
+        }
+        self.settle();
+        Ok(())
+    }
+
     pub fn cancel(&mut self, id: &OrderId) {
         if let Some(paper) = self.live.iter_mut().find(|paper| paper.order.id == *id) {
             paper.cancel();

@@ -50,8 +50,14 @@ impl Pass<'_> {
         if let Some(fill) = report.fill {
             self.record_fill(fill);
         }
+        let is_market = self.order.entry_kind.is_market();
         match &mut self.state.life {
-            Life::Open(position) => position.rest = report.is_working.then_some(entry),
+            Life::Open(position) => {
+                position.rest = report.is_working.then_some(entry);
+                if is_market && !report.is_working && position.entry.qty < self.order.qty {
+                    self.changes.push(Change::Cancelled(CancelReason::RestNotFilledAtOnce));
+                }
+            }
             life if report.is_working => {
                 if matches!(life, Life::Sending(_)) {
                     self.changes.push(Change::Placed);
@@ -59,7 +65,8 @@ impl Pass<'_> {
                 *life = Life::Working(entry);
             }
             life => {
-                self.changes.push(Change::Cancelled(entry.withdrawn.unwrap_or(CancelReason::AtVenue)));
+                let unasked = if is_market { CancelReason::NotFilledAtOnce } else { CancelReason::AtVenue };
+                self.changes.push(Change::Cancelled(entry.withdrawn.unwrap_or(unasked)));
                 *life = Life::Cancelled;
             }
         }
@@ -107,7 +114,12 @@ impl Pass<'_> {
     }
 
     fn is_its_fill(&self, holding: &Holding) -> bool {
-        holding.qty <= self.order.qty && holding.entry.is_nearly(self.order.bracket.entry)
+        let bracket = self.order.bracket;
+        // A market entry fills at whatever price there is, up to its limit.
+        let is_within_limit = self.order.entry_kind.is_market()
+            && bracket.side.is_behind(holding.entry, bracket.entry)
+            && !bracket.stop_reached_by(holding.entry);
+        holding.qty <= self.order.qty && (is_within_limit || holding.entry.is_nearly(bracket.entry))
     }
 
     /// When the entry went missing, if the venue has just said again that it has none, a whole window later.

@@ -160,7 +160,8 @@ impl Contest {
 fn on_paper(signal: &Signal, bracket: Bracket) -> Option<PaperOrder> {
     let terms = &signal.context.terms;
     let account = "trial".parse().ok()?;
-    let loss_per_unit = signal.costs.loss_at_stop(&bracket);
+    let bracket = terms.entry_kind.order_levels(bracket, terms.last_price, terms.tick_size);
+    let loss_per_unit = signal.costs.for_entry(terms.entry_kind).loss_at_stop(&bracket);
     let qty = Qty::risking(Money::clamped(RISKED), loss_per_unit).rounded_down_to(Qty::FINEST_LOT);
     let order = EntryOrder {
         id: OrderId::of_entry(signal.id(), &account),
@@ -173,5 +174,12 @@ fn on_paper(signal: &Signal, bracket: Bracket) -> Option<PaperOrder> {
         leverage: Within::of::<1>(),
         risk: qty.times(loss_per_unit),
     };
-    Some(PaperOrder::new(order, Quote { price: terms.last_price, at: terms.as_of }))
+    let quote = Quote { price: terms.last_price, at: terms.as_of };
+    let mut paper = PaperOrder::new(order, quote);
+    let last_bar = signal.snapshot.bars.get(&signal.context.timeframe).and_then(|bars| bars.last());
+    if last_bar.is_none_or(|bar| bar.close_time < terms.as_of) {
+        // It came within a candle, whose open is then no price for a market entry.
+        paper.meet(quote, &signal.costs);
+    }
+    Some(paper)
 }

@@ -2,17 +2,19 @@
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
-    account::{DayStart, Instrument, Limits, Quote},
-    ids::{MarketId, PoiId, TargetId},
+    account::{Balance, DayStart, Instrument, Limits, Quote},
+    ids::{MarketId, OrderId, PoiId, TargetId},
     manage::{Adjustment, Advice},
+    names::Mode,
     order::{CancelReason, EntryOrder, Fill},
+    plan::{FrozenTerms, PlanContext, rule},
     proposal::{Autonomy, RefusalCode},
     protections::TradeResult,
 };
 use lastword_market::{Market, Timeframe, setup::Scanner};
 use lastword_perps::{
     EntryOrigin, Happened, LiveOrder, MarketUpdate,
-    account::{AccountState, Input, midnight_before},
+    account::{AccountState, Input, Offer, VenueFacts, midnight_before},
     position::{Life, OrderState, PendingAdvice, Position, Wishes},
 };
 use serde_json::{from_value, json};
@@ -154,4 +156,45 @@ fn newer_advice_takes_the_place_of_what_waits_for_the_owner() {
     let second = account.proposals[0].id.clone();
     take(&mut account, Input::ApproveAdvice(&second, None), NOW);
     assert!(account.orders[0].wishes.wants_close() && account.proposals.is_empty());
+}
+
+struct Frozen(PlanContext);
+
+impl FrozenTerms for Frozen {
+    fn terms(&self) -> &PlanContext {
+        &self.0
+    }
+}
+
+#[test]
+fn a_market_proposal_lasts_ten_minutes_and_is_refused_while_the_price_is_far_from_its_plan() {
+    let terms = from_value(json!({
+        "venue": "bybit", "symbol": "X", "as_of": NOW, "side": "LONG", "entry": 100, "entry_kind": {"market": {}},
+        "last_price": 100, "tick_size": 1, "baseline": {"stop_loss": 90, "take_profit": 150}, "planner_min_rr": 1,
+        "min_stop_distance": 1, "max_age_seconds": 120,
+    }));
+    let offer = Offer {
+        evaluation: entry("X", None).order.evaluation,
+        origin: entry("X", None).origin,
+        plan: rule(&Frozen(terms.unwrap()), Mode::Deterministic, None).plan.unwrap(),
+        costs: Default::default(),
+        deadline: NOW + SignedDuration::from_hours(6),
+    };
+    let venue_at = |price| {
+        let (instrument, quote) = priced_at(price);
+        let balance = Balance { equity: n("100000"), available: n("100000") };
+        VenueFacts { balance, holdings: Vec::new(), instrument, quote }
+    };
+    let mut account = account(Autonomy::Approval, Vec::new());
+    take(&mut account, Input::Offer(&offer, &venue_at("100")), NOW);
+
+    let proposal = &account.proposals[0].id;
+    let order = &OrderId::of_entry(&offer.evaluation, &account.id);
+    let refusal = |price, now| {
+        let input = Input::ApproveEntry { proposal, order, venue: &venue_at(price) };
+        account.decide(input, now).err().map(|refusal| refusal.code)
+    };
+    assert_eq!(refusal("102", NOW), None);
+    assert_eq!(refusal("94", NOW), Some(RefusalCode::PriceDrift));
+    assert_eq!(refusal("100", NOW + SignedDuration::from_mins(10)), Some(RefusalCode::ProposalNotFound));
 }

@@ -59,7 +59,7 @@ impl<'a> ReplayDesk<'a> {
     pub fn new(replay: &'a Replay, journal: Journal<'a>) -> ReplayDesk<'a> {
         let settings = &replay.settings;
         let market = |history: &MarketHistory| ReplayMarket {
-            scanner: Scanner::new(history.market.clone(), settings.levels(), settings.setups),
+            scanner: Scanner::new(history.market.clone(), settings.levels(), settings.setups.clone()),
             targets: Vec::new(),
             open_trials: Vec::new(),
             inferred_tick: history.infers_tick.then(|| InferredTick::new(settings.levels().memory)),

@@ -236,6 +236,7 @@ impl Broker for Alpaca {
         standing(&self.account().await?).require()
     }
 
+    /// A bracket cannot be immediate-or-cancel, so a market entry that has not filled is cancelled by its pass.
     async fn place(&self, approved: ApprovedOrder) -> Result<(), VenueError> {
         let order = approved.order();
         let mut body = with_exits(order, order.bracket.side, "bracket", order.id.as_str());

@@ -101,7 +101,7 @@ impl Broker for Bybit {
         let mut body = exits(order);
         body["side"] = side_name(order.bracket.side).into();
         body["orderType"] = "Limit".into();
-        body["timeInForce"] = "GTC".into();
+        body["timeInForce"] = if order.entry_kind.is_market() { "IOC" } else { "GTC" }.into();
         body["qty"] = json!(order.qty);
         body["price"] = json!(order.bracket.entry);
         body["orderLinkId"] = json!(order.id);

@@ -92,7 +92,8 @@ impl Broker for Okx {
             "instId": id,
             "tdMode": "cross",
             "side": side_name(order.bracket.side),
-            "ordType": "limit",
+            // All or nothing, because OKX creates the attached stop only for an entry that has filled in full.
+            "ordType": if order.entry_kind.is_market() { "fok" } else { "limit" },
             "px": order.bracket.entry,
             "sz": self.contract_size(&id).await?.contracts(order.qty),
             "clOrdId": order.id,

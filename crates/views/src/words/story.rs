@@ -112,7 +112,15 @@ fn built_in_setup(context: &FrozenContext, ConfirmedSetup { poi, score, confirma
     let timeframe = context.timeframe;
     let mut lines: Vec<_> =
         poi.history.iter().map(|step| ("state", format!("{}  {}", time(step.at), step.state))).collect();
-    lines.push(("entry", format!("a limit at {}, where the {timeframe} choch broke", confirmation.price)));
+    let broken = confirmation.price;
+    let entry = match context.terms.entry {
+        price if context.terms.entry_kind.is_market() => {
+            format!("at market near {price}, after the {timeframe} choch at {broken}")
+        }
+        price if price == broken => format!("a limit at {price}, where the {timeframe} choch broke"),
+        price => format!("a limit at {price}, on a retrace of the leg that broke the {timeframe} choch at {broken}"),
+    };
+    lines.push(("entry", entry));
     let items: Vec<_> =
         score.items.iter().map(|item| format!("{} {}/{}", words(item.factor), item.points, item.out_of)).collect();
     lines.push(("score", format!("{}: {}", score.total, items.join(", "))));

@@ -10,6 +10,7 @@ mod fan_out;
 mod late_condors;
 pub mod loopback;
 mod lost_replies;
+mod market_entries;
 mod options;
 mod pauses;
 mod quirks;

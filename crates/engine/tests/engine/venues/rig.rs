@@ -8,19 +8,23 @@ use lastword_engine::{
     clock::{Clock, ManualClock},
     connect::Adapter,
     leases::{HeldLeases, Lease},
+    paper::{Prices, StoredPaper},
     perps::{Agents, Trader},
 };
 use lastword_fakes::{Exchange, Fake, KEY, PASSPHRASE, SECRET};
 use lastword_gate::{
-    account::Limits,
+    account::{Limits, Quote},
     manage::Adjustment,
     names::{Mode, Side, Venue},
     number::Within,
     order::{EntryOrder, Trade},
     units::Price,
 };
-use lastword_market::{Candle, Market, Timeframe, setup::Scanner};
-use lastword_perps::{Event, Happened};
+use lastword_market::{
+    Candle, Market, Timeframe,
+    setup::{EntryModel, Scanner, SetupSettings},
+};
+use lastword_perps::{Event, Happened, paper::Mark};
 use lastword_store::{Account, DataKind, Location, Store};
 use lastword_venues::{Access, Broker, Internet, Keys, Network, simulated};
 use rust_decimal::{Decimal, dec};
@@ -37,10 +41,15 @@ pub const REAL: [Venue; 3] = [Venue::Bybit, Venue::Okx, Venue::Alpaca];
 static INTERNET: LazyLock<Arc<Internet>> = LazyLock::new(Arc::default);
 
 /// For perpetuals and for stocks, a long setup and a short one: a scanner, and the candle that confirms it.
-static SETUPS: LazyLock<[[(Scanner, Candle); 2]; 2]> = LazyLock::new(|| {
+type Setups = [[(Scanner, Candle); 2]; 2];
+
+static SETUPS: LazyLock<Setups> = LazyLock::new(|| setups(EntryModel::Break));
+static MARKET_SETUPS: LazyLock<Setups> = LazyLock::new(|| setups(EntryModel::Market));
+
+fn setups(entry: EntryModel) -> Setups {
     let candles = simulated::candles(3, Timeframe::M15, 3_000);
     let before = |market: &Market, side: Side| {
-        let fresh = || Scanner::new(market.clone(), Default::default(), Default::default());
+        let fresh = || Scanner::new(market.clone(), Default::default(), SetupSettings { entry, ..Default::default() });
         let (mut ahead, mut scanner) = (fresh(), fresh());
         for candle in &candles {
             let context = ahead.push(candle).unwrap().map(|setup| setup.context);
@@ -53,7 +62,7 @@ static SETUPS: LazyLock<[[(Scanner, Candle); 2]; 2]> = LazyLock::new(|| {
     };
     [market("SIMUSDT"), Market { venue: Venue::Alpaca, ..market("SIM") }]
         .map(|market| [Side::Long, Side::Short].map(|side| before(&market, side)))
-});
+}
 
 pub fn fake(venue: Venue) -> Fake {
     Fake::start(match venue {
@@ -101,10 +110,19 @@ pub struct Rig {
 
 impl Rig {
     pub async fn new(venue: Venue, side: Side) -> Rig {
+        Rig::with(&SETUPS, venue, side).await
+    }
+
+    /// Its setup enters at market.
+    pub async fn at_market(venue: Venue, side: Side) -> Rig {
+        Rig::with(&MARKET_SETUPS, venue, side).await
+    }
+
+    async fn with(setups: &'static Setups, venue: Venue, side: Side) -> Rig {
         let limits = Limits { leverage: Within::of::<2>(), risk_percent: "0.1".parse().unwrap(), ..any_rr() };
         let account = Account::paper("a".parse().unwrap(), limits);
         let ((store, folder), setup) =
-            (new_store(&account).await, &SETUPS[usize::from(venue == Venue::Alpaca)][side.pick(0, 1)]);
+            (new_store(&account).await, &setups[usize::from(venue == Venue::Alpaca)][side.pick(0, 1)]);
         let (fake, clock, paper) =
             (fake(venue), Arc::new(ManualClock::default()), Arc::new(PaperBroker::new("100000".parse().unwrap())));
         clock.set(setup.1.close_time(Timeframe::M15));
@@ -141,14 +159,31 @@ impl Rig {
     }
 
     pub async fn trader(&self) -> Trader {
-        Trader::new(self.account.id.clone(), self.broker(), self.store.clone(), self.clock.clone(), self.leases.clone())
+        self.trader_at(self.broker())
+    }
+
+    fn trader_at(&self, broker: Arc<dyn Broker>) -> Trader {
+        Trader::new(self.account.id.clone(), broker, self.store.clone(), self.clock.clone(), self.leases.clone())
     }
 
     /// Confirms the setup, which sends its entry.
     pub async fn enter(&self) -> String {
+        self.enter_through(self.broker()).await
+    }
+
+    /// The service's own paper venue, with the setup's close as its price.
+    pub async fn stored_paper(&self) -> Arc<dyn Broker> {
+        let market = self.setup.0.market();
+        let prices = Prices::new(self.store.clone(), self.clock.clone());
+        let quote = Quote { price: self.setup.1.close, at: self.clock.now() };
+        prices.publish(&market.symbol, Mark::new(market, quote)).await.unwrap();
+        Arc::new(StoredPaper::new(self.account.id.clone(), "100000".parse().unwrap(), prices.into()))
+    }
+
+    pub async fn enter_through(&self, broker: Arc<dyn Broker>) -> String {
         let (before, _) = self.store.audit_head().await.unwrap();
         let mut desk = open_desk(&self.store, &self.clock, Agents::default(), self.leases.clone());
-        desk.traders.push(self.trader().await.into());
+        desk.traders.push(self.trader_at(broker).into());
         desk.on_candle(&mut self.setup.0.clone(), &self.setup.1, Mode::Deterministic).await.unwrap();
         desk.finish().await;
         self.told(events_after(&self.store, before).await)

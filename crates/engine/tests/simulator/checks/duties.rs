@@ -237,6 +237,7 @@ fn at_the_venue(shown: &AccountStatus, live: Option<&LiveOrder>, book: &Book) ->
     due([
         (book.is_bare(), "put back the stop, or close", URGENT),
         (is_withdrawn && is_working, "cancel the entry", URGENT),
+        (live.order.entry_kind.is_market() && is_working, "cancel the market entry", URGENT),
         (wanted.is_some_and(|wanted| held > wanted), "close", PROMPT),
         (is_loose && !is_backing_off, "tighten the stop", PROMPT),
         (is_loose && is_backing_off, "tighten the stop again", AFTER_A_BACK_OFF),

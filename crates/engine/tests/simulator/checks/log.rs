@@ -126,6 +126,7 @@ impl World<'_> {
             Happened::ExitRuleApplied { rule, .. } => {
                 self.follow_exit_rule(OrderId::of_entry(&evaluation, &account.unwrap()), rule);
             }
+            Happened::OrderCancelled { reason, .. } => self.story.count(&format!("cancelled {reason}")),
             Happened::TargetFired(_) => {
                 let plan = plans.get_mut(&evaluation).unwrap();
                 assert!(plan.firings_left > 0, "a target fired twice");

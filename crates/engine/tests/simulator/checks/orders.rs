@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use lastword_fakes::Reply;
 use lastword_gate::{
     ids::OrderId,
+    names::Venue,
     options::{Right, TicketTerms},
     units::Price,
 };
@@ -67,6 +68,13 @@ impl World<'_> {
         let stored = self.database.ask(async |store| store.order(id).await);
         let order = stored.unwrap_or_else(|| panic!("an entry was not stored first")).order;
         assert_eq!(*id, OrderId::of_entry(&order.evaluation, &order.account), "an entry was doubled");
+        if order.entry_kind.is_market() {
+            self.story.count("market entry sent");
+            let body = &call.request.body;
+            assert!(body.contains(&format!("\"{}\"", order.bracket.entry)), "a market entry has no limit");
+            let may_rest = !body.contains("\"IOC\"") && !body.contains("\"fok\"");
+            assert_eq!(may_rest, call.venue == Venue::Alpaca, "a market entry may rest");
+        }
         for level in [order.bracket.stop_loss, order.bracket.take_profit] {
             assert!(call.request.body.contains(&format!("\"{level}\"")), "an entry was not sent as it was stored");
             let real_levels = &self.checks.log.plans[&order.evaluation].real_levels;
