@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use jiff::tz::TimeZone;
-use lastword_files::{CandleOptions, DateOrder, Series, TimeOptions, read_candles};
+use lastword_files::{CandleOptions, DateOrder, Series, SignalRow, TimeOptions, read_candles, read_signals};
 use lastword_gate::{ids::Symbol, names::Venue};
 use lastword_market::Timeframe;
 use lastword_views::words::printable;
@@ -48,7 +48,7 @@ impl Reading {
 
     /// Reads one market's files, without a stock's extended hours. It reports those, gaps and repeats on stderr.
     pub fn read(&self, paths: &[PathBuf]) -> Result<Series> {
-        let times = TimeOptions { zone: self.timezone.clone(), date_order: self.date_order };
+        let times = self.times();
         let progress = Progress::new("Reading candles", None);
         let mut series =
             read_candles(paths, &CandleOptions { times, timeframe: self.timeframe }, |read| progress.set(read))?;
@@ -59,10 +59,7 @@ impl Reading {
             eprintln!("note: {name}: exact duplicate rows dropped: {}", series.duplicates);
         }
         for (path, line) in &series.unterminated {
-            let name = printable(&path.display().to_string());
-            eprintln!(
-                "note: {name}, line {line}: there is no line break at the end; check that the file is not cut off"
-            );
+            note_unterminated(path, *line);
         }
         let venue = paths.first().map_or(Venue::Paper, |path| self.venue(path));
         let read = series.candles.len();
@@ -77,6 +74,29 @@ impl Reading {
         note_gaps(&name, &series);
         Ok(series)
     }
+
+    /// Reads a table of signals, whose times are spelled by the same options.
+    pub fn read_signals(&self, path: &Path) -> Result<Vec<SignalRow>> {
+        let file = read_signals(path, &self.times())?;
+        if !file.ignored_columns.is_empty() {
+            let name = printable(&path.display().to_string());
+            let columns = printable(&file.ignored_columns.join(", "));
+            eprintln!("note: {name}: columns that are no field of a signal, and are ignored: {columns}");
+        }
+        if let Some(line) = file.unterminated_line {
+            note_unterminated(path, line);
+        }
+        Ok(file.rows)
+    }
+
+    fn times(&self) -> TimeOptions {
+        TimeOptions { zone: self.timezone.clone(), date_order: self.date_order }
+    }
+}
+
+fn note_unterminated(path: &Path, line: u32) {
+    let name = printable(&path.display().to_string());
+    eprintln!("note: {name}, line {line}: there is no line break at the end; check that the file is not cut off");
 }
 
 pub fn note_gaps(name: &str, series: &Series) {

@@ -31,6 +31,10 @@ pub struct Args {
     /// [default: 0.01 for stocks, else the prices' last place]
     #[arg(long)]
     tick: Vec<Tick>,
+    /// A table of your own signals, to trade in place of the built-in setups: time, symbol, side, and optionally
+    /// entry, stop_loss, take_profit, id, source and note
+    #[arg(long, value_name = "FILE")]
+    signals: Option<PathBuf>,
     /// deterministic, shadow or active [default: deterministic, or active with --answers-from]
     #[arg(long)]
     mode: Option<Mode>,
@@ -81,10 +85,16 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 async fn play(args: &Args, agents: Agents, stored_answers: Option<StoredAnswers>, settings: Settings) -> Result<()> {
+    let signals = args.signals.as_deref().map(|path| args.reading.read_signals(path)).transpose()?;
     let histories = args.histories(settings.costs)?;
     let candles = histories.iter().map(|history| history.candles.len()).sum();
-    let replay =
-        Replay { agents, stored_answers, max_model_runs: args.max_model_runs, ..Replay::new(histories, settings) };
+    let replay = Replay {
+        agents,
+        signals,
+        stored_answers,
+        max_model_runs: args.max_model_runs,
+        ..Replay::new(histories, settings)
+    };
 
     let progress = Progress::new("Replaying candles", Some(candles));
     let report = if args.database.db.is_some() {

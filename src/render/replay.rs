@@ -10,7 +10,7 @@ use std::{
 use lastword_engine::records::DataKind;
 use lastword_gate::{order::Trade, run::Role};
 use lastword_market::{Market, setup::EndReason};
-use lastword_research::replay::{AccountResults, Funnel, MarketSpan, ReplayReport};
+use lastword_research::replay::{AccountResults, Funnel, MarketSpan, ReplayReport, ReportRow, SignalCounts};
 use lastword_views::{
     numbers::{exit_price, percent_of, places},
     words::{
@@ -23,6 +23,7 @@ use lastword_views::{
 use super::layout::{heading, table};
 
 const TRADES_SHOWN: usize = 15;
+const REFUSALS_SHOWN: usize = 5;
 
 pub fn replay(out: &mut impl Write, report: &ReplayReport) -> io::Result<()> {
     let data = if report.data == DataKind::Simulated { "a simulated market" } else { "history" };
@@ -42,7 +43,8 @@ pub fn replay(out: &mut impl Write, report: &ReplayReport) -> io::Result<()> {
     report.notes.iter().try_for_each(|note| writeln!(out, "{note}"))?;
 
     heading(out, "Funnel")?;
-    funnel(out, &report.summary.funnel)?;
+    funnel(out, &report.summary.funnel, report.summary.signals.as_ref())?;
+    refusals(out, &report.rows)?;
     agent_counts(out, &report.summary.funnel)?;
     if report.trades.is_empty() {
         writeln!(out, "\nNo trade closed. The funnel shows where each setup stopped.")?;
@@ -74,7 +76,7 @@ pub fn next_step(out: &mut impl Write, database: Option<&Path>) -> io::Result<()
     }
 }
 
-fn funnel(out: &mut impl Write, funnel: &Funnel) -> io::Result<()> {
+fn funnel(out: &mut impl Write, funnel: &Funnel, signals: Option<&SignalCounts>) -> io::Result<()> {
     let ended =
         |reasons: &'static [EndReason]| funnel.skipped.iter().filter(move |(reason, _)| reasons.contains(reason));
     let total = |reasons| ended(reasons).map(|(_, count)| count).sum::<u64>();
@@ -85,17 +87,48 @@ fn funnel(out: &mut impl Write, funnel: &Funnel) -> io::Result<()> {
     };
     let stage = |count: u64, name: &str, lost: String| [count.to_string(), name.into(), lost];
     let cancelled = funnel.cancelled.iter().map(|(reason, count)| (words(reason), *count));
-    let stages = [
-        stage(funnel.pois, "points of interest", or_waiting(NOT_REACHED, funnel.pois - funnel.activated)),
-        stage(funnel.activated, "activated", or_waiting(NOT_CONFIRMED, funnel.activated - funnel.confirmed)),
-        stage(funnel.confirmed, "confirmed by a break", listed(in_words(NOT_A_SETUP))),
-        stage(funnel.setups, "setups", listed(in_words(NOT_OFFERED))),
+    let first_stages = match signals {
+        Some(signals) => {
+            let entries = signals.rows - signals.duplicates - signals.flat;
+            vec![
+                stage(
+                    signals.rows,
+                    "rows of signals",
+                    listed([("duplicate", signals.duplicates), ("flat", signals.flat)]),
+                ),
+                stage(entries, "checked against the market", counted(&signals.refused)),
+                stage(signals.evaluated, "evaluated", listed(in_words(NOT_OFFERED))),
+            ]
+        }
+        None => vec![
+            stage(funnel.pois, "points of interest", or_waiting(NOT_REACHED, funnel.pois - funnel.activated)),
+            stage(funnel.activated, "activated", or_waiting(NOT_CONFIRMED, funnel.activated - funnel.confirmed)),
+            stage(funnel.confirmed, "confirmed by a break", listed(in_words(NOT_A_SETUP))),
+            stage(funnel.setups, "setups", listed(in_words(NOT_OFFERED))),
+        ],
+    };
+    let last_stages = [
         stage(funnel.setups - total(NOT_OFFERED), "offered to accounts", counted(&funnel.denials)),
         stage(funnel.orders, "orders", listed(cancelled)),
         stage(funnel.filled, "filled", listed([("still open", funnel.filled - funnel.closed)])),
         stage(funnel.closed, "closed", String::new()),
     ];
-    table(out, [">count", "stage", "went no further"], stages)
+    table(out, [">count", "stage", "went no further"], first_stages.into_iter().chain(last_stages))
+}
+
+/// The first signals that were refused, each by its line.
+fn refusals(out: &mut impl Write, rows: &[ReportRow]) -> io::Result<()> {
+    let mut refused = rows.iter().filter_map(|row| match row {
+        ReportRow::Unevaluated(signal) => Some((signal.sender.line, signal.refusal.as_ref()?)),
+        _ => None,
+    });
+    for (line, refusal) in refused.by_ref().take(REFUSALS_SHOWN) {
+        writeln!(out, "Refused, line {line}: {}", printable(&refusal.to_string()))?;
+    }
+    match refused.count() {
+        0 => Ok(()),
+        more => writeln!(out, "and {more} more (--json has them all)"),
+    }
 }
 
 /// What the agents did, with no line for what never happened.

@@ -14,6 +14,7 @@ mod rules;
 mod saved_files;
 mod service;
 mod setups;
+mod signal_files;
 mod venues;
 
 use std::{

@@ -1,4 +1,4 @@
-//! Market data files, as people save them.
+//! Files of market data and of signals, as people save them.
 
 mod candle_json;
 mod candle_layout;
@@ -6,6 +6,7 @@ mod candles;
 mod chains;
 mod numbers;
 mod read_ahead;
+mod signals;
 mod table;
 mod times;
 
@@ -22,6 +23,7 @@ use self::read_ahead::ReadAhead;
 
 pub use candles::{CandleOptions, Gap, Series, read_candles};
 pub use chains::{ChainHistory, ChainOptions, quote_time, read_chain, read_history};
+pub use signals::{SignalFile, SignalRow, read_signals};
 pub use times::{DateOrder, TimeOptions};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];

@@ -84,12 +84,17 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub fn new(path: &Path, mut source: ReadAhead) -> Result<Table, FileError> {
+    pub fn new(path: &Path, source: ReadAhead) -> Result<Table, FileError> {
+        Table::of_at_least(4, path, source)
+    }
+
+    /// Its separator is the one that splits the most lines into that many columns.
+    pub fn of_at_least(columns: usize, path: &Path, mut source: ReadAhead) -> Result<Table, FileError> {
         let start = super::start_of(path, &mut source)?;
         let line_end = if start.contains(&b'\n') { b'\n' } else { b'\r' };
         let lines_split_by = |delimiter: &u8| {
             let lines = start.split(|byte| *byte == line_end).take(100);
-            lines.filter(|line| line.iter().filter(|byte| *byte == delimiter).count() >= 3).count()
+            lines.filter(|line| line.iter().filter(|byte| *byte == delimiter).count() + 1 >= columns).count()
         };
         let delimiter =
             DELIMITERS.into_iter().filter(|d| lines_split_by(d) > 0).max_by_key(lines_split_by).unwrap_or(b',');

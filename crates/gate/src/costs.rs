@@ -15,7 +15,7 @@ use crate::{
 pub struct Costs {
     pub maker_percent: Percent,
     pub taker_percent: Percent,
-    /// On every exit at market: a stop, a close, and a target that does not rest in the book.
+    /// On every order at market: a market entry, a stop, a close, and a target that does not rest in the book.
     pub stop_slippage_percent: Percent,
     pub funding_percent_per_8h: Percent,
 }

@@ -122,6 +122,11 @@ impl SourceName {
         SourceName("webhook".into())
     }
 
+    /// For a replayed file's signal that names none.
+    pub fn of_files() -> SourceName {
+        SourceName("file".into())
+    }
+
     /// For a signal that names none, from the command line, the API or the dashboard.
     pub fn of_people() -> SourceName {
         SourceName("manual".into())

@@ -10,6 +10,7 @@ mod request;
 use lastword_gate::ids::SourceName;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::request::bare_symbol;
 pub use self::{
     fields::RawSignal,
     freeze::Arrival,

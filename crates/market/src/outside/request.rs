@@ -61,7 +61,12 @@ impl SignalRequest {
                     |price: Option<Price>| price.map(|price| price.normalized().to_string()).unwrap_or_default();
                 let prices = [self.entry, self.stop_loss, self.take_profit].map(price).join(" ");
                 let note = self.note.as_deref().unwrap_or_default();
-                format!("body {} {} {prices} {} {note}", bare(&self.symbol), self.side, self.time.unwrap_or(candle))
+                format!(
+                    "body {} {} {prices} {} {note}",
+                    bare_symbol(&self.symbol),
+                    self.side,
+                    self.time.unwrap_or(candle)
+                )
             }
         };
         EvaluationId::of_outside(account, &self.source, &what)
@@ -90,11 +95,11 @@ impl SignalRequest {
 
 /// Whether `typed` is one of the ways in which people write `symbol`, such as `BYBIT:ETHUSDT.P` or `ETH/USDT:USDT`.
 pub fn names_symbol(typed: &str, symbol: &Symbol) -> bool {
-    bare(typed) == bare(symbol.as_str())
+    bare_symbol(typed) == bare_symbol(symbol.as_str())
 }
 
 /// With no exchange, settlement currency, contract suffix or separator.
-fn bare(typed: &str) -> String {
+pub(crate) fn bare_symbol(typed: &str) -> String {
     let typed = typed.trim().to_uppercase();
     let pair = typed.trim_end_matches(":USDT").rsplit(':').next().unwrap_or_default();
     pair.trim_end_matches("-SWAP").trim_end_matches(".P").replace(['/', '-', '_'], "")

@@ -10,7 +10,7 @@ use serde::{
 };
 
 use super::{EndReason, Factor, Poi, Score, SetupSettings, TradingHours};
-use crate::{Timeframe, levels::LevelType};
+use crate::{Timeframe, levels::LevelType, outside::bare_symbol};
 
 /// Where a setup enters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -82,7 +82,7 @@ impl SetupSettings {
     /// These settings, with the symbol's own rules in place of the general ones.
     pub(super) fn for_symbol(mut self, symbol: &Symbol) -> SetupSettings {
         let RulesBySymbol(mut by_symbol) = std::mem::take(&mut self.by_symbol);
-        let Some(own) = by_symbol.remove(&plain_name(symbol.as_str())) else { return self };
+        let Some(own) = by_symbol.remove(&bare_symbol(symbol.as_str())) else { return self };
         SetupSettings {
             enabled: own.enabled.unwrap_or(self.enabled),
             sides: own.sides.unwrap_or(self.sides),
@@ -129,7 +129,7 @@ impl TryFrom<BTreeMap<String, MarketRules>> for RulesBySymbol {
     fn try_from(written: BTreeMap<String, MarketRules>) -> Result<RulesBySymbol, String> {
         let mut by_symbol = BTreeMap::new();
         for (symbol, rules) in written {
-            let name = plain_name(&symbol);
+            let name = bare_symbol(&symbol);
             name.parse::<Symbol>().map_err(|error| error.to_string())?;
             if by_symbol.insert(name.clone(), rules).is_some() {
                 return Err(format!("{name} has two sections, spelled differently"));
@@ -137,14 +137,6 @@ impl TryFrom<BTreeMap<String, MarketRules>> for RulesBySymbol {
         }
         Ok(RulesBySymbol(by_symbol))
     }
-}
-
-/// `ETHUSDT`, from `BYBIT:ETHUSDT.P`, `eth/usdt:usdt` or `ETH-USDT-SWAP`.
-fn plain_name(symbol: &str) -> String {
-    let symbol = symbol.trim().to_uppercase();
-    let pair = symbol.trim_end_matches(":USDT").trim_end_matches("-SWAP").trim_end_matches(".P");
-    let without_venue = pair.split_once(':').map_or(pair, |(_, rest)| rest);
-    without_venue.replace(['/', '-', '_'], "")
 }
 
 impl Choice for Side {

@@ -7,7 +7,7 @@ use lastword_gate::{
     proposal::{Autonomy, Refusal},
     risk::ApprovedOrder,
 };
-use lastword_market::{Candle, Market};
+use lastword_market::{Candle, Market, outside::SignalRequest};
 use lastword_perps::{
     Event, LiveOrder, MarketUpdate,
     account::{AccountState, Decision, Input, Offer, VenueFacts},
@@ -43,7 +43,9 @@ impl ReplayAccount {
 
     /// Plays a candle to its venue. The service has to poll for fills, but this venue says when it has one.
     pub fn fill_orders(&mut self, market: &Market, candle: &Candle, now: Timestamp, journal: &mut Journal) {
-        if self.ledger.show(market, candle) {
+        let has_traded = self.ledger.show(market, candle);
+        // A close that a shut market refused is tried again.
+        if has_traded || self.state.orders.iter().any(|live| live.wishes.wants_close()) {
             for live in self.state.orders.clone() {
                 self.tend(&live, now, journal);
             }
@@ -96,6 +98,12 @@ impl ReplayAccount {
         };
         let venue = VenueFacts { balance: self.ledger.balance(), holdings: Vec::new(), instrument, quote };
         self.decide(Input::Offer(offer, &venue), now, journal)
+    }
+
+    /// Ends whatever the signal's source holds on another side.
+    pub fn make_way_for(&mut self, request: &SignalRequest, now: Timestamp, journal: &mut Journal) {
+        self.decide(Input::MakeWay(request), now, journal);
+        self.decide(Input::ReviewLosses, now, journal);
     }
 
     /// Takes the Sentinel's advice for its position in a signal, if it has one.

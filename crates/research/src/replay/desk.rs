@@ -11,7 +11,7 @@ use lastword_gate::{
 };
 use lastword_market::{
     Candle, CandleError, InferredTick,
-    setup::{EndReason, Scanner},
+    setup::{EndReason, RulesBySymbol, Scanner, SetupSettings},
     signal::Signal,
 };
 use lastword_perps::{
@@ -24,6 +24,7 @@ use super::{
     account::ReplayAccount,
     journal::{Entry, Journal},
     report::Ending,
+    signals::SignalQueue,
 };
 
 pub(super) struct ReplayDesk<'a> {
@@ -32,6 +33,7 @@ pub(super) struct ReplayDesk<'a> {
     pub markets: Vec<ReplayMarket>,
     pub accounts: Vec<ReplayAccount>,
     pub journal: Journal<'a>,
+    pub signals: SignalQueue<'a>,
     pub now: Timestamp,
     /// Two histories of one market can give the same signal, which is evaluated once.
     evaluated: BTreeSet<EvaluationId>,
@@ -58,8 +60,12 @@ pub(super) struct Answers {
 impl<'a> ReplayDesk<'a> {
     pub fn new(replay: &'a Replay, journal: Journal<'a>) -> ReplayDesk<'a> {
         let settings = &replay.settings;
+        let setups = match replay.signals {
+            Some(_) => SetupSettings { enabled: false, by_symbol: RulesBySymbol::default(), ..settings.setups.clone() },
+            None => settings.setups.clone(),
+        };
         let market = |history: &MarketHistory| ReplayMarket {
-            scanner: Scanner::new(history.market.clone(), settings.levels(), settings.setups.clone()),
+            scanner: Scanner::new(history.market.clone(), settings.levels(), setups.clone()),
             targets: Vec::new(),
             open_trials: Vec::new(),
             inferred_tick: history.infers_tick.then(|| InferredTick::new(settings.levels().memory)),
@@ -69,6 +75,7 @@ impl<'a> ReplayDesk<'a> {
             markets: replay.histories.iter().map(market).collect(),
             accounts: settings.replay_accounts.iter().map(ReplayAccount::new).collect(),
             journal,
+            signals: SignalQueue::new(replay.signals.as_deref().unwrap_or_default(), &replay.histories),
             now: Timestamp::MIN,
             evaluated: BTreeSet::new(),
             flips_raised: BTreeSet::new(),
@@ -119,7 +126,7 @@ impl<'a> ReplayDesk<'a> {
             ticks: scanners.iter().map(|scanner| scanner.market().tick).collect(),
             equities: self.accounts.iter().map(|account| account.ledger.balance().equity).collect(),
         };
-        Ok(ReplayReport::new(self.replay, tally, &ending))
+        Ok(ReplayReport::new(self.replay, tally, self.signals, &ending))
     }
 
     /// Fills come first, so that an entry which filled is not cancelled by the candle that filled it.
@@ -150,7 +157,7 @@ impl<'a> ReplayDesk<'a> {
     }
 
     /// Evaluates a signal, and offers it to every account. Returns why it was not traded.
-    async fn on_signal(&mut self, market: usize, signal: &Signal) -> Result<Option<EndReason>, StoreError> {
+    pub async fn on_signal(&mut self, market: usize, signal: &Signal) -> Result<Option<EndReason>, StoreError> {
         if !self.evaluated.insert(signal.id().clone()) {
             return Ok(None);
         }

@@ -5,6 +5,7 @@ mod desk;
 mod journal;
 mod report;
 mod results;
+mod signals;
 mod stored_answers;
 mod tally;
 mod targets;
@@ -14,6 +15,7 @@ use lastword_engine::{
     perps::{Agents, DeskError},
     settings::Settings,
 };
+use lastword_files::SignalRow;
 use lastword_gate::names::Mode;
 use lastword_market::{Candle, Market};
 use lastword_store::{DataKind, HasStore};
@@ -22,6 +24,7 @@ use self::{desk::ReplayDesk, journal::Journal};
 pub use self::{
     report::{Evaluated, Funnel, MarketSpan, ReplayReport, Summary},
     results::{AccountResults, Results},
+    signals::{ReportRow, Sender, SignalCounts, Unevaluated},
     stored_answers::StoredAnswers,
 };
 
@@ -46,6 +49,8 @@ pub struct Replay {
     pub data: DataKind,
     pub settings: Settings,
     pub agents: Agents,
+    /// If set, these are traded in place of the built-in setups.
+    pub signals: Option<Vec<SignalRow>>,
     /// If set, these stand in for the Entry Agent and the planner.
     pub stored_answers: Option<StoredAnswers>,
     /// The replay stops once this many setups have been put to a model.
@@ -68,6 +73,7 @@ impl Replay {
             data: DataKind::Replayed,
             settings,
             agents: Agents::default(),
+            signals: None,
             stored_answers: None,
             max_model_runs: usize::MAX,
         }
@@ -84,7 +90,7 @@ impl Replay {
         let mut desk = ReplayDesk::new(self, journal);
         let most_runs = if self.uses_model() { self.max_model_runs } else { usize::MAX };
         let mut stopped_at = None;
-        for (played, next) in self.candles_in_order().enumerate() {
+        'candles: for (played, next) in self.candles_in_order().enumerate() {
             desk.follow_price_step(&next);
             // Trades already under way play on, up to the next setup that would need the model.
             if desk.agent_runs() >= most_runs && desk.would_signal(&next)? {
@@ -92,6 +98,13 @@ impl Replay {
                 break;
             }
             desk.play(&next).await?;
+            while let Some(row) = desk.signals.due(&next) {
+                if desk.agent_runs() >= most_runs && row.request.side.side().is_some() {
+                    stopped_at = Some(next.closed_at);
+                    break 'candles;
+                }
+                Box::pin(desk.take_signal(&next)).await?;
+            }
             on_progress(played + 1);
         }
         Ok(desk.finish(stopped_at).await?)

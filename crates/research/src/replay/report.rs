@@ -24,7 +24,8 @@ use lastword_store::DataKind;
 use serde::Serialize;
 
 use super::{
-    AccountResults, MarketHistory, Replay, Results,
+    AccountResults, MarketHistory, Replay, ReportRow, Results, SignalCounts,
+    signals::SignalQueue,
     tally::{Tally, count},
 };
 
@@ -39,7 +40,12 @@ pub struct ReplayReport {
     /// What a reader must know before believing the figures.
     pub notes: Vec<String>,
     pub summary: Summary,
+    /// The setups and signals that reached the gate.
+    #[serde(skip)]
     pub evaluations: Vec<Evaluated>,
+    /// Those, and the signals that did not.
+    #[serde(rename = "evaluations")]
+    pub rows: Vec<ReportRow>,
     pub trades: Vec<Trade>,
 }
 
@@ -55,6 +61,8 @@ pub struct MarketSpan {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Summary {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signals: Option<SignalCounts>,
     pub funnel: Funnel,
     /// Over all accounts together.
     #[serde(flatten)]
@@ -69,7 +77,7 @@ pub struct Funnel {
     pub activated: u64,
     pub confirmed: u64,
     pub setups: u64,
-    /// Why each POI that has ended was not traded.
+    /// Why each POI or signal that has ended was not traded.
     pub skipped: BTreeMap<EndReason, u64>,
     pub plans: BTreeMap<Status, u64>,
     pub entry_failures: BTreeMap<Cause, u64>,
@@ -117,11 +125,18 @@ pub(super) struct Ending {
 }
 
 impl ReplayReport {
-    pub(super) fn new(replay: &Replay, tally: Tally, ending: &Ending) -> ReplayReport {
+    pub(super) fn new(replay: &Replay, tally: Tally, signals: SignalQueue, ending: &Ending) -> ReplayReport {
+        let (rows, signal_counts) = if replay.signals.is_some() {
+            let (rows, counts) = signals.into_report(&tally.evaluations);
+            (rows, Some(counts))
+        } else {
+            (tally.evaluations.iter().cloned().map(ReportRow::Setup).collect(), None)
+        };
         let accounts = &replay.settings.replay_accounts;
         let account_results = |(account, equity): (_, &Money)| AccountResults::of(account, *equity, &tally.trades);
         let summary = Summary {
-            funnel: funnel(&tally, ending),
+            signals: signal_counts,
+            funnel: funnel(replay, &tally, ending),
             results: Results::of(tally.trades.iter(), accounts.iter().map(|account| account.equity).sum()),
             accounts: accounts.iter().zip(&ending.equities).map(account_results).collect(),
         };
@@ -139,20 +154,29 @@ impl ReplayReport {
             notes: notes(replay, &tally, ending),
             summary,
             evaluations: tally.evaluations,
+            rows,
             trades: tally.trades,
         }
     }
 }
 
 /// Adds to the counted events what only the end can say.
-fn funnel(tally: &Tally, ending: &Ending) -> Funnel {
+fn funnel(replay: &Replay, tally: &Tally, ending: &Ending) -> Funnel {
+    let mut pois = ending.pois.clone();
+    if replay.signals.is_some() {
+        // No POI was looked at, so all that ended is signals.
+        pois = PoiCounts::default();
+        for reason in tally.evaluations.iter().filter_map(|signal| signal.skipped) {
+            count(&mut pois.ended, reason);
+        }
+    }
     let mut funnel = Funnel {
         candles: ending.candles,
-        pois: ending.pois.reaching(PoiState::Identified),
-        activated: ending.pois.reaching(PoiState::Activated),
-        confirmed: ending.pois.reaching(PoiState::Confirmed),
+        pois: pois.reaching(PoiState::Identified),
+        activated: pois.reaching(PoiState::Activated),
+        confirmed: pois.reaching(PoiState::Confirmed),
         setups: tally.evaluations.len() as u64,
-        skipped: ending.pois.ended.clone(),
+        skipped: pois.ended,
         closed: tally.trades.len() as u64,
         ..tally.funnel.clone()
     };

@@ -27,7 +27,8 @@ impl Tally {
         match &event.what {
             Happened::SetupConfirmed(context) => self.context = Some(context.clone()),
             Happened::EntryDecided(entry) => {
-                self.agent_runs += usize::from(entry.trace.is_some());
+                // With the Entry Agent turned off there is no trace, and the planner is still asked.
+                self.agent_runs += usize::from(entry.trace.is_some() || entry.decision == EntryDecision::Take);
                 self.entry_decision = Some(entry.decision);
                 if let Some(cause) = entry.failure {
                     count(&mut funnel.entry_failures, cause);
