@@ -14,6 +14,7 @@ BENCHMARKS = {
     "replay": perpetuals.replay,
     "condors": condors.search,
     "desk": desk.gate_and_fan_out,
+    "webhook": desk.webhook,
     "pages": pages.growth,
     "service": service.fifty_markets,
 }

@@ -49,6 +49,8 @@ def replay(lastword: Path, data: Path) -> None:
     candles = pd.read_csv(data / BYBIT_ETH, index_col=0, parse_dates=True)
     count, (peer, orders) = len(candles), ema_cross(candles)
     print(f"nautilus_trader's EMA cross, {orders:,} orders: {peer:.2f} s, {count / peer:,.0f} candles a second")
+    alone = process(lastword, "levels", data / BYBIT_ETH).seconds
+    print(f"  levels alone: {alone:.3f} s")
     with tempfile.TemporaryDirectory() as folder:
         for options, label in [
             ([], "deterministic"),
@@ -57,4 +59,4 @@ def replay(lastword: Path, data: Path) -> None:
         ]:
             cost = process(lastword, "replay", data / BYBIT_ETH, *options)
             speed = f"{count / cost.seconds:,.0f} candles a second, {peer / cost.seconds:.1f} times as fast"
-            print(f"  replay, {label}: {cost.seconds:.2f} s, {speed}")
+            print(f"  replay, {label}: {cost.seconds:.3f} s, {cost.seconds / alone:.1f} times levels, {speed}")

@@ -127,6 +127,28 @@ impl Store {
         select.fetch_all(&self.pool).await?.iter().map(signal).collect()
     }
 
+    /// When the latest of an account's signals since `since` came that did, or still may, open a position.
+    pub async fn last_entry_signal(
+        &self,
+        account: &AccountId,
+        since: Timestamp,
+    ) -> Result<Option<Timestamp>, StoreError> {
+        let select = sqlx::query(
+            "SELECT * FROM signals WHERE account_id = $1 AND received_at >= $2
+                 AND status IN ('pending', 'ordered', 'proposed') ORDER BY number DESC LIMIT $3",
+        )
+        .bind(account.as_str())
+        .bind(since.as_millisecond())
+        .bind(MOST_WAITING);
+        for row in select.fetch_all(&self.pool).await? {
+            let signal = signal(&row)?;
+            if signal.request.is_some_and(|request| request.side.side().is_some()) {
+                return Ok(Some(signal.received_at));
+            }
+        }
+        Ok(None)
+    }
+
     /// How many signals an account has had within `span`.
     pub async fn signals_within(&self, account: &AccountId, span: [Timestamp; 2]) -> Result<u64, StoreError> {
         let select =

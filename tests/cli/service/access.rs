@@ -42,6 +42,9 @@ const ROUTES: &[(&str, &str, &str, Expected)] = &[
     ("GET /v1/planner/mode", "", "", ALL),
     ("PUT /v1/planner/mode", "", r#"{"mode": "shadow"}"#, ADMIN),
     ("POST /v1/plan/check", "", "{}", ALL),
+    ("POST /v1/signals", "", r#"{"account": "vault", "symbol": "SIM", "side": "flat"}"#, OWNER),
+    ("GET /v1/signals", "", "", ALL),
+    ("GET /v1/signals/{id}", "signal", "", OWNER_OR_AGENT),
     ("GET /v1/proposals", "", "", ALL),
     ("POST /v1/proposals", "", r#"{"account": "vault", "action": "propose_exit"}"#, OWNER_OR_AGENT),
     ("GET /v1/proposals/{id}", "proposal", "", OWNER_OR_AGENT),
@@ -92,6 +95,10 @@ const PAGES: &[(&str, &str, &str, Expected)] = &[
     ("GET /", "", "", SIGNED_IN),
     ("GET /setups", "", "", SIGNED_IN),
     ("GET /setups/{id}", "setup", "", SIGNED_IN),
+    ("GET /signals", "", "", SIGNED_IN),
+    ("GET /signals?account={id}", "account", "", OWN_PAGE),
+    ("POST /signals", "", "account=vault&symbol=SIM&side=flat", OWN_PAGE),
+    ("POST /webhooks", "", "account=vault&label=", OWN_PAGE),
     ("GET /condors", "", "", SIGNED_IN),
     ("POST /condors", "", "account=vault&ticker=SIM", OWN_PAGE),
     ("GET /condors/scans/{id}", "scan", "", OWN_PAGE),
@@ -175,7 +182,9 @@ async fn world() -> World {
     let first = text(&server.ok(&agent, "POST /v1/proposals", entry.clone()).await["id"]);
     let order = text(&server.ok(&agent, &format!("POST /v1/proposals/{first}/confirm"), Value::Null).await["order_id"]);
     server.ok(&alice, "PATCH /v1/accounts/vault", json!({"autonomy": "approval"})).await;
+    let flat = json!({"account": "vault", "symbol": "SIM", "side": "flat"});
     let ids = BTreeMap::from([
+        ("signal", text(&server.call(&alice, "POST /v1/signals", flat).await.json()["id"])),
         ("setup", trade.evaluation_id.to_string()),
         ("order", lastword_gate::ids::OrderId::of_entry(&trade.evaluation_id, &trade.account).to_string()),
         ("scan", text(&scan["scan_id"])),
@@ -199,7 +208,7 @@ impl World {
             for caller in [0, 2, 4, 1, 3] {
                 let Reply { status, text, .. } =
                     send(&self.tokens[caller], &route.replace("{id}", &self.ids[id]), body).await;
-                let outcome = if matches!(status, 200 | 303 | 400 | 409) { IN } else { status };
+                let outcome = if matches!(status, 200 | 202 | 303 | 400 | 409) { IN } else { status };
                 assert_eq!(
                     outcome,
                     if caller == 0 { 401 } else { expected[caller - 1] },
@@ -241,6 +250,24 @@ async fn every_page_admits_only_whom_it_should() {
         (_, path) => world.server.post_form(session, path, fields).await,
     };
     world.check(PAGES, send).await;
+}
+
+#[tokio::test]
+async fn a_hook_opens_no_other_door_and_no_other_credential_is_a_hook() {
+    let World { server, tokens: [_, agent, _, owner, _], ids, sandbox } = world().await;
+    let hook = text(&sandbox.run("token add --account vault --webhook --json").json()["token"]);
+    for (route, id, body, _) in ROUTES {
+        let reply =
+            server.call(&hook, &route.replace("{id}", &ids[id]), serde_json::from_str(body).unwrap_or_default());
+        assert_eq!(reply.await.status, 401, "{route}");
+    }
+    assert_eq!(server.page(&hook, "/signals").await.status, 401);
+    assert_eq!(server.tool(&hook, "get_account", json!({})).await, Err("401".into()));
+    for (token, status) in [(&hook, 202), (&agent, 401), (&owner, 401)] {
+        let flat = json!({"symbol": "SIM", "side": "flat"});
+        assert_eq!(server.call("", &format!("POST /hooks/{token}"), flat).await.status, status);
+    }
+    assert!(!sandbox.log().contains(&hook));
 }
 
 #[tokio::test]

@@ -139,6 +139,10 @@ impl Messengers {
         spans.iter().filter(|span| span["traceId"] == *trace).map(|span| (path(span), span.clone())).collect()
     }
 
+    pub async fn traces(&self) -> String {
+        Value::from(self.bodies("/api/public/otel/v1/traces").await).to_string()
+    }
+
     pub async fn assert_nothing_secret(&self, log: &str) {
         let requests = self.server.received_requests().await.unwrap();
         let sent: String = requests.iter().map(|request| String::from_utf8_lossy(&request.body).into_owned()).collect();

@@ -7,6 +7,7 @@ mod lifecycle;
 mod messengers;
 mod nodes;
 mod positions;
+mod signals;
 mod stage;
 mod stored;
 mod trading;

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
-    ids::{EvaluationId, MarketId, SourceName},
+    ids::{AccountId, EvaluationId, MarketId, SourceName},
     wrapper::clipped,
 };
 use lastword_market::{
@@ -43,6 +43,7 @@ impl Service {
             Err(refusal) => self.unread(account, refusal, MINUTE),
         };
         if let Some(earlier) = self.store.signal(&signal.id).await? {
+            self.note_reused_id(&earlier, signal, by).await?;
             return Ok(Received { signal: earlier, is_repeat: true });
         }
         let is_exit = signal.request.as_ref().is_some_and(|request| request.side == Direction::Flat);
@@ -100,9 +101,9 @@ impl Service {
         if checked.is_ok() && market.is_none() && request.side != Direction::Flat {
             checked = Err(unwatched(&request, &markets));
         }
-        let candle = Calendar::Utc.period(self.settings.service.timeframe, now).start;
+        let repeats_since = self.repeats_since(account, &request, now).await?;
         let mut signal = StoredSignal {
-            id: request.identity(Some(&account.id), candle),
+            id: request.identity(Some(&account.id), repeats_since),
             account: account.id.clone(),
             received_at: now,
             market: market.cloned(),
@@ -116,10 +117,39 @@ impl Service {
             Err(_) if self.store.signal(&signal.id).await?.is_some() => Ok(signal),
             Err(refusal) => {
                 // It does not use up its sender's id, so it can be put right and sent again.
-                signal.id = refusal_id(account, &format!("{} {}", signal.id, refusal.code), now, MINUTE);
+                signal.id = refusal_id(&account.id, &format!("{} {}", signal.id, refusal.code), now, MINUTE);
                 Ok(signal.refused(refusal))
             }
         }
+    }
+
+    /// From when the same body counts as the same signal: the start of its candle. An exit is new again after any entry,
+    /// or it would leave that entry open.
+    async fn repeats_since(
+        &self,
+        account: &Account,
+        request: &SignalRequest,
+        now: Timestamp,
+    ) -> Result<Timestamp, StoreError> {
+        let candle = Calendar::Utc.period(self.settings.service.timeframe, now).start;
+        if request.side != Direction::Flat {
+            return Ok(candle);
+        }
+        let last_entry = self.store.last_entry_signal(&account.id, candle).await?;
+        Ok(last_entry.unwrap_or(candle))
+    }
+
+    /// Tells the owner, at most once a minute, of a different signal under an old id. A sender that names all its
+    /// signals alike would otherwise be ignored in silence.
+    async fn note_reused_id(&self, earlier: &StoredSignal, sent: StoredSignal, by: &Actor) -> Result<(), StoreError> {
+        let Some(id) = sent.request.as_ref().and_then(|request| request.id.as_ref()) else { return Ok(()) };
+        if sent.request == earlier.request {
+            return Ok(());
+        }
+        let cause = format!("its id {id:?} is that of the signal of {:.0}; give each its own", earlier.received_at);
+        let refused = StoredSignal { id: refusal_id(&sent.account, "reused id", self.now(), MINUTE), ..sent };
+        self.store_once(refused.refused(SignalFault::ReusedId.because(cause)), by).await?;
+        Ok(())
     }
 
     /// The watched markets that the account can trade, its own venue's first.
@@ -145,7 +175,7 @@ impl Service {
     /// A refusal with no request to show. The same cause is stored once in each `period`.
     fn unread(&self, account: &Account, refusal: SignalRefusal, period: SignedDuration) -> StoredSignal {
         StoredSignal {
-            id: refusal_id(account, &refusal.cause, self.now(), period),
+            id: refusal_id(&account.id, &refusal.cause, self.now(), period),
             account: account.id.clone(),
             received_at: self.now(),
             market: None,
@@ -193,9 +223,9 @@ impl Service {
     }
 }
 
-fn refusal_id(account: &Account, what: &str, now: Timestamp, period: SignedDuration) -> EvaluationId {
+fn refusal_id(account: &AccountId, what: &str, now: Timestamp, period: SignedDuration) -> EvaluationId {
     let nth_period = now.as_second() / period.as_secs();
-    EvaluationId::of_outside(Some(&account.id), &SourceName::of_scanner(), &format!("refused {nth_period} {what}"))
+    EvaluationId::of_outside(Some(account), &SourceName::of_scanner(), &format!("refused {nth_period} {what}"))
 }
 
 fn unwatched(request: &SignalRequest, markets: &[MarketId]) -> SignalRefusal {

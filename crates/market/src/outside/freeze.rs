@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use lastword_gate::{
+    bracket::Bracket,
     entry::EntryKind,
     ids::{AccountId, EvaluationId},
     names::Side,
@@ -54,7 +55,7 @@ impl Scanner {
         };
         let target = match request.take_profit {
             Some(price) => Leg { price, step: "target: the signal's own".into() },
-            None => self.target_from_levels(side, last_price)?,
+            None => self.target_from_levels(side, entry, stop.price, last_price)?,
         };
 
         let source =
@@ -91,18 +92,36 @@ impl Scanner {
         Ok(Leg { price: stop_behind(swing), step })
     }
 
-    /// The nearest unswept liquidity on the lowest timeframe from 1h up that has any, or else a previous day's level.
-    fn target_from_levels(&self, side: Side, last_price: Price) -> Result<Leg, SignalRefusal> {
-        let ahead = || {
-            let charts = self.detector().charts().filter(|chart| chart.timeframe() >= Timeframe::H1);
-            let levels = charts.flat_map(move |chart| chart.untouched(side.opposite()));
-            levels.filter(move |level| side.is_ahead(level.near_edge(), last_price))
+    /// The nearest unswept liquidity from 1h up, or previous day's level, that clears the planner's floor. If none does
+    /// it is the farthest, and the account's own floor decides.
+    fn target_from_levels(
+        &self,
+        side: Side,
+        entry: Price,
+        stop_loss: Price,
+        last_price: Price,
+    ) -> Result<Leg, SignalRefusal> {
+        let charts = self.detector().charts().filter(|chart| chart.timeframe() >= Timeframe::H1);
+        let mut ahead: Vec<&Level> = charts
+            .flat_map(|chart| chart.untouched(side.opposite()))
+            .filter(|level| level.id.level_type.is_pool() || level.id.level_type.is_previous_day())
+            .filter(|level| side.is_ahead(level.near_edge(), last_price) && side.is_ahead(level.near_edge(), entry))
+            .collect();
+        ahead.sort_by_key(|level| entry.distance_to(level.near_edge()));
+
+        let floor = self.settings().planner_min_rr;
+        let clears_floor =
+            |level: &Level| Bracket { side, entry, stop_loss, take_profit: level.near_edge() }.clears(floor);
+        let (level, which) = match (ahead.iter().find(|level| clears_floor(level)), ahead.last()) {
+            (Some(level), _) => (level, format!("the nearest unswept liquidity at {floor} R or more")),
+            (None, Some(level)) => (level, "the farthest unswept liquidity".into()),
+            (None, None) => {
+                return Err(
+                    SignalFault::NoLevel.because("it has no `take_profit`, and no unswept liquidity lies ahead")
+                );
+            }
         };
-        let pool = ahead().find(|level| level.id.level_type.is_pool());
-        let level = pool.or_else(|| ahead().find(|level| level.id.level_type.is_previous_day()));
-        let none = || SignalFault::NoLevel.because("it has no `take_profit`, and no unswept liquidity lies ahead");
-        let level = level.ok_or_else(none)?;
-        let step = format!("target: the nearest unswept liquidity, {} at {}", level.id, level.near_edge());
+        let step = format!("target: {which}, {} at {}", level.id, level.near_edge());
         Ok(Leg { price: level.near_edge(), step })
     }
 }

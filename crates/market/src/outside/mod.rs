@@ -52,6 +52,8 @@ pub enum SignalFault {
     NoLevel,
     TooManySignals,
     RevokedHook,
+    /// Its `id` is that of an earlier signal, which said something else.
+    ReusedId,
     /// A later signal from its source came while it was still waiting.
     Superseded,
     /// The Entry Agent or the gate said no.

@@ -1,0 +1,7 @@
+//! Signals from outside, from each door to the fake venue.
+
+mod once;
+mod privacy;
+mod refusals;
+mod rig;
+mod senders;
