@@ -115,6 +115,19 @@ impl Pass<'_> {
         order
     }
 
+    /// A stop that cannot be tightened must not keep the target from being put right. So that goes once more, with
+    /// the stop that the venue has.
+    fn set_target_alone(&self) -> Option<Step> {
+        let Exits { stop: Some(stop), target } = self.seen_exits()? else { return None };
+        let needs_target = target.is_none() || self.wished_target().is_some();
+        if self.flaw() != Some(Flaw::LooseStop) || !needs_target {
+            return None;
+        }
+        let mut request = self.exits_to_set(self.state.life.position()?, Flaw::NoTarget);
+        request.bracket.stop_loss = stop;
+        Some(Step::Protect(request))
+    }
+
     /// Ends this pass's tries. If they leave the position bare, the next rule closes it.
     fn stop_protecting(&mut self) -> Option<Step> {
         self.tried.has_stopped_protecting = true;
@@ -126,7 +139,7 @@ impl Pass<'_> {
         if position.last_known_stop == LastKnownStop::Absent && !self.wishes.wants_close() {
             position.is_given_up = true;
         }
-        None
+        self.set_target_alone()
     }
 
     fn why_protect_failed(&self) -> String {

@@ -97,6 +97,21 @@ async fn a_target_that_the_price_has_since_passed_holds_up_no_stop() {
 }
 
 #[tokio::test]
+async fn a_stop_that_the_price_has_since_passed_holds_up_no_target() {
+    at_each(&[Venue::Bybit, Venue::Okx], async |rig| {
+        let bracket = rig.open().await.bracket;
+        rig.request(PositionRequest::TightenStop(rig.tighter_stop())).await.unwrap();
+        rig.trade_through(rig.tighter_stop());
+        rig.exchange().cancel_target();
+        rig.reconcile().await;
+        rig.assert_protected_at(bracket.stop_loss);
+        assert_eq!(rig.targets(), [bracket.take_profit.get()], "{}", rig.story());
+        assert!(rig.alerts()[0].starts_with("The stop could not be moved"), "{}", rig.story());
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn what_makes_no_sense_is_refused_and_stores_nothing() {
     at_each(&EVERY, async |rig| {
         let order = rig.open().await;
