@@ -18,6 +18,7 @@ mod nodes;
 mod owner;
 mod process;
 mod requests;
+mod sender;
 mod story;
 mod venues;
 mod weather;
@@ -79,6 +80,10 @@ const MUST_BE_REACHED: &[&str] = &[
     "stop cancelled by hand",
     "target cancelled by hand",
     "closed by hand",
+    // A sender of signals.
+    "signal sent again",
+    "signal entered",
+    "logged signal_refused",
     // What came of it.
     "market entry sent",
     "cancelled not_filled_at_once",

@@ -45,7 +45,7 @@ impl World<'_> {
     /// In one jump, to somewhere near a level at which something happens.
     pub fn move_price(&mut self) {
         let Some(market) = self.dice.any(0..self.venues.markets.len()) else { return };
-        let Some(plan) = self.checks.log.plan_in(&self.venues.markets[market].id) else { return };
+        let Some(plan) = self.dice.any(self.checks.log.plans_in(&self.venues.markets[market].id)) else { return };
         let awaits_fill = self.venues.books().any(|(_, of, book)| of == market && book.working_entry().is_some());
         let trigger = self.dice.any(plan.triggers.iter().copied()).unwrap_or(plan.entry);
         let level = match self.dice.roll(0..100) {

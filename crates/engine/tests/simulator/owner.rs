@@ -46,7 +46,7 @@ enum Trade {
 
 impl World<'_> {
     /// A running service if there is one, and otherwise a command.
-    fn any_process(&mut self) -> u64 {
+    pub fn any_process(&mut self) -> u64 {
         self.dice.any(self.nodes.serving()).unwrap_or_else(|| self.start_process())
     }
 

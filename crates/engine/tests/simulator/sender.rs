@@ -38,7 +38,8 @@ impl World<'_> {
     /// An entry is always on the run's side, with its stop and target around the present price.
     fn new_signal(&self, is_exit: bool) -> RawSignal {
         let market = self.dice.any(&self.venues.markets).unwrap();
-        let ahead_by = |percent: Decimal| (market.price + self.side.signed(market.price * percent / dec!(100))).round_dp(2);
+        let ahead_by =
+            |percent: Decimal| (market.price + self.side.signed(market.price * percent / dec!(100))).round_dp(2);
         let side = if is_exit { "flat".into() } else { self.side.to_string() };
         RawSignal {
             symbol: Some(market.id.symbol.to_string()),
@@ -77,7 +78,9 @@ impl World<'_> {
         let pending = newest_first.iter().filter(|signal| signal.status == SignalStatus::Pending);
         let mut duties = Vec::from_iter(pending.map(|signal| format!("decide signal {}", signal.id)));
         for live in shown.orders.iter().map(|order| &order.live).filter(|live| !live.wishes.wants_close()) {
-            let Some(place) = newest_first.iter().position(|signal| signal.id == live.order.evaluation) else { continue };
+            let Some(place) = newest_first.iter().position(|signal| signal.id == live.order.evaluation) else {
+                continue;
+            };
             if newest_first[..place].iter().any(|later| is_exit_from(later, &newest_first[place])) {
                 duties.push(format!("end {}, as its source said", live.order.id));
             }

@@ -21,6 +21,7 @@ use crate::{
     line::Line,
     nodes::Nodes,
     owner::Order,
+    sender::Sender,
     story::Story,
     venues::{Listing, Venues},
     weather::Weather,
@@ -47,10 +48,12 @@ pub struct World<'a> {
     pub nodes: Nodes,
     pub database: Database,
     pub checks: Checks,
+    pub sender: Sender,
     /// Each account as `status` last showed it.
     pub shown: Vec<AccountStatus>,
     pub is_stormy: bool,
     has_exit_rules: bool,
+    has_signals: bool,
     /// What can happen in this run, and how often.
     happenings: Vec<(i64, Happening<'a>)>,
 }
@@ -121,6 +124,8 @@ impl<'a> World<'a> {
         story.true_time.set(setup_at - HEAD_START);
         let venues = Venues::new(&story.true_time, scene.markets(&dice, history));
         let venues_of_accounts = scene.venues_of_accounts(&dice);
+        let has_exit_rules = scene.data_venue().is_some() && dice.chance(30);
+        let has_signals = scene.data_venue().is_some() && !has_exit_rules && dice.chance(40);
         let mut world = World {
             cast,
             story,
@@ -135,10 +140,16 @@ impl<'a> World<'a> {
             checks: Checks::default(),
             shown: Vec::new(),
             is_stormy: false,
-            has_exit_rules: scene.data_venue().is_some() && dice.chance(30),
+            has_exit_rules,
+            has_signals,
+            sender: Sender::default(),
             happenings: World::happenings(scene, &dice),
             dice,
         };
+        if has_signals {
+            world.settings.setups.enabled = world.dice.chance(25);
+            world.happenings.push((22, World::send_signal));
+        }
         venues_of_accounts.into_iter().for_each(|venue| world.add_account(venue, scene));
         world.publish_history(history);
         world
@@ -247,6 +258,9 @@ impl<'a> World<'a> {
     fn storm(&mut self) {
         // Until there is an order there is little to break, so the first are sent in mild weather.
         self.trade_condor();
+        if self.has_signals {
+            self.send_each_account_an_entry();
+        }
         if self.dice.chance(40) {
             self.begin_spell();
         }

@@ -37,6 +37,8 @@ const TARGET: Allowance = Allowance { usual: 18, after_faults: 75 };
 /// The Sentinel's deadline and a poll: the poller waits for no account's venue. A claim whose result could not be stored
 /// is given up only when its worker's longest pass is over.
 const CLAIM: Allowance = Allowance { usual: 6, after_faults: 1_600 };
+/// The signals before it may each meet a silent planner, and it may wait for its price until it is too old.
+const SIGNAL: Allowance = Allowance { usual: 40, after_faults: 300 };
 const NEXT_MONITOR_PASS: Allowance = Allowance { usual: 30, after_faults: 220 };
 /// Several orders, each walked to its limit. One that the broker rejected waits for up to five minutes.
 const CONDOR_ORDERS: Allowance = Allowance { usual: 240, after_faults: 480 };
@@ -67,6 +69,8 @@ impl World<'_> {
                 }
                 duties.push((format!("{}: {what}", customer.id), allowance, troubled_until));
             }
+            let troubled_until = troubled_until.max(self.troubles_signals_until());
+            duties.extend(self.signal_duties(account).into_iter().map(|what| (what, SIGNAL, troubled_until)));
         }
         let prices_troubled_until = self.weather.troubles_prices_until();
         duties.extend(self.target_duties().into_iter().map(|(what, allowed)| (what, allowed, prices_troubled_until)));

@@ -6,6 +6,7 @@ use lastword_gate::{
     ids::{EvaluationId, MarketId, OrderId},
     units::Price,
 };
+use lastword_market::signal::SignalSource;
 use lastword_perps::{Event, Happened, PositionRule};
 use lastword_store::{Control, Record, Trailed};
 use rust_decimal::Decimal;
@@ -23,6 +24,8 @@ pub struct Log {
 
 pub struct Plan {
     pub market: MarketId,
+    /// An outside sender's own id.
+    pub signal_id: Option<String>,
     pub entry: Decimal,
     pub stop_loss: Decimal,
     pub take_profit: Decimal,
@@ -34,7 +37,11 @@ pub struct Plan {
 
 impl Log {
     pub fn plan_in(&self, market: &MarketId) -> Option<&Plan> {
-        self.plans.values().find(|plan| plan.market == *market)
+        self.plans_in(market).next()
+    }
+
+    pub fn plans_in(&self, market: &MarketId) -> impl Iterator<Item = &Plan> {
+        self.plans.values().filter(move |plan| plan.market == *market)
     }
 }
 
@@ -103,7 +110,12 @@ impl World<'_> {
                 let run = self.database.ask(async |store| store.planner_run(&evaluation).await);
                 let mut real_levels = vec![terms.baseline.stop_loss, terms.baseline.take_profit];
                 real_levels.extend(run.iter().flat_map(|run| &run.evidence).map(|level| terms.round(level.price)));
+                let signal_id = match &context.source {
+                    SignalSource::Outside(outside) => outside.signal_id.clone(),
+                    _ => None,
+                };
                 let plan = Plan {
+                    signal_id,
                     market: MarketId { venue: terms.venue, symbol: terms.symbol.clone() },
                     entry: terms.entry.get(),
                     stop_loss: terms.baseline.stop_loss.get(),

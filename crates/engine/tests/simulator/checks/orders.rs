@@ -22,6 +22,8 @@ const CLOCK_REFUSALS: [&str; 3] = ["\"retCode\":10002", "\"code\":\"50102\"", "\
 pub struct Orders {
     /// The client ids of entries and of condors' tickets.
     sent: BTreeSet<String>,
+    /// By the sender's own id, which it gives to only one signal.
+    signals_entered: BTreeMap<String, OrderId>,
     /// By process, account and market: each stop that a reply has shown it, and at which moment it came.
     stops_shown: BTreeMap<(u64, usize, usize), Vec<(u64, Decimal)>>,
 }
@@ -75,6 +77,16 @@ impl World<'_> {
             let may_rest = !body.contains("\"IOC\"") && !body.contains("\"fok\"");
             assert_eq!(may_rest, call.venue == Venue::Alpaca, "a market entry may rest");
         }
+        if let Some(signal_id) = self.checks.log.plans[&order.evaluation].signal_id.clone() {
+            self.story.count("signal entered");
+            let first = self.checks.orders.signals_entered.entry(signal_id).or_insert_with(|| id.clone());
+            assert_eq!(first, id, "a signal was entered twice");
+        }
+        // What was seen of an earlier position's stop says nothing of this one's.
+        self.checks
+            .orders
+            .stops_shown
+            .retain(|(_, account, market), _| (Some(*account), Some(*market)) != (call.account, call.market));
         for level in [order.bracket.stop_loss, order.bracket.take_profit] {
             assert!(call.request.body.contains(&format!("\"{level}\"")), "an entry was not sent as it was stored");
             let real_levels = &self.checks.log.plans[&order.evaluation].real_levels;
