@@ -32,8 +32,8 @@ pub fn status(out: &mut impl Write, status: &Status) -> io::Result<()> {
 }
 
 fn workers(out: &mut impl Write, workers: &[WorkerHealth]) -> io::Result<()> {
-    let rows = WorkerHealth::by_kind(workers).into_iter().map(|(name, (worst_state, count, restarts))| {
-        [name.into(), count.to_string(), worst_state.to_string(), restarts.to_string()]
+    let rows = WorkerHealth::by_kind(workers).into_iter().map(|(name, kind)| {
+        [name.into(), kind.count.to_string(), kind.worst_state.to_string(), kind.restarts.to_string()]
     });
     table(out, ["worker", ">count", "worst state", ">restarts"], rows)
 }

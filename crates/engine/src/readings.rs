@@ -158,17 +158,25 @@ impl WorkerHealth {
         self.worker == other.worker && self.market == other.market && self.account == other.account
     }
 
-    /// Each kind of worker's worst state, number and restarts.
-    pub fn by_kind(workers: &[WorkerHealth]) -> BTreeMap<&str, (WorkerState, usize, u32)> {
+    /// Sums workers up by their name.
+    pub fn by_kind(workers: &[WorkerHealth]) -> BTreeMap<&str, WorkersOfAKind> {
         let mut kinds = BTreeMap::new();
         for health in workers {
-            let (state, count, restarts) = kinds.entry(health.worker.as_str()).or_insert((health.state, 0, 0_u32));
-            *state = health.state.max(*state);
-            *count = *count + 1;
-            *restarts = restarts.saturating_add(health.restarts);
+            let none_yet = WorkersOfAKind { worst_state: WorkerState::Ok, count: 0, restarts: 0 };
+            let kind = kinds.entry(health.worker.as_str()).or_insert(none_yet);
+            kind.worst_state = kind.worst_state.max(health.state);
+            kind.count += 1;
+            kind.restarts = kind.restarts.saturating_add(health.restarts);
         }
         kinds
     }
+}
+
+/// All the workers of one name.
+pub struct WorkersOfAKind {
+    pub worst_state: WorkerState,
+    pub count: usize,
+    pub restarts: u32,
 }
 
 /// From best to worst.

@@ -11,8 +11,8 @@ pub(crate) async fn healthz(State(App { service, .. }): State<App>) -> (StatusCo
     let health = service.node_health();
     let condition = health.condition();
     let mut workers = Map::new();
-    for (name, (state, _, restarts)) in WorkerHealth::by_kind(&health.workers) {
-        workers.insert(name.into(), json!({"state": state, "restarts": restarts}));
+    for (name, kind) in WorkerHealth::by_kind(&health.workers) {
+        workers.insert(name.into(), json!({"state": kind.worst_state, "restarts": kind.restarts}));
     }
     let body = json!({
         "status": condition,

@@ -257,9 +257,9 @@ async fn a_hook_opens_no_other_door_and_no_other_credential_is_a_hook() {
     let World { server, tokens: [_, agent, _, owner, _], ids, sandbox } = world().await;
     let hook = text(&sandbox.run("token add --account vault --webhook --json").json()["token"]);
     for (route, id, body, _) in ROUTES {
-        let reply =
-            server.call(&hook, &route.replace("{id}", &ids[id]), serde_json::from_str(body).unwrap_or_default());
-        assert_eq!(reply.await.status, 401, "{route}");
+        let route = route.replace("{id}", &ids[id]);
+        let reply = server.call(&hook, &route, serde_json::from_str(body).unwrap_or_default()).await;
+        assert_eq!(reply.status, 401, "{route}");
     }
     assert_eq!(server.page(&hook, "/signals").await.status, 401);
     assert_eq!(server.tool(&hook, "get_account", json!({})).await, Err("401".into()));

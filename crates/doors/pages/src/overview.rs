@@ -2,7 +2,7 @@
 
 use lastword_engine::{
     health::Condition,
-    readings::{Feed, WorkerHealth, WorkerState},
+    readings::{Feed, WorkerHealth, WorkerState, WorkersOfAKind},
     records::{Account, EvaluationFilter},
     service::{AccountStatus, Status},
     views::{ShownOrder, latest_setups},
@@ -188,7 +188,7 @@ fn health(page: &Page, status: &Status) -> Markup {
                     (last_candle(feed))
                 }
             }
-            @for (name, (state, count, restarts)) in WorkerHealth::by_kind(&status.health.workers) {
+            @for (name, WorkersOfAKind { worst_state: state, count, restarts }) in WorkerHealth::by_kind(&status.health.workers) {
                 li {
                     span {
                         (words(name))

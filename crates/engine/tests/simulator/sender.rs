@@ -19,7 +19,7 @@ impl World<'_> {
     pub fn send_each_account_an_entry(&mut self) {
         for account in 0..self.shown.len() {
             let entry = self.new_signal(false);
-            self.deliver(account, entry);
+            self.post(account, entry);
         }
     }
 
@@ -27,12 +27,12 @@ impl World<'_> {
         let earlier = self.dice.any(self.sender.sent.iter().cloned()).filter(|_| self.dice.chance(30));
         if let Some((account, signal)) = earlier {
             self.story.count("signal sent again");
-            return self.deliver(account, signal);
+            return self.post(account, signal);
         }
         let Some(account) = self.dice.any(0..self.shown.len()) else { return };
         let is_exit = self.dice.chance(if self.shown[account].orders.is_empty() { 10 } else { 60 });
         let signal = self.new_signal(is_exit);
-        self.deliver(account, signal);
+        self.post(account, signal);
     }
 
     /// An entry is always on the run's side, with its stop and target around the present price.
@@ -53,7 +53,7 @@ impl World<'_> {
     }
 
     /// Sometimes to every node at once.
-    fn deliver(&mut self, account: usize, signal: RawSignal) {
+    fn post(&mut self, account: usize, signal: RawSignal) {
         let numbers = if self.dice.chance(40) { self.nodes.serving() } else { vec![self.any_process()] };
         for number in numbers {
             self.story.tell("signal sent", format_args!("for account {account} at n{number}: {signal:?}"));
