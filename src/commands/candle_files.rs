@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use jiff::tz::TimeZone;
 use lastword_files::{CandleOptions, DateOrder, Series, SignalRow, TimeOptions, read_candles, read_signals};
-use lastword_gate::{ids::Symbol, names::Venue};
-use lastword_market::Timeframe;
+use lastword_gate::{costs::Costs, ids::Symbol, names::Venue, units::Tick};
+use lastword_market::{Market, Timeframe};
+use lastword_research::replay::MarketHistory;
 use lastword_views::words::printable;
 
 use crate::{
@@ -23,16 +24,16 @@ pub struct Reading {
     /// bybit, okx, alpaca, or paper for any other. Alpaca means stocks: New York days, no funding and no planner
     /// [default: the one that the file's name starts with, or bybit]
     #[arg(long, value_parser = any_case::<Venue>)]
-    venue: Option<Venue>,
+    pub venue: Option<Venue>,
     /// The candles' length, such as 15m [default: read from the file]
     #[arg(long)]
-    timeframe: Option<Timeframe>,
+    pub timeframe: Option<Timeframe>,
     /// The zone of times that carry no offset, such as Europe/Berlin
     #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = TimeZone::get)]
-    timezone: TimeZone,
+    pub timezone: TimeZone,
     /// dmy or mdy, for a file whose dates read both ways
     #[arg(long, value_name = "ORDER")]
-    date_order: Option<DateOrder>,
+    pub date_order: Option<DateOrder>,
 }
 
 impl Reading {
@@ -44,6 +45,32 @@ impl Reading {
     pub fn named_venue(&self, path: &Path) -> Option<Venue> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         self.venue.or_else(|| any_case(name.split(['-', '_']).next()?).ok())
+    }
+
+    /// Reads one market's files as a history that setups can be found in. With no `tick`, it is inferred.
+    pub fn history(
+        &self,
+        paths: &[PathBuf],
+        symbol: Symbol,
+        tick: Option<Tick>,
+        costs: Costs,
+    ) -> Result<MarketHistory> {
+        let series = self.read(paths)?;
+        let venue = self.venue(&paths[0]);
+        if series.timeframe > Timeframe::H4 {
+            bail!("{symbol} has {} candles, and a setup needs 4h or shorter", series.timeframe);
+        }
+        if self.named_venue(&paths[0]).is_none() {
+            eprintln!("note: taken to be the perpetual {symbol} on {venue}; --symbol and --venue say otherwise");
+        }
+        let named_tick = tick.or(venue.standard_tick());
+        let tick = named_tick.unwrap_or_else(|| series.inferred_tick());
+        let lowest = series.candles.iter().map(|candle| candle.low).min();
+        if let Some(lowest) = lowest.filter(|low| named_tick.is_some_and(|tick| low.get() < tick.get())) {
+            bail!(Usage(format!("the tick {tick} is larger than {symbol}'s price of {lowest}; pass its own --tick")));
+        }
+        let market = Market { venue, symbol, timeframe: series.timeframe, tick, costs: costs.on(venue) };
+        Ok(MarketHistory { market, candles: series.candles, infers_tick: named_tick.is_none() })
     }
 
     /// Reads one market's files, without a stock's extended hours. It reports those, gaps and repeats on stderr.

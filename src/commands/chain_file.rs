@@ -12,7 +12,7 @@ use crate::input::Usage;
 #[derive(clap::Args)]
 pub struct ChainFile {
     /// A Cboe quote table, Cboe's JSON, or CSV with one row per contract; plain or gzipped
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", group = "saved_file")]
     pub chain: Option<PathBuf>,
     /// The underlying's price [default: from the file]
     #[arg(long, requires = "chain")]
@@ -21,7 +21,7 @@ pub struct ChainFile {
     #[arg(long, value_name = "WHEN", requires = "chain")]
     pub as_of: Option<String>,
     /// dmy or mdy, for a file whose dates read both ways
-    #[arg(long, value_name = "ORDER", requires = "chain")]
+    #[arg(long, value_name = "ORDER", requires = "saved_file")]
     pub date_order: Option<DateOrder>,
 }
 

@@ -1,28 +1,38 @@
-//! `mcp`: the options desk over stdio, with the workers that see its orders through.
+//! `mcp`: one account over stdio, with the workers that see its orders through.
 
-use std::{env, io::Write, path::absolute, sync::Arc};
+use std::{
+    env,
+    io::Write,
+    path::{PathBuf, absolute},
+    slice,
+    sync::Arc,
+};
 
 use anyhow::Result;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, tz::TimeZone};
 use lastword_engine::{
-    commands::ChainAccount,
-    connect::ConnectError,
+    commands::{CandleAccount, ChainAccount},
     records::{Account, Connection},
     service::Service,
-    settings::Settings,
     workers::{Duties, keep},
 };
 use lastword_gate::{
+    costs::Costs,
     ids::{AccountId, Symbol},
     names::Venue,
+    units::Tick,
 };
 use lastword_mcp::{Desk, serve_stdio};
 use lastword_options::Chain;
+use lastword_research::replay::MarketHistory;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::chain_file::{ChainFile, ticker};
-use crate::{home, render};
+use super::{
+    candle_files::{Reading, symbol_in_name},
+    chain_file::{ChainFile, ticker},
+};
+use crate::{home, input::any_case, render};
 
 const LONGEST_TTL: SignedDuration = SignedDuration::from_hours(1);
 
@@ -33,7 +43,22 @@ pub struct Args {
     /// The underlying, for a chain that has several or names none
     #[arg(long, value_parser = ticker, requires = "chain")]
     ticker: Option<Symbol>,
-    /// The account to trade [default: a paper account, on --chain or else on simulated quotes]
+    /// Trade on paper at this candle file's last close, with no service
+    #[arg(long, value_name = "FILE", group = "saved_file")]
+    candles: Option<PathBuf>,
+    /// The candles' symbol [default: from the file's name]
+    #[arg(long, requires = "candles")]
+    symbol: Option<Symbol>,
+    /// The candles' price step [default: 0.01 for stocks, else the prices' last place]
+    #[arg(long, requires = "candles")]
+    tick: Option<Tick>,
+    /// Whose hours and costs the candles have: bybit, okx or alpaca [default: from the file's name, or bybit]
+    #[arg(long, requires = "candles", value_parser = any_case::<Venue>)]
+    venue: Option<Venue>,
+    /// The zone of the candles' times, if they carry no offset [default: UTC]
+    #[arg(long, value_name = "ZONE", requires = "candles", value_parser = TimeZone::get)]
+    timezone: Option<TimeZone>,
+    /// The account to trade [default: a paper account, on --chain or --candles, or else `paper`]
     #[arg(long, value_name = "NAME")]
     account: Option<AccountId>,
     /// How long a proposal can be confirmed, such as 2s or 5m [default: 60s]
@@ -44,44 +69,78 @@ pub struct Args {
     print_config: bool,
 }
 
+/// What the options name to trade on, read before any database is touched.
+enum Saved {
+    Chain(PathBuf, Chain),
+    Candles(PathBuf, MarketHistory),
+    Nothing,
+}
+
 pub async fn run(args: Args) -> Result<()> {
-    let chain = args.file.read(args.ticker.as_ref())?;
+    let settings = home::settings(None)?;
+    let saved = args.read_file(settings.costs)?;
     if args.print_config {
         return print_config(&args).await;
     }
-    home::with_live(async |database| serve(home::service(database, Settings::default()), &args, chain).await).await
+    home::with_live(async |database| serve(home::service(database, settings), &args, saved).await).await
 }
 
-async fn serve(mut service: Service, args: &Args, chain: Option<Chain>) -> Result<()> {
+impl Args {
+    fn read_file(&self, costs: Costs) -> Result<Saved> {
+        if let Some((path, chain)) = self.file.chain.as_ref().zip(self.file.read(self.ticker.as_ref())?) {
+            return Ok(Saved::Chain(absolute(path)?, chain));
+        }
+        let Some(path) = &self.candles else { return Ok(Saved::Nothing) };
+        let reading = Reading {
+            venue: self.venue,
+            timeframe: None,
+            timezone: self.timezone.clone().unwrap_or(TimeZone::UTC),
+            date_order: self.file.date_order,
+        };
+        let symbol = self.symbol.clone().map_or_else(|| symbol_in_name(path), Ok)?;
+        Ok(Saved::Candles(absolute(path)?, reading.history(slice::from_ref(path), symbol, self.tick, costs)?))
+    }
+}
+
+async fn serve(mut service: Service, args: &Args, saved: Saved) -> Result<()> {
     service.proposal_ttl = args.proposal_ttl.unwrap_or(service.proposal_ttl);
-    let account = chosen_account(&service, args, chain).await?;
-    let desk = Desk::of(&service, &account)?;
-    eprintln!("lastword: serving account {} over stdio", account.id);
+    let account = chosen_account(&service, args, saved).await?;
+    service.resume_trading(&account).await?;
+    let desk = Desk { service: Arc::new(service), account };
+    let options = desk.options_if_any()?;
+    eprintln!("lastword: serving account {} over stdio", desk.account.id);
 
     // Whatever an earlier process left half done is finished before any new request sees it.
-    desk.options.work().await;
+    if let Some(options) = &options {
+        options.work().await;
+    }
     let stop = CancellationToken::new();
     let session = async {
         serve_stdio(desk.clone()).await;
         stop.cancel();
     };
-    let workers = keep(Arc::new(service), Duties::Condors(account.id.clone()), stop.clone());
+    let workers = keep(desk.service.clone(), Duties::Account(desk.account.id.clone()), stop.clone());
     tokio::join!(session, workers);
-    if account.settings.connection.venue() != Venue::Paper {
-        desk.options.see_orders_out().await;
+    if let Some(options) = options.filter(|_| desk.account.settings.connection.venue() != Venue::Paper) {
+        options.see_orders_out().await;
     }
     Ok(())
 }
 
-async fn chosen_account(service: &Service, args: &Args, chain: Option<Chain>) -> Result<Account> {
-    if let Some((path, chain)) = args.file.chain.as_ref().zip(chain.as_ref()) {
-        let path = absolute(path)?;
-        let wanted = ChainAccount { name: args.account.clone(), path: &path, chain, date_order: args.file.date_order };
-        return Ok(service.chain_account(wanted).await?);
-    }
-    Ok(match &args.account {
-        Some(name) => service.account(name).await?,
-        None => service.default_paper_account().await?,
+async fn chosen_account(service: &Service, args: &Args, saved: Saved) -> Result<Account> {
+    let name = args.account.clone();
+    Ok(match saved {
+        Saved::Chain(path, chain) => {
+            let wanted = ChainAccount { name, path: &path, chain: &chain, date_order: args.file.date_order };
+            service.chain_account(wanted).await?
+        }
+        Saved::Candles(path, MarketHistory { market, candles, infers_tick }) => {
+            service.candle_account(CandleAccount { name, path: &path, market, candles: &candles, infers_tick }).await?
+        }
+        Saved::Nothing => match name {
+            Some(name) => service.account(&name).await?,
+            None => service.default_paper_account().await?,
+        },
     })
 }
 
@@ -93,13 +152,11 @@ async fn print_config(args: &Args) -> Result<()> {
         server["env"]["LASTWORD_HOME"] = json!(absolute(folder)?);
     }
     if args.file.chain.is_none()
+        && args.candles.is_none()
         && let Some(name) = &args.account
         && let Connection::Venue(link) = home::account(name).await?.settings.connection
     {
-        if link.venue != Venue::Alpaca {
-            return Err(ConnectError::NoOptions(name.clone()).into());
-        }
-        for variable in [link.key_env, link.secret_env] {
+        for variable in [link.key_env, link.secret_env].into_iter().chain(link.passphrase_env) {
             server["env"][variable] = "FILL IN".into();
         }
     }
@@ -117,6 +174,11 @@ fn command_line(args: &Args) -> Result<Vec<String>> {
         ("--spot", spot.map(|spot| spot.to_string())),
         ("--as-of", as_of.clone()),
         ("--date-order", date_order.map(|order| order.to_string())),
+        ("--candles", args.candles.as_ref().map(absolute).transpose()?.map(|path| path.display().to_string())),
+        ("--symbol", args.symbol.as_ref().map(Symbol::to_string)),
+        ("--tick", args.tick.map(|tick| tick.to_string())),
+        ("--venue", args.venue.map(|venue| venue.to_string())),
+        ("--timezone", args.timezone.as_ref().and_then(TimeZone::iana_name).map(str::to_owned)),
         ("--account", args.account.as_ref().map(AccountId::to_string)),
         ("--proposal-ttl", args.proposal_ttl.map(|ttl| ttl.to_string())),
     ];

@@ -76,7 +76,7 @@ pub enum Command {
     /// Search option chains for iron condors
     #[command(subcommand)]
     Condors(condors::Command),
-    /// Serve the options desk to an MCP client, over stdio
+    /// Serve one account to an MCP client, over stdio
     Mcp(mcp::Args),
     /// Add and list accounts, and set their limits and autonomy
     Account(account::Args),

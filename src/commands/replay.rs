@@ -10,7 +10,7 @@ use lastword_engine::{
     settings::{PaperAccount, Settings},
 };
 use lastword_gate::{costs::Costs, ids::Symbol, names::Mode, run::Role, units::Tick};
-use lastword_market::{Market, Timeframe, setup::EndReason};
+use lastword_market::setup::EndReason;
 use lastword_research::replay::{Evaluated, MarketHistory, Replay, StoredAnswers};
 
 use super::{
@@ -185,26 +185,7 @@ impl Args {
                 None => markets.push(MarketFiles { symbol, tick, paths: vec![path.clone()] }),
             }
         }
-        markets.into_iter().map(|files| self.history(files, costs)).collect()
-    }
-
-    fn history(&self, MarketFiles { symbol, tick, paths }: MarketFiles, costs: Costs) -> Result<MarketHistory> {
-        let series = self.reading.read(&paths)?;
-        let venue = self.reading.venue(&paths[0]);
-        if series.timeframe > Timeframe::H4 {
-            bail!("{symbol} has {} candles, and a setup needs 4h or shorter", series.timeframe);
-        }
-        if self.reading.named_venue(&paths[0]).is_none() {
-            eprintln!("note: taken to be the perpetual {symbol} on {venue}; --symbol and --venue say otherwise");
-        }
-        let named_tick = tick.or(venue.standard_tick());
-        let tick = named_tick.unwrap_or_else(|| series.inferred_tick());
-        let lowest = series.candles.iter().map(|candle| candle.low).min();
-        if let Some(lowest) = lowest.filter(|low| named_tick.is_some_and(|tick| low.get() < tick.get())) {
-            bail!(Usage(format!("the tick {tick} is larger than {symbol}'s price of {lowest}; pass its own --tick")));
-        }
-        let market = Market { venue, symbol, timeframe: series.timeframe, tick, costs: costs.on(venue) };
-        Ok(MarketHistory { market, candles: series.candles, infers_tick: named_tick.is_none() })
+        markets.into_iter().map(|files| self.reading.history(&files.paths, files.symbol, files.tick, costs)).collect()
     }
 
     /// One file's value of an option that is given once for all files, or once for each.

@@ -25,6 +25,7 @@ pub fn accounts(out: &mut impl Write, accounts: &[Account]) -> io::Result<()> {
         let source = match &settings.connection {
             Connection::Paper => "the watched markets; simulated options".into(),
             Connection::ChainFile { path, .. } => path.display().to_string(),
+            Connection::CandleFile(file) => file.path.display().to_string(),
             Connection::Venue(link) => {
                 let mut parts = vec![link.key_env.as_str(), link.secret_env.as_str()];
                 parts.extend(link.passphrase_env.as_deref());

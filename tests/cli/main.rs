@@ -2,11 +2,13 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod coil;
 mod commands;
 mod condor_replay;
 mod halts;
 mod limits;
 mod mcp;
+mod mcp_candles;
 mod mcp_client;
 mod models;
 mod reference;

@@ -23,7 +23,7 @@ fn every_schema_is_flat_and_plain() {
     let mut client = Client::start(&sandbox, "");
     client.send("tools/list", json!({}));
     let tools = client.receive()["result"]["tools"].take();
-    assert_eq!(tools.as_array().unwrap().len(), 9);
+    assert_eq!(tools.as_array().unwrap().len(), 14);
     tools.as_array().unwrap().iter().for_each(|tool| check(&tool["inputSchema"]));
     client.send_call("approve", json!({}));
     assert_eq!(client.receive()["error"]["code"], -32602);

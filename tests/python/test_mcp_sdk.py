@@ -1,8 +1,9 @@
-"""The official MCP SDK as the client, on real chains, in both protocol eras."""
+"""The official MCP SDK as the client, on real chains and candles, in both protocol eras."""
 
 import asyncio
 import json
 
+import perpetual_agent
 import pytest
 from mcp import Client, StdioServerParameters
 
@@ -85,3 +86,20 @@ def test_a_chain_with_no_quotes_is_a_tool_error(lastword, snapshots, tmp_path):
     result = asyncio.run(session())
     assert result.is_error
     assert result.content[0].text.startswith("MARKET_CLOSED: the SPX chain has no usable quotes")
+
+
+def test_from_get_market_to_a_closed_perpetual_on_a_candle_file(lastword, snapshots, tmp_path):
+    candles = snapshots.parents[1] / "candles/bybit-ethusdt-perp-15m.csv.gz"
+    parameters = StdioServerParameters(
+        command=lastword, args=["mcp", "--candles", str(candles)], env={"LASTWORD_HOME": str(tmp_path)}
+    )
+
+    async def session():
+        async with Client(parameters) as client:
+
+            async def confirm(proposal):
+                await perpetual_agent.call(client, "trade", action="confirm", proposal_id=proposal)
+
+            return await perpetual_agent.whole_life(client, confirm)
+
+    assert asyncio.run(session()) == ["agent"] * 3

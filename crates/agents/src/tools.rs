@@ -14,7 +14,7 @@ use lastword_gate::{
 };
 use lastword_market::{
     Bar, Session, Timeframe,
-    levels::{Level, LevelType, Shape},
+    levels::{Level, LevelType},
     setup::beyond,
 };
 use rust_decimal::{Decimal, prelude::ToPrimitive};
@@ -169,7 +169,7 @@ impl<'a, S: AgentInput> Toolbox<'a, S> {
             tool_for(level.id.level_type) == tool && query.timeframe.is_none_or(|wanted| wanted == level.id.timeframe)
         });
         let mut edges: Vec<_> = wanted
-            .flat_map(|level| edges(level.shape).map(move |(suffix, price)| (level, suffix, price)))
+            .flat_map(|level| level.shape.edges().map(move |(suffix, price)| (level, suffix, price)))
             .filter(|(_, _, price)| self.is_offered(*price))
             .filter(|(_, _, price)| query.side.is_none_or(|wanted| wanted == self.region(*price)))
             .collect();
@@ -230,14 +230,6 @@ impl<'a, S: AgentInput> Toolbox<'a, S> {
     }
 }
 
-fn edges(shape: Shape) -> impl Iterator<Item = (&'static str, Price)> {
-    let edges = match shape {
-        Shape::Line { price } => [Some(("", price)), None],
-        Shape::Zone { bottom, top } => [Some(("-bottom", bottom)), Some(("-top", top))],
-    };
-    edges.into_iter().flatten()
-}
-
 fn tool_for(level_type: LevelType) -> LevelTool {
     use LevelType::*;
     match level_type {
@@ -254,7 +246,10 @@ fn tool_for(level_type: LevelType) -> LevelTool {
 #[cfg(test)]
 mod tests {
     use lastword_gate::names::Side;
-    use lastword_market::{levels::LevelId, signal::Snapshot};
+    use lastword_market::{
+        levels::{LevelId, Shape},
+        signal::Snapshot,
+    };
 
     use super::*;
 

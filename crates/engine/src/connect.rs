@@ -137,6 +137,7 @@ pub fn options_broker(
             return adapter.options.ok_or_else(|| ConnectError::NoOptions(account.id.clone()));
         }
         Connection::Paper => QuoteSource::Simulated,
+        Connection::CandleFile(_) => return Err(ConnectError::NoOptions(account.id.clone())),
         Connection::ChainFile { path, ticker, spot, as_of, day_first } => {
             let date_order = day_first.map(|day_first| if day_first { DateOrder::Dmy } else { DateOrder::Mdy });
             let options = ChainOptions { ticker: Some(ticker), spot: Some(spot), as_of: Some(as_of), date_order };

@@ -18,7 +18,7 @@ use lastword_gate::{
 };
 use lastword_market::{Candle, Market, Timeframe};
 use lastword_perps::paper::{Ledger, Mark};
-use lastword_store::{Store, StoreError};
+use lastword_store::{CandleFile, Store, StoreError};
 use lastword_venues::{Broker, Guarded, Holding, OrderReport, VenueError};
 
 use crate::{clock::Clock, readings::LastPrice};
@@ -33,11 +33,18 @@ pub struct Prices {
     store: Store,
     clock: Arc<dyn Clock>,
     own: Mutex<BTreeMap<Symbol, (Mark, Timestamp)>>,
+    /// Set if the only price is this file's last close, which is then always current.
+    standing: Option<CandleFile>,
 }
 
 impl Prices {
     pub fn new(store: Store, clock: Arc<dyn Clock>) -> Prices {
-        Prices { store, clock, own: Mutex::default() }
+        Prices { store, clock, own: Mutex::default(), standing: None }
+    }
+
+    /// The prices of an account whose one market stands still.
+    pub fn standing_at(&self, file: &CandleFile) -> Prices {
+        Prices { standing: Some(file.clone()), ..Prices::new(self.store.clone(), self.clock.clone()) }
     }
 
     pub async fn publish(&self, symbol: &Symbol, mark: Mark) -> Result<(), StoreError> {
@@ -46,6 +53,11 @@ impl Prices {
     }
 
     pub async fn of(&self, symbol: &Symbol) -> Result<Option<Mark>, StoreError> {
+        if let Some(file) = &self.standing {
+            let quote = Quote { price: file.close, at: self.clock.now() };
+            let mark = Mark { tick: file.tick, quote, costs: file.costs, venue: Venue::Paper };
+            return Ok((file.symbol == *symbol).then_some(mark));
+        }
         let own = self.own.lock().unwrap_or_else(PoisonError::into_inner).get(symbol).copied();
         match own.filter(|(_, at)| self.clock.now().duration_since(*at) <= OWN_PRICE_LASTS) {
             Some((mark, _)) => Ok(Some(mark)),
@@ -143,6 +155,9 @@ impl StoredPaper {
 
     /// Acting now would skip the minutes not yet played, in which the stop or the target may have been reached.
     fn require_caught_up(&self, ledger: &Ledger, symbol: &Symbol) -> Result<(), VenueError> {
+        if self.prices.standing.is_some() {
+            return Ok(());
+        }
         match awaited(ledger, symbol).filter(|since| self.prices.clock.now().duration_since(*since) > MOST_BEHIND) {
             Some(_) => Err(VenueError::Refused(format!(
                 "paper trading is behind on {symbol}'s prices, and catches up while the service watches it"

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use lastword_gate::{
     bracket::Bracket,
     ids::{AccountId, OrderId, ProposalId},
+    manage::Adjustment,
     order::EntryOrder,
     proposal::{Approver, ProposalStatus, Refusal, RefusalCode},
     wrapper::clipped,
@@ -26,11 +27,7 @@ pub fn not_found(id: &ProposalId) -> Refusal {
 
 /// `address` is the dashboard's, if it has one.
 pub(crate) fn approval_required(id: &ProposalId, address: Option<Address>) -> Refusal {
-    let cause = format!("this account trades only with its owner's approval, and proposal {id} is waiting for it");
-    let link = address.map(|Address(url)| format!("at {url}/proposals/{id} or ")).unwrap_or_default();
-    let next_step =
-        format!("Ask the owner to approve it {link}with `lastword approve {id}` before it expires; an agent cannot.");
-    RefusalCode::ApprovalRequired.because(cause, next_step)
+    lastword_gate::proposal::approval_required(id, address.as_ref().map(|Address(url)| url.as_str()))
 }
 
 /// Marks a proposal as having become `order`. Call it in the transaction that stores the order, so that there is never one without the other.
@@ -82,13 +79,13 @@ pub fn summary(proposal: &Proposal, connection: &Connection) -> String {
                 "{verb} {qty} {symbol} at {entry} or better, stop {stop_loss}, target {take_profit}. Loss at the stop {risk}, with fees."
             )
         }
-        Payload::Advice(details) => {
-            let EntryOrder { symbol, qty, bracket, .. } = &details.held;
-            format!(
-                "of the {} {qty} {symbol} with its stop at {}, {}.",
-                bracket.side, bracket.stop_loss, details.adjustment
-            )
-        }
+        Payload::Advice(details) => change_to(&details.held, details.adjustment),
+        Payload::Change(details) => change_to(&details.held, details.adjustment),
     };
     format!("Account {} ({}): {action}", proposal.account, connection.money())
+}
+
+fn change_to(held: &EntryOrder, adjustment: Adjustment) -> String {
+    let EntryOrder { symbol, qty, bracket, .. } = held;
+    format!("of the {} {qty} {symbol} with its stop at {}, {adjustment}.", bracket.side, bracket.stop_loss)
 }

@@ -22,6 +22,8 @@ use serde::{Deserialize, Serialize};
 
 lastword_gate::named_by_serde!(WorkerState);
 
+/// A candle is recorded once its setup has been decided, and a model may take two minutes over that.
+pub(crate) const TIME_TO_RECORD_A_CANDLE: SignedDuration = SignedDuration::from_mins(4);
 const GAPS_KEPT: usize = 5;
 const GAP_IS_NEWS_FOR: SignedDuration = SignedDuration::from_hours(24);
 
@@ -104,8 +106,7 @@ impl Feed {
 
     /// A stock market is shut for most of the day, so its silence is no fault.
     pub fn is_stale(&self, now: Timestamp) -> bool {
-        // A candle is recorded once its setup has been decided, and a model may take two minutes over that.
-        let allowed = self.timeframe.duration() + SignedDuration::from_mins(4);
+        let allowed = self.timeframe.duration() + TIME_TO_RECORD_A_CANDLE;
         let is_overdue = self.last_close.is_none_or(|last| now.duration_since(last) > allowed);
         is_overdue && self.market.venue.capabilities().is_always_open
     }
@@ -133,7 +134,7 @@ pub struct CondorMark {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NodeReport {
     pub node: NodeId,
-    /// False for an `mcp` process, which looks after one account's condors only.
+    /// False for an `mcp` process, which looks after one account only.
     pub is_service: bool,
     pub markets: Vec<MarketId>,
     pub workers: Vec<WorkerHealth>,

@@ -117,6 +117,11 @@ impl SourceName {
         SourceName("setups".into())
     }
 
+    /// The trades that agents propose over MCP.
+    pub fn of_agents() -> SourceName {
+        SourceName("mcp".into())
+    }
+
     /// For a webhook's signal that names none.
     pub fn of_webhooks() -> SourceName {
         SourceName("webhook".into())
@@ -221,6 +226,11 @@ impl EvaluationId {
     /// Of an outside signal. Its sender chooses what goes in, so it is long enough that none can be made to collide.
     pub fn of_outside(account: Option<&AccountId>, source: &SourceName, what: &str) -> Self {
         Self::new(derived(&["outside", account.map_or("", AccountId::as_str), source.as_str(), what], 24))
+    }
+
+    /// Each trade that an agent proposes is a signal of its own.
+    pub fn of_agent(unique: Uuid) -> Self {
+        Self::new(derived(&["agent", &unique.to_string()], 24))
     }
 
     pub fn of(venue: Venue, symbol: &Symbol, poi: &PoiId, at: Timestamp) -> Self {

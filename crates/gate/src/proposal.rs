@@ -5,7 +5,10 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{OrderId, ProposalId};
+use crate::{
+    ids::{OrderId, ProposalId},
+    plan::{ErrorCode, Finding},
+};
 
 crate::named_by_serde!(Approver, Autonomy, ProposalStatus, RefusalCode);
 
@@ -25,6 +28,17 @@ pub enum Approver {
     Owner,
     /// The owner's yes, given in advance.
     StandingRule,
+}
+
+impl Approver {
+    /// Who it is, in a sentence.
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Approver::Agent => "an agent",
+            Approver::Owner => "the owner",
+            Approver::StandingRule => "a standing rule",
+        }
+    }
 }
 
 impl Autonomy {
@@ -99,6 +113,14 @@ pub enum RefusalCode {
     BrokerRejected,
     /// The broker or the database did not answer.
     Unavailable,
+    // The rest are the gate's own, for the levels that an agent names.
+    UnknownLevel,
+    WrongDirection,
+    StopTooTight,
+    AlreadyCrossed,
+    TargetOutOfReach,
+    RrBelowFloor,
+    Stale,
 }
 
 impl RefusalCode {
@@ -115,8 +137,45 @@ pub struct Refusal {
     pub next_step: String,
 }
 
+impl Refusal {
+    /// The first of the gate's findings, followed by the others. `None` if there are none.
+    pub fn of_findings(findings: &[Finding<ErrorCode>]) -> Option<Refusal> {
+        let (first, others) = findings.split_first()?;
+        let mut refusal = Refusal::from(first.clone());
+        for other in others {
+            refusal.cause += &format!("; {other}");
+        }
+        Some(refusal)
+    }
+}
+
+impl From<Finding<ErrorCode>> for Refusal {
+    fn from(finding: Finding<ErrorCode>) -> Refusal {
+        let (code, next_step) = match finding.code {
+            ErrorCode::UnknownLevel => (RefusalCode::UnknownLevel, "Use an id that get_levels gives now."),
+            ErrorCode::WrongDirection => (RefusalCode::WrongDirection, "Choose a level on the other side."),
+            ErrorCode::StopTooTight => (RefusalCode::StopTooTight, "Choose a farther level for the stop."),
+            ErrorCode::AlreadyCrossed => (RefusalCode::AlreadyCrossed, "Call get_levels again."),
+            ErrorCode::TargetOutOfReach => (RefusalCode::TargetOutOfReach, "Choose a nearer level for the target."),
+            ErrorCode::RrBelowFloor => (RefusalCode::RrBelowFloor, "Choose other levels, or do not trade."),
+            // These are faults of a planner's written answer.
+            _ => (RefusalCode::InvalidArgument, "Correct it, and call again."),
+        };
+        code.because(finding.message, next_step)
+    }
+}
+
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}. {}", self.code, self.cause, self.next_step)
     }
+}
+
+/// The answer to an agent's yes on an account that needs its owner's. `dashboard` is its address, if it has one.
+pub fn approval_required(id: &ProposalId, dashboard: Option<&str>) -> Refusal {
+    let cause = format!("this account trades only with its owner's approval, and proposal {id} is waiting for it");
+    let link = dashboard.map(|url| format!("at {url}/proposals/{id} or ")).unwrap_or_default();
+    let next_step =
+        format!("Ask the owner to approve it {link}with `lastword approve {id}` before it expires; an agent cannot.");
+    RefusalCode::ApprovalRequired.because(cause, next_step)
 }

@@ -1,6 +1,7 @@
 //! From closed candles to a setup with its baseline. Pure, and incremental: each candle is seen once, in order, so
 //! nothing known at one time can be revised by a later one.
 
+pub mod agent_trade;
 mod calendar;
 mod candle;
 mod inferred_tick;

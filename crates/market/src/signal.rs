@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Bar, Session, Timeframe,
+    agent_trade::AgentTrade,
     levels::{Detector, Level},
     outside::OutsideSignal,
     setup::ConfirmedSetup,
@@ -97,6 +98,8 @@ pub struct FrozenContext {
 pub enum SignalSource {
     /// The built-in [`Scanner`](crate::setup::Scanner).
     Scanner(ConfirmedSetup),
+    /// An agent, which named its levels. It comes before `Outside`, as which a stored one could also be read.
+    Agent(AgentTrade),
     /// A trader's own alert, script or file.
     Outside(OutsideSignal),
 }
@@ -115,6 +118,15 @@ impl FrozenContext {
         match &self.source {
             SignalSource::Scanner(_) => None,
             SignalSource::Outside(outside) => Some(&outside.source),
+            SignalSource::Agent(agent) => Some(&agent.source),
+        }
+    }
+
+    /// What an agent asked for, if that is its source.
+    pub fn agent_trade(&self) -> Option<&AgentTrade> {
+        match &self.source {
+            SignalSource::Agent(agent) => Some(agent),
+            _ => None,
         }
     }
 

@@ -7,7 +7,7 @@ use lastword_gate::{
     names::{Mode, Side},
     order::{CancelReason, EntryOrder, Fill, Trade},
     plan::{Finding, Resolution},
-    proposal::ProposalStatus,
+    proposal::{Approver, ProposalStatus},
     risk::Denial,
     run::{EntryRun, SentinelRun},
     units::{Price, Qty},
@@ -47,7 +47,7 @@ pub enum Happened {
     },
     /// The same levels as were applied, now with what the gate made of the planner's answer.
     ShadowFinished(Resolution),
-    /// The order passed the account's rules, and waits for its owner.
+    /// The order passed the account's rules, and waits for a yes.
     Proposed {
         proposal: ProposalId,
         order: EntryOrder,
@@ -56,6 +56,9 @@ pub enum Happened {
         proposal: ProposalId,
         status: ProposalStatus,
         reason: Option<CancelReason>,
+        /// Whose yes it was, if it was confirmed.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        approver: Option<Approver>,
     },
     RiskApproved(EntryOrder),
     RiskDenied(Vec<Finding<Denial>>),
@@ -113,6 +116,9 @@ pub enum Happened {
     AdjustmentProposalEnded {
         proposal: ProposalId,
         status: ProposalStatus,
+        /// Whose yes it was, if it was confirmed.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        approver: Option<Approver>,
     },
     AdjustmentSkipped {
         reason: String,

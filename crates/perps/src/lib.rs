@@ -4,11 +4,12 @@
 //! | What happens | What decides |
 //! |---|---|
 //! | The agents have answered on a signal | [`Evaluation::of`] |
-//! | An account is offered a signal, sees a candle, or gets advice or an approval | [`account::AccountState::decide`] |
+//! | An account is offered a signal, sees a candle, or gets advice, a request or an approval | [`account::AccountState::decide`] |
 //! | The venue has answered about an order | [`position::Pass::advance`] |
 //! | The price has moved, with a management target armed | [`Watched::due`] |
 
 pub mod account;
+mod agent_signal;
 mod audit;
 mod evaluation;
 mod exit_rules;
@@ -26,6 +27,6 @@ pub use evaluation::{
 };
 pub use exit_rules::{DueExits, PositionRule, RuleStop};
 pub use order::{EntryOrigin, LiveOrder};
-pub use proposal::{AdviceProposal, NO_EXPIRY, PendingProposal, PerpetualProposal, Proposed};
+pub use proposal::{AdviceProposal, ChangeProposal, NO_EXPIRY, PendingProposal, PerpetualProposal, Proposed};
 pub use targets::{Due, Firing, Target, Watched};
 pub use withdrawal::{MarketUpdate, StandingOrders};

@@ -6,7 +6,7 @@ use lastword_gate::{
     ids::{EvaluationId, ProposalId},
     manage::{Adjustment, Advice},
     order::{CancelReason, EntryOrder},
-    proposal::ProposalStatus,
+    proposal::{Approver, ProposalStatus},
 };
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +28,7 @@ pub struct PendingProposal {
 pub enum Proposed {
     Entry(Box<PerpetualProposal>),
     Advice(Box<AdviceProposal>),
+    Change(Box<ChangeProposal>),
 }
 
 /// An entry. A limit waits for as long as it would have waited to fill, and a market entry for some minutes.
@@ -46,20 +47,39 @@ pub struct AdviceProposal {
     pub adjustment: Adjustment,
 }
 
+/// A change to a position or an entry that an agent has asked for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChangeProposal {
+    pub held: EntryOrder,
+    pub adjustment: Adjustment,
+}
+
 impl PendingProposal {
     pub fn evaluation(&self) -> &EvaluationId {
         match &self.proposed {
             Proposed::Entry(entry) => &entry.order.evaluation,
             Proposed::Advice(advice) => &advice.held.evaluation,
+            Proposed::Change(change) => &change.held.evaluation,
         }
     }
 
     /// The audit record of its end. Only an entry that the market has spent has a reason.
     pub fn ending(&self, status: ProposalStatus, reason: Option<CancelReason>) -> Happened {
+        self.ended(status, reason, None)
+    }
+
+    /// The audit record of its yes.
+    pub fn confirmation(&self, by: Approver) -> Happened {
+        self.ended(ProposalStatus::Confirmed, None, Some(by))
+    }
+
+    fn ended(&self, status: ProposalStatus, reason: Option<CancelReason>, approver: Option<Approver>) -> Happened {
         let proposal = self.id.clone();
         match self.proposed {
-            Proposed::Entry(_) => Happened::ProposalEnded { proposal, status, reason },
-            Proposed::Advice(_) => Happened::AdjustmentProposalEnded { proposal, status },
+            Proposed::Entry(_) => Happened::ProposalEnded { proposal, status, reason, approver },
+            Proposed::Advice(_) | Proposed::Change(_) => {
+                Happened::AdjustmentProposalEnded { proposal, status, approver }
+            }
         }
     }
 }

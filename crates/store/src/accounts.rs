@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
     account::{DayStart, Limits},
+    costs::Costs,
     ids::{AccountId, Symbol, UserName},
     names::Venue,
     options::{PerShare, RiskProfile},
     proposal::Autonomy,
+    units::{Price, Tick},
 };
 use lastword_options::ExitRules;
 use serde::{Deserialize, Serialize};
@@ -74,7 +76,27 @@ pub enum Connection {
         as_of: Timestamp,
         day_first: Option<bool>,
     },
+    /// Paper, at the last close of a candle file.
+    CandleFile(CandleFile),
     Venue(VenueLink),
+}
+
+/// A candle file's last close, with the terms of its market. The file is read only to make it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CandleFile {
+    pub path: PathBuf,
+    pub symbol: Symbol,
+    pub closed_at: Timestamp,
+    pub close: Price,
+    pub tick: Tick,
+    pub costs: Costs,
+}
+
+impl CandleFile {
+    /// Whether the two leave the same market at the same time and price.
+    pub fn ends_as(&self, other: &CandleFile) -> bool {
+        self.symbol == other.symbol && self.closed_at == other.closed_at && self.close == other.close
+    }
 }
 
 /// How to reach an account at a venue. It holds the names of the environment variables that hold the keys, and never
@@ -105,7 +127,12 @@ impl Connection {
     }
 
     pub fn trades_options(&self) -> bool {
-        self.venue().capabilities().trades_options
+        self.venue().capabilities().trades_options && !self.is_candle_file()
+    }
+
+    /// Whether its one market stands still, and no service needs to watch it.
+    pub fn is_candle_file(&self) -> bool {
+        matches!(self, Connection::CandleFile(_))
     }
 }
 

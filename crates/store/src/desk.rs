@@ -4,7 +4,6 @@ use jiff::Timestamp;
 use lastword_gate::{
     ids::{AccountId, OrderId},
     order::Trade,
-    proposal::Approver,
     protections::TradeResult,
 };
 use lastword_perps::account::{AccountState, Decision, Outcome, midnight_before};
@@ -77,7 +76,7 @@ impl Tx {
             Decision::Propose(pending) => {
                 return self.insert_proposal(&Proposal::of_perpetuals(account, pending)).await;
             }
-            Decision::ConfirmProposal(id, order) => (id, self.mark_confirmed(id, order, Approver::Owner).await?),
+            Decision::ConfirmProposal(id, order, by) => (id, self.mark_confirmed(id, order, *by).await?),
             Decision::EndProposal(id, status) => (id, self.end_proposal(id, *status).await?),
         };
         if was_pending { Ok(()) } else { Err(StoreError::Conflict(format!("proposal {proposal}"))) }

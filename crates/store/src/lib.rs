@@ -36,7 +36,7 @@ mod venue_accounts;
 mod verify;
 mod viewer;
 
-pub use accounts::{Account, AccountSettings, Connection, LockedAccount, VenueLink};
+pub use accounts::{Account, AccountSettings, CandleFile, Connection, LockedAccount, VenueLink};
 pub use audit::{Logged, Record};
 pub use controls::{Actor, Control, Controlled, FLATTEN_ORDERED};
 pub use credentials::{Credential, CredentialKind};

@@ -7,7 +7,7 @@ use lastword_gate::{
     proposal::{Approver, ProposalStatus, Standing},
 };
 use lastword_options::Candidate;
-use lastword_perps::{AdviceProposal, Event, PendingProposal, PerpetualProposal, Proposed};
+use lastword_perps::{AdviceProposal, ChangeProposal, Event, PendingProposal, PerpetualProposal, Proposed};
 use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 
@@ -32,6 +32,7 @@ pub enum Payload {
     Condor(Box<CondorProposal>),
     Perpetual(Box<PerpetualProposal>),
     Advice(Box<AdviceProposal>),
+    Change(Box<ChangeProposal>),
 }
 
 impl Payload {
@@ -40,6 +41,7 @@ impl Payload {
             Payload::Condor(_) => None,
             Payload::Perpetual(details) => Some(&details.order.evaluation),
             Payload::Advice(details) => Some(&details.held.evaluation),
+            Payload::Change(details) => Some(&details.held.evaluation),
         }
     }
 }
@@ -64,6 +66,7 @@ impl Proposal {
         let payload = match pending.proposed.clone() {
             Proposed::Entry(entry) => Payload::Perpetual(entry),
             Proposed::Advice(advice) => Payload::Advice(advice),
+            Proposed::Change(change) => Payload::Change(change),
         };
         Proposal::pending(pending.id.clone(), account.clone(), pending.created_at, pending.expires_at, payload)
     }
@@ -73,6 +76,7 @@ impl Proposal {
         let proposed = match &self.payload {
             Payload::Perpetual(entry) => Proposed::Entry(entry.clone()),
             Payload::Advice(advice) => Proposed::Advice(advice.clone()),
+            Payload::Change(change) => Proposed::Change(change.clone()),
             Payload::Condor(_) => return None,
         };
         let Standing { id, expires_at, .. } = self.standing.clone();

@@ -1,6 +1,7 @@
 //! `lastword serve` as a real process, over HTTP.
 
 mod access;
+mod agents;
 mod crowding;
 mod health;
 mod lifecycle;

@@ -19,7 +19,10 @@ use rmcp::transport::streamable_http_server::{
 };
 use serde::Deserialize;
 
-use crate::server::{Desk, Server};
+use crate::{
+    desk::{Desk, Desks},
+    server::Server,
+};
 
 #[derive(Deserialize)]
 struct Choice {
@@ -38,7 +41,8 @@ async fn serve_request(
 ) -> Result<Response, Problem> {
     let Query(choice) = Query::try_from_uri(request.uri()).map_err(|error| Problem::invalid(error.body_text()))?;
     let account = chosen_account(&app, &caller, choice).await?;
-    let server = Server { calls: app.tasks.clone(), find_desk: Arc::new(move || desk_of(&app, account.as_ref())) };
+    let desks = account.as_ref().map_or(Desks::Both, Desks::of);
+    let server = Server { calls: app.tasks.clone(), desks, desk: desk_of(&app, account) };
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)
@@ -59,7 +63,7 @@ async fn chosen_account(app: &App, caller: &Caller, choice: Choice) -> Result<Op
     Ok(accounts.find(|account| !caller.is_person() || account.settings.connection.venue() == Venue::Paper))
 }
 
-fn desk_of(app: &App, account: Option<&Account>) -> Result<Desk, Refusal> {
+fn desk_of(app: &App, account: Option<Account>) -> Result<Desk, Refusal> {
     if let Err(problem) = app.require_changes() {
         return Err(RefusalCode::InvalidArgument.because(problem.detail, "Use a live service."));
     }
@@ -67,5 +71,5 @@ fn desk_of(app: &App, account: Option<&Account>) -> Result<Desk, Refusal> {
         let next_step = "Add one, or name an account with /mcp?account=NAME.";
         return Err(RefusalCode::InvalidArgument.because("you have no paper account", next_step));
     };
-    Desk::of(&app.service, account)
+    Ok(Desk { service: app.service.clone(), account })
 }

@@ -1,14 +1,15 @@
-//! The options desk as an MCP server, over stdio or HTTP.
+//! One account as an MCP server, over stdio or HTTP.
 //!
-//! A tool is described in `tools`, called in `calls`, and its reply is shaped in `replies`.
+//! `tools` lists the tools, and `calls` takes each call to its desk: `condors`, `perpetuals`, or `both_desks`.
 
+mod both_desks;
 mod calls;
+mod condors;
+mod desk;
 mod http;
+mod perpetuals;
 mod replies;
 mod server;
 mod tools;
 
-pub use self::{
-    http::router,
-    server::{Desk, serve_stdio},
-};
+pub use self::{desk::Desk, http::router, server::serve_stdio};

@@ -1,9 +1,10 @@
-//! The shapes of the options desk's replies. Prices are per share, and other money is in USD.
+//! The shapes of proposals, and of the options desk's replies. Prices are per share, and other money is in USD.
 
 use jiff::Timestamp;
 use lastword_engine::{
     options::{Overview, RollChoices, Scan},
-    records::{Payload, Proposal, SavedStrategy},
+    proposals::summary,
+    records::{Account, Connection, Payload, Proposal, SavedStrategy},
 };
 use lastword_gate::{
     ids::Symbol,
@@ -16,6 +17,11 @@ use lastword_views::{
 };
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 use serde_json::{Value, json};
+
+use crate::perpetuals::replies as perpetuals;
+
+/// What `desk` is in each of the options desk's rows.
+pub const DESK: &str = "options";
 
 /// Adds what the search assumed and, if it found nothing, why.
 pub fn scan<T>(mut reply: Value, scan: &Scan<T>) -> Value {
@@ -38,11 +44,13 @@ pub fn strategy(SavedStrategy { id, name, run, rank, ticker, query }: &SavedStra
     })
 }
 
-/// A proposal as one row of a list. An account's proposals include those of the perpetuals desk.
+/// A proposal as one row of a list.
 pub fn proposal_summary(Proposal { standing, created_at, payload, .. }: &Proposal) -> Value {
+    let desk = if matches!(payload, Payload::Condor(_)) { DESK } else { perpetuals::DESK };
     let summary = |kind: &str, ticker: &Symbol, qty: Value, net_credit: Option<NetCredit>| {
         json!({
             "id": standing.id,
+            "desk": desk,
             "type": kind,
             "ticker": ticker,
             "status": standing.status,
@@ -62,18 +70,22 @@ pub fn proposal_summary(Proposal { standing, created_at, payload, .. }: &Proposa
             summary(kind, &details.ticker, json!(details.terms.result().qty), Some(details.terms.net_credit()))
         }
         Payload::Perpetual(details) => summary("entry", &details.order.symbol, number(details.order.qty.get()), None),
+        Payload::Change(details) => summary("adjustment", &details.held.symbol, number(details.held.qty.get()), None),
         Payload::Advice(details) => summary("adjustment", &details.held.symbol, number(details.held.qty.get()), None),
     }
 }
 
 /// A proposal that has just been made, with what to do next.
-pub fn proposal(proposal: &Proposal) -> Value {
+pub fn proposal(proposal: &Proposal, connection: &Connection) -> Value {
     let mut reply = proposal_summary(proposal);
     reply["proposal_id"] = json!(proposal.standing.id);
-    if let Payload::Condor(details) = &proposal.payload {
-        reply["payload"] = condor_terms(details);
-        reply["summary"] = json!(details.summary);
-    }
+    reply["payload"] = match &proposal.payload {
+        Payload::Condor(details) => condor_terms(details),
+        Payload::Perpetual(details) => perpetuals::entry_terms(&details.order),
+        Payload::Advice(details) => perpetuals::change_terms(&details.held, details.adjustment),
+        Payload::Change(details) => perpetuals::change_terms(&details.held, details.adjustment),
+    };
+    reply["summary"] = summary(proposal, connection).into();
     reply["next_step"] =
         "Nothing is ordered yet. Show the summary to the user, then confirm before expires_at, or cancel. \
         On an approval account, the owner submits it instead, with `lastword approve`."
@@ -129,13 +141,7 @@ pub fn position((position, valuation): &(Position, Valuation)) -> Value {
 
 pub fn account(Overview { account, funds, headroom, at_risk, strategies }: &Overview, now: Timestamp) -> Value {
     let profile = account.settings.risk_profile;
-    json!({
-        "account": account.id,
-        "venue": account.settings.connection.venue(),
-        "mode": if account.settings.connection.is_live() { "live" } else { "paper" },
-        "autonomy": account.settings.autonomy,
-        "halted": account.halt,
-        "time": now,
+    let details = json!({
         "equity": funds.equity,
         "buying_power": headroom.buying_power,
         "options_level": funds.options_level,
@@ -147,6 +153,19 @@ pub fn account(Overview { account, funds, headroom, at_risk, strategies }: &Over
         "headroom": {"per_trade": headroom.per_trade, "per_new_ticker": headroom.per_ticker, "total": headroom.total},
         "at_risk_by_ticker": at_risk,
         "saved_strategies": strategies.iter().map(strategy).collect::<Value>(),
+    });
+    merged(account_heading(account, now), details)
+}
+
+/// What `get_account` says of an account on any desk.
+pub fn account_heading(account: &Account, now: Timestamp) -> Value {
+    json!({
+        "account": account.id,
+        "venue": account.settings.connection.venue(),
+        "mode": if account.settings.connection.is_live() { "live" } else { "paper" },
+        "autonomy": account.settings.autonomy,
+        "halted": account.halt,
+        "time": now,
     })
 }
 

@@ -9,19 +9,43 @@ use lastword_views::{
 use rmcp::model::{self, ToolAnnotations};
 use serde_json::{Value, json};
 
-/// What a client is told as it connects.
-pub const INSTRUCTIONS: &str = "Trades iron condors on one account, in two phases. To open one: find_iron_condors, \
-    then trade with action propose_entry, show the user the proposal's summary, then trade with action confirm, then \
-    get_orders. Prices are per share; max_loss, pnl and fees are in USD. pop and expected_value are estimates. An \
-    error starts with its code and says what to do next. No tool can loosen the account's limits or approve for its \
+use crate::{desk::Desks, perpetuals::specs};
+
+const ON_CONDORS: &str = "To open an iron condor: find_iron_condors, then trade with action propose_entry. Option \
+    prices are per share; max_loss, pnl and fees are in USD. pop and expected_value are estimates.";
+const ON_PERPETUALS: &str = "To trade a perpetual or a stock: get_market, get_levels, then propose_trade with the ids \
+    of levels. You never give its price or its size. propose_adjustment lowers its risk or closes it.";
+const ON_PROPOSALS: &str = "Show the user a proposal's summary, then call trade with action confirm, then get_orders. \
+    An error starts with its code and says what to do next. No tool can loosen the account's limits or approve for its \
     owner.";
 
-#[derive(Debug, Clone, Copy)]
+/// What a client is told as it connects.
+pub fn instructions(desks: Desks) -> String {
+    let mut parts = vec!["Trades one account, in two phases."];
+    parts.extend(desks.has_options().then_some(ON_CONDORS));
+    parts.extend(desks.has_perpetuals().then_some(ON_PERPETUALS));
+    parts.push(ON_PROPOSALS);
+    parts.join(" ")
+}
+
+/// A tool's description and parameters.
+pub struct Described {
+    pub description: &'static str,
+    pub required: &'static [&'static str],
+    pub properties: Value,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tool {
     Optimize,
     SaveStrategy,
     FindCondors,
     FindRolls,
+    Market,
+    Levels,
+    Candles,
+    ProposeTrade,
+    ProposeAdjustment,
     Trade,
     Positions,
     Orders,
@@ -30,10 +54,27 @@ pub enum Tool {
 }
 
 impl Tool {
-    pub const ALL: [Tool; 9] = {
-        use Tool::*;
-        [Optimize, SaveStrategy, FindCondors, FindRolls, Trade, Positions, Orders, Account, AuditTrail]
-    };
+    const OF_OPTIONS: [Tool; 4] = [Tool::Optimize, Tool::SaveStrategy, Tool::FindCondors, Tool::FindRolls];
+    const OF_PERPETUALS: [Tool; 5] =
+        [Tool::Market, Tool::Levels, Tool::Candles, Tool::ProposeTrade, Tool::ProposeAdjustment];
+    const OF_BOTH: [Tool; 5] = [Tool::Trade, Tool::Positions, Tool::Orders, Tool::Account, Tool::AuditTrail];
+
+    /// The tools of an account that trades these desks.
+    pub fn listed_for(desks: Desks) -> Vec<Tool> {
+        let mut tools = Vec::new();
+        if desks.has_options() {
+            tools.extend(Tool::OF_OPTIONS);
+        }
+        if desks.has_perpetuals() {
+            tools.extend(Tool::OF_PERPETUALS);
+        }
+        tools.extend(Tool::OF_BOTH);
+        tools
+    }
+
+    pub fn is_of_perpetuals(self) -> bool {
+        Tool::OF_PERPETUALS.contains(&self)
+    }
 
     pub fn name(self) -> &'static str {
         match self {
@@ -41,6 +82,11 @@ impl Tool {
             Tool::SaveStrategy => "save_strategy",
             Tool::FindCondors => "find_iron_condors",
             Tool::FindRolls => "find_roll_candidates",
+            Tool::Market => "get_market",
+            Tool::Levels => "get_levels",
+            Tool::Candles => "get_candles",
+            Tool::ProposeTrade => "propose_trade",
+            Tool::ProposeAdjustment => "propose_adjustment",
             Tool::Trade => "trade",
             Tool::Positions => "get_positions",
             Tool::Orders => "get_orders",
@@ -50,12 +96,13 @@ impl Tool {
     }
 
     /// Its name, description and schema.
-    pub fn spec(self) -> ToolSpec {
+    pub fn spec(self, desks: Desks) -> ToolSpec {
         let spec = |description, required: &[&str], properties: Value| ToolSpec {
             name: self.name().into(),
             description,
             parameters: json!({"type": "object", "properties": properties, "required": required}),
         };
+        let described = |tool: Described| spec(tool.description, tool.required, tool.properties);
         let position_id = field("string", "A position's id, from get_positions");
         match self {
             Tool::Optimize => spec(
@@ -94,26 +141,33 @@ impl Tool {
                     "roll_side": choice(&["put", "call"], "Only this side"),
                 }),
             ),
-            Tool::Trade => trade_spec(),
+            Tool::Market => described(specs::market()),
+            Tool::Levels => described(specs::levels()),
+            Tool::Candles => described(specs::candles()),
+            Tool::ProposeTrade => described(specs::propose_trade()),
+            Tool::ProposeAdjustment => described(specs::propose_adjustment()),
+            Tool::Trade if desks.has_options() => trade_spec(),
+            Tool::Trade => described(specs::trade()),
             Tool::Positions => spec(
-                "Open positions and the latest closed ones, with legs, P&L, greeks and what needs attention.",
+                "Open positions and the latest closed ones, with P&L and what needs attention. A condor has \
+                 legs and greeks, and a perpetual or a stock has its stop and whether the venue confirms it.",
                 &[],
                 json!({"position_id": position_id}),
             ),
             Tool::Orders => spec(
-                "Working orders and the latest ended ones, with their fills. The status is pending, working, filled, \
-                 cancelled or rejected.",
+                "Working orders and the latest ended ones, with their fills. The status is pending or sending, \
+                 working, filled, cancelled or rejected.",
                 &[],
                 json!({"order_id": field("string", "An order's id, from confirm")}),
             ),
             Tool::Account => spec(
-                "Paper or live, equity, buying power, the risk limits and their headroom, and saved strategies.",
+                "Paper or live, equity, buying power, and the risk limits of each desk that it trades.",
                 &[],
                 json!({}),
             ),
             Tool::AuditTrail => spec(
-                "The history around a record, oldest first: run, strategy, scan, proposal, approver, order, position, \
-                 rolls and exit.",
+                "The history around a record, oldest first: where it came from, its proposal and approver, its \
+                 order, and all that became of its position.",
                 &["id"],
                 json!({
                     "id": field("string", "The id of a run, strategy, scan, candidate, proposal, order or position"),
@@ -123,10 +177,10 @@ impl Tool {
     }
 
     /// Its entry in the list of tools, with the hints by which a host decides whether to ask its user.
-    pub fn definition(self) -> model::Tool {
-        let ToolSpec { name, description, parameters } = self.spec();
+    pub fn definition(self, desks: Desks) -> model::Tool {
+        let ToolSpec { name, description, parameters } = self.spec(desks);
         let hints = ToolAnnotations::new()
-            .read_only(!matches!(self, Tool::Trade | Tool::SaveStrategy))
+            .read_only(!matches!(self, Tool::Trade | Tool::SaveStrategy | Tool::ProposeTrade | Tool::ProposeAdjustment))
             .destructive(matches!(self, Tool::Trade));
         model::Tool::new(name, description, model::object(parameters)).with_annotations(hints)
     }

@@ -162,6 +162,14 @@ fn details(payload: &Payload) -> Markup {
                 ("The Sentinel says", text(details.advice)),
             ])
         }
+        Payload::Change(details) => {
+            let held = &details.held;
+            figures([
+                ("Order", html! { (side(held.bracket.side)) " " (held.qty) " " (held.symbol) }),
+                ("Stop now", text(held.bracket.stop_loss)),
+                ("An agent asks to", text(details.adjustment)),
+            ])
+        }
     }
 }
 

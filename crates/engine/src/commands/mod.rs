@@ -3,10 +3,15 @@
 //! The commands that the workers share, such as halting, pursuing and answering a proposal, are in `service`.
 
 mod accounts;
+mod agent_trades;
 mod halts;
 mod proposals;
 mod reconcile;
+mod saved_market;
 mod serving;
 
-pub use self::{accounts::NewAccount, proposals::ProposalRequest, reconcile::Reconciliation};
+pub use self::{
+    accounts::NewAccount, agent_trades::AgentChange, proposals::ProposalRequest, reconcile::Reconciliation,
+    saved_market::CandleAccount,
+};
 pub use crate::accounts::{AccountChange, ChainAccount};

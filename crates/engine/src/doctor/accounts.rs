@@ -78,6 +78,7 @@ async fn check_account(service: &Service, account: &Account) -> Result<Findings,
         Connection::Paper => {
             vec![Check::ok("key", "none is needed: it trades the watched markets, and simulated options")]
         }
+        Connection::CandleFile(_) => vec![Check::ok("key", "none is needed: it trades at a candle file's last close")],
         Connection::ChainFile { .. } => vec![match service.options_broker(account) {
             Ok(_) => Check::ok("data feed", "its saved chain can be read"),
             Err(error) => {

@@ -4,7 +4,7 @@ use lastword_gate::{
     account::{Instrument, Quote},
     ids::{OrderId, ProposalId, Symbol},
     manage::{Adjustment, Advice, PositionRequest, SymbolFacts},
-    proposal::Refusal,
+    proposal::{Approver, Refusal},
 };
 use lastword_perps::{
     AdviceProposal, Event, Happened, LiveOrder,
@@ -70,18 +70,23 @@ impl Trader {
         &self,
         id: &ProposalId,
         proposed: &AdviceProposal,
+        by: Approver,
     ) -> Result<Vec<Event>, Refusal> {
         let market = match proposed.advice {
             Advice::Exit => None,
             _ => Some(self.read_market(&proposed.held.symbol).await?),
         };
-        let mut events = self.decide(Input::ApproveAdvice(id, market)).await?.events;
+        let mut events = self.decide(Input::ApproveAdvice(id, market, by)).await?.events;
         self.make_first_try(&proposed.held.id, &mut events).await;
         Ok(events)
     }
 
     /// A close and a cancel ask nothing, so they are stored even while the venue is down.
-    async fn read_facts_for(&self, request: PositionRequest, symbol: &Symbol) -> Result<SymbolFacts, VenueError> {
+    pub(super) async fn read_facts_for(
+        &self,
+        request: PositionRequest,
+        symbol: &Symbol,
+    ) -> Result<SymbolFacts, VenueError> {
         Ok(match request {
             PositionRequest::Close | PositionRequest::CancelEntry => SymbolFacts::default(),
             PositionRequest::Reduce(_) => {

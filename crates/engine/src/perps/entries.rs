@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use lastword_gate::{
     ids::{ProposalId, Symbol},
     names::Venue,
-    proposal::{Refusal, RefusalCode},
+    proposal::{Approver, Refusal, RefusalCode},
     risk::ApprovedOrder,
 };
 use lastword_perps::{
@@ -25,12 +25,13 @@ use crate::{
 const TIME_TO_TAKE_A_CANDLE: SignedDuration = SignedDuration::from_secs(30);
 
 impl Trader {
-    /// The owner's yes, to an entry or to advice. Price and risk are checked again now.
-    pub async fn approve(&self, id: &ProposalId) -> Result<Vec<Event>, Refusal> {
+    /// A yes to an entry, or to a change. Price and risk are checked again now.
+    pub async fn approve(&self, id: &ProposalId, by: Approver) -> Result<Vec<Event>, Refusal> {
         let read_proposal = async || still_open(self.store.proposal(&self.id, id).await?, id, self.clock.now());
         let approved = match read_proposal().await?.payload {
-            Payload::Perpetual(entry) => self.approve_entry(id, &entry).await,
-            Payload::Advice(advice) => self.approve_advice(id, &advice).await,
+            Payload::Perpetual(entry) => self.approve_entry(id, &entry, by).await,
+            Payload::Advice(advice) => self.approve_advice(id, &advice, by).await,
+            Payload::Change(change) => self.approve_change(id, &change, by).await,
             Payload::Condor(_) => Err(not_found(id)),
         };
         if approved.as_ref().is_err_and(|refusal| refusal.code == RefusalCode::ProposalNotFound) {
@@ -73,7 +74,12 @@ impl Trader {
         Ok(())
     }
 
-    async fn approve_entry(&self, id: &ProposalId, entry: &PerpetualProposal) -> Result<Vec<Event>, Refusal> {
+    async fn approve_entry(
+        &self,
+        id: &ProposalId,
+        entry: &PerpetualProposal,
+        by: Approver,
+    ) -> Result<Vec<Event>, Refusal> {
         if !self.is_followed(&entry.origin).await? {
             let market = &entry.origin.market;
             let cause = format!("{market} is not being watched or has fallen behind, so the setup may be over");
@@ -83,14 +89,21 @@ impl Trader {
         self.tend_before_entry(&mut events).await;
         let (venue, locked) = self.read_venue_then_lock(&entry.order.symbol).await?;
         let window = SendWindow::open();
-        let input = Input::ApproveEntry { proposal: id, order: &entry.order.id, venue: &venue };
+        let input = Input::ApproveEntry { proposal: id, order: &entry.order.id, venue: &venue, by };
         let outcome = self.decide_under(locked, input).await?;
         self.send_entry(outcome, window, &mut events).await;
+        if entry.order.entry_kind.is_market() {
+            // So that whoever said yes hears of the fill.
+            self.make_first_try(&entry.order.id, &mut events).await;
+        }
         Ok(events)
     }
 
     /// Whether every candle since the signal has had its chance to withdraw it.
     async fn is_followed(&self, origin: &EntryOrigin) -> Result<bool, StoreError> {
+        if self.store.account(&self.id).await?.settings.connection.is_candle_file() {
+            return Ok(true);
+        }
         let Some(feed) = self.store.reading::<Feed>(&origin.market.to_string()).await? else { return Ok(false) };
         let seen = feed.last_close.unwrap_or(origin.confirmed_at).max(origin.confirmed_at);
         let is_current = self.clock.now().duration_since(seen) <= feed.timeframe.duration() + TIME_TO_TAKE_A_CANDLE;
@@ -98,7 +111,7 @@ impl Trader {
     }
 
     /// Learns what has become of the account's orders. Any that it cannot learn about counts as open.
-    async fn tend_before_entry(&self, events: &mut Vec<Event>) {
+    pub(super) async fn tend_before_entry(&self, events: &mut Vec<Event>) {
         if self.may_act()
             && let Err(error) = self.tend_orders(events).await
         {
@@ -107,7 +120,7 @@ impl Trader {
     }
 
     /// In that order, so that a slow venue never holds the lock.
-    async fn read_venue_then_lock(&self, symbol: &Symbol) -> Result<(VenueFacts, LockedAccount), Refusal> {
+    pub(super) async fn read_venue_then_lock(&self, symbol: &Symbol) -> Result<(VenueFacts, LockedAccount), Refusal> {
         let reads = async {
             tokio::try_join!(
                 in_time(self.broker.balance()),

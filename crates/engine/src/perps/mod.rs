@@ -4,6 +4,7 @@
 //! A [`Desk`] takes one market's signals to every account, and a [`Trader`] acts for one account.
 
 mod advice;
+mod agent;
 mod agents;
 mod desk;
 mod entries;

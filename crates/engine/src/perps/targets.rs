@@ -1,7 +1,11 @@
 //! Management targets: a touch is claimed once, the Global Sentinel looks again, and each account takes its advice.
 
 use jiff::{SignedDuration, Timestamp};
-use lastword_gate::{manage::TargetStatus, names::Side, units::Price};
+use lastword_gate::{
+    manage::TargetStatus,
+    names::{Side, Venue},
+    units::Price,
+};
 use lastword_market::{Candle, setup::Scanner};
 use lastword_perps::{Due, Event, Firing, Target, Watched};
 use lastword_store::{Store, StoreError};
@@ -41,7 +45,8 @@ impl Desk {
     pub(super) async fn raise_bias_flip(&self, to: Side, flipped_at: Timestamp) -> Result<(), StoreError> {
         let orders = self.store.filled_orders().await?;
         let mut tx = self.store.begin().await?;
-        for live in &orders {
+        // A market of the paper venue is a candle file's. It stands still, and has no poller.
+        for live in orders.iter().filter(|live| live.origin.market.venue != Venue::Paper) {
             if let Some((target, event)) = Target::of_bias_flip(live, to, flipped_at, self.clock.now())
                 && tx.insert_target(&target).await?
             {

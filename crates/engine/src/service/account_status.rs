@@ -94,6 +94,7 @@ impl AccountStatus {
     /// What needs a look. `watched` are the markets that some node follows.
     pub(super) fn notes(&self, status: &Status, watched: &[MarketId]) -> Vec<String> {
         let is_running = status.health.nodes() > 0;
+        let needs_watching = !self.account.settings.connection.is_candle_file();
         let mut notes = Vec::new();
 
         let still_open = self.still_open().len();
@@ -107,7 +108,7 @@ impl AccountStatus {
             if order.lacks_confirmed_stop() || !live.state.alerts.is_empty() {
                 notes.push(live.to_string());
             }
-            if is_running && !watched.contains(&live.origin.market) {
+            if is_running && needs_watching && !watched.contains(&live.origin.market) {
                 notes.push(format!(
                     "{} is in play, but {} is no longer watched.",
                     live.order.symbol, live.origin.market

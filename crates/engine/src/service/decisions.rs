@@ -40,13 +40,15 @@ impl Service {
         let (proposal, account) = self.proposal(accounts, id).await?;
         if matches!(proposal.payload, Payload::Condor(_)) {
             self.options_desk(account)?.confirm(id, by).await?;
-        } else if by == Approver::Owner {
-            let events = self.trader(account)?.approve(id).await?;
+        } else if self.store.account(&account.id).await?.settings.autonomy.accepts(by) {
+            let events = self.trader(account)?.approve(id, by).await?;
             let rejected = events.iter().find_map(|event| rejection(&event.what, &proposal, event.evaluation.as_str()));
             if let Some(reason) = rejected {
                 return Err(RefusalCode::BrokerRejected.because(reason, "Run `lastword doctor`; this setup is spent."));
             }
         } else {
+            // The core refuses this too. Saying so here spares the venue, and can link the dashboard.
+            proposal.standing.still_open(self.now())?;
             return Err(approval_required(id, self.store.reading("").await?));
         }
         Ok(self.proposal(accounts, id).await?.0)
@@ -96,7 +98,7 @@ impl Service {
         OffsetClock { real_time: self.clock.clone(), offset: account.clock_offset }
     }
 
-    fn trader(&self, account: &Account) -> Result<Arc<Trader>, Refusal> {
+    pub(crate) fn trader(&self, account: &Account) -> Result<Arc<Trader>, Refusal> {
         let unreachable =
             |cause: String| RefusalCode::Unavailable.because(cause, "Set it, or approve in the dashboard.");
         let member =

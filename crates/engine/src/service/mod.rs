@@ -107,7 +107,7 @@ impl Service {
     /// that market.
     pub async fn prepare_markets(&self) -> Result<Option<&MarketId>, AccountError> {
         self.refresh_roster().await?;
-        let members = self.members();
+        let traders = self.traders();
         let markets = &self.settings.markets;
         for market in markets {
             self.market_data(market.venue)
@@ -115,7 +115,7 @@ impl Service {
         }
         let untraded = markets
             .iter()
-            .find(|market| !members.iter().any(|member| member.trader.venue().can_trade_on_prices_of(market.venue)));
+            .find(|market| !traders.iter().any(|trader| trader.venue().can_trade_on_prices_of(market.venue)));
         if untraded.is_some() {
             accounts::default_paper(&self.store).await?;
         }

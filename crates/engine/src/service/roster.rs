@@ -86,13 +86,14 @@ impl Service {
                 Trader::new(account.id.clone(), broker, self.store.clone(), self.clock.clone(), self.leases.clone());
             Member { trader: trader.into(), paper: None, connection: connection.clone(), fault: None }
         };
+        let on_paper = |prices| {
+            let paper = Arc::new(StoredPaper::new(account.id.clone(), self.settings.service.paper_equity, prices));
+            Member { paper: Some(paper.clone()), ..member_on(paper) }
+        };
         match connection {
             Connection::ChainFile { .. } => None,
-            Connection::Paper => {
-                let equity = self.settings.service.paper_equity;
-                let paper = Arc::new(StoredPaper::new(account.id.clone(), equity, self.prices.clone()));
-                Some(Member { paper: Some(paper.clone()), ..member_on(paper) })
-            }
+            Connection::Paper => Some(on_paper(self.prices.clone())),
+            Connection::CandleFile(file) => Some(on_paper(self.prices.standing_at(file).into())),
             Connection::Venue(link) => match Adapter::for_account(link, network, self.read_env) {
                 Ok(adapter) => Some(member_on(adapter.broker)),
                 Err(fault) => {
@@ -132,9 +133,11 @@ impl Service {
         self.roster().members.values().cloned().collect()
     }
 
-    /// Their traders.
+    /// The traders of those that trade the watched markets.
     pub(crate) fn traders(&self) -> Vec<Arc<Trader>> {
-        self.members().iter().map(|member| member.trader.clone()).collect()
+        let members = self.members();
+        let on_live_markets = members.iter().filter(|member| !member.connection.is_candle_file());
+        on_live_markets.map(|member| member.trader.clone()).collect()
     }
 
     /// A desk that opens now, and has no accounts yet.

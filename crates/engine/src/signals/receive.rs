@@ -166,7 +166,7 @@ impl Service {
             }
         }
         let venue = account.settings.connection.venue();
-        let trades_markets = self.member(account).is_some();
+        let trades_markets = self.member(account).is_some_and(|member| !member.connection.is_candle_file());
         markets.retain(|market| trades_markets && venue.can_trade_on_prices_of(market.venue));
         markets.sort_by_key(|market| market.venue != venue);
         Ok(markets)

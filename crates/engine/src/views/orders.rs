@@ -1,19 +1,34 @@
 //! The perpetuals desk's orders, and the positions that they opened.
 
-use lastword_gate::{ids::OrderId, units::Price};
+use jiff::SignedDuration;
+use lastword_gate::{
+    account::Quote,
+    ids::OrderId,
+    units::{Money, Price},
+};
 use lastword_perps::{LiveOrder, position::Protection};
-use lastword_store::{Account, StoreError};
+use lastword_store::{Account, Connection, StoreError};
 
 use crate::service::Service;
 
-/// An order that has not ended, with its stop as it was lately seen.
+/// An older price is not shown as the last one.
+const PRICE_LASTS: SignedDuration = SignedDuration::from_mins(5);
+
+/// An order, with its stop as it was lately seen.
 pub struct ShownOrder {
     pub live: LiveOrder,
-    /// Its market's.
+    /// Its market's, if that was read lately.
     pub last_price: Option<Price>,
 }
 
 impl ShownOrder {
+    /// What is still held has gained this much at the last price, before costs. `None` unless it is open and priced.
+    pub fn unrealised(&self) -> Option<Money> {
+        let entry = self.live.state.life.fill().filter(|_| self.live.is_open())?;
+        let held = self.live.held();
+        Some(held.qty.times(held.bracket.side.gain(entry.price, self.last_price?)))
+    }
+
     /// Whether it is open, and a recent read found its stop at the venue.
     pub fn has_confirmed_stop(&self) -> bool {
         self.live.protection().and_then(Protection::confirmed_stop).is_some()
@@ -53,9 +68,22 @@ impl Service {
     pub(crate) async fn orders_in_play(&self, account: &Account) -> Result<Vec<ShownOrder>, StoreError> {
         let mut orders = Vec::new();
         for live in self.store.live_orders(&account.id).await? {
-            let mark = self.prices.of(&live.order.symbol).await?;
-            orders.push(ShownOrder { live: self.as_shown(live), last_price: mark.map(|mark| mark.quote.price) });
+            orders.push(self.with_price(account, live).await?);
         }
         Ok(orders)
+    }
+
+    /// An order as it is shown. One that has ended has no last price.
+    pub(super) async fn with_price(&self, account: &Account, live: LiveOrder) -> Result<ShownOrder, StoreError> {
+        let last_price = match &account.settings.connection {
+            _ if !live.state.life.is_live() => None,
+            Connection::CandleFile(file) => Some(file.close),
+            _ => {
+                let quote = self.prices.of(&live.order.symbol).await?.map(|mark| mark.quote);
+                let is_recent = |quote: &Quote| !self.is_live() || self.now().duration_since(quote.at) <= PRICE_LASTS;
+                quote.filter(is_recent).map(|quote| quote.price)
+            }
+        };
+        Ok(ShownOrder { live: self.as_shown(live), last_price })
     }
 }

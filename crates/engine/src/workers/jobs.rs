@@ -1,13 +1,13 @@
 //! Which workers should be running, given the markets and the accounts as they are now.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 use lastword_gate::{
     capabilities::AssetClass,
     ids::{AccountId, MarketId},
     names::Venue,
 };
-use lastword_store::{Account, StoreError};
+use lastword_store::{Account, Connection, StoreError};
 use tokio::sync::watch;
 
 use super::{
@@ -33,8 +33,8 @@ const MODEL_RUNS_IN_A_PASS: u32 = 3;
 pub enum Duties {
     /// Everything, and these jobs of the front door's too.
     Serve(Vec<Job>),
-    /// One account's condors, for as long as no service holds them.
-    Condors(AccountId),
+    /// One account's condors and orders, for as long as no service holds them.
+    Account(AccountId),
 }
 
 /// What should be running now.
@@ -58,7 +58,7 @@ impl OutOfReach {
 
 pub(super) struct JobFinder {
     service: Arc<Service>,
-    /// Set if this process looks after nothing but one account's condors.
+    /// Set if this process looks after nothing but one account.
     only_account: Option<AccountId>,
     markets: Vec<MarketId>,
     /// The jobs that do not come and go with accounts.
@@ -76,7 +76,7 @@ impl JobFinder {
                 markets.extend(service.bias_market());
                 standing.extend(door_jobs);
             }
-            Duties::Condors(account) => only_account = Some(account),
+            Duties::Account(account) => only_account = Some(account),
         }
         standing.push(expirer_job(service.clone()));
         standing.extend(markets.iter().flat_map(|market| market_jobs(&service, market)));
@@ -98,14 +98,18 @@ impl JobFinder {
             Some(id) => vec![store.account(id).await?],
             None => self.service.refresh_roster().await?,
         };
-        let busy = if self.is_service() { store.busy_accounts(None).await? } else { BTreeSet::new() };
+        let busy = store.busy_accounts(None).await?;
         let with_condors = store.accounts_with_condors().await?;
 
         let mut work = Work { jobs: self.standing.clone(), out_of_reach: Vec::new() };
         for account in &accounts {
             let connection = &account.settings.connection;
             let is_paper = connection.venue() == Venue::Paper;
-            if self.is_service() && (!is_paper || busy.contains(&account.id)) {
+            let is_busy = busy.contains(&account.id);
+            // Paper orders in a watched market move only while a service plays them its prices.
+            let needs_reconciler =
+                if self.is_service() { is_busy || !is_paper } else { is_busy && *connection != Connection::Paper };
+            if needs_reconciler {
                 self.add_reconciler(&mut work, account);
             }
             // A broker may have an order of ours that the database does not know.

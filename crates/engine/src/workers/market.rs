@@ -116,6 +116,9 @@ impl Worker for MarketWorker {
             state.feed.update(&mut state.scanner);
             state.keep_for_charts().await?;
             self.service.store.put_reading(&self.market.to_string(), &state.feed).await?;
+            if let Some(outlook) = state.scanner.outlook() {
+                self.service.publish_market(outlook).await?;
+            }
         }
         taken.and(paper)?;
         if state.feed.is_stale(self.service.now()) {

@@ -5,7 +5,7 @@ use lastword_gate::{
     ids::ProposalId,
     names::Mode::Deterministic,
     order::EntryOrder,
-    proposal::{Autonomy, RefusalCode},
+    proposal::{Approver, Autonomy, RefusalCode},
 };
 use lastword_perps::Happened;
 
@@ -30,7 +30,7 @@ async fn proposed() -> (Harness, ProposalId, EntryOrder) {
 }
 
 async fn refusal(harness: &Harness, account: usize, id: &ProposalId) -> RefusalCode {
-    harness.desk.traders[account].approve(id).await.unwrap_err().code
+    harness.desk.traders[account].approve(id, Approver::Owner).await.unwrap_err().code
 }
 
 #[tokio::test]
@@ -42,7 +42,9 @@ async fn an_entry_waits_for_its_owner_across_a_restart_and_is_ordered_once() {
     }
     harness.restart().await;
     assert_eq!(refusal(&harness, 1, &id).await, RefusalCode::ProposalNotFound);
-    assert_eq!(orders(&harness.desk.traders[0].approve(&id).await.unwrap()), [order]);
+    let by_an_agent = harness.desk.traders[0].approve(&id, Approver::Agent).await;
+    assert_eq!(by_an_agent.unwrap_err().code, RefusalCode::ApprovalRequired);
+    assert_eq!(orders(&harness.desk.traders[0].approve(&id, Approver::Owner).await.unwrap()), [order]);
     assert_eq!(refusal(&harness, 0, &id).await, RefusalCode::ProposalAlreadyConsumed);
     assert_eq!(harness.brokers[0].sends(), 1);
 }
@@ -59,7 +61,7 @@ async fn risk_is_checked_again_at_approval_and_the_size_never_grows() {
         .change_account(&account, |account| account.settings.limits.risk_percent = "1".parse().unwrap())
         .await
         .unwrap();
-    assert_eq!(orders(&harness.desk.traders[0].approve(&id).await.unwrap())[0].qty, order.qty);
+    assert_eq!(orders(&harness.desk.traders[0].approve(&id, Approver::Owner).await.unwrap())[0].qty, order.qty);
 }
 
 #[tokio::test]

@@ -13,7 +13,7 @@ use lastword_gate::{
     names::Mode,
     number::Within,
     plan::Cause,
-    proposal::{Autonomy, ProposalStatus, RefusalCode},
+    proposal::{Approver, Autonomy, ProposalStatus, RefusalCode},
     units::Price,
 };
 use lastword_market::{Candle, Timeframe};
@@ -234,10 +234,10 @@ async fn an_exit_needs_its_owner_on_an_approval_account_and_neither_a_price_nor_
     let id = store.proposals(&a0, Some(ProposalStatus::Pending), 1).await.unwrap().remove(0).standing.id;
     let trader = &managed.harness.desk.traders[0];
     assert_eq!(
-        account_events(&trader.approve(&id).await.unwrap()),
+        account_events(&trader.approve(&id, Approver::Owner).await.unwrap()),
         ["a0 adjustment_proposal_ended", "a0 adjustment_ordered", "a0 closed requested"]
     );
-    assert_eq!(trader.approve(&id).await.unwrap_err().code, RefusalCode::ProposalAlreadyConsumed);
+    assert_eq!(trader.approve(&id, Approver::Owner).await.unwrap_err().code, RefusalCode::ProposalAlreadyConsumed);
 }
 
 #[tokio::test]
@@ -254,7 +254,7 @@ async fn advice_is_checked_again_at_approval_and_ends_with_its_position() {
     };
     for (price, code) in [(stop_loss.midpoint(old), RefusalCode::PriceDrift), (old, RefusalCode::ProposalCancelled)] {
         managed.harness.step_to(price, price).await;
-        assert_eq!(managed.harness.desk.traders[0].approve(&id).await.unwrap_err().code, code);
+        assert_eq!(managed.harness.desk.traders[0].approve(&id, Approver::Owner).await.unwrap_err().code, code);
     }
 }
 

@@ -84,6 +84,19 @@ impl PositionRequest {
     }
 }
 
+/// What to ask for, to check an adjustment again later.
+impl From<Adjustment> for PositionRequest {
+    fn from(adjustment: Adjustment) -> PositionRequest {
+        match adjustment {
+            Adjustment::Tighten { stop_loss } => PositionRequest::TightenStop(stop_loss),
+            Adjustment::Reduce { qty } => PositionRequest::Reduce(Reduction::Qty(qty)),
+            Adjustment::Close => PositionRequest::Close,
+            Adjustment::Retarget { take_profit } => PositionRequest::MoveTarget(take_profit),
+            Adjustment::CancelEntry => PositionRequest::CancelEntry,
+        }
+    }
+}
+
 impl Reduction {
     /// From a door that has a field for each.
     pub fn either(qty: Option<Qty>, percent: Option<Percent>) -> Result<Reduction, Refusal> {

@@ -15,6 +15,6 @@ pub use answer::{ActionHint, Answer, Decision, Leg, MAX_TRIGGERS, Priority, Rela
 pub(crate) use citation::Citation;
 pub use context::{Evidence, LevelTool, PlanContext, StopAndTarget};
 pub use resolver::{FrozenTerms, Resolution, ResolvedPlan, Ruling, Source, Status, resolve, rule};
-pub use validator::{ValidPlan, baseline_errors, review};
+pub use validator::{ValidPlan, baseline_errors, named_level_errors, review};
 pub use verdict::{Cause, ErrorCode, Failure, Finding, PlanVerdict, WarningCode};
 pub(crate) use verdict::{Errors, unless};

@@ -60,6 +60,16 @@ pub fn baseline_errors(context: &PlanContext) -> Errors {
     tradable(context, &context.baseline_bracket())
 }
 
+/// Why levels that an agent named in place of a baseline cannot be traded. They are held to the planner's reach and floor.
+pub fn named_level_errors(context: &PlanContext) -> Errors {
+    let bracket = context.baseline_bracket();
+    if !bracket.is_in_order() {
+        return tradable(context, &bracket);
+    }
+    let at_worst_fill = context.entry_kind.order_levels(bracket, context.last_price, context.tick_size);
+    [tradable(context, &bracket), within_reach(context, &bracket), clears_floor(context, &at_worst_fill)].concat()
+}
+
 fn entry_unchanged(case: &Case) -> Errors {
     let stated = case.context.round_entry(case.answer.entry);
     let entry = case.baseline.entry;
@@ -125,8 +135,12 @@ fn tradable(context: &PlanContext, bracket: &Bracket) -> Errors {
 }
 
 fn target_within_reach(case: &Case) -> Errors {
-    let Some(reach) = case.context.max_target_distance else { return Errors::new() };
-    let distance = case.proposed.reward();
+    within_reach(case.context, &case.proposed)
+}
+
+fn within_reach(context: &PlanContext, bracket: &Bracket) -> Errors {
+    let Some(reach) = context.max_target_distance else { return Errors::new() };
+    let distance = bracket.reward();
     unless(distance <= reach, TargetOutOfReach, || {
         format!("the target is {distance} from entry, and the maximum is {reach}")
     })
@@ -141,9 +155,13 @@ fn rr_stated_correctly(case: &Case) -> Errors {
 }
 
 fn rr_clears_floor(case: &Case) -> Errors {
-    let floor = case.context.planner_min_rr;
-    unless(case.proposed.clears(floor), RrBelowFloor, || {
-        format!("RR {} is under the planner's floor of {floor}", case.proposed.rr().for_display())
+    clears_floor(case.context, &case.proposed)
+}
+
+fn clears_floor(context: &PlanContext, bracket: &Bracket) -> Errors {
+    let floor = context.planner_min_rr;
+    unless(bracket.clears(floor), RrBelowFloor, || {
+        format!("RR {} is under the planner's floor of {floor}", bracket.rr().for_display())
     })
 }
 

@@ -94,6 +94,15 @@ pub enum Shape {
 }
 
 impl Shape {
+    /// Each price that can be cited, with what its id adds to the level's.
+    pub fn edges(self) -> impl Iterator<Item = (&'static str, Price)> {
+        let edges = match self {
+            Shape::Line { price } => [Some(("", price)), None],
+            Shape::Zone { bottom, top } => [Some(("-bottom", bottom)), Some(("-top", top))],
+        };
+        edges.into_iter().flatten()
+    }
+
     pub fn map(self, change: impl Fn(Price) -> Price) -> Shape {
         match self {
             Shape::Line { price } => Shape::Line { price: change(price) },

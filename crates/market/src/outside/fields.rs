@@ -118,6 +118,9 @@ fn price(text: &str) -> Result<Price, String> {
 
 fn source(text: &str) -> Result<SourceName, String> {
     let name: SourceName = text.parse()?;
+    if name == SourceName::of_agents() {
+        return Err("which is the name of the trades that agents propose".into());
+    }
     if name == SourceName::of_scanner() { Err("which is the name of the built-in setups".into()) } else { Ok(name) }
 }
 

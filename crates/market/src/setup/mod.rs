@@ -3,6 +3,7 @@
 mod baseline;
 mod hours;
 mod ideas;
+mod outlook;
 mod poi;
 mod review;
 mod rules;
@@ -21,6 +22,8 @@ use crate::{Timeframe, levels::LevelType};
 
 pub use baseline::beyond;
 pub use hours::TradingHours;
+pub(crate) use ideas::Surroundings;
+pub use outlook::{ClosedBar, LivePoi, NamedLevel, OUTLOOK_BARS, Outlook, TradeRules};
 pub use poi::{EndReason, Poi, PoiCounts, PoiState, Transition};
 pub use review::{Review, ReviewContext, Touch};
 pub use rules::{Choice, Choices, EntryModel, RulesBySymbol, StopModel};

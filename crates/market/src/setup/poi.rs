@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use lastword_gate::{ids::PoiId, names::Side, units::Price};
 use serde::{Deserialize, Serialize};
 
-use super::SetupSettings;
+use super::{LivePoi, SetupSettings};
 use crate::{
     Candle, Timeframe,
     levels::{Change, Detector, Level, LevelId, LevelType, Trend},
@@ -243,6 +243,12 @@ impl PoiTracker {
     /// `None` once its zone has died.
     pub fn state_of(&self, id: &PoiId) -> Option<PoiState> {
         self.live.iter().find(|tracked| tracked.poi.id == *id).map(|tracked| tracked.state)
+    }
+
+    /// Those that can still give a setup.
+    pub fn live(&self) -> impl Iterator<Item = LivePoi> {
+        let waiting = self.live.iter().filter(|tracked| tracked.state <= PoiState::Activated);
+        waiting.map(|tracked| LivePoi { poi: tracked.poi.clone(), side: tracked.zone.backs, state: tracked.state })
     }
 
     pub fn waiting(&self) -> (usize, usize) {

@@ -24,7 +24,7 @@ pub struct Scanner {
     market: Market,
     pub(super) settings: SetupSettings,
     pub(super) detector: Detector,
-    pois: PoiTracker,
+    pub(super) pois: PoiTracker,
     /// The daily bias before the latest candle.
     bias_before: Option<Side>,
 }

@@ -5,7 +5,7 @@ use lastword_gate::{
     account::{Instrument, Quote},
     ids::{OrderId, ProposalId},
     manage::{Adjustment, Advice, personal_guard},
-    proposal::{Autonomy, ProposalStatus, Refusal, RefusalCode},
+    proposal::{Approver, Autonomy, ProposalStatus, Refusal, RefusalCode},
 };
 
 use super::{Deciding, Decision, no_position, not_pending};
@@ -46,8 +46,9 @@ impl Deciding<'_> {
         &mut self,
         id: &ProposalId,
         market: Option<(Instrument, Quote)>,
+        by: Approver,
     ) -> Result<(), Refusal> {
-        let proposal = self.account.open_proposal(id, self.now)?;
+        let proposal = self.account.proposal_to_approve(id, by, self.now)?;
         let Proposed::Advice(proposed) = &proposal.proposed else { return Err(not_pending(id)) };
         let order = &proposed.held.id;
         let live = self.open_position(order).ok_or_else(|| no_position(order))?;
@@ -59,8 +60,7 @@ impl Deciding<'_> {
         let next_step = "Reject it, or approve it again once that has changed.";
         let adjustment = judged.map_err(|why| RefusalCode::PriceDrift.because(why, next_step))?;
 
-        self.decide(Decision::ConfirmProposal(id.clone(), order.clone()));
-        self.record(&live.order.evaluation, proposal.ending(ProposalStatus::Confirmed, None));
+        self.confirm(proposal, order, by);
         self.adjust(order, adjustment)
     }
 
@@ -92,10 +92,11 @@ impl Deciding<'_> {
         }));
     }
 
-    /// Newer advice takes the place of whatever was waiting for the owner.
+    /// Newer advice takes the place of the advice that was waiting for the owner. What an agent has asked for stays.
     fn supersede_proposals(&mut self, live: &LiveOrder) {
         let evaluation = &live.order.evaluation;
-        for proposal in self.account.proposals.iter().filter(|proposal| proposal.evaluation() == evaluation) {
+        let advice = self.account.proposals.iter().filter(|proposal| matches!(proposal.proposed, Proposed::Advice(_)));
+        for proposal in advice.filter(|proposal| proposal.evaluation() == evaluation) {
             self.decide(Decision::EndProposal(proposal.id.clone(), ProposalStatus::Cancelled));
             self.record(evaluation, proposal.ending(ProposalStatus::Cancelled, None));
         }

@@ -7,7 +7,7 @@ use lastword_gate::{
     ids::{OrderId, ProposalId},
     order::CancelReason,
     plan::Finding,
-    proposal::{Autonomy, ProposalStatus, Refusal, RefusalCode},
+    proposal::{Approver, Autonomy, ProposalStatus, Refusal, RefusalCode},
     risk::{ApprovedOrder, Denial, Facts, approve, approve_proposed},
     units::Money,
 };
@@ -40,15 +40,15 @@ impl<'a> Deciding<'a> {
     }
 
     /// Price and risk are checked again, and the size can only shrink.
-    pub(super) fn approve_entry(&mut self, id: &ProposalId, venue: &VenueFacts) -> Result<(), Refusal> {
-        let proposal = self.account.open_proposal(id, self.now)?;
+    pub(super) fn approve_entry(&mut self, id: &ProposalId, venue: &VenueFacts, by: Approver) -> Result<(), Refusal> {
+        let proposal = self.account.proposal_to_approve(id, by, self.now)?;
         let Proposed::Entry(entry) = &proposal.proposed else { return Err(not_pending(id)) };
         let book = self.book(&entry.order.id, venue);
         let facts = self.facts(&book, entry.costs, venue);
-        let approved = approve_proposed(&entry.order.id, &facts).map_err(|denials| refusal_for(&denials))?;
+        let approved = approve_proposed(&entry.order.id, &facts)
+            .map_err(|denials| refusal_for(&denials, "It stays pending; approve it again once that has changed."))?;
 
-        self.decide(Decision::ConfirmProposal(id.clone(), entry.order.id.clone()));
-        self.record(&entry.order.evaluation, proposal.ending(ProposalStatus::Confirmed, None));
+        self.confirm(proposal, &entry.order.id, by);
         self.enter(approved, &entry.origin);
         Ok(())
     }
@@ -93,7 +93,7 @@ impl<'a> Deciding<'a> {
         self.decide(Decision::Enter(approved, live.into()));
     }
 
-    fn propose(&mut self, approved: &ApprovedOrder, offer: &Offer) {
+    pub(super) fn propose(&mut self, approved: &ApprovedOrder, offer: &Offer) {
         let order = approved.order();
         let id = ProposalId::of_entry(&order.id);
         self.record(&offer.evaluation, Happened::Proposed { proposal: id.clone(), order: order.clone() });
@@ -118,13 +118,13 @@ impl<'a> Deciding<'a> {
     }
 
     /// `candidate` is the id that the order under consideration would have.
-    fn book(&self, candidate: &OrderId, venue: &VenueFacts) -> Book {
+    pub(super) fn book(&self, candidate: &OrderId, venue: &VenueFacts) -> Book {
         let account = self.account;
         let ours = account.orders.iter().map(|live| &live.order);
         let foreign = venue.holdings.iter().filter(|held| held.is_none_of(ours.clone().map(|order| &order.symbol)));
         let proposed = account.proposals.iter().filter_map(|proposal| match &proposal.proposed {
             Proposed::Entry(entry) => Some(entry.order.clone()),
-            Proposed::Advice(_) => None,
+            Proposed::Advice(_) | Proposed::Change(_) => None,
         });
         Book {
             exposures: ours.clone().map(Exposure::of_order).collect(),
@@ -138,7 +138,7 @@ impl<'a> Deciding<'a> {
         }
     }
 
-    fn facts<'b>(&mut self, book: &'b Book, costs: Costs, venue: &VenueFacts) -> Facts<'b>
+    pub(super) fn facts<'b>(&mut self, book: &'b Book, costs: Costs, venue: &VenueFacts) -> Facts<'b>
     where
         'a: 'b,
     {
@@ -156,13 +156,13 @@ impl<'a> Deciding<'a> {
     }
 }
 
-/// Tells an owner why the order that they approved cannot go now.
-fn refusal_for(denials: &[Finding<Denial>]) -> Refusal {
+/// Tells whoever asked for an order why it cannot go now.
+pub(super) fn refusal_for(denials: &[Finding<Denial>], next_step: &str) -> Refusal {
     let code = match denials.first().map(|denial| denial.code) {
         Some(Denial::Halted) => RefusalCode::Halted,
         Some(Denial::PriceCrossed | Denial::PriceMoved | Denial::StaleMarketData) => RefusalCode::PriceDrift,
         _ => RefusalCode::RiskLimit,
     };
     let reasons = Vec::from_iter(denials.iter().map(ToString::to_string));
-    code.because(reasons.join("; "), "It stays pending; approve it again once that has changed.")
+    code.because(reasons.join("; "), next_step)
 }

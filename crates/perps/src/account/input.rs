@@ -7,11 +7,13 @@ use lastword_gate::{
     ids::{AccountId, EvaluationId, OrderId, ProposalId},
     manage::{Adjustment, PositionRequest, SymbolFacts},
     plan::ResolvedPlan,
+    proposal::Approver,
     units::Money,
     venue::Holding,
 };
 use lastword_market::{outside::SignalRequest, signal::Signal};
 
+use super::AskedChange;
 use crate::{
     EntryOrigin, MarketUpdate,
     position::{CloseReason, PendingAdvice},
@@ -22,8 +24,14 @@ use crate::{
 pub enum Input<'a> {
     /// A signal has passed the gate.
     Offer(&'a Offer, &'a VenueFacts),
-    /// The owner's yes to an entry, which would become `order`.
-    ApproveEntry { proposal: &'a ProposalId, order: &'a OrderId, venue: &'a VenueFacts },
+    /// An agent's signal has passed the gate. Its proposal is to last for at least `ttl`.
+    ProposeEntry { offer: &'a Offer, venue: &'a VenueFacts, ttl: SignedDuration },
+    /// An agent's change to an order.
+    ProposeChange { asked: &'a AskedChange, ttl: SignedDuration },
+    /// A yes to an entry, which would become `order`.
+    ApproveEntry { proposal: &'a ProposalId, order: &'a OrderId, venue: &'a VenueFacts, by: Approver },
+    /// A yes to an agent's change.
+    ApproveChange { proposal: &'a ProposalId, facts: SymbolFacts, by: Approver },
     /// A candle has closed, or time has passed, so waiting entries may be spent, and exit rules due.
     Market(MarketUpdate<'a>),
     /// The account's equity. The first of each day is what the daily loss limit is a share of.
@@ -36,8 +44,8 @@ pub enum Input<'a> {
     Advice(&'a OrderId, &'a PendingAdvice),
     /// The venue's terms and price for a position whose advice or exit rules were waiting for them.
     Price(&'a OrderId, (Instrument, Quote)),
-    /// The owner's yes to advice. Only an exit can do without the venue's terms and price.
-    ApproveAdvice(&'a ProposalId, Option<(Instrument, Quote)>),
+    /// A yes to advice. Only an exit can do without the venue's terms and price.
+    ApproveAdvice(&'a ProposalId, Option<(Instrument, Quote)>, Approver),
     /// The owner's own change to an order, with what its venue says.
     Request(&'a OrderId, PositionRequest, SymbolFacts),
     /// An outside signal has come, and ends whatever its source holds on another side.

@@ -4,6 +4,7 @@
 //! keeps the state in memory, and gives each decision to [`AccountState::apply`].
 
 mod advice;
+mod agent;
 mod entries;
 mod exits;
 mod input;
@@ -15,7 +16,7 @@ use jiff::Timestamp;
 use lastword_gate::{
     account::{DayStart, Instrument, Limits, Quote},
     ids::{AccountId, EvaluationId, OrderId, ProposalId},
-    proposal::{Autonomy, ProposalStatus, Refusal, RefusalCode},
+    proposal::{Approver, Autonomy, ProposalStatus, Refusal, RefusalCode, approval_required},
     protections::TradeResult,
     risk::ApprovedOrder,
     units::Money,
@@ -24,6 +25,7 @@ use lastword_gate::{
 use lastword_market::{Calendar, Timeframe};
 
 pub use self::{
+    agent::AskedChange,
     input::{Input, Offer, VenueFacts},
     requests::Progress,
 };
@@ -64,8 +66,8 @@ pub enum Decision {
     /// This order has new wishes, for its next pass to pursue.
     Wish(Box<LiveOrder>),
     Propose(PendingProposal),
-    /// The owner's yes has become this order, or a change to it.
-    ConfirmProposal(ProposalId, OrderId),
+    /// A yes has become this order, or a change to it.
+    ConfirmProposal(ProposalId, OrderId, Approver),
     EndProposal(ProposalId, ProposalStatus),
 }
 
@@ -90,12 +92,15 @@ struct Deciding<'a> {
 }
 
 impl AccountState {
-    /// Only what a person asked for can be refused. Any other no is an audit record.
+    /// Only what a person or an agent asked for can be refused. Any other no is an audit record.
     pub fn decide(&self, input: Input, now: Timestamp) -> Result<Outcome, Refusal> {
         let mut deciding = Deciding { account: self, now, outcome: Outcome::default() };
         match input {
             Input::Offer(offer, venue) => deciding.consider_offer(offer, venue),
-            Input::ApproveEntry { proposal, venue, .. } => deciding.approve_entry(proposal, venue)?,
+            Input::ProposeEntry { offer, venue, ttl } => deciding.propose_entry(offer, venue, ttl)?,
+            Input::ProposeChange { asked, ttl } => deciding.propose_change(asked, ttl)?,
+            Input::ApproveEntry { proposal, venue, by, .. } => deciding.approve_entry(proposal, venue, by)?,
+            Input::ApproveChange { proposal, facts, by } => deciding.approve_change(proposal, facts, by)?,
             Input::Market(update) => {
                 deciding.withdraw_spent_entries(update);
                 deciding.apply_exit_rules(update);
@@ -108,7 +113,7 @@ impl AccountState {
             Input::ReviewHolds => deciding.close_overdue_positions(),
             Input::Advice(order, advice) => deciding.take_advice(order, advice),
             Input::Price(order, market) => deciding.take_price(order, market),
-            Input::ApproveAdvice(proposal, market) => deciding.approve_advice(proposal, market)?,
+            Input::ApproveAdvice(proposal, market, by) => deciding.approve_advice(proposal, market, by)?,
             Input::Request(order, request, facts) => deciding.take_request(order, request, facts)?,
             Input::MakeWay(request) => deciding.make_way_for(request),
             Input::End(order, reason) => deciding.end_order(order, reason)?,
@@ -132,7 +137,7 @@ impl AccountState {
             }
             Decision::Wish(live) => self.update_order(live),
             Decision::Propose(proposal) => self.proposals.push(proposal.clone()),
-            Decision::ConfirmProposal(id, _) | Decision::EndProposal(id, _) => {
+            Decision::ConfirmProposal(id, ..) | Decision::EndProposal(id, _) => {
                 self.proposals.retain(|proposal| proposal.id != *id);
             }
         }
@@ -163,10 +168,11 @@ impl AccountState {
         self.orders.iter().find(|live| live.order.id == *id)
     }
 
-    /// A proposal that the owner can still approve.
-    fn open_proposal(&self, id: &ProposalId, now: Timestamp) -> Result<&PendingProposal, Refusal> {
+    /// A proposal that is still open, if the account takes this approver's yes.
+    fn proposal_to_approve(&self, id: &ProposalId, by: Approver, now: Timestamp) -> Result<&PendingProposal, Refusal> {
         let open = self.proposals.iter().find(|proposal| proposal.id == *id && now < proposal.expires_at);
-        open.ok_or_else(|| not_pending(id))
+        let open = open.ok_or_else(|| not_pending(id))?;
+        if self.autonomy.accepts(by) { Ok(open) } else { Err(approval_required(id, None)) }
     }
 }
 
@@ -182,6 +188,11 @@ impl Deciding<'_> {
 
     fn decide(&mut self, decision: Decision) {
         self.outcome.decisions.push(decision);
+    }
+
+    fn confirm(&mut self, proposal: &PendingProposal, order: &OrderId, by: Approver) {
+        self.decide(Decision::ConfirmProposal(proposal.id.clone(), order.clone(), by));
+        self.record(proposal.evaluation(), proposal.confirmation(by));
     }
 
     fn record(&mut self, evaluation: &EvaluationId, what: Happened) {

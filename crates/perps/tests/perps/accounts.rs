@@ -8,7 +8,7 @@ use lastword_gate::{
     names::Mode,
     order::{CancelReason, EntryOrder, Fill},
     plan::{FrozenTerms, PlanContext, rule},
-    proposal::{Autonomy, RefusalCode},
+    proposal::{Approver, Autonomy, RefusalCode},
     protections::TradeResult,
 };
 use lastword_market::{Market, Timeframe, setup::Scanner};
@@ -144,7 +144,7 @@ fn newer_advice_takes_the_place_of_what_waits_for_the_owner() {
     let first = account.proposals[0].id.clone();
     advise(&mut account, "second", Advice::Exit);
     assert_eq!(
-        account.decide(Input::ApproveAdvice(&first, None), NOW).unwrap_err().code,
+        account.decide(Input::ApproveAdvice(&first, None, Approver::Owner), NOW).unwrap_err().code,
         RefusalCode::ProposalNotFound
     );
     assert!(!account.orders[0].wishes.wants_close());
@@ -154,7 +154,7 @@ fn newer_advice_takes_the_place_of_what_waits_for_the_owner() {
     assert_eq!(held.proposals, []);
 
     let second = account.proposals[0].id.clone();
-    take(&mut account, Input::ApproveAdvice(&second, None), NOW);
+    take(&mut account, Input::ApproveAdvice(&second, None, Approver::Owner), NOW);
     assert!(account.orders[0].wishes.wants_close() && account.proposals.is_empty());
 }
 
@@ -191,7 +191,7 @@ fn a_market_proposal_lasts_ten_minutes_and_is_refused_while_the_price_is_far_fro
     let proposal = &account.proposals[0].id;
     let order = &OrderId::of_entry(&offer.evaluation, &account.id);
     let refusal = |price, now| {
-        let input = Input::ApproveEntry { proposal, order, venue: &venue_at(price) };
+        let input = Input::ApproveEntry { proposal, order, venue: &venue_at(price), by: Approver::Owner };
         account.decide(input, now).err().map(|refusal| refusal.code)
     };
     assert_eq!(refusal("102", NOW), None);

@@ -3,7 +3,10 @@
 use lastword_gate::unwrapping::ToolSpec;
 use serde_json::{Value, json};
 
-const DESCRIPTION: &str = "Opens, rolls and closes iron condors in two phases. A propose action orders nothing: it \
+use crate::json::merged;
+
+const DESCRIPTION: &str = "Opens, rolls and closes iron condors in two phases, and confirms, cancels and lists \
+    the account's other proposals too. A propose action orders nothing: it \
     returns a proposal that expires in 60 seconds. Show the user its summary; confirm then sends the order. Send only \
     the chosen action's parameters.\n\
     - propose_entry: ticker, candidate, qty; optionally saved_strategy_id\n\
@@ -23,7 +26,7 @@ pub fn trade_spec() -> ToolSpec {
 fn trade_fields() -> Value {
     let order_type = |what| choice(&["market", "limit"], what);
     let strike = json!({"type": "number"});
-    json!({
+    let proposing = json!({
         "action": choice(&["propose_entry", "propose_roll", "propose_exit", "confirm", "cancel", "list"], "What to do"),
         "ticker": field("string", "propose_entry: the underlying, such as SPY"),
         "candidate": {
@@ -60,6 +63,13 @@ fn trade_fields() -> Value {
         "open_order_type": order_type("propose_roll: for opening the new legs. Default market"),
         "open_net_credit": field("number", "propose_roll: with limit, the least to receive a share"),
         "reason": field("string", "propose_exit: why, for the audit trail"),
+    });
+    merged(proposing, answer_fields())
+}
+
+/// The parameters of the actions that answer and list proposals.
+pub fn answer_fields() -> Value {
+    json!({
         "proposal_id": field("string", "confirm, cancel: the proposal's id"),
         "status": choice(&["pending", "confirmed", "expired", "cancelled"], "list: only these"),
         "limit": field("integer", "list: 1 to 50. Default 20"),

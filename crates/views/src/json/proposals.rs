@@ -26,7 +26,7 @@ pub struct ProposalView {
     /// Written by the server, for the person who approves.
     pub summary: String,
     pub created_at: String,
-    /// By its account's clock. An adjustment has none: it lasts until it is superseded.
+    /// By its account's clock. The Sentinel's advice has none: it lasts until it is superseded.
     pub expires_at: Option<String>,
     /// While it is pending.
     pub seconds_left: Option<i64>,
@@ -43,6 +43,7 @@ impl ProposalView {
         let (kind, terms) = match &proposal.payload {
             Payload::Condor(details) => ("condor", condor_terms(details)),
             Payload::Perpetual(details) => ("entry", json!(details.order)),
+            Payload::Change(details) => ("adjustment", json!(details.adjustment)),
             Payload::Advice(details) => ("adjustment", json!(details.adjustment)),
         };
         let status = service.status_of(proposal, account);

@@ -8,6 +8,7 @@ use lastword_gate::{
     run::EntryDecision,
 };
 use lastword_market::{
+    agent_trade::NamedTrade,
     outside::OutsideSignal,
     setup::{ConfirmedSetup, Touch},
     signal::{FrozenContext, SignalSource},
@@ -49,6 +50,10 @@ pub fn block(happened: &Happened) -> Block {
             resolution.status.to_string().into()
         }
         Happened::Proposed { proposal, order } => format!("proposed {}, as {proposal}", sized(order)).into(),
+        Happened::ProposalEnded { approver: Some(by), .. }
+        | Happened::AdjustmentProposalEnded { approver: Some(by), .. } => {
+            format!("proposal confirmed by {}", by.in_words()).into()
+        }
         Happened::ProposalEnded { status, reason: None, .. } => format!("proposal {status}").into(),
         Happened::ProposalEnded { status, reason: Some(reason), .. } => {
             format!("proposal {status}: {}", words(reason)).into()
@@ -95,7 +100,14 @@ fn setup(context: &FrozenContext) -> Block {
     match &context.source {
         SignalSource::Scanner(setup) => built_in_setup(context, setup),
         SignalSource::Outside(outside) => outside_signal(context, outside),
+        SignalSource::Agent(agent) => named_by_agent(context, &agent.trade),
     }
+}
+
+fn named_by_agent(context: &FrozenContext, trade: &NamedTrade) -> Block {
+    let mut lines = Vec::from_iter(context.baseline_steps.iter().map(|step| ("step", step.clone())));
+    lines.push(("reason", trade.reason.clone()));
+    Block { headline: format!("an agent named the levels of a {}", trade.side), lines }
 }
 
 fn outside_signal(context: &FrozenContext, outside: &OutsideSignal) -> Block {

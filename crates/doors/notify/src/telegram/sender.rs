@@ -197,6 +197,10 @@ impl Sender {
 
 /// The proposal that this record makes, if it needs its owner's answer.
 fn awaiting_approval(record: &Record, account: &Account) -> Option<ProposalId> {
+    // An agent answers its own on an autonomous account.
+    if account.settings.autonomy != Autonomy::Approval {
+        return None;
+    }
     match record {
         Record::Setup(event) => match &event.what {
             Happened::Proposed { proposal, .. } | Happened::AdjustmentProposed { proposal, .. } => {
@@ -204,9 +208,7 @@ fn awaiting_approval(record: &Record, account: &Account) -> Option<ProposalId> {
             }
             _ => None,
         },
-        Record::Condor { link, what: Trailed::Proposed { .. } } if account.settings.autonomy == Autonomy::Approval => {
-            Some(ProposalId::new(link))
-        }
+        Record::Condor { link, what: Trailed::Proposed { .. } } => Some(ProposalId::new(link)),
         _ => None,
     }
 }
