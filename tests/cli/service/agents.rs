@@ -95,8 +95,8 @@ async fn a_process_beside_the_service_sees_its_markets_and_the_trade_is_its_owne
     let over_http = rig.server.tool(&rig.agent, "trade", confirm(&proposal)).await;
     assert_ne!(over_http.is_ok(), beside.outcome().is_ok());
     let held = eventually("the stop is confirmed", async || {
-        Some(rig.call("get_positions", json!({})).await["positions"][0].take())
-            .filter(|held| held["confirmed_stop"] == proposal["payload"]["stop_loss"])
+        let held = rig.call("get_positions", json!({})).await["positions"].get(0).cloned();
+        held.filter(|held| held["confirmed_stop"] == proposal["payload"]["stop_loss"])
     })
     .await;
     assert_eq!(rig.entries(), 1);

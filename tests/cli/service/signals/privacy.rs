@@ -42,7 +42,7 @@ async fn the_planner_reviews_a_signal_and_nobody_else_sees_any_of_it() {
     }
     assert!(messengers.messages(OWNER).await.iter().all(|message| !message.contains("<script>")));
 
-    let runs_seen_by = async |user| server.get(user, "/v1/planner/runs").await["runs"].as_array().unwrap().len();
+    let runs_seen_by = async |user| server.get(user, "/v1/planner/runs").await["setups"].as_array().unwrap().len();
     until("the run is stored", async || runs_seen_by(owner).await == 1).await;
     assert_eq!(runs_seen_by(&other).await, 0);
     let gives_it_away = |shown: &str| [&id, SOURCE, "alert(1)"].iter().any(|secret| shown.contains(*secret));
