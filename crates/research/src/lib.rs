@@ -4,3 +4,4 @@ pub mod condors;
 pub mod evidence;
 pub mod fetch;
 pub mod replay;
+pub mod sweep;
