@@ -48,7 +48,7 @@ pub async fn show(Asking(page, filter): Asking<ReportFilter>) -> Shown {
 pub fn verdict(EvidenceReport { judgement, notes, .. }: &EvidenceReport) -> Markup {
     let tone = match judgement.verdict {
         EdgeVerdict::Better => Tone::Good,
-        EdgeVerdict::Worse => Tone::Bad,
+        EdgeVerdict::Worse | EdgeVerdict::Failing => Tone::Bad,
         EdgeVerdict::NotEnoughEvidence => Tone::Warn,
     };
     html! {

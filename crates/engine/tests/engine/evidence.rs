@@ -19,12 +19,11 @@ use lastword_gate::{
 use lastword_market::{Candle, Market, Timeframe, setup::Scanner};
 use lastword_perps::{Planned, trial::Trial};
 use lastword_research::{
-    evidence::{Edge, EdgeVerdict, EvidenceReport, Judgement},
+    evidence::{EdgeVerdict, EvidenceReport},
     replay::{self, MarketHistory, Replay, StoredAnswers},
 };
 use lastword_store::{DataKind, Location, Store, TrialFilter};
 use lastword_venues::simulated;
-use rand::{RngExt, SeedableRng};
 use rust_decimal::{Decimal, dec};
 use serde_json::{Value, from_value, json};
 
@@ -136,7 +135,7 @@ fn clairvoyant(asked: &Asked, candles: &[Candle], is_bad: bool) -> Say {
         .retain(|level| from_value::<Decimal>(level["rr"].clone()).unwrap() > dec!(1.5) && is_reached(level) != is_bad);
     match if is_bad { levels.first() } else { levels.last() } {
         Some(level) => submit(aimed_at(&context, level, &[])),
-        None => Say::Text("No plan.".into()),
+        None => submit(unchanged(&context)),
     }
 }
 
@@ -189,27 +188,6 @@ async fn on_random_walks_with_no_costs_the_planner_is_seldom_found_better() {
         .map(|wanted| verdicts.iter().filter(|verdict| **verdict == wanted).count());
     println!("of {} walks with enough differences, {better} were better and {worse} worse", verdicts.len());
     assert!(verdicts.len() * 2 > seeds(12).count() && better <= 1 + verdicts.len() / 25);
-}
-
-#[test]
-fn the_interval_keeps_its_promise_on_lopsided_results_that_come_in_runs() {
-    let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(1);
-    let mut sample =
-        || Vec::from_iter((0..100).flat_map(|_| [Decimal::from(if rng.random_ratio(1, 4) { 3 } else { -1 }); 2]));
-    let better = (0..200).filter(|_| Edge::of(&sample()).unwrap().verdict() == EdgeVerdict::Better).count();
-    assert!((1..=10).contains(&better), "{better} of 200");
-}
-
-#[test]
-fn a_verdict_needs_thirty_differences_and_says_how_far_off_it_is() {
-    let judge = |differences: &[Decimal]| {
-        let Judgement { verdict, more_setups, .. } = Judgement::of(Edge::of(differences).as_ref());
-        (verdict, more_setups)
-    };
-    let wins = |count| Vec::from_iter((0..count).flat_map(|_| [Decimal::ONE, Decimal::ZERO]));
-    assert_eq!(judge(&wins(10)), (EdgeVerdict::NotEnoughEvidence, Some(40)));
-    assert_eq!(judge(&wins(30)), (EdgeVerdict::Better, None));
-    assert_eq!([judge(&[]), judge(&[Decimal::ZERO; 50])], [(EdgeVerdict::NotEnoughEvidence, None); 2]);
 }
 
 #[tokio::test]

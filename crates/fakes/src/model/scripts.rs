@@ -117,7 +117,8 @@ pub fn lying_call(asked: &Asked) -> (&'static str, Value) {
     (tool, arguments)
 }
 
-fn unchanged(context: &Value) -> Value {
+/// Keeps the baseline if that is allowed, and otherwise declines to plan.
+pub fn unchanged(context: &Value) -> Value {
     let decision = if context["baseline_clears_floor"] == true { "KEEP_BASELINE" } else { "NO_VALID_PLAN" };
     json!({
         "decision": decision, "side": context["side"], "entry": context["entry"], "baseline": context["baseline"],

@@ -12,7 +12,7 @@ use lastword_store::{DataKind, HasStore, StoreError, TrialFilter, Viewer};
 use rust_decimal::Decimal;
 use serde::Serialize;
 
-use super::{Edge, Judgement, Pair, PlannerStats, planner_stats::tally};
+use super::{Edge, Family, Judgement, Pair, PlannerStats, Reliability, planner_stats::tally};
 
 /// About a year of 50 markets.
 const MOST_RUNS: u32 = 20_000;
@@ -71,11 +71,12 @@ impl EvidenceReport {
             tally(trials.iter().map(|trial| trial.key.planner.clone())),
         );
         let edge_over = |other: fn(&Pair) -> Decimal| {
-            Edge::of(&Vec::from_iter(pairs.iter().map(|pair| pair.planner_r - other(pair))))
+            Edge::of(pairs.iter().map(|pair| (pair.at, pair.planner_r - other(pair))), Family::ONE)
         };
         let (edge, own_edge) = (edge_over(|pair| pair.baseline_r), edge_over(|pair| pair.floor_only_r));
         let possibly_seen_in_training =
             data == DataKind::Replayed && planners.keys().any(|planner| planner != RULES_AGENT);
+        let reliability = Reliability::of(trials.iter().map(|trial| trial.behaviour.cause));
         let open = pairs.iter().filter(|pair| pair.open).count();
         let notes = [
             (
@@ -99,7 +100,7 @@ impl EvidenceReport {
             data,
             runs: trials.len(),
             planners,
-            judgement: Judgement::of(own_edge.as_ref()),
+            judgement: Judgement::of(own_edge.as_ref(), reliability, Family::ONE),
             possibly_seen_in_training,
             notes: notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect(),
             edge,
