@@ -54,6 +54,9 @@ pub struct Args {
     /// and ask no model
     #[arg(long, value_name = "DB", conflicts_with_all = ["planner", "entry_agent", "sentinel", "model_url"])]
     answers_from: Option<PathBuf>,
+    /// Tell the models the real symbol, dates and prices. They may remember that history, so the result is no evidence
+    #[arg(long)]
+    no_blind: bool,
     /// Stop after this many setups have gone to a model
     #[arg(long, value_name = "N", default_value_t = 200)]
     max_model_runs: usize,
@@ -171,7 +174,7 @@ impl Args {
                 "--model-url would get the keys of both {one} and {other}; set each role's model_url in the settings"
             )));
         }
-        Ok(agents)
+        Ok(if self.no_blind { agents } else { agents.blind() })
     }
 
     fn histories(&self, costs: Costs) -> Result<Vec<MarketHistory>> {

@@ -13,9 +13,10 @@ use lastword_market::{setup::Review, signal::Signal};
 
 use crate::{
     AgentSettings, AgentSpec,
+    blind::Disguisable,
     model::{Model, ModelSetupError, Script},
     roles::{EntryAgent, EntryAnswer, GlobalSentinel, Part, TradePlanner},
-    tool_loop::{Occasion, Run, millis},
+    tool_loop::{Hearing, Occasion, Run, millis},
 };
 
 #[derive(Clone, Default)]
@@ -25,6 +26,7 @@ pub struct Agent {
     model: Option<Arc<Model>>,
     /// Why it may not be asked now.
     barred: Option<String>,
+    is_blind: bool,
 }
 
 /// The record of a run that decides nothing.
@@ -33,11 +35,13 @@ pub struct Rehearsal {
     pub attempts: Vec<Attempt>,
 }
 
-struct Outcome<T> {
-    verdict: Result<T, Failure>,
-    trace: Trace,
-    attempts: Vec<Attempt>,
-    evidence: Vec<Evidence>,
+pub(crate) struct Outcome<T> {
+    pub verdict: Result<T, Failure>,
+    pub trace: Trace,
+    pub attempts: Vec<Attempt>,
+    /// One for each attempt.
+    pub hearings: Vec<Hearing>,
+    pub evidence: Vec<Evidence>,
 }
 
 impl Agent {
@@ -50,10 +54,10 @@ impl Agent {
             return Err(ModelSetupError::BudgetWithoutPrices);
         }
         match &settings.agent {
-            AgentSpec::Rules | AgentSpec::Off => Ok(Agent { settings: settings.into(), model: None, barred: None }),
+            AgentSpec::Rules | AgentSpec::Off => Ok(Agent { settings: settings.into(), ..Agent::default() }),
             AgentSpec::Model { provider, name } => {
                 let model = Model::new(*provider, name, &settings, read_env)?;
-                Ok(Agent { settings: settings.into(), model: Some(Arc::new(model)), barred: None })
+                Ok(Agent { settings: settings.into(), model: Some(Arc::new(model)), ..Agent::default() })
             }
         }
     }
@@ -80,14 +84,23 @@ impl Agent {
         Agent { barred: self.settings.spent_budget(tokens, cost), ..self.clone() }
     }
 
+    /// The same agent, but its model is not told which market or time it sees. Its runs are recorded in real terms.
+    /// `rules` remembers nothing, and stays as it is.
+    pub fn blind(&self) -> Agent {
+        Agent { is_blind: self.uses_model(), ..self.clone() }
+    }
+
+    pub fn is_blind(&self) -> bool {
+        self.is_blind
+    }
+
     pub fn barred(&self, why: String) -> Agent {
         Agent { barred: Some(why), ..self.clone() }
     }
 
     /// Plays the Trade Planner.
     pub async fn plan(&self, setup: &Signal, now: Timestamp) -> (PlanVerdict, PlannerRun) {
-        let Outcome { verdict, trace, attempts, evidence } =
-            self.play::<TradePlanner>(setup, now, Occasion::Real).await;
+        let Outcome { verdict, trace, attempts, evidence, .. } = self.decide::<TradePlanner>(setup, now).await;
         (verdict, PlannerRun { trace, attempts, evidence })
     }
 
@@ -103,7 +116,7 @@ impl Agent {
                 evidence: Vec::new(),
             };
         }
-        let Outcome { verdict, trace, attempts, evidence } = self.play::<EntryAgent>(setup, now, Occasion::Real).await;
+        let Outcome { verdict, trace, attempts, evidence, .. } = self.decide::<EntryAgent>(setup, now).await;
         let failure = verdict.as_ref().err().map(|failure| failure.cause);
         let EntryAnswer { decision, reasons } = verdict.unwrap_or_else(|failure| EntryAnswer {
             decision: EntryDecision::Reject,
@@ -114,8 +127,7 @@ impl Agent {
 
     /// Plays the Global Sentinel. Any failure is `HOLD`.
     pub async fn reassess(&self, review: &Review, now: Timestamp) -> SentinelRun {
-        let Outcome { verdict, trace, attempts, evidence } =
-            self.play::<GlobalSentinel>(review, now, Occasion::Real).await;
+        let Outcome { verdict, trace, attempts, evidence, .. } = self.decide::<GlobalSentinel>(review, now).await;
         let failure = verdict.as_ref().err().cloned();
         let (advice, reason) = verdict.unwrap_or_else(|failure| {
             (Advice::Hold, format!("The Sentinel gave no usable answer ({}).", failure.cause))
@@ -135,6 +147,16 @@ impl Agent {
     async fn rehearse_as<R: Part>(&self, input: &R::Input, now: Timestamp) -> Rehearsal {
         let Outcome { trace, attempts, .. } = self.play::<R>(input, now, Occasion::Rehearsal).await;
         Rehearsal { trace, attempts }
+    }
+
+    async fn decide<R: Part>(&self, input: &R::Input, now: Timestamp) -> Outcome<R::Accepted> {
+        if !self.is_blind {
+            return self.play::<R>(input, now, Occasion::Real).await;
+        }
+        let disguise = input.disguise();
+        let shown = Box::new(input.wearing(&disguise));
+        let outcome = self.play::<R>(&shown, disguise.time(now), Occasion::Blind).await;
+        disguise.reveal::<R>(outcome, input)
     }
 
     async fn play<R: Part>(&self, input: &R::Input, now: Timestamp, occasion: Occasion) -> Outcome<R::Accepted> {
@@ -168,7 +190,8 @@ impl Agent {
             usage,
             cost_usd: if self.uses_model() { self.settings.cost_of(usage) } else { Some(Money::ZERO) },
             fault,
+            blind: false,
         };
-        Outcome { verdict, trace, attempts: run.attempts, evidence }
+        Outcome { verdict, trace, attempts: run.attempts, hearings: run.hearings, evidence }
     }
 }

@@ -3,6 +3,7 @@
 //! This crate does not depend on the venues or the store, so no agent can reach either.
 
 mod agent;
+mod blind;
 mod input;
 mod intent;
 mod model;

@@ -28,8 +28,17 @@ const REHEARSAL_REFUSAL: &str = "This test sends every first answer back, to try
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Occasion {
     Real,
+    /// The input is a disguised copy.
+    Blind,
     /// For `doctor`: the first answer is sent back even if it is sound, so that every kind of turn is tried.
     Rehearsal,
+}
+
+/// How things stood when an answer was judged.
+pub struct Hearing {
+    pub at: Timestamp,
+    /// How much of the run's evidence the tools had returned by then.
+    pub levels_seen: usize,
 }
 
 /// Everything that a run has done so far, which is its record however it ends.
@@ -37,6 +46,7 @@ pub struct Run<'a, R: Part> {
     pub tools: Toolbox<'a, R::Input>,
     pub turns: Vec<Turn>,
     pub attempts: Vec<Attempt>,
+    pub hearings: Vec<Hearing>,
     pub started: Instant,
     started_at: Timestamp,
     occasion: Occasion,
@@ -44,8 +54,17 @@ pub struct Run<'a, R: Part> {
 
 impl<'a, R: Part> Run<'a, R> {
     pub fn new(input: &'a R::Input, now: Timestamp, occasion: Occasion) -> Self {
-        let tools = Toolbox::new(input);
-        Run { tools, turns: Vec::new(), attempts: Vec::new(), started: Instant::now(), started_at: now, occasion }
+        let mut tools = Toolbox::new(input);
+        tools.hides_tick = occasion == Occasion::Blind;
+        Run {
+            tools,
+            turns: Vec::new(),
+            attempts: Vec::new(),
+            hearings: Vec::new(),
+            started: Instant::now(),
+            started_at: now,
+            occasion,
+        }
     }
 
     pub fn judge(&mut self, answer: Result<String, UnreadableAnswer>) -> Result<R::Accepted, Failure> {
@@ -54,6 +73,7 @@ impl<'a, R: Part> Run<'a, R> {
             Ok(text) => (recorded_answer(&text), R::judge(&text, &self.tools, now)),
             Err(UnreadableAnswer { recorded, why }) => (recorded, Err(Failure::malformed(why))),
         };
+        self.hearings.push(Hearing { at: now, levels_seen: self.tools.evidence().len() });
         self.attempts.push(Attempt { answer, failure: verdict.as_ref().err().cloned() });
         verdict
     }
@@ -93,7 +113,7 @@ impl<'a, R: Part> Run<'a, R> {
         let mut tools = schemas::read_only_tools(self.tools.input.snapshot());
         tools.push(R::submit_tool());
         let preface = if self.occasion == Occasion::Rehearsal { REHEARSAL_OPENING } else { "" };
-        let context = self.tools.input.context();
+        let context = self.tools.context();
         let opening =
             format!("{preface}You have {max_turns} turns, the answer included. The frozen context:\n{context}");
         Conversation::new(R::PROMPT, tools, opening)

@@ -82,6 +82,8 @@ pub enum ToolReply<'a> {
 /// One run's access to one frozen scene.
 pub struct Toolbox<'a, S> {
     pub input: &'a S,
+    /// A price divided by its tick is the same in any disguise, and would give the real digits away.
+    pub hides_tick: bool,
     frame: Frame,
     evidence: Vec<Evidence>,
     calls: Vec<ToolCall>,
@@ -89,7 +91,21 @@ pub struct Toolbox<'a, S> {
 
 impl<'a, S: AgentInput> Toolbox<'a, S> {
     pub fn new(input: &'a S) -> Self {
-        Toolbox { input, frame: input.frame(), evidence: Vec::new(), calls: Vec::new() }
+        Toolbox::having_shown(input, Vec::new())
+    }
+
+    /// As it stands once its tools have returned these levels.
+    pub fn having_shown(input: &'a S, evidence: Vec<Evidence>) -> Self {
+        Toolbox { input, hides_tick: false, frame: input.frame(), evidence, calls: Vec::new() }
+    }
+
+    /// The frozen context, as a model is shown it. A hidden tick is given as one in the prices' last place.
+    pub fn context(&self) -> Value {
+        let mut context = self.input.context();
+        if self.hides_tick {
+            context["tick_size"] = Decimal::new(1, self.frame.tick.precision()).to_string().into();
+        }
+        context
     }
 
     /// For a repair turn: the nearest of the levels that may be cited.
@@ -135,7 +151,7 @@ impl<'a, S: AgentInput> Toolbox<'a, S> {
         let snapshot = self.input.snapshot();
         let query = || self.query(arguments);
         match tool {
-            GET_CONTEXT => Ok(ToolReply::Context(self.input.context())),
+            GET_CONTEXT => Ok(ToolReply::Context(self.context())),
             GET_CANDLES => {
                 let query = query()?;
                 let timeframe = query.timeframe.unwrap_or(self.frame.timeframe);

@@ -50,6 +50,9 @@ pub struct Trace {
     pub cost_usd: Option<Money>,
     /// Why the run ended without an answer.
     pub fault: Option<Fault>,
+    /// The model was shown a disguise of the market. The record is in real terms all the same.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub blind: bool,
 }
 
 impl Trace {

@@ -11,11 +11,11 @@ pub use entry::{EntryAgent, EntryAnswer};
 pub use planner::TradePlanner;
 pub use sentinel::GlobalSentinel;
 
-use crate::{AgentSettings, input::AgentInput, model::ToolSpec, tools::Toolbox};
+use crate::{AgentSettings, blind::Disguisable, input::AgentInput, model::ToolSpec, tools::Toolbox};
 
 /// How one role is played.
 pub trait Part {
-    type Input: AgentInput;
+    type Input: AgentInput + Disguisable + Send;
     type Accepted;
 
     const PROMPT: &'static str;

@@ -48,6 +48,14 @@ impl Agents {
         Ok(Agents { entry: agent(Role::EntryAgent)?, planner: agent(Role::Planner)?, sentinel: agent(Role::Sentinel)? })
     }
 
+    /// The same agents, with no model told which market or time it sees.
+    pub fn blind(mut self) -> Agents {
+        for agent in [&mut self.entry, &mut self.planner, &mut self.sentinel] {
+            *agent = agent.blind();
+        }
+        self
+    }
+
     pub fn of(&self, role: Role) -> &Agent {
         match role {
             Role::EntryAgent => &self.entry,

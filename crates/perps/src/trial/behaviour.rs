@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use lastword_gate::{
     plan::{Cause, ErrorCode, Leg, Resolution, Status},
-    run::{Attempt, EntryRun, PlannerRun},
+    run::{Attempt, EntryRun, PlannerRun, RULES_AGENT},
     units::{Money, Ratio},
 };
 use lastword_market::signal::FrozenContext;
@@ -26,6 +26,9 @@ pub struct Behaviour {
     pub latency_ms: u64,
     pub entry_latency_ms: Option<u64>,
     pub cost_usd: Option<Money>,
+    /// No model that had a part in it was told which market or time it saw.
+    #[serde(default)]
+    pub was_blind: bool,
 }
 
 impl Behaviour {
@@ -53,6 +56,7 @@ impl Behaviour {
             latency_ms: run.trace.latency_ms,
             entry_latency_ms: entry.trace.as_ref().map(|trace| trace.latency_ms),
             cost_usd: run.trace.cost_usd,
+            was_blind: entry.trace.iter().chain([&run.trace]).all(|trace| trace.blind || trace.agent == RULES_AGENT),
         }
     }
 }

@@ -74,8 +74,8 @@ impl EvidenceReport {
             Edge::of(pairs.iter().map(|pair| (pair.at, pair.planner_r - other(pair))), Family::ONE)
         };
         let (edge, own_edge) = (edge_over(|pair| pair.baseline_r), edge_over(|pair| pair.floor_only_r));
-        let possibly_seen_in_training =
-            data == DataKind::Replayed && planners.keys().any(|planner| planner != RULES_AGENT);
+        let possibly_seen_in_training = data == DataKind::Replayed
+            && trials.iter().any(|trial| trial.key.planner != RULES_AGENT && !trial.behaviour.was_blind);
         let reliability = Reliability::of(trials.iter().map(|trial| trial.behaviour.cause));
         let open = pairs.iter().filter(|pair| pair.open).count();
         let notes = [

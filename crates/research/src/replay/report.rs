@@ -12,7 +12,7 @@ use lastword_gate::{
     order::{CancelReason, Trade},
     plan::{Cause, Resolution, Status},
     risk::Denial,
-    run::EntryDecision,
+    run::{EntryDecision, Role},
     units::{Money, Price, Tick},
 };
 use lastword_market::{
@@ -199,9 +199,11 @@ fn notes(replay: &Replay, tally: &Tally, ending: &Ending) -> Vec<String> {
         replay.data == DataKind::Simulated,
         "SIMULATED: these prices are a seeded random walk, and say nothing about any market.",
     );
+    let is_blind = Role::ALL.into_iter().any(|role| replay.agents.of(role).is_blind());
+    note_if(replay.uses_model() && is_blind, "Blind: no model was told the real symbol, dates or prices.");
     note_if(
-        replay.uses_model(),
-        "The model may have seen this history in training, so these results are not evidence of skill.",
+        replay.uses_model() && !is_blind,
+        "NOT BLIND: the model may have seen this history in training, so these results are no evidence of skill.",
     );
     note_if(
         replay.stored_answers.is_some(),

@@ -1,5 +1,0 @@
-//! Whether a verdict keeps its promise.
-
-#![allow(clippy::unwrap_used)]
-
-mod sequence;
