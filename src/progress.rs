@@ -1,6 +1,7 @@
 //! Progress on stderr: a bar in a terminal, and a plain line now and then anywhere else.
 
 use std::{
+    borrow::Cow,
     cell::Cell,
     time::{Duration, Instant},
 };
@@ -17,7 +18,7 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(activity: &'static str, total: Option<usize>) -> Progress {
+    pub fn new(activity: impl Into<Cow<'static, str>>, total: Option<usize>) -> Progress {
         let (bar, template) = match total {
             Some(total) => (ProgressBar::new(total as u64), "{msg} {wide_bar} {human_pos}/{human_len} {eta}"),
             None => (ProgressBar::no_length(), "{msg} {human_pos}"),

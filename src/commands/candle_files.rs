@@ -1,13 +1,20 @@
 //! The options that say how to read candle files, and what to tell the user about them.
 
-use std::path::{Path, PathBuf};
+use std::{
+    mem,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Result, bail};
 use jiff::tz::TimeZone;
-use lastword_files::{CandleOptions, DateOrder, Series, SignalRow, TimeOptions, read_candles, read_signals};
-use lastword_gate::{costs::Costs, ids::Symbol, names::Venue, units::Tick};
-use lastword_market::{Market, Timeframe};
-use lastword_research::replay::MarketHistory;
+use lastword_engine::settings::CostSettings;
+use lastword_files::{
+    CandleOptions, DateOrder, Series, SignalRow, TimeOptions, freqtrade_symbol, funding_beside, read_candles,
+    read_funding, read_signals,
+};
+use lastword_gate::{ids::Symbol, names::Venue, units::Tick};
+use lastword_market::{Calendar, FundingRates, Market, Timeframe};
+use lastword_research::replay::{FinerCandles, MarketHistory};
 use lastword_views::words::printable;
 
 use crate::{
@@ -25,7 +32,8 @@ pub struct Reading {
     /// [default: the one that the file's name starts with, or bybit]
     #[arg(long, value_parser = any_case::<Venue>)]
     pub venue: Option<Venue>,
-    /// The candles' length, such as 15m [default: read from the file]
+    /// The candles' length, such as 15m. Shorter ones are joined into it, and a replay fills its orders on those
+    /// [default: read from the file]
     #[arg(long)]
     pub timeframe: Option<Timeframe>,
     /// The zone of times that carry no offset, such as Europe/Berlin
@@ -34,6 +42,17 @@ pub struct Reading {
     /// dmy or mdy, for a file whose dates read both ways
     #[arg(long, value_name = "ORDER")]
     pub date_order: Option<DateOrder>,
+}
+
+/// The files that are joined into one market's history.
+pub struct OneMarket {
+    pub symbol: Symbol,
+    /// Inferred if `None`.
+    pub tick: Option<Tick>,
+    /// At least one.
+    pub paths: Vec<PathBuf>,
+    /// If there are none, those beside the candles are read.
+    pub funding: Vec<PathBuf>,
 }
 
 impl Reading {
@@ -47,16 +66,13 @@ impl Reading {
         self.venue.or_else(|| any_case(name.split(['-', '_']).next()?).ok())
     }
 
-    /// Reads one market's files as a history that setups can be found in. With no `tick`, it is inferred.
-    pub fn history(
-        &self,
-        paths: &[PathBuf],
-        symbol: Symbol,
-        tick: Option<Tick>,
-        costs: Costs,
-    ) -> Result<MarketHistory> {
-        let series = self.read(paths)?;
-        let venue = self.venue(&paths[0]);
+    /// Reads one market's files as a history that setups can be found in.
+    pub fn history(&self, files: OneMarket, costs: &CostSettings) -> Result<MarketHistory> {
+        let venue = self.venue(&files.paths[0]);
+        let funding = self.funding(&files, venue)?;
+        let OneMarket { symbol, tick, paths, .. } = files;
+        let mut series = self.read_as_saved(&paths)?;
+        let finer = self.lengthen(&mut series, venue)?;
         if series.timeframe > Timeframe::H4 {
             bail!("{symbol} has {} candles, and a setup needs 4h or shorter", series.timeframe);
         }
@@ -69,12 +85,57 @@ impl Reading {
         if let Some(lowest) = lowest.filter(|low| named_tick.is_some_and(|tick| low.get() < tick.get())) {
             bail!(Usage(format!("the tick {tick} is larger than {symbol}'s price of {lowest}; pass its own --tick")));
         }
-        let market = Market { venue, symbol, timeframe: series.timeframe, tick, costs: costs.on(venue) };
-        Ok(MarketHistory { market, candles: series.candles, infers_tick: named_tick.is_none() })
+        let market = Market { venue, symbol, timeframe: series.timeframe, tick, costs: costs.on(venue), funding };
+        Ok(MarketHistory { finer, infers_tick: named_tick.is_none(), ..MarketHistory::new(market, series.candles) })
+    }
+
+    fn funding(&self, files: &OneMarket, venue: Venue) -> Result<FundingRates> {
+        let symbol = &files.symbol;
+        match (files.funding.as_slice(), venue.capabilities().charges_funding) {
+            ([], false) => Ok(FundingRates::default()),
+            (_, false) => bail!(Usage(format!("{symbol} at {venue} pays no funding, so --funding cannot apply"))),
+            ([], true) => {
+                let beside = Vec::from_iter(files.paths.iter().flat_map(|path| funding_beside(path)));
+                Ok(read_funding(&beside, &self.times())?)
+            }
+            (named, true) => {
+                let rates = read_funding(named, &self.times())?;
+                if rates.settlements().is_empty() {
+                    bail!("{}: it has no funding rates", named[0].display());
+                }
+                Ok(rates)
+            }
+        }
+    }
+
+    /// Reads one market's candles, at the length that `--timeframe` asks for.
+    pub fn read(&self, paths: &[PathBuf]) -> Result<Series> {
+        let mut series = self.read_as_saved(paths)?;
+        self.lengthen(&mut series, self.venue(&paths[0]))?;
+        Ok(series)
+    }
+
+    /// Joins candles that are shorter than `--timeframe`, and returns them as they were.
+    fn lengthen(&self, series: &mut Series, venue: Venue) -> Result<Option<FinerCandles>> {
+        let own = series.timeframe;
+        let Some(wanted) = self.timeframe.filter(|wanted| *wanted > own) else { return Ok(None) };
+        let seconds = own.duration().as_secs();
+        if wanted.duration().as_secs() % seconds != 0 {
+            bail!(Usage(format!("the file's {own} candles cannot be joined into {wanted} ones")));
+        }
+        if let Some(stray) = series.candles.iter().find(|candle| candle.open_time.as_second() % seconds != 0) {
+            bail!("the {own} candle at {} is off the UTC grid, so it fits no {wanted} one", stray.open_time);
+        }
+        let longer = series.resampled(wanted, Calendar::of(venue));
+        if longer.is_empty() {
+            bail!("the file's {own} candles make no whole {wanted} candle");
+        }
+        series.timeframe = wanted;
+        Ok(Some(FinerCandles { timeframe: own, candles: mem::replace(&mut series.candles, longer) }))
     }
 
     /// Reads one market's files, without a stock's extended hours. It reports those, gaps and repeats on stderr.
-    pub fn read(&self, paths: &[PathBuf]) -> Result<Series> {
+    fn read_as_saved(&self, paths: &[PathBuf]) -> Result<Series> {
         let times = self.times();
         let progress = Progress::new("Reading candles", None);
         let mut series =
@@ -142,6 +203,9 @@ pub fn note_gaps(name: &str, series: &Series) {
 /// The pair in a name such as `bybit-ethusdt-15m.csv`, or else its first word in capitals, or else its
 /// first word. An exchange's name is none of these.
 pub fn symbol_in_name(path: &Path) -> Result<Symbol, Usage> {
+    if let Some(symbol) = freqtrade_symbol(path) {
+        return Ok(symbol);
+    }
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let as_written: Vec<_> = name.split(|c: char| !c.is_ascii_alphanumeric()).collect();
     let mut words: Vec<_> = as_written.iter().map(|word| word.to_uppercase()).collect();

@@ -124,7 +124,8 @@ async fn play(database: &Database) -> Result<Demo> {
         symbol: "SIMULATED".parse()?,
         timeframe: TIMEFRAME,
         tick: "0.01".parse()?,
-        costs: settings.costs,
+        costs: settings.costs.on(Venue::Paper),
+        funding: Default::default(),
     };
     let histories = vec![MarketHistory::new(market, simulated::candles(SEED, TIMEFRAME, CANDLES))];
     let replay = Replay { data: DataKind::Simulated, ..Replay::new(histories, settings) };

@@ -19,7 +19,7 @@ const CANDLES_PER_PROGRESS_REPORT: usize = 1 << 12;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// CSV or JSON, plain or gzipped: timestamp, open, high, low, close and optionally volume
+    /// CSV, JSON or Feather: timestamp, open, high, low, close and optionally volume
     file: PathBuf,
     /// Shown in the heading [default: from the file's name]
     #[arg(long)]

@@ -4,7 +4,6 @@ use std::{
     env,
     io::Write,
     path::{PathBuf, absolute},
-    slice,
     sync::Arc,
 };
 
@@ -14,10 +13,10 @@ use lastword_engine::{
     commands::{CandleAccount, ChainAccount},
     records::{Account, Connection},
     service::Service,
+    settings::CostSettings,
     workers::{Duties, keep},
 };
 use lastword_gate::{
-    costs::Costs,
     ids::{AccountId, Symbol},
     names::Venue,
     units::Tick,
@@ -29,7 +28,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    candle_files::{Reading, symbol_in_name},
+    candle_files::{OneMarket, Reading, symbol_in_name},
     chain_file::{ChainFile, ticker},
 };
 use crate::{home, input::any_case, render};
@@ -78,7 +77,7 @@ enum Saved {
 
 pub async fn run(args: Args) -> Result<()> {
     let settings = home::settings(None)?;
-    let saved = args.read_file(settings.costs)?;
+    let saved = args.read_file(&settings.costs)?;
     if args.print_config {
         return print_config(&args).await;
     }
@@ -86,7 +85,7 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 impl Args {
-    fn read_file(&self, costs: Costs) -> Result<Saved> {
+    fn read_file(&self, costs: &CostSettings) -> Result<Saved> {
         if let Some((path, chain)) = self.file.chain.as_ref().zip(self.file.read(self.ticker.as_ref())?) {
             return Ok(Saved::Chain(absolute(path)?, chain));
         }
@@ -98,7 +97,8 @@ impl Args {
             date_order: self.file.date_order,
         };
         let symbol = self.symbol.clone().map_or_else(|| symbol_in_name(path), Ok)?;
-        Ok(Saved::Candles(absolute(path)?, reading.history(slice::from_ref(path), symbol, self.tick, costs)?))
+        let files = OneMarket { symbol, tick: self.tick, paths: vec![path.clone()], funding: Vec::new() };
+        Ok(Saved::Candles(absolute(path)?, reading.history(files, costs)?))
     }
 }
 
@@ -134,7 +134,7 @@ async fn chosen_account(service: &Service, args: &Args, saved: Saved) -> Result<
             let wanted = ChainAccount { name, path: &path, chain: &chain, date_order: args.file.date_order };
             service.chain_account(wanted).await?
         }
-        Saved::Candles(path, MarketHistory { market, candles, infers_tick }) => {
+        Saved::Candles(path, MarketHistory { market, candles, infers_tick, .. }) => {
             service.candle_account(CandleAccount { name, path: &path, market, candles: &candles, infers_tick }).await?
         }
         Saved::Nothing => match name {

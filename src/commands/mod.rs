@@ -13,6 +13,7 @@ mod fetch;
 mod halt;
 mod init;
 mod levels;
+mod market_files;
 mod mcp;
 mod mode;
 mod plan;

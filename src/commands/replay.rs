@@ -9,28 +9,17 @@ use lastword_engine::{
     records::DataKind,
     settings::{PaperAccount, Settings},
 };
-use lastword_gate::{costs::Costs, ids::Symbol, names::Mode, run::Role, units::Tick};
+use lastword_gate::{names::Mode, run::Role};
 use lastword_market::setup::EndReason;
-use lastword_research::replay::{Evaluated, MarketHistory, Replay, StoredAnswers};
+use lastword_research::replay::{Evaluated, Replay, StoredAnswers};
 
-use super::{
-    candle_files::{Reading, symbol_in_name},
-    replay_database::ReplayDatabase,
-};
+use super::{market_files::MarketFiles, replay_database::ReplayDatabase};
 use crate::{home, input::Usage, progress::Progress, render};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Candle files: CSV, plain or gzipped. Files with the same symbol are joined
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
-    /// Once for all files, or once for each [default: from the file's name]
-    #[arg(long)]
-    symbol: Vec<Symbol>,
-    /// The price step; once for all files, or once for each
-    /// [default: 0.01 for stocks, else the prices' last place]
-    #[arg(long)]
-    tick: Vec<Tick>,
+    #[command(flatten)]
+    files: MarketFiles,
     /// A table of your own signals, to trade in place of the built-in setups: time, symbol, side, and optionally
     /// entry, stop_loss, take_profit, id, source and note
     #[arg(long, value_name = "FILE")]
@@ -62,8 +51,6 @@ pub struct Args {
     max_model_runs: usize,
     #[command(flatten)]
     database: ReplayDatabase,
-    #[command(flatten)]
-    reading: Reading,
     /// Settings to use in place of the home folder's lastword.toml
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -88,8 +75,8 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 async fn play(args: &Args, agents: Agents, stored_answers: Option<StoredAnswers>, settings: Settings) -> Result<()> {
-    let signals = args.signals.as_deref().map(|path| args.reading.read_signals(path)).transpose()?;
-    let histories = args.histories(settings.costs)?;
+    let signals = args.signals.as_deref().map(|path| args.files.reading.read_signals(path)).transpose()?;
+    let histories = args.files.load(&settings)?;
     let candles = histories.iter().map(|history| history.candles.len()).sum();
     let replay = Replay {
         agents,
@@ -125,13 +112,6 @@ async fn play(args: &Args, agents: Agents, stored_answers: Option<StoredAnswers>
 
 fn planner(text: &str) -> Result<AgentSpec, String> {
     Ok(text.parse::<AgentSpec>()?.for_planner()?)
-}
-
-/// The files that are joined into one market's history.
-struct MarketFiles {
-    symbol: Symbol,
-    tick: Option<Tick>,
-    paths: Vec<PathBuf>,
 }
 
 impl Args {
@@ -175,28 +155,5 @@ impl Args {
             )));
         }
         Ok(if self.no_blind { agents } else { agents.blind() })
-    }
-
-    fn histories(&self, costs: Costs) -> Result<Vec<MarketHistory>> {
-        let mut markets = Vec::<MarketFiles>::new();
-        for (index, path) in self.files.iter().enumerate() {
-            let symbol = self.for_file(&self.symbol, "--symbol", index)?.map_or_else(|| symbol_in_name(path), Ok)?;
-            let tick = self.for_file(&self.tick, "--tick", index)?;
-            match markets.iter_mut().find(|market| market.symbol == symbol) {
-                Some(market) if market.tick == tick => market.paths.push(path.clone()),
-                Some(_) => bail!(Usage(format!("{symbol} was given two different ticks"))),
-                None => markets.push(MarketFiles { symbol, tick, paths: vec![path.clone()] }),
-            }
-        }
-        markets.into_iter().map(|files| self.reading.history(&files.paths, files.symbol, files.tick, costs)).collect()
-    }
-
-    /// One file's value of an option that is given once for all files, or once for each.
-    fn for_file<T: Clone>(&self, values: &[T], option: &str, index: usize) -> Result<Option<T>, Usage> {
-        match values {
-            [] | [_] => Ok(values.first().cloned()),
-            _ if values.len() == self.files.len() => Ok(values.get(index).cloned()),
-            _ => Err(Usage(format!("give {option} once, or once for each of the {} files", self.files.len()))),
-        }
     }
 }

@@ -6,10 +6,14 @@ use std::{
     io::{self, Write},
 };
 
-use lastword_gate::options::{Condor, Usd};
+use lastword_gate::{
+    options::{Condor, Usd},
+    units::Fraction,
+};
 use lastword_options::ExitRules;
 use lastword_research::condors::{CondorReport, Outcome, ReplayedCondor, Totals};
 use lastword_views::words::{evidence::ranked, or_dash, words};
+use rust_decimal::Decimal;
 
 use super::layout::{heading, table, wrapped};
 
@@ -38,12 +42,19 @@ pub fn condor_replay(out: &mut impl Write, report: &CondorReport, spelled: impl 
         }
     }
     if !report.trades.is_empty() {
-        writeln!(
-            out,
-            "\nFills are at the natural price, daily values at mid, and expiry at that day's spot in the file."
-        )?;
+        let fills = fills(report.fill);
+        writeln!(out, "\nFills are {fills}, daily values at mid, and expiry at that day's spot in the file.")?;
     }
     Ok(())
+}
+
+/// Where orders fill, to follow "Fills are".
+pub(super) fn fills(toward_mid: Fraction) -> String {
+    match toward_mid.get() {
+        share if share.is_zero() => "at the natural price".into(),
+        share if share == Decimal::ONE => "at mid".into(),
+        share => format!("{}% of the way from the natural price to mid", (share * Decimal::ONE_HUNDRED).normalize()),
+    }
 }
 
 fn exit_rules(rules: &ExitRules) -> String {

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod condor_replay;
+mod condor_sweep;
 mod condors;
 mod evidence;
 mod layout;
@@ -18,6 +19,7 @@ use serde::Serialize;
 pub use self::{
     accounts::{accounts, findings, limits, proposals, standing},
     condor_replay::condor_replay,
+    condor_sweep::condor_sweep,
     condors::{condors, trail},
     evidence::evidence,
     layout::heading,

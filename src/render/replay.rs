@@ -10,9 +10,11 @@ use std::{
 use lastword_engine::records::DataKind;
 use lastword_gate::{order::Trade, run::Role};
 use lastword_market::{Market, setup::EndReason};
-use lastword_research::replay::{AccountResults, Funnel, MarketSpan, ReplayReport, ReportRow, SignalCounts};
+use lastword_research::replay::{
+    AccountResults, FundingCover, Funnel, MarketSpan, ReplayReport, ReportRow, SignalCounts,
+};
 use lastword_views::{
-    numbers::{exit_price, percent_of, places},
+    numbers::{exit_price, hours_or_days, percent_of, places},
     words::{
         agent_name,
         funnel::{NOT_A_SETUP, NOT_CONFIRMED, NOT_OFFERED, NOT_REACHED},
@@ -28,15 +30,7 @@ const REFUSALS_SHOWN: usize = 5;
 pub fn replay(out: &mut impl Write, report: &ReplayReport) -> io::Result<()> {
     let data = if report.data == DataKind::Simulated { "a simulated market" } else { "history" };
     writeln!(out, "Paper trading on {data}, in {} mode", report.mode)?;
-    for MarketSpan { market, candles, from, to, .. } in &report.markets {
-        let Market { symbol, venue, timeframe, tick, .. } = market;
-        writeln!(
-            out,
-            "  {symbol} on {venue}: {candles} {timeframe} candles, {} to {}, tick {tick}",
-            or_dash(*from),
-            or_dash(*to)
-        )?;
-    }
+    markets(out, &report.markets)?;
     for (role, agent) in Role::ALL.into_iter().zip([&report.entry_agent, &report.planner, &report.sentinel]) {
         writeln!(out, "  {:<17}{}", format!("{}:", role.title()), agent_name(agent))?;
     }
@@ -53,13 +47,51 @@ pub fn replay(out: &mut impl Write, report: &ReplayReport) -> io::Result<()> {
     }
     heading(out, "Results, after costs")?;
     results(out, &report.summary.accounts)?;
-    let Some(MarketSpan { costs, market, .. }) = report.markets.first() else { return Ok(()) };
-    let exits = if market.venue.capabilities().rests_targets { "stops" } else { "stops and targets" };
-    writeln!(
-        out,
-        "Costs: maker {}%, taker {}%, slippage {}% on {exits}, funding {}% per 8 hours. Fills are pessimistic.",
-        costs.maker_percent, costs.taker_percent, costs.stop_slippage_percent, costs.funding_percent_per_8h
-    )
+    costs(out, &report.markets)
+}
+
+/// What was played of each market.
+pub(super) fn markets(out: &mut impl Write, markets: &[MarketSpan]) -> io::Result<()> {
+    for span in markets {
+        let Market { symbol, venue, timeframe, tick, .. } = &span.market;
+        let time = format!("{} to {}", or_dash(span.from), or_dash(span.to));
+        write!(out, "  {symbol} on {venue}: {} {timeframe} candles, {time}, tick {tick}", span.candles)?;
+        if let Some(count) = span.warm_up_candles {
+            write!(out, ", after {count} of warm-up")?;
+        }
+        if let Some(finer) = span.fills_on {
+            write!(out, ", filled on {finer} candles")?;
+        }
+        writeln!(out)?;
+    }
+    Ok(())
+}
+
+/// What each venue charged, and how much of each market's funding was real.
+pub(super) fn costs(out: &mut impl Write, markets: &[MarketSpan]) -> io::Result<()> {
+    let venues = BTreeMap::from_iter(markets.iter().map(|span| (span.market.venue, span.costs)));
+    let has_real_rates = markets.iter().any(|span| span.funding.is_some());
+    let constant = if has_real_rates { "a funding constant of" } else { "funding" };
+    for (venue, costs) in &venues {
+        let place = if venues.len() > 1 { format!(" at {venue}") } else { String::new() };
+        let exits = if venue.capabilities().rests_targets { "stops" } else { "stops and targets" };
+        writeln!(
+            out,
+            "Costs{place}: maker {}%, taker {}%, slippage {}% on {exits}, {constant} {}% per 8 hours. Fills are pessimistic.",
+            costs.maker_percent, costs.taker_percent, costs.stop_slippage_percent, costs.funding_percent_per_8h
+        )?;
+    }
+    for span in markets.iter().filter(|span| has_real_rates && span.market.venue.capabilities().charges_funding) {
+        let paid = match span.funding {
+            None => "no real funding rates, so the constant throughout".into(),
+            Some(FundingCover { rates, constant_hours: 0 }) => format!("{rates} real funding rates, with no gap"),
+            Some(FundingCover { rates, constant_hours }) => {
+                format!("{rates} real funding rates, and the constant for {}", hours_or_days(constant_hours))
+            }
+        };
+        writeln!(out, "  {}: {paid}", span.market.symbol)?;
+    }
+    Ok(())
 }
 
 pub fn next_step(out: &mut impl Write, database: Option<&Path>) -> io::Result<()> {

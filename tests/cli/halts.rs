@@ -41,6 +41,7 @@ pub async fn account_with_entry(sandbox: &Sandbox, name: &str) -> (Fake, EntryOr
         timeframe: Timeframe::M15,
         tick: "0.01".parse().unwrap(),
         costs: Default::default(),
+        funding: Default::default(),
     };
     let mut tx = store.begin().await.unwrap();
     let lease = lastword_engine::leases::Lease::Market(market.id()).to_string();

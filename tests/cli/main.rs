@@ -5,7 +5,10 @@
 mod coil;
 mod commands;
 mod condor_replay;
+mod condor_sweep;
+mod fetch;
 mod halts;
+mod inputs;
 mod limits;
 mod mcp;
 mod mcp_candles;

@@ -37,7 +37,14 @@ fn candles(file: &str) -> Vec<Candle> {
 fn setups(symbol: &str, candles: &[Candle]) -> Vec<Signal> {
     let symbol = symbol.parse().unwrap();
     let tick = "1".parse().unwrap();
-    let market = Market { venue: Venue::Bybit, symbol, timeframe: Timeframe::M15, tick, costs: Costs::default() };
+    let market = Market {
+        venue: Venue::Bybit,
+        symbol,
+        timeframe: Timeframe::M15,
+        tick,
+        costs: Costs::default(),
+        funding: Default::default(),
+    };
     let mut scanner = Scanner::new(market, Default::default(), Default::default());
     let mut inferred = InferredTick::new(Memory::default());
     let mut setups = Vec::new();

@@ -56,6 +56,7 @@ async fn adjusted_setup() -> (Scanner, Candle, Signal) {
         timeframe: Timeframe::M15,
         tick: "0.01".parse().unwrap(),
         costs: Default::default(),
+        funding: Default::default(),
     };
     let (mut scanner, rules, mut candles) = (
         Scanner::new(market, Default::default(), Default::default()),

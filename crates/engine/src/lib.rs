@@ -5,6 +5,7 @@ pub mod audit_tail;
 pub mod clock;
 pub mod commands;
 pub mod connect;
+mod cost_settings;
 pub mod database;
 pub mod doctor;
 pub mod health;

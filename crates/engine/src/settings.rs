@@ -8,7 +8,6 @@ use std::{
 use lastword_agents::AgentSettings;
 use lastword_gate::{
     account::Limits,
-    costs::Costs,
     ids::{AccountId, MarketId},
     names::{Mode, Venue},
     number::Within,
@@ -23,6 +22,8 @@ use serde::{
     de::{Error, IgnoredAny},
 };
 
+pub use crate::cost_settings::CostSettings;
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
@@ -36,7 +37,7 @@ pub struct Settings {
     #[serde(rename = "levels")]
     pub level_section: LevelSettings,
     pub setups: SetupSettings,
-    pub costs: Costs,
+    pub costs: CostSettings,
     #[serde(deserialize_with = "planner")]
     pub planner: AgentSettings,
     pub entry_agent: AgentSettings,

@@ -9,6 +9,7 @@ use crate::{
     accounts::Caller,
     candles,
     exchange::{EQUITY, Levels, TimeInForce, fee},
+    market_lists,
     request::{number, or_empty, signature, text},
 };
 
@@ -67,6 +68,11 @@ fn route_account(caller: &mut Caller, request: &Request) -> Answer {
         "account/info" if quirks.isolated_margin => Ok(json!({"marginMode": "ISOLATED_MARGIN"})),
         "account/info" => Ok(json!({"marginMode": "REGULAR_MARGIN"})),
         "position/set-leverage" if quirks.portfolio_margin => Err((110038, "pm mode cannot set leverage")),
+        "market/tickers" | "market/instruments-info" if request.param("category") != "linear" => {
+            Err((10001, "Illegal category"))
+        }
+        "market/tickers" if symbol.is_empty() => Ok(market_lists::bybit_tickers(markets.map(|exchange| &**exchange))),
+        "market/instruments-info" if symbol.is_empty() => Ok(paged(request, all_instruments(caller))),
         "position/list" if symbol.is_empty() => {
             let rows = markets.flat_map(|exchange| positions(exchange));
             Ok(paged(request, rows.filter(|row| row["side"] != "").collect()))
@@ -92,6 +98,7 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
             Ok(paged(request, vec![instrument(exchange, "OTHERUSDT"), instrument(exchange, &exchange.symbol)]))
         }
         "market/tickers" => Ok(json!({"list": [{"symbol": request.param("symbol"), "lastPrice": exchange.price}]})),
+        "market/funding/history" => market_lists::bybit_funding(exchange, request),
         "market/kline" => klines(exchange, request),
         "account/wallet-balance" => Ok(wallet(exchange)),
         "position/list" => Ok(paged(request, positions(exchange))),
@@ -127,6 +134,16 @@ fn paged(request: &Request, rows: Vec<Value>) -> Value {
     let at = request.param("cursor").split(':').next().unwrap().parse().unwrap_or(0);
     let cursor = if at < rows.len() { format!("{}%3A1%2C621%3A1", at + 1) } else { String::new() };
     json!({"list": Vec::from_iter(rows.get(at)), "nextPageCursor": cursor})
+}
+
+/// With a dated future and a USDC perpetual, as the real list has.
+fn all_instruments(caller: &Caller) -> Vec<Value> {
+    let mut dated = instrument(&caller.markets[0], "SIMUSDT-26DEC25");
+    dated["contractType"] = "LinearFutures".into();
+    let mut in_usdc = instrument(&caller.markets[0], "SIMPERP");
+    in_usdc["settleCoin"] = "USDC".into();
+    let listed = caller.markets.iter().filter(|exchange| !exchange.quirks.is_delisted);
+    listed.map(|exchange| instrument(exchange, &exchange.symbol)).chain([dated, in_usdc]).collect()
 }
 
 fn instrument(exchange: &Exchange, symbol: &str) -> Value {

@@ -118,6 +118,10 @@ pub struct Exchange {
     pub options: OptionBook,
     /// Candles by their open time in milliseconds, which Bybit and Alpaca serve in place of made-up ones.
     pub minutes: Option<BTreeMap<i64, [Decimal; 4]>>,
+    /// Funding rates by their time in milliseconds. Each is listed once that time has come.
+    pub funding_rates: BTreeMap<i64, Decimal>,
+    /// The value traded in the last 24 hours.
+    pub turnover: Decimal,
     pub(crate) exits: Vec<Exits>,
     pub(crate) fills: Vec<Fill>,
     /// Positive when paid.
@@ -154,6 +158,8 @@ impl Exchange {
             orders: Vec::new(),
             options: OptionBook::default(),
             minutes: None,
+            funding_rates: BTreeMap::new(),
+            turnover: dec!(1_000_000),
             exits: Vec::new(),
             fills: Vec::new(),
             funding: Vec::new(),

@@ -12,6 +12,7 @@ pub mod database;
 mod exchange;
 mod host;
 mod limits;
+mod market_lists;
 pub mod model;
 mod okx;
 mod request;

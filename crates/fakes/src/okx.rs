@@ -10,6 +10,7 @@ use crate::{
     accounts::Caller,
     candles,
     exchange::{EQUITY, Exits, Levels, TimeInForce, fee},
+    market_lists,
     request::{number, or_empty, signature, text},
 };
 
@@ -71,6 +72,17 @@ fn route_account(caller: &mut Caller, request: &Request) -> Answer {
             "posMode": if quirks.hedge_mode { "long_short_mode" } else { "net_mode" },
             "perm": if quirks.key_can_withdraw { "read_only,withdraw,trade" } else { "read_only,trade" },
         })]),
+        "market/tickers" | "public/instruments" if request.param("instType") != "SWAP" => {
+            Err((51000, "Parameter instType error"))
+        }
+        "market/tickers" => Ok(market_lists::okx_tickers(markets.map(|exchange| &**exchange))),
+        "public/instruments" if instrument.is_empty() => {
+            let mut inverse = listing(&caller.markets[0]);
+            inverse["instId"] = "SIM-USD-SWAP".into();
+            inverse["ctType"] = "inverse".into();
+            let listed = markets.filter(|exchange| !exchange.quirks.is_delisted);
+            Ok(listed.map(|exchange| listing(exchange)).chain([inverse]).collect())
+        }
         "account/positions" if instrument.is_empty() => Ok(markets.map(|exchange| position(exchange)).collect()),
         "trade/orders-pending" => {
             Ok(markets.flat_map(|exchange| exchange.working().map(|index| order(exchange, index))).collect())
@@ -87,13 +99,9 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
     match request.path.trim_start_matches("/api/v5/") {
         _ if named && exchange.quirks.is_delisted => Err((51001, "Instrument ID does not exist")),
         "public/time" => Ok(vec![json!({"ts": now})]),
-        "public/instruments" => Ok(vec![json!({
-            "instId": exchange.symbol, "ctType": "linear", "settleCcy": "USDT", "state": "live", "ruleType": "normal",
-            "expTime": "", "ctVal": COINS_PER_CONTRACT, "ctMult": "1", "tickSz": exchange.tick,
-            "lotSz": contracts(exchange.lot), "minSz": contracts(exchange.lot), "lever": "100",
-            "maxMktSz": contracts(exchange.max_market_qty),
-        })]),
+        "public/instruments" => Ok(vec![listing(exchange)]),
         "market/ticker" => Ok(vec![json!({"instId": request.param("instId"), "last": exchange.price, "ts": now})]),
+        "public/funding-rate-history" => market_lists::okx_funding(exchange, request),
         "market/history-candles" => candle_rows(exchange, request),
         "account/balance" => Ok(vec![
             json!({"totalEq": "", "details": [{"ccy": "USDT", "eq": EQUITY, "availEq": "", "availBal": EQUITY}]}),
@@ -143,6 +151,15 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
         }
         other => panic!("the fake has no {other}"),
     }
+}
+
+fn listing(exchange: &Exchange) -> Value {
+    json!({
+        "instId": exchange.symbol, "ctType": "linear", "settleCcy": "USDT", "state": "live", "ruleType": "normal",
+        "expTime": "", "ctVal": COINS_PER_CONTRACT, "ctMult": "1", "tickSz": exchange.tick,
+        "lotSz": contracts(exchange.lot), "minSz": contracts(exchange.lot), "lever": "100",
+        "maxMktSz": contracts(exchange.max_market_qty),
+    })
 }
 
 fn position(exchange: &Exchange) -> Value {

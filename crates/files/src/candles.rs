@@ -4,24 +4,26 @@ use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::units::Tick;
-use lastword_market::{Candle, InferredTick, Memory, Timeframe};
+use lastword_market::{Calendar, Candle, InferredTick, Memory, Rollup, Timeframe};
 use rust_decimal::Decimal;
 
 use super::{
-    FileError, TimeOptions, candle_json,
+    Data, FileError, TimeOptions,
     candle_layout::Layout,
-    table::{Row, Table},
+    json_rows,
+    table::{Place, Row, Table},
 };
 
 /// The timeframe is read off the start alone, so that later candles cannot change earlier results.
 const CANDLES_TO_INFER_FROM: usize = 200;
+const FEWEST_COLUMNS: usize = 4;
 const MAX_CANDLES: usize = 10_000_000;
 const CANDLES_PER_PROGRESS_REPORT: usize = 1 << 14;
 
 #[derive(Debug, Clone, Default)]
 pub struct CandleOptions {
     pub times: TimeOptions,
-    /// Inferred if `None`.
+    /// Inferred if `None`, or if the first candles are closer together than this.
     pub timeframe: Option<Timeframe>,
 }
 
@@ -45,26 +47,13 @@ pub struct Gap {
 struct Placed {
     candle: Candle,
     file: usize,
-    /// Its line in a table, and its number in JSON.
+    /// Its line, row or number in its file.
     place: u32,
 }
 
 struct Source<'a> {
     path: &'a Path,
-    is_json: bool,
-}
-
-impl Source<'_> {
-    fn name_of(&self, place: u32) -> String {
-        format!("{} {place}", if self.is_json { "candle" } else { "line" })
-    }
-
-    fn error(&self, place: u32, cause: String) -> FileError {
-        if self.is_json {
-            return FileError::new(self.path, None, format_args!("{}: {cause}", self.name_of(place)));
-        }
-        FileError::new(self.path, Some(place), cause)
-    }
+    place: Place,
 }
 
 /// Joins `paths`, which hold parts of one market in any order. `on_progress` is told how many candles have been read.
@@ -78,11 +67,8 @@ pub fn read_candles(
     let mut unterminated = Vec::new();
     let mut first_step = None;
     for (file, path) in paths.iter().enumerate() {
-        let mut text = super::open_text(path)?;
         let before = rows.len();
-        let is_json = candle_json::starts(super::start_of(path, &mut text)?);
-        sources.push(Source { path, is_json });
-        let keep = |candle, place| {
+        let mut keep = |candle, place| {
             if rows.len() == MAX_CANDLES {
                 return Err("a market has at most 10 million candles; use a shorter period".to_owned());
             }
@@ -92,13 +78,22 @@ pub fn read_candles(
             }
             Ok(())
         };
-        if is_json {
-            candle_json::read(path, text, &options.times, keep)?;
-        } else {
-            let mut table = Table::new(path, text)?;
-            read_table(&mut table, &options.times, keep)?;
-            unterminated.extend(table.unterminated_line().map(|line| (path.clone(), line)));
-        }
+        let place = match Data::open(path, FEWEST_COLUMNS, json_rows::starts)? {
+            Data::Json(text) => {
+                let mut layout = None;
+                json_rows::read(path, text, |row| {
+                    let layout = layout.get_or_insert_with(|| Layout::positional(row, &options.times));
+                    keep(layout.candle(row)?, row.line)
+                })?;
+                Place::Candle
+            }
+            Data::Table(mut table) => {
+                read_table(&mut table, &options.times, keep)?;
+                unterminated.extend(table.unterminated_line().map(|line| (path.clone(), line)));
+                table.place()
+            }
+        };
+        sources.push(Source { path, place });
         let step = shortest_step(&rows[before..]);
         if let Some((first, own)) = first_step.zip(step).filter(|(first, own)| first != own) {
             let cause =
@@ -136,7 +131,10 @@ fn shortest_step(rows: &[Placed]) -> Option<SignedDuration> {
 }
 
 fn into_series(mut rows: Vec<Placed>, sources: &[Source], timeframe: Option<Timeframe>) -> Result<Series, FileError> {
-    let error = |row: &Placed, cause: String| sources[row.file].error(row.place, cause);
+    let error = |row: &Placed, cause: String| {
+        let source = &sources[row.file];
+        source.place.error(source.path, row.place, cause)
+    };
     rows.sort_unstable_by_key(|row| (row.candle.open_time, row.file, row.place));
     let read = rows.len();
     rows.dedup_by(|later, earlier| later.candle == earlier.candle);
@@ -153,12 +151,13 @@ fn into_series(mut rows: Vec<Placed>, sources: &[Source], timeframe: Option<Time
             later,
             format!(
                 "duplicate time {time}, with other values than at {file}{}",
-                sources[earlier.file].name_of(earlier.place)
+                sources[earlier.file].place.name(earlier.place)
             ),
         ));
     }
     let closest = rows.windows(2).take(CANDLES_TO_INFER_FROM).min_by_key(|pair| step(pair));
-    let timeframe = match (timeframe, closest, rows.first()) {
+    let named = timeframe.filter(|named| closest.is_none_or(|pair| step(pair) >= named.duration()));
+    let timeframe = match (named, closest, rows.first()) {
         (Some(timeframe), ..) => timeframe,
         (None, Some(pair), _) => {
             Timeframe::ALL.into_iter().find(|timeframe| timeframe.duration() == step(pair)).ok_or_else(|| {
@@ -190,6 +189,17 @@ impl Series {
         let spans =
             self.candles.windows(2).map(|pair| Gap { from: pair[0].close_time(self.timeframe), to: pair[1].open_time });
         spans.filter(|gap| gap.from < gap.to)
+    }
+
+    /// Its candles joined into longer ones. A period that the series begins or ends inside is left out.
+    pub fn resampled(&self, timeframe: Timeframe, calendar: Calendar) -> Vec<Candle> {
+        let mut rollup = Rollup::new(timeframe, calendar);
+        let mut bars = Vec::new();
+        for candle in &self.candles {
+            bars.extend(rollup.close_before(candle));
+            bars.extend(rollup.add(candle, candle.close_time(self.timeframe)));
+        }
+        bars.into_iter().map(|bar| bar.candle).collect()
     }
 
     /// The last decimal place that the first prices use.

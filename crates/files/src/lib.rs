@@ -1,9 +1,11 @@
 //! Files of market data and of signals, as people save them.
 
-mod candle_json;
 mod candle_layout;
 mod candles;
 mod chains;
+mod funding;
+mod json_rows;
+mod names;
 mod numbers;
 mod read_ahead;
 mod signals;
@@ -19,10 +21,19 @@ use std::{
 
 use flate2::bufread::MultiGzDecoder;
 
-use self::read_ahead::ReadAhead;
+use self::{
+    read_ahead::ReadAhead,
+    table::{
+        Table,
+        delimited::Delimited,
+        feather::{self, Feather},
+    },
+};
 
 pub use candles::{CandleOptions, Gap, Series, read_candles};
 pub use chains::{ChainHistory, ChainOptions, quote_time, read_chain, read_history};
+pub use funding::read_funding;
+pub use names::{Holds, fetched_funding_path, freqtrade_symbol, funding_beside};
 pub use signals::{SignalFile, SignalRow, read_signals};
 pub use times::{DateOrder, TimeOptions};
 
@@ -31,7 +42,7 @@ const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const OTHER_FORMATS: [(&[u8], &str); 4] = [
     (b"PK\x03\x04", "it is a ZIP archive or an Excel workbook; unpack it, or save the sheet as CSV"),
     (b"\xd0\xcf\x11\xe0", "it is an Excel workbook; save the sheet as CSV"),
-    (b"ARROW1", "it is a Feather file; convert it to CSV, or with `freqtrade convert-data` to JSON"),
+    (b"FEA1", "it is in Feather's first format; save it again with a newer pandas, or as CSV"),
     (b"PAR1", "it is a Parquet file; convert it to CSV"),
 ];
 
@@ -70,17 +81,60 @@ pub fn open(path: &Path) -> Result<File, FileError> {
     File::open(path).map_err(|error| FileError::new(path, None, format_args!("cannot open it: {error}")))
 }
 
-/// A file's text, unpacked if it is gzipped.
-fn open_text(path: &Path) -> Result<ReadAhead, FileError> {
-    let mut file = BufReader::with_capacity(1 << 16, open(path)?);
-    let unreadable = |error| FileError::unreadable(path, None, &error);
-    let start = file.fill_buf().map_err(unreadable)?;
-    if let Some((_, advice)) = OTHER_FORMATS.iter().find(|(magic, _)| start.starts_with(magic)) {
-        return Err(FileError::new(path, None, advice));
+/// An open file.
+enum Data {
+    Table(Table),
+    Json(ReadAhead),
+}
+
+/// A file by what holds its contents, which its first bytes tell.
+enum Contained {
+    Table(Table),
+    /// Unpacked, if it was gzipped.
+    Text(ReadAhead),
+}
+
+impl Contained {
+    fn open(path: &Path) -> Result<Contained, FileError> {
+        let mut file = BufReader::with_capacity(1 << 16, open(path)?);
+        let unreadable = |error| FileError::unreadable(path, None, &error);
+        let start = file.fill_buf().map_err(unreadable)?;
+        if let Some((_, advice)) = OTHER_FORMATS.iter().find(|(magic, _)| start.starts_with(magic)) {
+            return Err(FileError::new(path, None, advice));
+        }
+        if start.starts_with(feather::MAGIC) {
+            return Ok(Contained::Table(Table::new(path, Feather::new(path, file.into_inner())?)));
+        }
+        let text = if start.starts_with(&GZIP_MAGIC) {
+            ReadAhead::new(as_text(MultiGzDecoder::new(file)))
+        } else {
+            ReadAhead::new(as_text(file))
+        };
+        text.map(Contained::Text).map_err(unreadable)
     }
-    let is_packed = start.starts_with(&GZIP_MAGIC);
-    if is_packed { ReadAhead::new(as_text(MultiGzDecoder::new(file))) } else { ReadAhead::new(as_text(file)) }
-        .map_err(unreadable)
+
+    /// A text is taken to have at least `columns` columns.
+    fn into_table(self, path: &Path, columns: usize) -> Result<Table, FileError> {
+        match self {
+            Contained::Table(table) => Ok(table),
+            Contained::Text(text) => Ok(Table::new(path, Delimited::new(path, text, columns)?)),
+        }
+    }
+}
+
+impl Data {
+    /// A table of at least `columns` columns, unless `is_json` says otherwise of the start of its text.
+    fn open(path: &Path, columns: usize, is_json: fn(&[u8]) -> bool) -> Result<Data, FileError> {
+        let mut file = Contained::open(path)?;
+        let is_json = match &mut file {
+            Contained::Text(text) => is_json(start_of(path, text)?),
+            Contained::Table(_) => false,
+        };
+        match file {
+            Contained::Text(text) if is_json => Ok(Data::Json(text)),
+            other => other.into_table(path, columns).map(Data::Table),
+        }
+    }
 }
 
 /// The first part of the text, which stays unread.

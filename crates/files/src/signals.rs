@@ -70,7 +70,7 @@ struct Layout {
 
 /// The first bad row is an error, so that no result rests on part of a file.
 pub fn read_signals(path: &Path, times: &TimeOptions) -> Result<SignalFile, FileError> {
-    let mut table = Table::of_at_least(FEWEST_COLUMNS, path, super::open_text(path)?)?;
+    let mut table = super::Contained::open(path)?.into_table(path, FEWEST_COLUMNS)?;
     let layout = Layout::detect(&mut table, times)?;
     let header_names = layout.header.names();
     let mut rows = Vec::new();

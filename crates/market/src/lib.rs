@@ -4,6 +4,7 @@
 pub mod agent_trade;
 mod calendar;
 mod candle;
+mod funding;
 mod inferred_tick;
 pub mod levels;
 mod market;
@@ -16,6 +17,7 @@ mod timeframe;
 
 pub use calendar::{Calendar, Session};
 pub use candle::{Bar, Candle, CandleError};
+pub use funding::{FundingRates, Held, ImpossibleRate, Settlement};
 pub use inferred_tick::InferredTick;
 pub use market::Market;
 pub use memory::Memory;

@@ -8,7 +8,7 @@ use lastword_gate::{
 };
 use serde::Serialize;
 
-use crate::Timeframe;
+use crate::{FundingRates, Timeframe};
 
 /// One symbol on one venue.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -19,6 +19,8 @@ pub struct Market {
     pub tick: Tick,
     #[serde(skip)]
     pub costs: Costs,
+    #[serde(skip)]
+    pub funding: FundingRates,
 }
 
 impl Market {

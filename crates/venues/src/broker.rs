@@ -15,7 +15,7 @@ use lastword_gate::{
     units::{Qty, Tick},
     venue::{Guarded, Holding, OrderReport, VenueError},
 };
-use lastword_market::Timeframe;
+use lastword_market::{Settlement, Timeframe};
 
 use crate::{Pause, Turn};
 
@@ -94,4 +94,10 @@ pub trait CandleSource: Send + Sync {
         timeframe: Timeframe,
         span: Range<Timestamp>,
     ) -> Result<crate::Candles, VenueError>;
+
+    /// The funding that was settled within `span`, oldest first, as far back as the venue keeps it.
+    async fn funding(&self, symbol: &Symbol, span: Range<Timestamp>) -> Result<Vec<Settlement>, VenueError>;
+
+    /// Up to `count` of the USDT perpetuals that can be entered, by the value traded in the last 24 hours.
+    async fn most_traded(&self, count: usize) -> Result<Vec<Symbol>, VenueError>;
 }

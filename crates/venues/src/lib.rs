@@ -5,6 +5,7 @@ mod broker;
 mod bybit;
 mod candle_pages;
 mod checkup;
+mod funding_pages;
 mod http;
 mod okx;
 mod options_broker;

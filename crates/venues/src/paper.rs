@@ -11,11 +11,15 @@ use jiff::{SignedDuration, Timestamp, civil::Date};
 use lastword_files::{ChainOptions, read_chain};
 use lastword_gate::{
     ids::Symbol,
-    options::{Action, Execution, PerShare, Right, Ticket, TicketTerms, Ticks, Usd, market_price, new_york_date},
+    options::{
+        Action, Execution, NetCredit, PerShare, Right, Ticket, TicketTerms, Ticks, Usd, market_price, new_york_date,
+    },
     trading_days::trading_days_back_from,
+    units::Fraction,
 };
 use lastword_market::{Calendar, Timeframe};
 use lastword_options::{Assumptions, Chain};
+use rust_decimal::Decimal;
 use tokio::sync::OnceCell;
 
 use crate::{Funding, OptionsBroker, TicketReport, VenueError, simulated};
@@ -31,13 +35,27 @@ pub enum QuoteSource {
 pub struct PaperOptions {
     quotes: QuoteSource,
     file: OnceCell<Arc<Chain>>,
+    /// How far from the natural price toward the mid an order fills.
+    toward_mid: Fraction,
 }
 
 impl PaperOptions {
     pub const STARTING_CASH: Usd = Usd::from_units(10_000_000);
 
     pub fn new(quotes: QuoteSource) -> PaperOptions {
-        PaperOptions { quotes, file: OnceCell::new() }
+        PaperOptions { quotes, file: OnceCell::new(), toward_mid: Fraction::clamped(Decimal::ZERO) }
+    }
+
+    /// For a replay that assumes better fills than the quotes promise.
+    pub fn filling(self, toward_mid: Fraction) -> PaperOptions {
+        PaperOptions { toward_mid, ..self }
+    }
+
+    /// The natural price, improved by whole cents. What costs money never comes to pay.
+    fn fill_price(&self, natural: NetCredit, mid: NetCredit) -> NetCredit {
+        let improvement = (mid - natural).to_decimal() * self.toward_mid.get();
+        let improved = natural + NetCredit::new(improvement.trunc_with_scale(2)).unwrap_or_default();
+        if natural < NetCredit::ZERO { improved.min(NetCredit::ZERO) } else { improved }
     }
 
     async fn quotes_for(&self, ticker: &Symbol, now: Timestamp) -> Result<Arc<Chain>, VenueError> {
@@ -63,9 +81,9 @@ impl PaperOptions {
 
     async fn execution(&self, ticket: &TicketTerms, now: Timestamp) -> Result<Option<Execution>, VenueError> {
         let chain = self.quotes_for(&ticket.ticker, now).await?;
-        let natural = market_price(&ticket.legs, chain.as_ref()).ok().map(|(natural, _)| natural);
+        let price = market_price(&ticket.legs, chain.as_ref()).ok().map(|(natural, mid)| self.fill_price(natural, mid));
         let fees = ticket.legs.iter().map(|_| Assumptions::default().fee_per_contract.times(ticket.qty)).sum();
-        Ok(natural.filter(|natural| *natural >= ticket.limit).map(|net_credit| Execution {
+        Ok(price.filter(|price| *price >= ticket.limit).map(|net_credit| Execution {
             qty: ticket.qty,
             net_credit,
             fees,

@@ -30,6 +30,15 @@ pub fn exit_price(trade: &Trade) -> String {
     places(trade.exit_price.get(), trade.entry_price.get().scale())
 }
 
+/// A length of time, in days once it is two or more.
+pub fn hours_or_days(hours: i64) -> String {
+    match hours {
+        1 => "1 hour".into(),
+        ..48 => format!("{hours} hours"),
+        _ => format!("{} days", places(Decimal::from(hours) / Decimal::from(24), 1)),
+    }
+}
+
 /// The nearest float, for a plot or a chart.
 pub fn float(value: Decimal) -> f64 {
     value.to_f64().unwrap_or_default()

@@ -1,8 +1,9 @@
-//! `condors`: the options desk's search and its replay.
+//! `condors`: the options desk's search, its replay and its sweep.
 
 mod replay;
 mod scan;
 mod search;
+mod sweep;
 
 use anyhow::Result;
 
@@ -12,11 +13,14 @@ pub enum Command {
     Scan(scan::Args),
     /// Trade a saved strategy, or the scan's filters, over daily chains on a paper account
     Replay(replay::Args),
+    /// Replay every combination of some filters and exit rules, and walk forward over them
+    Sweep(sweep::Args),
 }
 
 pub async fn run(command: Command) -> Result<()> {
     match command {
         Command::Scan(args) => scan::run(args).await,
         Command::Replay(args) => replay::run(args).await,
+        Command::Sweep(args) => sweep::run(args).await,
     }
 }

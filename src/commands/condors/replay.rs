@@ -9,7 +9,7 @@ use lastword_gate::{
     ids::{AccountId, Symbol},
     number::Within,
     options::{Contracts, RiskProfile},
-    units::{Percent, Ratio},
+    units::{Fraction, Percent, Ratio},
 };
 use lastword_options::ExitRules;
 use lastword_research::condors::CondorReplay;
@@ -25,6 +25,16 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    replay: ReplayArgs,
+}
+
+/// What to replay. `condors sweep` takes the same options.
+#[derive(clap::Args)]
+pub struct ReplayArgs {
     /// Daily chains: one file with a date column, or a file for each day; plain or gzipped
     #[arg(long, value_name = "FILE", required = true, num_args = 1..)]
     history: Vec<PathBuf>,
@@ -46,9 +56,9 @@ pub struct Args {
     /// Open the day's best match whenever fewer positions than this are open
     #[arg(long, value_name = "N", default_value = "1", value_parser = whole::<1, 100>)]
     max_open: Within<1, 100>,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
+    /// Where orders fill: natural, mid, or a share of the way from one to the other, such as 0.5
+    #[arg(long, value_name = "WHERE", default_value = "natural", value_parser = toward_mid)]
+    fill: Fraction,
     #[command(flatten)]
     search: SearchArgs,
     #[command(flatten)]
@@ -97,31 +107,37 @@ struct Stored {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let request = args.search.request(1)?;
-    if let Some(rule) = args.exits.over(ExitRules::default()).set_to_zero().first() {
-        return Err(Usage(format!("{} must be above 0", flag(&rule.to_string()))).into());
-    }
-    let Stored { strategy, risk_profile, exit_rules } = stored(&args).await?;
-    let history = {
-        let ticker = args.ticker.as_ref().or(strategy.as_ref().map(|saved| &saved.ticker));
-        let progress = Progress::new("Reading quotes", None);
-        read_history(&args.history, ticker, args.date_order, |quotes| progress.set(quotes))?
-    };
-    let progress = Progress::new("Replaying days", Some(history.days.len()));
-    let replay = CondorReplay {
-        request: request(history.ticker.clone()),
-        history: Arc::new(history),
-        strategy,
-        qty: args.qty,
-        max_open: args.max_open.count(),
-        risk_profile,
-        exit_rules: args.exits.over(exit_rules),
-    };
+    let replay = args.replay.load().await?;
+    let progress = Progress::new("Replaying days", Some(replay.history.days.len()));
     let report = replay.run(move |days| progress.set(days)).await?;
     Ok(render::report(args.json, &report, |out| render::condor_replay(out, &report, flag))?)
 }
 
-async fn stored(args: &Args) -> Result<Stored> {
+impl ReplayArgs {
+    /// Checks the options, and then reads the history.
+    pub async fn load(&self) -> Result<CondorReplay> {
+        let request = self.search.request(1)?;
+        if let Some(rule) = self.exits.over(ExitRules::default()).set_to_zero().first() {
+            return Err(Usage(format!("{} must be above 0", flag(&rule.to_string()))).into());
+        }
+        let Stored { strategy, risk_profile, exit_rules } = stored(self).await?;
+        let ticker = self.ticker.as_ref().or(strategy.as_ref().map(|saved| &saved.ticker));
+        let progress = Progress::new("Reading quotes", None);
+        let history = read_history(&self.history, ticker, self.date_order, |quotes| progress.set(quotes))?;
+        Ok(CondorReplay {
+            request: request(history.ticker.clone()),
+            history: Arc::new(history),
+            strategy,
+            qty: self.qty,
+            max_open: self.max_open,
+            risk_profile,
+            exit_rules: self.exits.over(exit_rules),
+            fill: self.fill,
+        })
+    }
+}
+
+async fn stored(args: &ReplayArgs) -> Result<Stored> {
     if args.strategy.is_none() && args.account.is_none() {
         return Ok(Stored::default());
     }
@@ -141,6 +157,15 @@ async fn stored(args: &Args) -> Result<Stored> {
         Ok(stored)
     })
     .await
+}
+
+fn toward_mid(text: &str) -> Result<Fraction, &'static str> {
+    let share = match text {
+        "natural" => "0",
+        "mid" => "1",
+        number => number,
+    };
+    share.parse().map_err(|_| "expected natural, mid, or a number from 0 to 1")
 }
 
 fn whole<const MIN: u32, const MAX: u32>(text: &str) -> Result<Within<MIN, MAX>, String> {

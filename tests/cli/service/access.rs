@@ -162,6 +162,7 @@ async fn world() -> World {
         timeframe: Timeframe::M15,
         tick: "0.01".parse().unwrap(),
         costs: Default::default(),
+        funding: Default::default(),
     };
     let histories = vec![MarketHistory::new(market, lastword_venues::simulated::candles(1, Timeframe::M15, 2_000))];
     let settings = Settings {

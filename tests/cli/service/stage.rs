@@ -44,6 +44,7 @@ impl Script {
             timeframe: Timeframe::M1,
             tick: "0.01".parse().unwrap(),
             costs: Default::default(),
+            funding: Default::default(),
         };
         let fresh = || Scanner::new(market.clone(), Default::default(), Default::default());
         let moved =

@@ -123,6 +123,7 @@ impl Example {
             timeframe: Timeframe::M15,
             tick: "0.01".parse().ok()?,
             costs: Costs::default(),
+            funding: Default::default(),
         };
         let candles = simulated::candles(SEED, market.timeframe, MOST_CANDLES);
         let mut scanner = Scanner::new(market, LevelSettings::default(), settings);

@@ -5,14 +5,18 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{ids::MarketId, names::Venue};
-use lastword_market::{Candle, Market, setup::Scanner};
+use lastword_market::{Candle, FundingRates, Market, setup::Scanner};
 use lastword_perps::{Event, Happened, paper::Mark};
 use lastword_venues::CandleSource;
 use tokio::{sync::watch, time::sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Pass, RETRY_AFTER, Trouble, Worker, cursor::Cursor, paper_fills::PaperFills, second_reading::SecondReading,
+    Pass, RETRY_AFTER, Trouble, Worker,
+    cursor::Cursor,
+    funding::{self, FundingReader},
+    paper_fills::PaperFills,
+    second_reading::SecondReading,
 };
 use crate::{perps::Desk, readings::Feed, service::Service, venue_call::in_time};
 
@@ -37,6 +41,7 @@ struct Watching {
     desk: Desk,
     cursor: Cursor,
     paper: PaperFills,
+    funding: FundingReader,
     feed: Feed,
     /// Candles up to here only build the levels: they were acted on before, or came before the first start.
     history_until: Timestamp,
@@ -70,13 +75,20 @@ impl MarketWorker {
         // Candles that were missed while the service was down are acted on, so they need a whole warm-up behind them too.
         let history_until = feed.last_close.unwrap_or(now).max(now - warm_up);
         let from = history_until.min(now) - warm_up;
-        let market = Market { venue, symbol: symbol.clone(), timeframe, tick, costs: settings.costs.on(venue) };
+        let costs = settings.costs.on(venue);
+        let funding = if venue.capabilities().charges_funding {
+            FundingReader::none_read_yet(history_until.min(now))
+        } else {
+            FundingRates::default()
+        };
+        let market = Market { venue, symbol: symbol.clone(), timeframe, tick, costs, funding };
         Ok(Watching {
             scanner: Scanner::new(market, settings.levels(), settings.setups.clone()),
             cursor: Cursor::new(source.clone(), symbol, timeframe, from),
             history_until,
             charted_until: feed.last_close,
             paper: PaperFills::default(),
+            funding: FundingReader::new(),
             opened_at: now,
             priced_at: Timestamp::UNIX_EPOCH,
             service,
@@ -99,6 +111,7 @@ impl Worker for MarketWorker {
             self.state = Some(self.open().await?);
             return Ok(Pass::Preparing);
         };
+        state.read_funding().await;
         // Fills come first, so that an entry which filled is not cancelled by the candle that filled it.
         let paper = state.serve_paper().await;
         if matches!(paper, Ok(true)) {
@@ -140,6 +153,18 @@ impl Worker for MarketWorker {
 }
 
 impl Watching {
+    /// It keeps clear of a candle's close, so that it delays no order. Candles that are long past can wait for it.
+    async fn read_funding(&mut self) {
+        let now = self.service.now();
+        let market = self.scanner.market();
+        let is_catching_up = self.scanner.last_close() < Some(now - market.timeframe.duration() * 2);
+        if (is_catching_up || self.cursor.wait(now) > funding::READ_TIMEOUT)
+            && let Some(rates) = self.funding.read(self.source.as_ref(), market, now).await
+        {
+            self.scanner.set_funding(rates);
+        }
+    }
+
     /// Gives the paper accounts their prices and fills. True if there is more to play to them at once.
     async fn serve_paper(&mut self) -> Result<bool, Trouble> {
         let service = &self.service;

@@ -5,6 +5,7 @@
 mod condors;
 mod cursor;
 mod expirer;
+mod funding;
 mod jobs;
 mod market;
 mod node;

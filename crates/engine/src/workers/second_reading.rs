@@ -15,7 +15,7 @@ use lastword_gate::{
     ids::Symbol,
     units::{Price, Tick},
 };
-use lastword_market::{Candle, Timeframe};
+use lastword_market::{Candle, Settlement, Timeframe};
 use lastword_venues::{CandleSource, Candles, VenueError};
 use rust_decimal::{Decimal, dec};
 use tokio::time::sleep;
@@ -102,6 +102,14 @@ impl CandleSource for SecondReading {
             self.believed().close = Some(last.close);
         }
         Ok(candles)
+    }
+
+    async fn funding(&self, symbol: &Symbol, span: Range<Timestamp>) -> Result<Vec<Settlement>, VenueError> {
+        self.source.funding(symbol, span).await
+    }
+
+    async fn most_traded(&self, count: usize) -> Result<Vec<Symbol>, VenueError> {
+        self.source.most_traded(count).await
     }
 }
 

@@ -49,7 +49,14 @@ pub async fn new_database(folder: &TempDir) -> Location {
 
 pub fn market(symbol: &str) -> Market {
     let (symbol, tick) = (symbol.parse().unwrap(), "0.01".parse().unwrap());
-    Market { venue: Venue::Bybit, symbol, timeframe: Timeframe::M15, tick, costs: Costs::default() }
+    Market {
+        venue: Venue::Bybit,
+        symbol,
+        timeframe: Timeframe::M15,
+        tick,
+        costs: Costs::default(),
+        funding: Default::default(),
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -26,7 +26,7 @@ impl PaperBroker {
     }
 
     pub fn on_candle(&self, market: &Market, candle: &Candle) {
-        self.ledger().show(market, candle);
+        self.ledger().show(market, candle, candle.close_time(market.timeframe));
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {

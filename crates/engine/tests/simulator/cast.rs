@@ -84,6 +84,7 @@ impl Cast {
             timeframe: self.settings.service.timeframe,
             tick: "0.01".parse().unwrap(),
             costs: self.settings.costs.on(venue),
+            funding: Default::default(),
         };
         let mut scanner = Scanner::new(market, self.settings.levels(), self.settings.setups.clone());
         candles.iter().enumerate().filter_map(move |(at, candle)| {

@@ -20,8 +20,9 @@ use lastword_options::{Chain, Feed};
 
 use self::days::Wanted;
 pub use self::history::{ChainHistory, read_history};
-use super::{DateOrder, FileError, TimeOptions, table::Table};
+use super::{Data, DateOrder, FileError, TimeOptions};
 
+const FEWEST_COLUMNS: usize = 4;
 const MAX_CONTRACTS: usize = 200_000;
 
 /// Supplies or overrides what a file lacks.
@@ -102,10 +103,10 @@ fn read_days(
     wanted: Wanted,
     on_progress: impl Fn(usize),
 ) -> Result<Vec<Contents>, FileError> {
-    let mut text = super::open_text(path)?;
-    if !super::start_of(path, &mut text)?.trim_ascii_start().starts_with(b"{") {
-        return rows::read(Table::new(path, text)?, root_for(path, options), options, wanted, on_progress);
-    }
+    let text = match Data::open(path, FEWEST_COLUMNS, |start| start.trim_ascii_start().starts_with(b"{"))? {
+        Data::Table(table) => return rows::read(table, root_for(path, options), options, wanted, on_progress),
+        Data::Json(text) => text,
+    };
     let mut contents = cboe_json::read(path, text)?;
     contents.quotes.retain(|contract, _| options.admits(&contract.root));
     Ok(vec![contents])

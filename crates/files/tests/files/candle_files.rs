@@ -151,7 +151,7 @@ fn bad_json_and_other_formats_name_their_cause() {
         ("[".repeat(100_000), "longer than 64 KiB"),
         (format!("[[\"{}", "9".repeat(100_000)), "longer than 64 KiB"),
         ("PK\x03\x04\x14".into(), "ZIP archive"),
-        ("ARROW1".into(), "Feather"),
+        ("FEA1".into(), "Feather"),
     ] {
         let error = read(&text).unwrap_err();
         assert!(error.cause.contains(cause), "expected `{cause}`, got {error}");

@@ -2,3 +2,5 @@
 
 mod candle_files;
 mod chain_files;
+mod feather_files;
+mod funding_files;

@@ -14,7 +14,7 @@ use super::{
     score::{Observed, score},
 };
 use crate::{
-    Bar, Calendar, Candle, CandleError, Market, Timeframe,
+    Bar, Calendar, Candle, CandleError, FundingRates, Market, Timeframe,
     levels::{Change, Chart, Detector, Level, LevelSettings, LevelType},
     signal::{FrozenContext, MarketState, Signal, SignalSource, Snapshot, nearest_target_for, widest_stop_for},
 };
@@ -59,6 +59,11 @@ impl Scanner {
     /// For a market whose tick is [inferred](crate::InferredTick). Setups already frozen keep theirs.
     pub fn set_tick(&mut self, tick: Tick) {
         self.market.tick = tick;
+    }
+
+    /// For a live market, whose rates come as they are settled.
+    pub fn set_funding(&mut self, funding: FundingRates) {
+        self.market.funding = funding;
     }
 
     /// Records how the POI of one of its signals ended: executed, or the reason why not.
@@ -151,7 +156,7 @@ impl Scanner {
 
     fn freeze(&self, confirmed: Confirmed, choch: &Level, candle: &Candle) -> Result<Signal, EndReason> {
         let Confirmed { poi, follows_sweep } = confirmed;
-        let Market { venue, symbol, timeframe, tick, costs } = self.market.clone();
+        let Market { venue, symbol, timeframe, tick, costs, .. } = self.market.clone();
         let SetupSettings { stop_buffer_percent, planner_min_rr: floor, .. } = self.settings;
         let side = choch.id.backs;
         let as_of = choch.known_at;

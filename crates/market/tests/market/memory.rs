@@ -61,7 +61,14 @@ fn case(seed: u64) -> Case {
     ]);
     let setups = SetupSettings { min_zone_atr, confirmation_candles, ..serde_json::from_str(rules).unwrap() };
     let symbol = "WALK".parse().unwrap();
-    let market = Market { venue, symbol, timeframe, tick: "1".parse().unwrap(), costs: Costs::default() };
+    let market = Market {
+        venue,
+        symbol,
+        timeframe,
+        tick: "1".parse().unwrap(),
+        costs: Costs::default(),
+        funding: Default::default(),
+    };
     Case { market, levels, setups, candles }
 }
 

@@ -24,6 +24,7 @@ fn scan(rules: Value) -> (Vec<Signal>, PoiCounts) {
         timeframe: Timeframe::M15,
         tick: "0.5".parse().unwrap(),
         costs: Costs::default(),
+        funding: Default::default(),
     };
     let mut scanner = Scanner::new(market, LevelSettings::default(), serde_json::from_value(rules).unwrap());
     let signals = walk(1, 6_000).iter().filter_map(|candle| scanner.push(candle).unwrap()).collect();

@@ -13,7 +13,8 @@ use crate::candles::{candle, walk};
 
 fn scanner(venue: Venue) -> Scanner {
     let (symbol, tick) = ("WALK".parse().unwrap(), "0.5".parse().unwrap());
-    let market = Market { venue, symbol, timeframe: Timeframe::M15, tick, costs: Costs::default() };
+    let market =
+        Market { venue, symbol, timeframe: Timeframe::M15, tick, costs: Costs::default(), funding: Default::default() };
     Scanner::new(market, LevelSettings::default(), SetupSettings::default())
 }
 

@@ -10,10 +10,11 @@ use lastword_gate::{
     units::{Money, Percent, Price, Qty},
     venue::Holding,
 };
-use lastword_market::Candle;
+use lastword_market::{Candle, FundingRates};
 use serde::{Deserialize, Serialize};
 
-const FUNDING_INTERVAL_SECONDS: i64 = 8 * 3600;
+use super::funding::{FundingPaid, FundingTerms};
+
 /// A price that comes later than this, after a gap in the candles, is not one that a market entry could have met.
 const NEXT_PRICE_WITHIN: SignedDuration = SignedDuration::from_mins(5);
 
@@ -37,8 +38,8 @@ pub struct PaperOrder {
     /// The price was already at or through the limit when it was placed, so a real entry would have paid the taker fee.
     #[serde(default)]
     takes_liquidity: bool,
-    funding: Money,
-    funded_until: Timestamp,
+    #[serde(flatten)]
+    funding: FundingPaid,
     /// No price from before this time can act on it: it has been seen, or came before the order last changed.
     pub(super) seen_until: Timestamp,
 }
@@ -51,15 +52,21 @@ impl PaperOrder {
             order,
             state: PaperState::Working,
             reductions: Vec::new(),
-            funding: Money::ZERO,
-            funded_until: quote.at,
+            funding: FundingPaid::starting_at(quote.at),
             seen_until: quote.at,
         }
     }
 
     /// Plays it one of `venue`'s candles. A market entry fills at its open. Other fills are dated at its close, which is
     /// when they become known.
-    pub fn on_candle(&mut self, candle: &Candle, closed_at: Timestamp, venue: Venue, costs: &Costs) {
+    pub fn on_candle(
+        &mut self,
+        candle: &Candle,
+        closed_at: Timestamp,
+        venue: Venue,
+        costs: &Costs,
+        rates: &FundingRates,
+    ) {
         if closed_at <= self.seen_until || !venue.is_open_during(candle.open_time..closed_at) {
             return;
         }
@@ -69,14 +76,14 @@ impl PaperOrder {
         let bracket @ Bracket { side, entry: limit, .. } = self.order.bracket;
         let (entry, can_reach_target) = match self.state {
             PaperState::Working if side.is_behind(candle.worst(side), limit) => {
-                self.funded_until = candle.open_time;
+                self.funding = FundingPaid::starting_at(candle.open_time);
                 let fee = if self.takes_liquidity { costs.taker_percent } else { costs.maker_percent };
                 (fill(self.order.qty, limit, fee, closed_at), false)
             }
             PaperState::Filled { entry, exit: None } => (entry, true),
             _ => return,
         };
-        self.charge_funding(candle.open_time, candle.open, costs);
+        self.charge_funding(candle.open_time, candle.open, costs, rates);
         self.state = PaperState::Filled { entry, exit: None };
         if bracket.stop_reached_by(candle.worst(side)) {
             let triggered = if bracket.stop_reached_by(candle.open) { candle.open } else { bracket.stop_loss };
@@ -84,7 +91,7 @@ impl PaperOrder {
         } else if can_reach_target && let Some(exit) = self.at_target(candle, closed_at, venue, costs) {
             self.close(exit, ExitReason::TakeProfit);
         } else {
-            self.charge_funding(closed_at, candle.close, costs);
+            self.charge_funding(closed_at, candle.close, costs, rates);
         }
     }
 
@@ -100,7 +107,7 @@ impl PaperOrder {
         }
         let slipped = quote.price.shifted(side.signed(costs.stop_slippage_percent.of(quote.price.get())));
         let price = if side.is_ahead(slipped, limit) { limit } else { slipped.normalized() };
-        self.funded_until = quote.at;
+        self.funding = FundingPaid::starting_at(quote.at);
         self.state =
             PaperState::Filled { entry: fill(self.order.qty, price, costs.taker_percent, quote.at), exit: None };
     }
@@ -125,8 +132,7 @@ impl PaperOrder {
         let PaperState::Filled { entry, exit } = self.state else { return Money::ZERO };
         let last = exit.map_or(Fill { price, qty: self.held(), fee: Money::ZERO, ..entry }, |exit| exit.fill);
         let gain = |fill: &Fill| fill.qty.times(self.order.bracket.side.gain(entry.price, fill.price)) - fill.fee;
-        (self.reductions.iter().chain([&last]).map(gain).sum::<Money>() - entry.fee - self.funding.as_charge())
-            .as_gain()
+        (self.reductions.iter().chain([&last]).map(gain).sum::<Money>() - entry.fee - self.funding.total()).as_gain()
     }
 
     /// `None` unless it is an open position.
@@ -143,7 +149,7 @@ impl PaperOrder {
     /// Closes some or all of it.
     pub(super) fn close(&mut self, fill: Fill, reason: ExitReason) {
         let is_all = fill.qty >= self.held();
-        let funding = self.funding.as_charge();
+        let funding = self.funding.total();
         match &mut self.state {
             PaperState::Filled { exit, .. } if is_all => *exit = Some(Exit { fill, reason, funding }),
             _ => self.reductions.push(fill),
@@ -169,14 +175,10 @@ impl PaperOrder {
         fill(qty, price.shifted(-slippage).normalized(), costs.taker_percent, at)
     }
 
-    /// Longs and shorts both pay, at 00:00, 08:00 and 16:00 UTC.
-    fn charge_funding(&mut self, until: Timestamp, mark: Price, costs: &Costs) {
-        let interval = |time: Timestamp| time.as_second().div_euclid(FUNDING_INTERVAL_SECONDS);
-        let due = interval(until) - interval(self.funded_until);
-        if due > 0 {
-            self.funding += self.held().at(mark).percent(costs.funding_percent_per_8h).times(due.into());
-        }
-        self.funded_until = until;
+    fn charge_funding(&mut self, until: Timestamp, mark: Price, costs: &Costs, rates: &FundingRates) {
+        let terms = FundingTerms { side: self.order.bracket.side, rates, constant: costs.funding_percent_per_8h };
+        let held = self.held();
+        self.funding.charge(until, || held.at(mark), terms);
     }
 }
 
@@ -231,6 +233,7 @@ mod tests {
                 time + SignedDuration::from_hours(1),
                 venue,
                 &Costs::default().on(venue),
+                &FundingRates::default(),
             );
         }
         paper
@@ -361,7 +364,7 @@ mod tests {
         let before = paper.state;
         for (opened, closed) in [(0, 1), (0, 2)] {
             let candle = Candle::new(hours(opened), [open, high, low, close], None).unwrap();
-            paper.on_candle(&candle, hours(closed), Venue::Bybit, &Costs::default());
+            paper.on_candle(&candle, hours(closed), Venue::Bybit, &Costs::default(), &FundingRates::default());
         }
         assert_eq!(paper.state, before);
     }

@@ -70,9 +70,8 @@ impl Ledger {
         }
     }
 
-    /// Plays one of the market's own candles, and takes its close as the price. True if any order filled or closed.
-    pub fn show(&mut self, market: &Market, candle: &Candle) -> bool {
-        let at = candle.close_time(market.timeframe);
+    /// Plays a candle that closed `at` that time, and takes its close as the price. True if any order filled or closed.
+    pub fn show(&mut self, market: &Market, candle: &Candle, at: Timestamp) -> bool {
         self.mark(&market.symbol, Mark::new(market, Quote { price: candle.close, at }));
         self.on_candle(market, candle, at)
     }
@@ -82,7 +81,7 @@ impl Ledger {
         let mut has_traded = false;
         for paper in self.live.iter_mut().filter(|paper| paper.order.symbol == market.symbol) {
             let was_working = paper.is_working();
-            paper.on_candle(candle, closed_at, market.venue, &market.costs);
+            paper.on_candle(candle, closed_at, market.venue, &market.costs, &market.funding);
             has_traded |= paper.is_working() != was_working || paper.is_over();
         }
         if has_traded {

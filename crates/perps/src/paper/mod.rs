@@ -1,6 +1,7 @@
 //! The paper venue: fills entries, stops and targets against the candles that it is shown.
 
 mod fills;
+mod funding;
 mod ledger;
 mod reports;
 

@@ -141,6 +141,7 @@ impl Contest {
 
     /// An entry is withdrawn by the same rule as an account's is, and at the same moments.
     fn play(&mut self, bar: &Bar, placed_at: Timestamp, scanner: &Scanner) {
+        let market = scanner.market();
         let withdraw_if_spent = |paper: &mut PaperOrder, update: MarketUpdate, now| {
             let entry = WaitingEntry { bracket: &paper.order.bracket, poi: self.poi.as_ref(), placed_at };
             if paper.is_working() && update.reason_to_cancel(&entry, now).is_some() {
@@ -149,7 +150,7 @@ impl Contest {
         };
         for paper in self.planned.iter_mut().chain([&mut self.baseline]) {
             withdraw_if_spent(paper, MarketUpdate { scanner, candle: None }, bar.candle.open_time);
-            paper.on_candle(&bar.candle, bar.close_time, scanner.market().venue, &self.costs);
+            paper.on_candle(&bar.candle, bar.close_time, market.venue, &self.costs, &market.funding);
             withdraw_if_spent(paper, MarketUpdate { scanner, candle: Some(&bar.candle) }, bar.close_time);
         }
         self.followed_until = bar.close_time;

@@ -97,6 +97,7 @@ fn an_entry_ends_with_its_poi_and_one_with_no_poi_waits_for_its_time() {
         timeframe: Timeframe::M15,
         tick: n("1"),
         costs: Default::default(),
+        funding: Default::default(),
     };
     let knows_no_poi = Scanner::new(market, Default::default(), Default::default());
     let update = Input::Market(MarketUpdate { scanner: &knows_no_poi, candle: None });

@@ -36,6 +36,7 @@ impl Chart {
             timeframe: Timeframe::M15,
             tick: n("1"),
             costs: Default::default(),
+            funding: Default::default(),
         };
         let mut scanner = Scanner::new(market, Default::default(), Default::default());
         let quiet = |minutes| Candle::new(after(minutes), ["100", "102", "98", "100"].map(n), None).unwrap();

@@ -13,6 +13,7 @@ use lastword_gate::{
     ids::Symbol,
     options::{PerShare, Ticket, TicketTerms, new_york, new_york_date},
     trading_days::trading_days_back_from,
+    units::Fraction,
 };
 use lastword_options::Chain;
 use lastword_venues::{
@@ -25,6 +26,7 @@ pub(super) const CLOSE: Time = time(16, 0, 0, 0);
 pub(super) struct HistoryBroker {
     pub history: Arc<ChainHistory>,
     pub clock: Arc<dyn Clock>,
+    pub fill: Fraction,
 }
 
 impl HistoryBroker {
@@ -32,7 +34,7 @@ impl HistoryBroker {
         let today = new_york_date(self.clock.now());
         let chain = self.history.days.get(&today);
         let chain = chain.ok_or_else(|| VenueError::Refused(format!("the history has no quotes for {today}")))?;
-        Ok(PaperOptions::new(QuoteSource::Fixed(chain.clone())))
+        Ok(PaperOptions::new(QuoteSource::Fixed(chain.clone())).filling(self.fill))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod broker;
 mod report;
+mod sweep;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -14,9 +15,11 @@ use lastword_files::ChainHistory;
 use lastword_gate::{
     account::Limits,
     ids::{AccountId, PositionId},
+    number::Within,
     options::{BidAsk, Contracts, Quotes, RiskProfile, new_york},
     proposal::{Approver, Refusal, RefusalCode},
     trading_days::is_trading_day,
+    units::Fraction,
 };
 use lastword_options::{Chain, ExitRules, ExitWish, FailedTry, PositionStatus, search::Query};
 use lastword_store::{Account, DataKind, Location, SavedStrategy, Store, Trailed};
@@ -24,23 +27,27 @@ use tracing::{instrument::WithSubscriber, subscriber::NoSubscriber};
 
 use self::broker::{CLOSE, HistoryBroker};
 
-pub use self::report::{
-    CondorReport, DayEquity, Drawdown, FailedExit, NoEntry, Outcome, ReplayedCondor, Totals, Unquoted,
+pub use self::{
+    report::{CondorReport, DayEquity, Drawdown, FailedExit, NoEntry, Outcome, ReplayedCondor, Totals, Unquoted},
+    sweep::{CondorSweep, CondorSweepError, CondorSweepReport},
 };
 
 /// Longer than an order rests at its limit, so that none outlives its day's quotes.
 const ORDER_LIFE: SignedDuration = SignedDuration::from_mins(2);
 
 /// What to replay, and under which limits and rules.
+#[derive(Clone)]
 pub struct CondorReplay {
     pub history: Arc<ChainHistory>,
     pub request: SearchRequest,
     pub strategy: Option<SavedStrategy>,
     pub qty: Contracts,
     /// The best match is opened on each day that has fewer than this many positions.
-    pub max_open: usize,
+    pub max_open: Within<1, 100>,
     pub risk_profile: RiskProfile,
     pub exit_rules: ExitRules,
+    /// Where orders fill, from 0 at the natural price to 1 at the mid.
+    pub fill: Fraction,
 }
 
 /// A replay that is under way.
@@ -71,7 +78,7 @@ impl CondorReplay {
         account.settings.risk_profile = self.risk_profile;
         account.settings.exit_rules = self.exit_rules;
         store.add_account(&account).await?;
-        let broker = Arc::new(HistoryBroker { history: self.history.clone(), clock: clock.clone() });
+        let broker = Arc::new(HistoryBroker { history: self.history.clone(), clock: clock.clone(), fill: self.fill });
 
         let request = SearchRequest {
             ticker: self.history.ticker.clone(),
@@ -115,7 +122,7 @@ impl Run<'_> {
         self.desk.monitor().await?;
         self.see_orders_out().await;
         self.note_failed_exits(day).await?;
-        if self.desk.idle_positions().await?.len() < self.replay.max_open
+        if self.desk.idle_positions().await?.len() < self.replay.max_open.count()
             && let Some(refusal) = declined(self.enter(day).await)?
         {
             self.no_entry.push(NoEntry { date: day, filter: None, reason: refusal.cause });

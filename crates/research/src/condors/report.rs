@@ -7,6 +7,7 @@ use lastword_gate::{
     ids::Symbol,
     options::{Condor, Contract, NetCredit, PerShare, RiskProfile, Usd},
     trading_days::is_trading_day,
+    units::Fraction,
 };
 use lastword_options::{
     ExitRule, ExitRules, Position,
@@ -27,6 +28,7 @@ pub struct CondorReport {
     pub query: Query,
     pub risk_profile: RiskProfile,
     pub exit_rules: ExitRules,
+    pub fill: Fraction,
     pub summary: Totals,
     pub trades: Vec<ReplayedCondor>,
     /// One for each day that was replayed.
@@ -205,6 +207,7 @@ impl CondorReport {
             query,
             risk_profile: replay.risk_profile,
             exit_rules: replay.exit_rules,
+            fill: replay.fill,
             summary: Totals::of(&trades, &equity),
             missing_days: calendar.filter(|day| is_trading_day(*day) && !days.contains_key(day)).collect(),
             trades,

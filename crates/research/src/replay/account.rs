@@ -42,14 +42,23 @@ impl ReplayAccount {
     }
 
     /// Plays a candle to its venue. The service has to poll for fills, but this venue says when it has one.
-    pub fn fill_orders(&mut self, market: &Market, candle: &Candle, now: Timestamp, journal: &mut Journal) {
-        let has_traded = self.ledger.show(market, candle);
+    /// True if an order filled or closed.
+    pub fn fill_orders(&mut self, market: &Market, candle: &Candle, now: Timestamp, journal: &mut Journal) -> bool {
+        let has_traded = self.ledger.show(market, candle, now);
         // A close that a shut market refused is tried again.
         if has_traded || self.state.orders.iter().any(|live| live.wishes.wants_close()) {
             for live in self.state.orders.clone() {
                 self.tend(&live, now, journal);
             }
             self.count_losses(now, journal);
+        }
+        has_traded
+    }
+
+    /// Withdraws the entries that the day's losses no longer allow.
+    pub fn review_losses(&mut self, now: Timestamp, journal: &mut Journal) {
+        if self.state.orders.iter().any(LiveOrder::awaits_fill) {
+            self.decide(Input::ReviewLosses, now, journal);
         }
     }
 
@@ -78,9 +87,7 @@ impl ReplayAccount {
             self.decide(Input::Market(update), now, journal);
             self.count_losses(now, journal);
         }
-        if self.state.orders.iter().any(LiveOrder::awaits_fill) {
-            self.decide(Input::ReviewLosses, now, journal);
-        }
+        self.review_losses(now, journal);
         if self.state.day.is_none_or(|day| now.duration_since(day.midnight) >= DAY) {
             self.decide(Input::Equity(self.ledger.balance().equity), now, journal);
         }

@@ -49,6 +49,10 @@ pub(super) struct ReplayMarket {
     open_trials: Vec<Trial>,
     /// `None` if the price step is known.
     inferred_tick: Option<InferredTick>,
+    /// The close of the latest candle of any length.
+    played_until: Option<Timestamp>,
+    /// How many of its finer candles have been played.
+    pub finer_played: usize,
 }
 
 /// What the agents said of a signal.
@@ -69,6 +73,8 @@ impl<'a> ReplayDesk<'a> {
             targets: Vec::new(),
             open_trials: Vec::new(),
             inferred_tick: history.infers_tick.then(|| InferredTick::new(settings.levels().memory)),
+            played_until: None,
+            finer_played: 0,
         };
         ReplayDesk {
             replay,
@@ -81,6 +87,14 @@ impl<'a> ReplayDesk<'a> {
             flips_raised: BTreeSet::new(),
             candles_played: 0,
         }
+    }
+
+    /// Builds each market's levels from the candles before those that are traded.
+    pub fn warm_up(&mut self) -> Result<(), CandleError> {
+        for (history, market) in self.replay.histories.iter().zip(&mut self.markets) {
+            history.warm_up(&mut market.scanner, market.inferred_tick.as_mut())?;
+        }
+        Ok(())
     }
 
     /// Keeps an inferred price step up to date. Call it before the candle is played.
@@ -132,12 +146,7 @@ impl<'a> ReplayDesk<'a> {
     /// Fills come first, so that an entry which filled is not cancelled by the candle that filled it.
     fn take_candle(&mut self, next: &NextCandle) -> Result<Option<Signal>, CandleError> {
         let NextCandle { market, candle, closed_at } = *next;
-        if self.markets[market].scanner.last_close().is_some_and(|last| last < candle.open_time) {
-            // An entry does not wait out a gap in the history, to fill after it.
-            self.now = self.now.max(candle.open_time);
-            self.review_entries(market, None);
-        }
-        self.now = closed_at;
+        self.move_on_to(next);
         for account in &mut self.accounts {
             account.fill_orders(self.markets[market].scanner.market(), candle, closed_at, &mut self.journal);
         }
@@ -147,6 +156,17 @@ impl<'a> ReplayDesk<'a> {
         }
         self.review_entries(market, Some(candle));
         Ok(signal)
+    }
+
+    /// Sets the clock to a candle's close.
+    pub fn move_on_to(&mut self, next: &NextCandle) {
+        let played_until = self.markets[next.market].played_until.replace(next.closed_at);
+        if played_until.is_some_and(|last| last < next.candle.open_time) {
+            // An entry does not wait out a gap in the history, to fill after it.
+            self.now = self.now.max(next.candle.open_time);
+            self.review_entries(next.market, None);
+        }
+        self.now = next.closed_at;
     }
 
     fn review_entries(&mut self, market: usize, candle: Option<&Candle>) {

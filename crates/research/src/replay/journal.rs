@@ -114,7 +114,12 @@ impl<'a> Journal<'a> {
             store.save_paper_ledger(&account.state.id, &ledger, 0).await?;
         }
         for history in &replay.histories {
-            store.add_candles(&history.market.id(), history.market.timeframe, &history.candles).await?;
+            // The chart of an early setup reaches back into the warm-up.
+            let horizon = history.span().map(|span| replay.settings.levels().memory.horizon(span.start));
+            let forgotten = history.earlier.partition_point(|candle| Some(candle.open_time) < horizon);
+            for candles in [&history.earlier[forgotten..], &history.candles] {
+                store.add_candles(&history.market.id(), history.market.timeframe, candles).await?;
+            }
         }
         Ok((self.tally, pois))
     }

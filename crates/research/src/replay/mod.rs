@@ -2,6 +2,8 @@
 
 mod account;
 mod desk;
+mod finer;
+mod history;
 mod journal;
 mod report;
 mod results;
@@ -17,31 +19,17 @@ use lastword_engine::{
 };
 use lastword_files::SignalRow;
 use lastword_gate::names::Mode;
-use lastword_market::{Candle, Market};
+use lastword_market::Candle;
 use lastword_store::{DataKind, HasStore};
 
 use self::{desk::ReplayDesk, journal::Journal};
 pub use self::{
+    history::{FinerCandles, FundingCover, MarketHistory},
     report::{Evaluated, Funnel, MarketSpan, ReplayReport, Summary},
     results::{AccountResults, Results},
     signals::{ReportRow, Sender, SignalCounts, Unevaluated},
     stored_answers::StoredAnswers,
 };
-
-/// One market's candles, oldest first.
-pub struct MarketHistory {
-    pub market: Market,
-    pub candles: Vec<Candle>,
-    /// Nobody named the tick, so it follows the prices.
-    pub infers_tick: bool,
-}
-
-impl MarketHistory {
-    /// For a market whose next is known.
-    pub fn new(market: Market, candles: Vec<Candle>) -> MarketHistory {
-        MarketHistory { market, candles, infers_tick: false }
-    }
-}
 
 pub struct Replay {
     pub histories: Vec<MarketHistory>,
@@ -88,9 +76,11 @@ impl Replay {
     ) -> Result<ReplayReport, DeskError> {
         let journal = Journal::open(database.map(HasStore::store), self).await?;
         let mut desk = ReplayDesk::new(self, journal);
+        desk.warm_up()?;
         let most_runs = if self.uses_model() { self.max_model_runs } else { usize::MAX };
         let mut stopped_at = None;
         'candles: for (played, next) in self.candles_in_order().enumerate() {
+            desk.play_finer_until(next.closed_at).await?;
             desk.follow_price_step(&next);
             // Trades already under way play on, up to the next setup that would need the model.
             if desk.agent_runs() >= most_runs && desk.would_signal(&next)? {

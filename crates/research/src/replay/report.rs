@@ -16,7 +16,7 @@ use lastword_gate::{
     units::{Money, Price, Tick},
 };
 use lastword_market::{
-    Market,
+    Market, Timeframe,
     setup::{EndReason, PoiCounts, PoiState},
 };
 use lastword_perps::Baseline;
@@ -24,7 +24,7 @@ use lastword_store::DataKind;
 use serde::Serialize;
 
 use super::{
-    AccountResults, MarketHistory, Replay, ReportRow, Results, SignalCounts,
+    AccountResults, FundingCover, MarketHistory, Replay, ReportRow, Results, SignalCounts,
     signals::SignalQueue,
     tally::{Tally, count},
 };
@@ -57,6 +57,14 @@ pub struct MarketSpan {
     pub from: Option<Timestamp>,
     pub to: Option<Timestamp>,
     pub costs: Costs,
+    /// How many earlier candles built the levels.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warm_up_candles: Option<usize>,
+    /// The length of the candles that orders filled on, if they are shorter than the market's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fills_on: Option<Timeframe>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub funding: Option<FundingCover>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -150,7 +158,12 @@ impl ReplayReport {
             entry_agent: name_of(&replay.agents.entry),
             planner: name_of(&replay.agents.planner),
             sentinel: replay.agents.sentinel.spec().to_string(),
-            markets: replay.histories.iter().zip(&ending.ticks).map(|(history, tick)| span(history, *tick)).collect(),
+            markets: replay
+                .histories
+                .iter()
+                .zip(&ending.ticks)
+                .map(|(history, tick)| MarketSpan::of(history, *tick))
+                .collect(),
             notes: notes(replay, &tally, ending),
             summary,
             evaluations: tally.evaluations,
@@ -229,12 +242,19 @@ fn notes(replay: &Replay, tally: &Tally, ending: &Ending) -> Vec<String> {
     notes
 }
 
-fn span(MarketHistory { market, candles, .. }: &MarketHistory, tick: Tick) -> MarketSpan {
-    MarketSpan {
-        market: Market { tick, ..market.clone() },
-        candles: candles.len(),
-        from: candles.first().map(|candle| candle.open_time),
-        to: candles.last().map(|candle| candle.close_time(market.timeframe)),
-        costs: market.costs,
+impl MarketSpan {
+    /// `tick` is the one that it ended with.
+    pub fn of(history: &MarketHistory, tick: Tick) -> MarketSpan {
+        let span = history.span();
+        MarketSpan {
+            market: Market { tick, ..history.market.clone() },
+            candles: history.candles.len(),
+            from: span.as_ref().map(|span| span.start),
+            to: span.map(|span| span.end),
+            costs: history.market.costs,
+            warm_up_candles: Some(history.earlier.len()).filter(|count| *count > 0),
+            fills_on: history.finer.as_ref().map(|finer| finer.timeframe),
+            funding: history.funding_cover(),
+        }
     }
 }

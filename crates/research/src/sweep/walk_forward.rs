@@ -87,6 +87,11 @@ impl<'a> WalkForward<'a> {
         })
     }
 
+    /// How many trades the busiest variant has to make.
+    pub fn fewest_trades(&self) -> usize {
+        FEWEST_TRADES_A_FOLD * (self.folds.len() + 1)
+    }
+
     /// Takes all the trades of the variant with this number.
     pub fn add(&mut self, variant: usize, trades: &[ScoredTrade]) {
         self.totals[variant] = Total::of(trades);
@@ -109,7 +114,7 @@ impl<'a> WalkForward<'a> {
     pub fn finish(self, default: &[ScoredTrade]) -> Result<SweepReport, FoldError> {
         let fold_count = self.folds.len();
         let most = self.totals.iter().map(|total| total.trades).max().unwrap_or(0);
-        let needed = FEWEST_TRADES_A_FOLD * (fold_count + 1);
+        let needed = self.fewest_trades();
         if most < needed {
             return Err(FoldError::TooFewTrades { folds: fold_count, most, needed });
         }

@@ -10,7 +10,7 @@ use lastword_gate::{
     names::Venue,
     units::{Price, Tick},
 };
-use lastword_market::{Calendar, Candle, Timeframe};
+use lastword_market::{Calendar, Candle, Settlement, Timeframe};
 use lastword_options::Feed;
 use rust_decimal::{Decimal, dec};
 
@@ -117,6 +117,14 @@ impl CandleSource for Alpaca {
         good.retain(|candle| is_wanted(candle.open_time));
         bad.retain(|candle| is_wanted(candle.open_time));
         Ok(Candles { good, bad })
+    }
+
+    async fn funding(&self, _: &Symbol, _: Range<Timestamp>) -> Result<Vec<Settlement>, VenueError> {
+        Ok(Vec::new())
+    }
+
+    async fn most_traded(&self, _: usize) -> Result<Vec<Symbol>, VenueError> {
+        Err(VenueError::Refused("alpaca lists no perpetuals; name each stock, as in alpaca:SPY".into()))
     }
 }
 

@@ -1,6 +1,6 @@
-//! Instruments, prices and candles. None needs a key.
+//! Instruments, prices, candles and funding rates. None needs a key.
 
-use std::ops::Range;
+use std::{cmp::Reverse, collections::BTreeSet, ops::Range};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -9,17 +9,19 @@ use lastword_gate::{
     ids::Symbol,
     units::{Percent, Qty, Tick},
 };
-use lastword_market::Timeframe;
+use lastword_market::{Settlement, Timeframe};
 use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::Bybit;
 use crate::{
     CandleSource, Candles, VenueError, candle_pages,
-    http::{Fields, unreadable},
+    funding_pages::{self, Spelling},
+    http::{Fields, take_list, unreadable},
 };
 
 pub(super) const LINEAR: (&str, &str) = ("category", "linear");
+const FUNDING: Spelling = Spelling { time: "fundingRateTimestamp", rate: "fundingRate", rows_a_page: 200 };
 
 impl Bybit {
     /// The symbol's row in the list of instruments, unless it has been delisted.
@@ -40,11 +42,6 @@ impl Bybit {
 
     /// The terms of a symbol that can be entered.
     pub(super) async fn open_instrument(&self, symbol: &Symbol) -> Result<Instrument, VenueError> {
-        let wanted = [("contractType", "LinearPerpetual"), ("settleCoin", "USDT"), ("status", "Trading")];
-        let is_trading = |row: &Value| {
-            wanted.iter().all(|(field, value)| row.text(field) == *value)
-                && matches!(row.text("deliveryTime"), "" | "0")
-        };
         let name = symbol.canonical();
         let refusal = || VenueError::Refused(format!("{name} is not a USDT perpetual that is trading on bybit"));
         terms(&self.listing(symbol).await?.filter(is_trading).ok_or_else(refusal)?)
@@ -60,6 +57,12 @@ impl Bybit {
             .ok_or_else(|| unreadable("list"))?;
         Ok(Quote { price: row.required("lastPrice")?, at: envelope.millis("time")? })
     }
+}
+
+/// Whether an instrument is a USDT perpetual that can be entered.
+fn is_trading(row: &Value) -> bool {
+    let wanted = [("contractType", "LinearPerpetual"), ("settleCoin", "USDT"), ("status", "Trading")];
+    wanted.iter().all(|(field, value)| row.text(field) == *value) && matches!(row.text("deliveryTime"), "" | "0")
 }
 
 pub(super) fn terms(row: &Value) -> Result<Instrument, VenueError> {
@@ -117,5 +120,31 @@ impl CandleSource for Bybit {
             envelope["result"].list("list")?.iter().map(row).collect()
         };
         candle_pages::backward(timeframe, span, page).await
+    }
+
+    async fn funding(&self, symbol: &Symbol, span: Range<Timestamp>) -> Result<Vec<Settlement>, VenueError> {
+        let name = &symbol.canonical();
+        let page = |before: Timestamp| async move {
+            // With no start, since only then is it documented which rows a full page holds.
+            let end = (before.as_millisecond() - 1).to_string();
+            let limit = FUNDING.rows_a_page.to_string();
+            let pairs = [LINEAR, ("symbol", name), ("endTime", &end), ("limit", &limit)];
+            take_list(&mut self.get("/v5/market/funding/history", &pairs).await?["result"], "list")
+        };
+        funding_pages::backward(&FUNDING, span, page).await
+    }
+
+    async fn most_traded(&self, count: usize) -> Result<Vec<Symbol>, VenueError> {
+        let instruments = self.get_all("/v5/market/instruments-info", &[LINEAR, ("limit", "1000")]).await?;
+        let trading =
+            BTreeSet::from_iter(instruments.iter().filter(|row| is_trading(row)).map(|row| row.text("symbol")));
+        let tickers = self.get("/v5/market/tickers", &[LINEAR]).await?;
+        let mut ranked = Vec::new();
+        for row in tickers["result"].list("list")?.iter().filter(|row| trading.contains(row.text("symbol"))) {
+            let turnover = row.maybe::<Decimal>("turnover24h")?;
+            ranked.extend(turnover.map(Reverse).zip(row.text("symbol").parse::<Symbol>().ok()));
+        }
+        ranked.sort();
+        Ok(ranked.into_iter().take(count).map(|(_, symbol)| symbol).collect())
     }
 }

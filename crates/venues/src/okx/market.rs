@@ -1,6 +1,6 @@
-//! Instruments, prices and candles. None needs a key.
+//! Instruments, prices, candles and funding rates. None needs a key.
 
-use std::{ops::Range, sync::PoisonError};
+use std::{cmp::Reverse, collections::BTreeSet, ops::Range, sync::PoisonError};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -9,19 +9,22 @@ use lastword_gate::{
     ids::Symbol,
     units::{Money, Percent, Qty, Tick},
 };
-use lastword_market::Timeframe;
+use lastword_market::{Settlement, Timeframe};
 use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::Okx;
 use crate::{
     CandleSource, Candles, VenueError, candle_pages,
+    funding_pages::{self, Spelling},
     http::{Fields, unreadable},
 };
 
 pub(super) const INSTRUMENTS: &str = "/api/v5/public/instruments";
 pub(super) const SWAP: (&str, &str) = ("instType", "SWAP");
 const USDT_SWAP: &str = "-USDT-SWAP";
+/// Its `fundingRate` is only what was predicted.
+const FUNDING: Spelling = Spelling { time: "fundingTime", rate: "realizedRate", rows_a_page: 100 };
 
 /// OKX counts contracts where everything else counts coins. Every size crosses through this.
 #[derive(Debug, Clone, Copy)]
@@ -82,10 +85,7 @@ impl Okx {
     /// The terms of an instrument that can be entered.
     pub(super) async fn open_instrument(&self, id: &str) -> Result<Instrument, VenueError> {
         let (row, size) = self.specification(id).await?;
-        if row.text("state") != "live"
-            || !matches!(row.text("ruleType"), "normal" | "")
-            || !row.text("expTime").is_empty()
-        {
+        if !is_trading(&row) {
             return Err(VenueError::Refused(format!("{id} is not trading normally on okx, or is to be delisted")));
         }
         terms(&row, size)
@@ -95,6 +95,10 @@ impl Okx {
         let row = self.get_one("/api/v5/market/ticker", &[("instId", id)]).await?;
         Ok(Quote { price: row.required("last")?, at: row.millis("ts")? })
     }
+}
+
+fn is_trading(row: &Value) -> bool {
+    row.text("state") == "live" && matches!(row.text("ruleType"), "normal" | "") && row.text("expTime").is_empty()
 }
 
 fn not_a_swap(id: &str) -> VenueError {
@@ -148,5 +152,32 @@ impl CandleSource for Okx {
             self.get("/api/v5/market/history-candles", &pairs).await?.iter().map(row).collect()
         };
         candle_pages::backward(timeframe, span, page).await
+    }
+
+    async fn funding(&self, symbol: &Symbol, span: Range<Timestamp>) -> Result<Vec<Settlement>, VenueError> {
+        let id = &instrument_id(symbol);
+        let page = |before: Timestamp| async move {
+            let after = before.as_millisecond().to_string();
+            let limit = FUNDING.rows_a_page.to_string();
+            self.get("/api/v5/public/funding-rate-history", &[("instId", id), ("after", &after), ("limit", &limit)])
+                .await
+        };
+        funding_pages::backward(&FUNDING, span, page).await
+    }
+
+    async fn most_traded(&self, count: usize) -> Result<Vec<Symbol>, VenueError> {
+        let instruments = self.get(INSTRUMENTS, &[SWAP]).await?;
+        let trading =
+            BTreeSet::from_iter(instruments.iter().filter(|row| is_trading(row)).map(|row| row.text("instId")));
+        let tickers = self.get("/api/v5/market/tickers", &[SWAP]).await?;
+        let mut ranked = Vec::new();
+        for row in tickers.iter().filter(|row| trading.contains(row.text("instId"))) {
+            // A swap's volume is in coins.
+            let coins = row.maybe::<Decimal>("volCcy24h")?;
+            let turnover = coins.zip(row.maybe("last")?).map(|(coins, price)| coins.saturating_mul(price));
+            ranked.extend(turnover.map(Reverse).zip(symbol_of(row.text("instId")).ok().flatten()));
+        }
+        ranked.sort();
+        Ok(ranked.into_iter().take(count).map(|(_, symbol)| symbol).collect())
     }
 }

@@ -90,7 +90,7 @@ impl Okx {
     async fn send(&self, request: &Request<'_>) -> Result<Reply, VenueError> {
         let requests = match request.path.rsplit('/').next().unwrap_or_default() {
             "config" | "bills-archive" => 5,
-            "balance" | "positions" | "fills-history" | "time" => 10,
+            "balance" | "positions" | "fills-history" | "funding-rate-history" | "time" => 10,
             "order" | "cancel-order" => 60,
             _ => 20,
         };

@@ -8,12 +8,15 @@ use lastword_engine::{
     health::Condition,
     readings::LastPrice,
     service::{Service, Status},
-    settings::Settings,
+    settings::{PaperAccount, Settings},
     workers::{Duties, keep},
 };
 use lastword_fakes::{Fake, Fault, Venue};
-use lastword_market::Timeframe;
-use lastword_store::{DataKind, HasStore, Location, Store};
+use lastword_gate::{ids::AccountId, order::Trade, units::Price};
+use lastword_market::{Calendar, Candle, FundingRates, Market, Settlement, Timeframe};
+use lastword_research::replay::{MarketHistory, Replay};
+use lastword_store::{Account, DataKind, HasStore, Location, Store};
+use lastword_venues::simulated;
 use rust_decimal::{Decimal, dec};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -164,4 +167,59 @@ async fn a_wild_candle_is_taken_as_its_second_reading_has_it() {
     let market = watcher.service.settings.markets[0].clone();
     let taken = watcher.service.store().candles(&market, Timeframe::M1, START..START + CANDLE).await.unwrap();
     assert_eq!(taken[0].high.get(), dec!(101));
+}
+
+/// A day and more of simulated minutes before `START`, and two days after, with a funding rate for each hour.
+fn funded_history() -> MarketHistory {
+    let moved = |(candle, minute): (Candle, i32)| {
+        Candle::new(START + CANDLE * minute, [candle.open, candle.high, candle.low, candle.close], None).unwrap()
+    };
+    let candles = simulated::candles(7, Timeframe::M1, 4_400).into_iter().zip(-1_500..).map(moved);
+    let settlement =
+        |hour: i32| Settlement::new(START + CANDLE * 60 * hour, Decimal::new((hour + 1).into(), 4)).unwrap();
+    let funding = FundingRates::new((0..48).map(settlement).collect());
+    let market = Market { timeframe: Timeframe::M1, funding, ..crate::harness::market("SIMUSDT") };
+    MarketHistory::new(market, candles.collect()).within(START..Timestamp::MAX)
+}
+
+#[tokio::test]
+async fn a_paper_account_pays_the_venues_rate_as_a_replay_does_though_it_is_listed_late() {
+    let watcher = Watcher::new().await;
+    let history = funded_history();
+    let name = "paper".parse::<AccountId>().unwrap();
+    let settings =
+        Settings { replay_accounts: vec![PaperAccount::named(name.clone())], ..watcher.service.settings.clone() };
+    let replayed = Replay::new(vec![history.clone()], settings).run(None, |_| {}).await.unwrap();
+    let next_hour = |time| Calendar::Utc.period(Timeframe::H1, time).end;
+    let is_held_past_an_hour = |trade: &&Trade| trade.closed_at > next_hour(trade.opened_at) + CANDLE * 3;
+    let expected = replayed.trades.iter().find(is_held_past_an_hour).unwrap();
+    let placed_at = replayed.evaluations.iter().find(|setup| setup.id == expected.evaluation_id).unwrap().at;
+    let hour = next_hour(expected.opened_at);
+
+    let prices = |it: &Candle| (it.open_time.as_millisecond(), [it.open, it.high, it.low, it.close].map(Price::get));
+    watcher.exchange.exchange().minutes = Some(history.earlier.iter().chain(&history.candles).map(prices).collect());
+    let go_to = async |close: Timestamp| {
+        let last = history.candles.iter().find(|candle| candle.open_time == close - CANDLE).unwrap();
+        watcher.exchange.exchange().price = last.close.get();
+        watcher.set_time(close);
+        watcher.until_last_close_is(close).await;
+    };
+    let store = watcher.service.store();
+    store.add_account(&Account::paper(name.clone(), Default::default())).await.unwrap();
+    watcher.set_time(placed_at - CANDLE);
+    watcher.start();
+    for close in [placed_at - CANDLE, placed_at, hour] {
+        go_to(close).await;
+    }
+    let rates = history.market.funding.settlements().iter();
+    watcher.exchange.exchange().funding_rates = rates.map(|it| (it.at.as_millisecond(), it.rate)).collect();
+    for close in [hour + CANDLE * 2, expected.closed_at] {
+        go_to(close).await;
+    }
+
+    let trades = store.trades(&name, START..START + TWO_DAYS, 10).await.unwrap();
+    let served = trades.iter().find(|trade| trade.evaluation_id == expected.evaluation_id).unwrap();
+    let per_coin = |trade: &Trade| (trade.funding.get() / trade.qty.get()).round_dp(6);
+    assert_ne!(per_coin(served), Decimal::ZERO);
+    assert_eq!(per_coin(served), per_coin(expected));
 }

@@ -41,6 +41,7 @@ impl Crowd {
             timeframe: Timeframe::M15,
             tick: "0.01".parse().unwrap(),
             costs: Default::default(),
+            funding: Default::default(),
         };
         let lease = Lease::Market(market.id());
         let mut scanner = Scanner::new(market, Default::default(), Default::default());

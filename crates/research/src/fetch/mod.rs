@@ -1,5 +1,7 @@
 //! Saves a venue's candles as a file that `replay` reads. Each batch is appended as it comes, so a stopped fetch resumes.
 
+mod funding;
+
 use std::{
     fs::{File, OpenOptions},
     io::{BufRead, BufReader, Read, Write},
@@ -13,6 +15,8 @@ use lastword_gate::{ids::Symbol, names::Venue};
 use lastword_market::{Candle, Timeframe};
 use lastword_venues::{BadCandle, CandleSource, VenueError};
 
+pub use self::funding::FetchedFunding;
+
 const HEADER: &str = "timestamp,open,high,low,close,volume\n";
 const CANDLES_PER_BATCH: i32 = 900;
 const LONGEST_ROW_BYTES: u64 = 1_024;
@@ -25,6 +29,18 @@ pub enum FetchError {
     Venue(#[from] VenueError),
     #[error("{0}; what was saved is kept, and the same command goes on from there")]
     Stopped(VenueError),
+    #[error("the candles are saved, but not their funding rates: {0}; the same command asks for them again")]
+    NoFunding(VenueError),
+}
+
+impl FetchError {
+    /// What went wrong at the venue, if that is where.
+    pub fn at_venue(&self) -> Option<&VenueError> {
+        match self {
+            FetchError::File(_) => None,
+            FetchError::Venue(error) | FetchError::Stopped(error) | FetchError::NoFunding(error) => Some(error),
+        }
+    }
 }
 
 pub struct Fetch<'a> {
@@ -41,6 +57,8 @@ pub struct Fetched {
     pub added: usize,
     /// Those that this run left out.
     pub bad: Vec<BadCandle>,
+    /// `None` for a market that has no funding.
+    pub funding: Option<FetchedFunding>,
 }
 
 impl Fetch<'_> {
@@ -72,7 +90,12 @@ impl Fetch<'_> {
             bad.extend(candles.bad);
             on_progress(to);
         }
-        Ok(Fetched { series: self.saved()?, added, bad })
+        let series = self.saved()?;
+        let funding = match &series {
+            Some(series) => self.save_funding(source, series).await?,
+            None => None,
+        };
+        Ok(Fetched { series, added, bad, funding })
     }
 
     /// The candles in an earlier fetch's file, after dropping a last row that was cut short.
@@ -83,7 +106,13 @@ impl Fetch<'_> {
         let whole = whole_rows(&file).map_err(|error| self.fault(error))?.ok_or_else(|| self.fault(foreign))?;
         file.set_len(whole.bytes).map_err(|error| self.fault(error))?;
         let options = CandleOptions { timeframe: Some(self.timeframe), ..CandleOptions::default() };
-        (whole.rows > 1).then(|| read_candles(&[self.path.to_owned()], &options, |_| {})).transpose()
+        let saved = (whole.rows > 1).then(|| read_candles(&[self.path.to_owned()], &options, |_| {})).transpose()?;
+        if let Some(other) = saved.as_ref().map(|series| series.timeframe).filter(|found| *found != self.timeframe) {
+            return Err(
+                self.fault(format_args!("its candles are {other}, not {}; choose another --out", self.timeframe))
+            );
+        }
+        Ok(saved)
     }
 
     /// Refuses a file of another market. It does not say whose candles it holds, but its last one can be asked for

@@ -8,13 +8,11 @@ use std::{
 };
 
 use lastword_gate::wrapper::clipped;
-use lastword_market::Candle;
 use serde::de::{Deserializer, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::{
-    FileError, TimeOptions,
-    candle_layout::Layout,
+    FileError,
     table::{MAX_LINE_BYTES, MAX_UNPACKED_BYTES, Row},
 };
 
@@ -26,18 +24,17 @@ pub(super) fn starts(text: &[u8]) -> bool {
     }
 }
 
-/// `on_candle` is given each one with its number, counted from 1.
+/// `on_row` is given each list, numbered from 1.
 pub(super) fn read(
     path: &Path,
     text: impl Read,
-    times: &TimeOptions,
-    on_candle: impl FnMut(Candle, u32) -> Result<(), String>,
+    on_row: impl FnMut(&Row) -> Result<(), String>,
 ) -> Result<(), FileError> {
     let room = Cell::new(MAX_LINE_BYTES);
     let mut refusal = None;
     let rationed = Rationed { text, room: &room, total: 0 };
     let mut json = serde_json::Deserializer::from_reader(BufReader::new(rationed));
-    let read = json.deserialize_seq(Candles { times, on_candle, room: &room, refusal: &mut refusal });
+    let read = json.deserialize_seq(Candles { on_row, room: &room, refusal: &mut refusal });
     let Err(error) = read.and_then(|()| json.end()) else { return Ok(()) };
     Err(match refusal {
         Some(cause) => FileError::new(path, None, cause),
@@ -72,13 +69,12 @@ impl<R: Read> Read for Rationed<'_, R> {
 }
 
 struct Candles<'a, F> {
-    times: &'a TimeOptions,
-    on_candle: F,
+    on_row: F,
     room: &'a Cell<u64>,
     refusal: &'a mut Option<String>,
 }
 
-impl<'de, F: FnMut(Candle, u32) -> Result<(), String>> Visitor<'de> for Candles<'_, F> {
+impl<'de, F: FnMut(&Row) -> Result<(), String>> Visitor<'de> for Candles<'_, F> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -86,15 +82,14 @@ impl<'de, F: FnMut(Candle, u32) -> Result<(), String>> Visitor<'de> for Candles<
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<(), A::Error> {
-        let mut layout = None;
         for number in 1..=u32::MAX {
             // Kept as text, so that no price passes through a float.
             let Some(values) = list.next_element::<Vec<Option<Box<RawValue>>>>()? else { break };
             self.room.set(MAX_LINE_BYTES);
             let cells = values.iter().map(|value| value.as_ref().map_or("", |value| value.get().trim_matches('"')));
-            let row = Row::of(cells);
-            let candle = layout.get_or_insert_with(|| Layout::positional(&row, self.times)).candle(&row);
-            if let Err(cause) = candle.and_then(|candle| (self.on_candle)(candle, number)) {
+            let mut row = Row::of(cells);
+            row.line = number;
+            if let Err(cause) = (self.on_row)(&row) {
                 *self.refusal = Some(format!("candle {number}: {cause}"));
                 return Err(serde::de::Error::custom("refused"));
             }

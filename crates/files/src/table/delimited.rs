@@ -1,76 +1,20 @@
-//! Rows of a delimited file, plain or gzipped, read as a stream with their line numbers.
+//! The rows of a delimited file, such as CSV, read as a stream with their line numbers.
 
 use std::{
-    collections::VecDeque,
-    fmt::Display,
     io::{BufRead, Read},
     mem,
-    ops::Range,
     path::{Path, PathBuf},
 };
 
 use csv_core::{ReadRecordResult, Terminator};
 
-use super::{FileError, read_ahead::ReadAhead};
+use super::{Container, MAX_LINE_BYTES, MAX_LINES, MAX_UNPACKED_BYTES, Place, Row};
+use crate::{FileError, read_ahead::ReadAhead};
 
-pub(super) const MAX_LINE_BYTES: u64 = 64 * 1024;
-const MAX_LINES: u32 = 10_000_000;
-pub(super) const MAX_UNPACKED_BYTES: u64 = 2 << 30;
-const MAX_READ_AHEAD_BYTES: usize = 16 << 20;
 /// In rising order of preference: a file with semicolons may also be full of decimal commas.
 const DELIMITERS: [u8; 4] = *b",|;\t";
 
-#[derive(Debug, Clone, Default)]
-pub(super) struct Row {
-    pub line: u32,
-    text: String,
-    spans: Vec<Range<usize>>,
-}
-
-impl Row {
-    pub fn of<'a>(cells: impl Iterator<Item = &'a str>) -> Row {
-        let mut row = Row::default();
-        for cell in cells {
-            row.spans.push(row.text.len()..row.text.len() + cell.len());
-            row.text.push_str(cell);
-        }
-        row
-    }
-
-    pub fn len(&self) -> usize {
-        self.spans.len()
-    }
-
-    /// A cell past the end of the row is empty.
-    pub fn cell(&self, index: usize) -> &str {
-        self.spans.get(index).and_then(|span| self.text.get(span.clone())).unwrap_or_default().trim_ascii()
-    }
-
-    pub fn cells(&self) -> impl Iterator<Item = &str> {
-        (0..self.len()).map(|index| self.cell(index))
-    }
-
-    /// A row must have the `needed` cells, and nothing past the table's `width`.
-    pub fn check_fits(&self, needed: usize, width: usize) -> Result<(), String> {
-        let cells = self.len();
-        if cells < needed {
-            return Err(format!("the row has {cells} of {} cells; is the file cut off?", width.max(needed)));
-        }
-        if (width..cells).any(|extra| !self.cell(extra).is_empty()) {
-            return Err(format!(
-                "the row has {cells} cells in a table of {width} columns; is a separator inside a value?"
-            ));
-        }
-        Ok(())
-    }
-
-    /// Cells as column names: lower case, with only their letters and digits.
-    pub fn names(&self) -> Vec<String> {
-        self.cells().map(|cell| cell.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect()).collect()
-    }
-}
-
-pub(super) struct Table {
+pub(crate) struct Delimited {
     path: PathBuf,
     source: ReadAhead,
     delimiter: u8,
@@ -80,17 +24,30 @@ pub(super) struct Table {
     lines_read: u32,
     unterminated_line: Option<u32>,
     bytes_read: u64,
-    ahead: VecDeque<Row>,
 }
 
-impl Table {
-    pub fn new(path: &Path, source: ReadAhead) -> Result<Table, FileError> {
-        Table::of_at_least(4, path, source)
+impl Container for Delimited {
+    fn read(&mut self, row: &mut Row) -> Result<bool, FileError> {
+        let has_line = self.read_line()?;
+        if has_line {
+            self.split(row)?;
+        }
+        Ok(has_line)
     }
 
-    /// Its separator is the one that splits the most lines into that many columns.
-    pub fn of_at_least(columns: usize, path: &Path, mut source: ReadAhead) -> Result<Table, FileError> {
-        let start = super::start_of(path, &mut source)?;
+    fn place(&self) -> Place {
+        Place::Line
+    }
+
+    fn unterminated_line(&self) -> Option<u32> {
+        self.unterminated_line
+    }
+}
+
+impl Delimited {
+    /// Its separator is the one that splits the most lines into at least `columns` columns.
+    pub fn new(path: &Path, mut source: ReadAhead, columns: usize) -> Result<Delimited, FileError> {
+        let start = crate::start_of(path, &mut source)?;
         let line_end = if start.contains(&b'\n') { b'\n' } else { b'\r' };
         let lines_split_by = |delimiter: &u8| {
             let lines = start.split(|byte| *byte == line_end).take(100);
@@ -98,7 +55,7 @@ impl Table {
         };
         let delimiter =
             DELIMITERS.into_iter().filter(|d| lines_split_by(d) > 0).max_by_key(lines_split_by).unwrap_or(b',');
-        Ok(Table {
+        Ok(Delimited {
             path: path.to_owned(),
             source,
             delimiter,
@@ -108,52 +65,11 @@ impl Table {
             lines_read: 0,
             unterminated_line: None,
             bytes_read: 0,
-            ahead: VecDeque::new(),
         })
     }
 
-    pub fn error(&self, line: u32, cause: impl Display) -> FileError {
+    fn error(&self, line: u32, cause: &str) -> FileError {
         FileError::new(&self.path, Some(line), cause)
-    }
-
-    pub fn unterminated_line(&self) -> Option<u32> {
-        self.unterminated_line
-    }
-
-    /// Up to `count` of the coming rows, without consuming them.
-    pub fn peek(&mut self, count: usize) -> Result<&[Row], FileError> {
-        let mut bytes = 0;
-        let mut row = Row::default();
-        while self.ahead.len() < count && bytes < MAX_READ_AHEAD_BYTES && self.read(&mut row)? {
-            bytes += row.text.len() + size_of_val(row.spans.as_slice());
-            self.ahead.push_back(row.clone());
-        }
-        let rows = self.ahead.make_contiguous();
-        Ok(&rows[..count.min(rows.len())])
-    }
-
-    /// Drops rows that were peeked at.
-    pub fn skip(&mut self, count: usize) {
-        self.ahead.drain(..count.min(self.ahead.len()));
-    }
-
-    /// Fills `row` with the next one that is not empty. False at the end of the file.
-    pub fn next(&mut self, row: &mut Row) -> Result<bool, FileError> {
-        match self.ahead.pop_front() {
-            Some(peeked) => *row = peeked,
-            None => return self.read(row),
-        }
-        Ok(true)
-    }
-
-    fn read(&mut self, row: &mut Row) -> Result<bool, FileError> {
-        while self.read_line()? {
-            self.split(row)?;
-            if row.cells().any(|cell| !cell.is_empty()) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
 
     fn read_line(&mut self) -> Result<bool, FileError> {
