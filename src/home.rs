@@ -21,6 +21,7 @@ use lastword_gate::ids::AccountId;
 
 const SETTINGS_FILE: &str = "lastword.toml";
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
+const MAX_PROMPT_BYTES: u64 = 1 << 16;
 
 /// An environment variable, if it is set.
 pub fn variable(name: &str) -> Option<String> {
@@ -142,18 +143,30 @@ pub fn settings(path: Option<&Path>) -> Result<Settings> {
     }
 }
 
-fn read_settings(path: &Path) -> Result<Settings> {
+/// The whole of a text file of at most `most_bytes`.
+fn read_text(path: &Path, most_bytes: u64, if_longer: &str) -> Result<String, FileError> {
     let mut text = String::new();
-    let mut file = lastword_files::as_text(lastword_files::open(path)?).take(MAX_SETTINGS_BYTES);
+    let mut file = lastword_files::as_text(lastword_files::open(path)?).take(most_bytes + 1);
     let length = file.read_to_string(&mut text).map_err(|error| FileError::new(path, None, error))?;
-    if length as u64 == MAX_SETTINGS_BYTES {
-        return Err(FileError::new(path, None, "a settings file is at most 1 MiB").into());
+    if length as u64 > most_bytes {
+        return Err(FileError::new(path, None, if_longer));
     }
+    Ok(text)
+}
+
+fn read_settings(path: &Path) -> Result<Settings> {
+    let text = read_text(path, MAX_SETTINGS_BYTES, "a settings file is at most 1 MiB")?;
     let fault = |key: String, error: &toml::de::Error| {
         let line = error.span().and_then(|span| text.get(..span.start)?.split('\n').count().try_into().ok());
         FileError::new(path, line, format_args!("{key}{}", error.message()))
     };
     let document = toml::Deserializer::parse(&text).map_err(|error| fault(String::new(), &error))?;
     let settings = serde_path_to_error::deserialize(document);
-    Ok(settings.map_err(|error| fault(format!("{}: ", error.path()), error.inner()))?)
+    let mut settings: Settings = settings.map_err(|error| fault(format!("{}: ", error.path()), error.inner()))?;
+    settings.read_prompts(|prompt| {
+        let beside_the_settings = path.parent().unwrap_or(Path::new("")).join(prompt);
+        read_text(&beside_the_settings, MAX_PROMPT_BYTES, "a prompt is at most 64 KiB")
+            .map_err(|error| error.to_string())
+    });
+    Ok(settings)
 }

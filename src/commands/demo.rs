@@ -19,7 +19,10 @@ use lastword_engine::{
 use lastword_gate::{names::Venue, options::Contracts, plan::Status, proposal::Approver};
 use lastword_market::{Market, Timeframe, setup::EndReason};
 use lastword_options::{Candidate, search::Filters};
-use lastword_research::replay::{Evaluated, MarketHistory, Replay, ReplayReport};
+use lastword_research::{
+    league::{League, LeagueReport},
+    replay::{Evaluated, MarketHistory, Replay, ReplayReport},
+};
 use lastword_venues::simulated;
 use serde::Serialize;
 
@@ -59,6 +62,7 @@ struct Demo {
     report: ReplayReport,
     adjusted_example: Timeline,
     rejected_example: Timeline,
+    league: LeagueReport,
     condor_candidates: Vec<Candidate>,
     condor_trail: Vec<TrailEntry>,
     #[serde(skip)]
@@ -86,6 +90,8 @@ fn tell(out: &mut impl Write, demo: &Demo) -> io::Result<()> {
     render::timeline(out, &demo.adjusted_example)?;
     render::heading(out, "A plan rejected for low RR")?;
     render::timeline(out, &demo.rejected_example)?;
+    render::heading(out, "The lab: the four controls of every league, on the same simulated setups")?;
+    render::league(out, &demo.league)?;
     render::heading(out, "The options desk: an exact search for iron condors")?;
     render::condors(out, &demo.condor_scan)?;
     render::heading(out, "The best one proposed, confirmed on paper, and traced back to the optimiser")?;
@@ -136,11 +142,13 @@ async fn play(database: &Database) -> Result<Demo> {
     let rejected = report.evaluations.iter().find(|setup| setup.skipped == Some(EndReason::PlanRejected));
     let adjusted_example = example(database, adjusted).await?;
     let rejected_example = example(database, rejected).await?;
+    let league = League::new(replay, Vec::new(), None)?.score(database).await?;
     let condor = trade_a_condor(database).await?;
     Ok(Demo {
         report,
         adjusted_example,
         rejected_example,
+        league,
         condor_candidates: condor.scan.results.clone(),
         condor_trail: condor.trail,
         condor_scan: condor.scan,

@@ -141,6 +141,7 @@ impl Args {
             entry: agent(&settings.entry_agent, &self.entry_agent)?,
             planner: agent(&settings.planner, &self.planner)?,
             sentinel: agent(&settings.sentinel, &self.sentinel)?,
+            rivals: Vec::new(),
         };
         let mut providers = Role::ALL.into_iter().filter_map(|role| match agents.of(role).spec() {
             AgentSpec::Model { provider, .. } => Some(provider),

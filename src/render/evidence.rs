@@ -19,9 +19,19 @@ use rust_decimal::Decimal;
 use super::layout::{heading, table, wrapped};
 
 pub fn evidence(out: &mut impl Write, report: &EvidenceReport) -> io::Result<()> {
-    if report.runs == 0 {
-        return wrapped(out, "", &report.judgement.explanation);
+    match &report.league {
+        None if report.runs == 0 => wrapped(out, "", &report.judgement.explanation),
+        None => one_planner(out, report),
+        Some(league) if report.runs == 0 => super::league(out, league),
+        Some(league) => {
+            one_planner(out, report)?;
+            heading(out, "Every planner; --model NAME gives the above for another")?;
+            super::league(out, league)
+        }
     }
+}
+
+fn one_planner(out: &mut impl Write, report: &EvidenceReport) -> io::Result<()> {
     writeln!(out, "Verdict: {}", words(report.judgement.verdict))?;
     wrapped(out, "", &report.judgement.explanation)?;
     for note in &report.notes {

@@ -6,6 +6,7 @@ mod condor_sweep;
 mod condors;
 mod evidence;
 mod layout;
+mod league;
 mod levels;
 mod people;
 mod replay;
@@ -23,6 +24,7 @@ pub use self::{
     condors::{condors, trail},
     evidence::evidence,
     layout::heading,
+    league::league,
     levels::levels,
     people::{tokens, users},
     replay::{next_step, replay},

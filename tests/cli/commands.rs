@@ -28,6 +28,8 @@ fn the_demo_is_labelled_and_shows_an_adjusted_and_a_rejected_plan() {
         "PLAN   ADJUSTED",
         "PLAN   FAILED",
         "RR_BELOW_FLOOR",
+        "A league of 4 planners",
+        "hindsight",
         "SIMULATED quotes",
         "confirmed by the agent",
         "position  opened",

@@ -58,6 +58,10 @@ def test_the_demo_shows_three_plans_and_takes_an_approval_a_mode_and_a_halt(page
     page.locator("#chart").press("ArrowLeft")
     assert page.locator("#chart").inner_html() != before
 
+    go(page, "Lab")
+    expect(page.locator("main")).to_contain_text("SIMULATED")
+    expect(page.locator(".plot .band")).to_have_count(4)
+
     go(page, "Overview")
     go(page, "Review")
     expect(page.locator("main")).to_contain_text("Maximum loss")

@@ -6,15 +6,18 @@ use jiff::Timestamp;
 use lastword_gate::{
     manage::Advice,
     plan::{Cause, Evidence, Failure, PlanVerdict},
-    run::{Attempt, EntryDecision, EntryRun, Fault, PlannerRun, Role, SentinelRun, Trace, Usage},
+    run::{AgentId, Attempt, EntryDecision, EntryRun, Fault, PlannerRun, Role, SentinelRun, Trace, Usage},
     units::Money,
 };
 use lastword_market::{setup::Review, signal::Signal};
+use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::{
     AgentSettings, AgentSpec,
     blind::Disguisable,
-    model::{Model, ModelSetupError, Script},
+    model::{Model, ModelSetupError, RateLimit, Script},
+    prompt::system_prompt,
     roles::{EntryAgent, EntryAnswer, GlobalSentinel, Part, TradePlanner},
     tool_loop::{Hearing, Occasion, Run, millis},
 };
@@ -47,11 +50,11 @@ pub(crate) struct Outcome<T> {
 impl Agent {
     /// Checks the key and the URL, and contacts nobody.
     pub fn new(settings: AgentSettings, read_env: impl Fn(&str) -> Option<String>) -> Result<Agent, ModelSetupError> {
-        if settings.daily_budget_usd.is_some()
-            && settings.cost_of(Usage::default()).is_none()
-            && settings.agent.is_model()
-        {
+        if settings.daily_budget_usd.is_some() && settings.agent.is_model() && !settings.has_prices() {
             return Err(ModelSetupError::BudgetWithoutPrices);
+        }
+        if let Some(Err(why)) = settings.prompt_in_use().map(|file| file.guidance()) {
+            return Err(ModelSetupError::UnreadablePrompt(why.clone()));
         }
         match &settings.agent {
             AgentSpec::Rules | AgentSpec::Off => Ok(Agent { settings: settings.into(), ..Agent::default() }),
@@ -75,8 +78,38 @@ impl Agent {
         &self.settings.agent
     }
 
+    pub fn settings(&self) -> &AgentSettings {
+        &self.settings
+    }
+
+    pub fn id(&self) -> AgentId {
+        self.settings.id()
+    }
+
     pub fn uses_model(&self) -> bool {
         self.model.is_some()
+    }
+
+    /// Whether a run would reach a model, which one that is barred does not.
+    pub fn is_askable_model(&self) -> bool {
+        self.uses_model() && self.barred.is_none()
+    }
+
+    /// From now on a 429 pauses all that share `limit`, and the pause counts against no deadline. A live run cannot
+    /// wait like that, since its market moves on. An agent keeps the first limit that it is given.
+    pub fn share(&self, limit: &Arc<RateLimit>) {
+        if let Some(model) = &self.model {
+            model.rate_limit.get_or_init(|| limit.clone());
+        }
+    }
+
+    /// A hash of all that its plan for `setup` depends on. A run with the same hash asked the same question.
+    pub fn plan_fingerprint(&self, setup: &Signal) -> String {
+        let AgentSettings { max_turns, extra_body, .. } = &*self.settings;
+        let planner = json!([self.id().to_string(), TradePlanner::PROMPT, max_turns.get(), extra_body]);
+        let levels = Vec::from_iter(setup.snapshot.levels.iter().map(|level| (level.id, level.shape)));
+        let question = serde_json::to_vec(&(planner, &setup.context, levels, &setup.snapshot.bars));
+        hex::encode(Sha256::digest(question.unwrap_or_default()))
     }
 
     /// The same agent, but unavailable if this much use has spent its daily budget.
@@ -170,7 +203,7 @@ impl Agent {
             (None, Some(model)) => {
                 // A rehearsal's repair is our doing, so it does not take a turn from the model.
                 let max_turns = self.settings.max_turns.count() + usize::from(occasion == Occasion::Rehearsal);
-                run.converse(model, max_turns).await
+                run.converse(model, system_prompt(R::PROMPT, self.settings.prompt_in_use()), max_turns).await
             }
         };
         let fault = ended.as_ref().err().cloned();
@@ -181,8 +214,11 @@ impl Agent {
         });
         let usage = run.turns.iter().fold(Usage::default(), |total, turn| total.plus(turn.usage));
         let (evidence, tool_calls) = run.tools.into_records();
+        let AgentId { name, agent, prompt_hash } = self.id();
         let trace = Trace {
-            agent: self.spec().to_string(),
+            agent,
+            name,
+            prompt_hash,
             started_at: now,
             latency_ms: millis(run.started.elapsed()),
             turns: run.turns,

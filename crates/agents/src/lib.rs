@@ -7,13 +7,17 @@ mod blind;
 mod input;
 mod intent;
 mod model;
+mod prompt;
 mod roles;
 mod rules;
 mod schemas;
 mod settings;
 mod tool_loop;
 mod tools;
+mod valid_plans;
 
 pub use agent::{Agent, Rehearsal};
-pub use model::{ModelSetupError, Script};
+pub use model::{ModelSetupError, RateLimit, Script};
+pub use prompt::PromptFile;
 pub use settings::{AgentSettings, AgentSpec, Api, Provider};
+pub use valid_plans::{StopWithTargets, ValidPlans};

@@ -3,12 +3,15 @@
 use std::{fmt, str::FromStr, time::Duration};
 
 use lastword_gate::{
+    ids::PlannerName,
     number::Within,
-    run::{RULES_AGENT, Usage},
+    run::{AgentId, RULES_AGENT, Usage},
     units::{Money, Ratio},
 };
 use rust_decimal::{Decimal, dec};
 use serde::{Deserialize, Serialize};
+
+use crate::PromptFile;
 
 lastword_gate::named_by_serde!(Provider);
 
@@ -21,6 +24,10 @@ pub struct AgentSettings {
     pub agent: AgentSpec,
     /// The least score that the `rules` Entry Agent takes. No other role has one.
     pub min_score: Option<Within<0, 100>>,
+    /// What one of the `[[planners]]` is called. No role has one.
+    pub name: Option<PlannerName>,
+    /// The trader's own guidance for a model.
+    pub prompt: Option<PromptFile>,
     /// In place of the provider's own address.
     pub model_url: Option<String>,
     /// By default Responses for OpenAI itself, and otherwise the provider's own API or Chat Completions.
@@ -48,6 +55,8 @@ impl Default for AgentSettings {
         AgentSettings {
             agent: AgentSpec::Rules,
             min_score: None,
+            name: None,
+            prompt: None,
             model_url: None,
             api: None,
             key_env: None,
@@ -65,7 +74,8 @@ impl Default for AgentSettings {
 }
 
 impl AgentSettings {
-    /// The same bounds for another agent. An address, key or price that was set for one model is not lent to another.
+    /// The same bounds and prompt for another agent. An address, key or price that was set for one model is not lent
+    /// to another.
     pub fn for_agent(&self, agent: &AgentSpec) -> AgentSettings {
         if self.agent == *agent || !self.agent.is_model() {
             return AgentSettings { agent: agent.clone(), ..self.clone() };
@@ -74,11 +84,25 @@ impl AgentSettings {
         AgentSettings {
             agent: agent.clone(),
             min_score,
+            prompt: self.prompt.clone(),
             deadline_seconds,
             max_turns,
             daily_budget_tokens,
             ..AgentSettings::default()
         }
+    }
+
+    pub fn id(&self) -> AgentId {
+        AgentId {
+            name: self.name.clone(),
+            agent: self.agent.to_string(),
+            prompt_hash: self.prompt_in_use().and_then(PromptFile::hash),
+        }
+    }
+
+    /// Only a model reads a prompt.
+    pub(crate) fn prompt_in_use(&self) -> Option<&PromptFile> {
+        self.prompt.as_ref().filter(|_| self.agent.is_model())
     }
 
     pub fn deadline(&self) -> Duration {
@@ -92,6 +116,10 @@ impl AgentSettings {
         let in_usd =
             self.daily_budget_usd.filter(|budget| cost.get() >= budget.get()).map(|budget| format!("{budget} USD"));
         in_usd.or(in_tokens).map(|budget| format!("today's budget of {budget} is spent"))
+    }
+
+    pub fn has_prices(&self) -> bool {
+        self.cost_of(Usage::default()).is_some()
     }
 
     /// `None` unless both prices are set: an unknown cost is not zero.

@@ -81,9 +81,14 @@ impl<'a, R: Part> Run<'a, R> {
     /// The outer error is a run that broke off; the inner one is an answer that was refused.
     ///
     /// Every turn offers every tool, since a conversation may only grow. The limits are kept here instead.
-    pub async fn converse(&mut self, model: &Model, max_turns: usize) -> Result<Result<R::Accepted, Failure>, Fault> {
+    pub async fn converse(
+        &mut self,
+        model: &Model,
+        prompt: String,
+        max_turns: usize,
+    ) -> Result<Result<R::Accepted, Failure>, Fault> {
         let submit = R::submit_tool();
-        let mut conversation = self.opening(max_turns);
+        let mut conversation = self.opening(prompt, max_turns);
         for turn in 1..=max_turns {
             let content = self.ask(model, &mut conversation).await?;
             let Intent { calls, answer } = Intent::of(&content, conversation.tools(), &submit);
@@ -109,14 +114,14 @@ impl<'a, R: Part> Run<'a, R> {
         Err(Fault { cause: Cause::Malformed, message: format!("the model's last turn did not call {}", submit.name) })
     }
 
-    fn opening(&self, max_turns: usize) -> Conversation {
+    fn opening(&self, prompt: String, max_turns: usize) -> Conversation {
         let mut tools = schemas::read_only_tools(self.tools.input.snapshot());
         tools.push(R::submit_tool());
         let preface = if self.occasion == Occasion::Rehearsal { REHEARSAL_OPENING } else { "" };
         let context = self.tools.context();
         let opening =
             format!("{preface}You have {max_turns} turns, the answer included. The frozen context:\n{context}");
-        Conversation::new(R::PROMPT, tools, opening)
+        Conversation::new(prompt, tools, opening)
     }
 
     async fn ask(&mut self, model: &Model, conversation: &mut Conversation) -> Result<Content, Fault> {
@@ -124,9 +129,11 @@ impl<'a, R: Part> Run<'a, R> {
         let exchange = model.ask(conversation, self.started).await;
         self.turns.push(Turn {
             started_ms: millis(asked - self.started),
-            duration_ms: millis(asked.elapsed()),
+            duration_ms: millis(asked.elapsed().saturating_sub(exchange.paused)),
             usage: exchange.usage,
         });
+        // The run's clock stood still meanwhile.
+        self.started += exchange.paused;
         let (message, content) = exchange.reply?;
         conversation.push(Message::Assistant(message));
         Ok(content)

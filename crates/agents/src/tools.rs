@@ -116,6 +116,17 @@ impl<'a, S: AgentInput> Toolbox<'a, S> {
         serde_json::json!(citable)
     }
 
+    /// Every level that some call would return. None of them becomes evidence by this.
+    pub fn every_level(&self) -> Vec<ToolLevel> {
+        let mut offered = Vec::new();
+        for level in &self.input.snapshot().levels {
+            for (suffix, price) in edges(level.shape).filter(|(_, price)| self.is_offered(*price)) {
+                offered.push(self.present(tool_for(level.id.level_type), level, suffix, price));
+            }
+        }
+        offered
+    }
+
     pub fn evidence(&self) -> &[Evidence] {
         &self.evidence
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
-    ids::{AccountId, EvaluationId, MarketId, NodeId},
+    ids::{AccountId, EvaluationId, MarketId, NodeId, PlannerName},
     names::Side,
     options::{PerShare, Usd},
     plan::Cause,
@@ -199,6 +199,9 @@ pub enum WorkerState {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LastModelRun {
     pub role: Role,
+    /// Set for one of the `[[planners]]`.
+    #[serde(default)]
+    pub rival: Option<PlannerName>,
     pub agent: String,
     pub evaluation_id: EvaluationId,
     /// Set if it gave no answer that could be read. One that the gate refused is no fault of the service's.
@@ -211,10 +214,15 @@ impl LastModelRun {
     /// A sentence for `status`, if the run failed.
     pub fn fault(&self) -> Option<String> {
         let cause = self.failure?;
-        let role = self.role.title();
+        let role = title(self.role, self.rival.as_ref());
         let detail = self.detail.as_ref().map(|detail| format!(" ({detail})")).unwrap_or_default();
         Some(format!("The {role}'s last run failed: {cause}{detail}, on setup {}.", self.evaluation_id))
     }
+}
+
+/// What to call whoever played a role, after "the".
+pub fn title(role: Role, rival: Option<&PlannerName>) -> String {
+    rival.map_or_else(|| role.title().to_owned(), |name| format!("shadow planner {name}"))
 }
 
 /// Where the dashboard can be reached, for links in messages.

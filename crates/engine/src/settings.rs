@@ -1,7 +1,9 @@
 //! Everything that `lastword.toml` can set. Each key is optional, and an unknown one is an error.
 
 use std::{
+    collections::BTreeSet,
     net::{Ipv4Addr, SocketAddr},
+    path::Path,
     time::Duration,
 };
 
@@ -24,6 +26,10 @@ use serde::{
 
 pub use crate::cost_settings::CostSettings;
 
+/// The planners that play in every league. None of the `[[planners]]` may take their names.
+pub const CONTROLS: [&str; 4] = ["baseline", "rules", "random", "hindsight"];
+const MOST_RIVALS: usize = 20;
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
@@ -40,9 +46,13 @@ pub struct Settings {
     pub costs: CostSettings,
     #[serde(deserialize_with = "planner")]
     pub planner: AgentSettings,
+    #[serde(deserialize_with = "entry_agent")]
     pub entry_agent: AgentSettings,
-    #[serde(deserialize_with = "without_min_score")]
+    #[serde(deserialize_with = "sentinel")]
     pub sentinel: AgentSettings,
+    /// Each runs in shadow beside `planner`. All have names.
+    #[serde(deserialize_with = "rivals")]
+    pub planners: Vec<AgentSettings>,
     /// Each of these three is contacted only if it has a section.
     pub telegram: Option<TelegramSettings>,
     pub langfuse: Option<LangfuseSettings>,
@@ -62,6 +72,14 @@ impl Settings {
             Role::EntryAgent => &self.entry_agent,
             Role::Planner => &self.planner,
             Role::Sentinel => &self.sentinel,
+        }
+    }
+
+    /// Gives each `prompt` the text that `read` finds at its path.
+    pub fn read_prompts(&mut self, read: impl Fn(&Path) -> Result<String, String>) {
+        let roles = [&mut self.entry_agent, &mut self.planner, &mut self.sentinel];
+        for prompt in roles.into_iter().chain(&mut self.planners).filter_map(|agent| agent.prompt.as_mut()) {
+            prompt.read_with(&read);
         }
     }
 
@@ -169,18 +187,47 @@ fn positive<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Money, D::Erro
     if amount > Money::ZERO { Ok(amount) } else { Err(Error::custom("the amount must be above zero")) }
 }
 
-fn planner<'de, D: Deserializer<'de>>(deserializer: D) -> Result<AgentSettings, D::Error> {
-    let settings = without_min_score(deserializer)?;
-    let agent = settings.agent.for_planner().map_err(Error::custom)?;
-    Ok(AgentSettings { agent, ..settings })
+fn entry_agent<'de, D: Deserializer<'de>>(deserializer: D) -> Result<AgentSettings, D::Error> {
+    unnamed(AgentSettings::deserialize(deserializer)?).map_err(Error::custom)
 }
 
-fn without_min_score<'de, D: Deserializer<'de>>(deserializer: D) -> Result<AgentSettings, D::Error> {
-    let settings = AgentSettings::deserialize(deserializer)?;
-    match settings.min_score {
-        Some(_) => Err(Error::custom("`min_score` belongs under [entry_agent]")),
-        None => Ok(settings),
+fn sentinel<'de, D: Deserializer<'de>>(deserializer: D) -> Result<AgentSettings, D::Error> {
+    unnamed(AgentSettings::deserialize(deserializer)?).and_then(without_min_score).map_err(Error::custom)
+}
+
+fn planner<'de, D: Deserializer<'de>>(deserializer: D) -> Result<AgentSettings, D::Error> {
+    unnamed(AgentSettings::deserialize(deserializer)?).and_then(fit_to_plan).map_err(Error::custom)
+}
+
+fn rivals<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<AgentSettings>, D::Error> {
+    let rivals = Vec::<AgentSettings>::deserialize(deserializer)?;
+    if rivals.len() > MOST_RIVALS {
+        return Err(Error::custom(format!("there can be at most {MOST_RIVALS}")));
     }
+    let mut names = BTreeSet::new();
+    for rival in &rivals {
+        let name = rival.name.as_ref().ok_or_else(|| Error::custom("each needs a `name`"))?;
+        if CONTROLS.contains(&name.as_str()) || name.as_str().contains("::") {
+            return Err(Error::custom(format!("`{name}` would pass for an agent or a control; choose another name")));
+        }
+        if !names.insert(name) {
+            return Err(Error::custom(format!("two are named `{name}`")));
+        }
+    }
+    rivals.into_iter().map(fit_to_plan).collect::<Result<_, _>>().map_err(Error::custom)
+}
+
+fn fit_to_plan(settings: AgentSettings) -> Result<AgentSettings, &'static str> {
+    let settings = without_min_score(settings)?;
+    Ok(AgentSettings { agent: settings.agent.for_planner()?, ..settings })
+}
+
+fn without_min_score(settings: AgentSettings) -> Result<AgentSettings, &'static str> {
+    if settings.min_score.is_some() { Err("`min_score` belongs under [entry_agent]") } else { Ok(settings) }
+}
+
+fn unnamed(settings: AgentSettings) -> Result<AgentSettings, &'static str> {
+    if settings.name.is_some() { Err("`name` belongs under [[planners]]") } else { Ok(settings) }
 }
 
 fn typed_markets<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<MarketId>, D::Error> {

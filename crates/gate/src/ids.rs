@@ -75,6 +75,7 @@ pub struct InvalidName {
 name!(AccountId, "account name");
 name!(Symbol, "symbol");
 name!(UserName, "user name");
+name!(PlannerName, "planner name");
 
 id!(
     /// One confirmed setup. It is also the correlation id of both agents' runs.

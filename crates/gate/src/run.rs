@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ids::EvidenceId,
+    ids::{EvidenceId, PlannerName},
     manage::Advice,
     plan::{Answer, Cause, Evidence, Failure},
     units::Money,
@@ -37,10 +37,58 @@ impl Role {
     }
 }
 
+/// Whose record a run belongs to. Another name, model or prompt is another record.
+///
+/// It is written `NAME=AGENT#PROMPT_HASH`, without the parts that it lacks.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct AgentId {
+    /// Only one of the `[[planners]]` has one.
+    pub name: Option<PlannerName>,
+    /// `rules`, or `PROVIDER::MODEL`.
+    pub agent: String,
+    pub prompt_hash: Option<String>,
+}
+
+impl AgentId {
+    /// The reverse of writing it.
+    pub fn read(text: &str) -> AgentId {
+        let named = text.split_once('=').and_then(|(name, rest)| Some((Some(name.parse().ok()?), rest)));
+        let (name, rest) = named.unwrap_or((None, text));
+        match rest.rsplit_once('#') {
+            Some((agent, hash)) => AgentId { name, agent: agent.into(), prompt_hash: Some(hash.into()) },
+            None => AgentId { name, agent: rest.into(), prompt_hash: None },
+        }
+    }
+
+    /// What people call it: its name, or else its agent.
+    pub fn label(&self) -> &str {
+        self.name.as_ref().map_or(&self.agent, PlannerName::as_str)
+    }
+}
+
+impl fmt::Display for AgentId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(name) = &self.name {
+            write!(f, "{name}=")?;
+        }
+        f.write_str(&self.agent)?;
+        if let Some(hash) = &self.prompt_hash {
+            write!(f, "#{hash}")?;
+        }
+        Ok(())
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Trace {
     /// `rules`, or `PROVIDER::MODEL`.
     pub agent: String,
+    /// Set for one of the `[[planners]]`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<PlannerName>,
+    /// Of the trader's own prompt, if the model was given one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prompt_hash: Option<String>,
     pub started_at: Timestamp,
     pub latency_ms: u64,
     pub turns: Vec<Turn>,
@@ -56,6 +104,10 @@ pub struct Trace {
 }
 
 impl Trace {
+    pub fn agent_id(&self) -> AgentId {
+        AgentId { name: self.name.clone(), agent: self.agent.clone(), prompt_hash: self.prompt_hash.clone() }
+    }
+
     /// Why the run gave no answer that could be read. An answer that only broke the gate's rules is no breakdown.
     pub fn breakdown(&self, attempts: &[Attempt]) -> Option<Fault> {
         if self.fault.is_some() {

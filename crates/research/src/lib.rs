@@ -3,5 +3,6 @@
 pub mod condors;
 pub mod evidence;
 pub mod fetch;
+pub mod league;
 pub mod replay;
 pub mod sweep;

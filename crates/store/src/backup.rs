@@ -6,7 +6,7 @@ use sqlx::{AssertSqlSafe, Column, Executor, Row, TypeInfo, ValueRef, any::AnyRow
 use crate::{Store, StoreError, Tx, columns::placeholders};
 
 /// The tables to copy, each after those that it refers to. Leases are left behind, because their holders are.
-const TABLES: [&str; 25] = [
+const TABLES: [&str; 26] = [
     "meta",
     "audit_head",
     "users",
@@ -29,6 +29,7 @@ const TABLES: [&str; 25] = [
     "paper_ledgers",
     "model_runs",
     "model_spend",
+    "league_runs",
     "candle_days",
     "readings",
     "events",

@@ -16,6 +16,7 @@ mod desk;
 mod error;
 mod evaluations;
 mod format_1;
+mod league_runs;
 mod leases;
 mod open;
 mod orders;

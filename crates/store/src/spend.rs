@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use lastword_gate::{
-    ids::EvaluationId,
+    ids::{EvaluationId, PlannerName},
     run::{Role, Usage},
     units::Money,
 };
@@ -15,6 +15,8 @@ use crate::{
     columns::{day, records, to_json},
 };
 
+/// Sets the name of one of the `[[planners]]` apart from a role's.
+const RIVAL: &str = "rival:";
 const COST_PLACES: u32 = 8;
 /// A provider reports its own usage, and no claim of its may overflow a day's sum.
 const MOST_FOR_ONE_RUN: i64 = 1 << 40;
@@ -23,6 +25,9 @@ const MOST_FOR_ONE_RUN: i64 = 1 << 40;
 pub struct ModelRun {
     pub evaluation_id: EvaluationId,
     pub role: Role,
+    /// Set for one of the `[[planners]]`, which has a budget of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rival: Option<PlannerName>,
     pub agent: String,
     pub at: Timestamp,
     pub latency_ms: u64,
@@ -40,6 +45,11 @@ pub struct Spend {
 }
 
 impl ModelRun {
+    /// Whose budget it counts against.
+    pub fn budget(&self) -> String {
+        self.rival.as_ref().map_or_else(|| self.role.to_string(), budget_of_rival)
+    }
+
     /// What it counts for against a budget.
     fn tokens(&self) -> i64 {
         bounded(self.usage.input_tokens.saturating_add(self.usage.output_tokens).to_i64())
@@ -76,7 +86,7 @@ impl Store {
                  tokens = model_spend.tokens + $4, cost = model_spend.cost + $5",
         )
         .bind(day(run.at))
-        .bind(run.role.to_string())
+        .bind(run.budget())
         .bind(i64::from(run.cost_usd.is_none()))
         .bind(run.tokens())
         .bind(run.cost())
@@ -87,12 +97,32 @@ impl Store {
 
     /// From the start of the day that holds `since`.
     pub async fn spend(&self, role: Role, since: Timestamp) -> Result<Spend, StoreError> {
+        self.spend_against(role.to_string(), since).await
+    }
+
+    /// The same for one of the `[[planners]]`.
+    pub async fn rival_spend(&self, name: &PlannerName, since: Timestamp) -> Result<Spend, StoreError> {
+        self.spend_against(budget_of_rival(name), since).await
+    }
+
+    /// Those of the `[[planners]]` that have run since that day, whether or not the settings still name them.
+    pub async fn rivals_that_spent(&self, since: Timestamp) -> Result<Vec<PlannerName>, StoreError> {
+        let select = sqlx::query("SELECT DISTINCT role FROM model_spend WHERE day >= $1 ORDER BY role");
+        let mut names = Vec::new();
+        for row in select.bind(day(since)).fetch_all(&self.pool).await? {
+            let budget: String = row.try_get("role")?;
+            names.extend(budget.strip_prefix(RIVAL).and_then(|name| name.parse().ok()));
+        }
+        Ok(names)
+    }
+
+    async fn spend_against(&self, budget: String, since: Timestamp) -> Result<Spend, StoreError> {
         let select = sqlx::query(
             "SELECT CAST(COALESCE(SUM(runs), 0) AS BIGINT), CAST(COALESCE(SUM(unpriced), 0) AS BIGINT),
                  CAST(COALESCE(SUM(tokens), 0) AS BIGINT), CAST(COALESCE(SUM(cost), 0) AS BIGINT)
              FROM model_spend WHERE day >= $1 AND role = $2",
         );
-        let row = select.bind(day(since)).bind(role.to_string()).fetch_one(&self.pool).await?;
+        let row = select.bind(day(since)).bind(budget).fetch_one(&self.pool).await?;
         let count = |column: usize| row.try_get::<i64, _>(column).map(i64::unsigned_abs);
         let cost_usd = dollars(row.try_get(3)?);
         Ok(Spend { runs: count(0)?, unpriced: count(1)?, tokens: count(2)?, cost_usd })
@@ -103,6 +133,10 @@ impl Store {
         let select = sqlx::query("SELECT record FROM model_runs ORDER BY at DESC LIMIT $1").bind(i64::from(limit));
         records(select.fetch_all(&self.pool).await?)
     }
+}
+
+fn budget_of_rival(name: &PlannerName) -> String {
+    format!("{RIVAL}{name}")
 }
 
 fn bounded(amount: Option<i64>) -> i64 {

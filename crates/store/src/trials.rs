@@ -1,7 +1,10 @@
 //! Trials, which planners are scored on. There is one for each evaluation and planner.
 
 use jiff::Timestamp;
-use lastword_gate::ids::{AccountId, MarketId, SourceName, Symbol};
+use lastword_gate::{
+    ids::{AccountId, MarketId, SourceName, Symbol},
+    run::AgentId,
+};
 use lastword_market::Timeframe;
 use lastword_perps::{Target, trial::Trial};
 use serde::de::DeserializeOwned;
@@ -14,7 +17,7 @@ use tokio::sync::Semaphore;
 
 use crate::{
     Store, StoreError, Tx, Viewer,
-    columns::{records, to_json},
+    columns::{records, text, to_json},
     targets::target,
 };
 
@@ -50,6 +53,8 @@ const LATEST_TRIALS: Statement = Statement(
     "SELECT record, at, evaluation_id, planner",
     "ORDER BY at DESC, evaluation_id DESC, planner DESC LIMIT $13",
 );
+
+const THEIR_PLANNERS: Statement = Statement("SELECT planner", "GROUP BY planner ORDER BY MAX(at) DESC, planner");
 
 /// Targets come from an evaluation's main run, so they count for no other planner.
 const THEIR_TARGETS: Statement = Statement(
@@ -98,6 +103,14 @@ impl Store {
             tx.save_trial(trial).await?;
         }
         tx.commit().await
+    }
+
+    /// The planners of the trials that pass the filter, the one that ran last first.
+    pub async fn planner_records(&self, filter: &TrialFilter) -> Result<Vec<AgentId>, StoreError> {
+        let since = Place { at: filter.since.map_or(i64::MIN, Timestamp::as_millisecond), ..Place::default() };
+        let before = Place { at: filter.until.map_or(i64::MAX, Timestamp::as_millisecond), ..Place::default() };
+        let rows = filter.bind_to(THEIR_PLANNERS, &since, &before).fetch_all(&self.pool).await?;
+        rows.iter().map(|row| Ok(AgentId::read(&text(row, "planner")?))).collect()
     }
 
     /// Hands `sum_up` the latest trials and their runs' targets, bias flips included, both oldest first. So as not to

@@ -195,12 +195,16 @@ async fn a_shadow_run_is_seen_through_on_stopping_and_its_failure_shows(script: 
             all_roles(asked)
         }
     };
-    let stage = Stage::new(Sandbox::new(), script, "", slow_planner).await;
+    let rival = "[[planners]]\nname = 'plain'\nagent = 'rules'\n";
+    let stage = Stage::new(Sandbox::new(), script, rival, slow_planner).await;
     stage.sandbox.run("mode shadow").ok();
     let server = Server::start(&stage.sandbox, "");
     until("the planner is asked", async || stage.model.requests().await.iter().any(Asked::is_planner)).await;
     server.stop().await;
-    assert_eq!(stage.sandbox.run("report --json").json()["failures"], json!({"malformed": 1}));
+    let report = stage.sandbox.run("report --json").json();
+    assert_eq!(report["failures"], json!({"malformed": 1}));
+    let standing = |place: usize| ["name", "verdict"].map(|key| report["league"]["planners"][place][key].clone());
+    assert_eq!([standing(0), standing(1)], [["plain", "not_enough_evidence"], ["openai::scripted", "failing"]]);
     assert!(stage.sandbox.run("status").ok().contains("Trade Planner's last run failed: malformed"));
 }
 

@@ -1,7 +1,10 @@
 //! A model over HTTP: the key, the deadline, bounded replies, retries, and errors that are safe to store.
 
 use std::{
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -18,7 +21,8 @@ use serde_json::{Map, Value};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{
-    Conversation, Exchange, Message, Reply, Sealed, estimate, model_error, ollama, refusal, responses, wire::Wire,
+    Conversation, Exchange, Message, RateLimit, Reply, Sealed, estimate, model_error, ollama, refusal, responses,
+    wire::Wire,
 };
 use crate::{AgentSettings, Provider};
 
@@ -27,11 +31,15 @@ const MAX_REPLY_BYTES: usize = 2 * 1024 * 1024;
 const SHORTEST_KEY: usize = 5;
 /// The waits before each retry, unless the provider names its own.
 const BACKOFF: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(1)];
+/// Under a shared rate limit, how often one turn may be refused while other runs get through.
+const MOST_PAUSES: usize = 50;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ModelSetupError {
     #[error("daily_budget_usd needs input_usd_per_million and output_usd_per_million")]
     BudgetWithoutPrices,
+    #[error("prompt: {0}")]
+    UnreadablePrompt(String),
     #[error("{model} needs a key: set the environment variable {variable} (to any text, if the server checks none)")]
     MissingKey { model: String, variable: String },
     #[error("the key in {0} has characters that no key has; set it again")]
@@ -53,6 +61,7 @@ pub struct Model {
     client: Client,
     /// If set, it answers, and the client is never used.
     pub(crate) script: Option<Script>,
+    pub(crate) rate_limit: OnceLock<Arc<RateLimit>>,
     endpoint: Url,
     provider: Provider,
     wire: Wire,
@@ -70,6 +79,14 @@ struct Setback {
     retry: Retry,
     /// Whether the model may have worked on it.
     may_be_billed: bool,
+    is_rate_limited: bool,
+}
+
+/// What all the tries of one turn have taken.
+#[derive(Default)]
+struct Outlay {
+    usage: Usage,
+    paused: Duration,
 }
 
 enum Retry {
@@ -119,6 +136,7 @@ impl Model {
         Ok(Model {
             client: client.build().map_err(ModelSetupError::Client)?,
             script: None,
+            rate_limit: OnceLock::new(),
             endpoint: wire.endpoint(base_url).ok_or(ModelSetupError::InvalidUrl)?,
             provider,
             wire,
@@ -132,30 +150,39 @@ impl Model {
 
     /// One turn of a run that began at `run_started`, retries included. It ends by the run's deadline.
     pub async fn ask(&self, conversation: &Conversation, run_started: Instant) -> Exchange {
-        let mut usage = Usage::default();
-        let reply = match self.send_with_retries(conversation, run_started + self.run_time, &mut usage).await {
+        let mut outlay = Outlay::default();
+        let reply = match self.send_with_retries(conversation, run_started + self.run_time, &mut outlay).await {
             Ok(Reply { message, content: Ok(content), .. }) => Ok((message, content)),
             Ok(Reply { message, content: Err(fault), .. }) => Err(self.showable(fault, conversation, Some(&message))),
             Err(fault) => Err(self.showable(fault, conversation, None)),
         };
-        Exchange { usage, reply }
+        Exchange { usage: outlay.usage, paused: outlay.paused, reply }
     }
 
-    /// Adds to `usage` what every try used.
+    /// Adds to `outlay` what every try took.
     async fn send_with_retries(
         &self,
         conversation: &Conversation,
         deadline: Instant,
-        usage: &mut Usage,
+        outlay: &mut Outlay,
     ) -> Result<Reply, Fault> {
         let mut backoff = BACKOFF.into_iter();
+        let mut pauses = 0;
+        let Outlay { usage, paused } = outlay;
         loop {
+            if let Some(limit) = self.rate_limit.get() {
+                *paused += limit.wait().await;
+            }
+            let deadline = deadline + *paused;
             let request = self.request(conversation)?;
             let request_bytes = request.len();
             let sent_at = Instant::now();
             let outcome = timeout_at(deadline, self.post(request)).await.unwrap_or_else(|_| Err(self.too_late()));
             let setback = match outcome {
                 Ok(reply) => {
+                    if let Some(limit) = self.rate_limit.get() {
+                        limit.note_success();
+                    }
                     let is_counted = reply.usage != Usage::default();
                     let estimated = || estimate::uncounted(request_bytes, reply.message.0.to_string().len());
                     *usage = usage.plus(if is_counted { reply.usage } else { estimated() });
@@ -165,6 +192,18 @@ impl Model {
             };
             if setback.may_be_billed {
                 *usage = usage.plus(estimate::unanswered(request_bytes, sent_at.elapsed()));
+            }
+            if let Some(limit) = self.rate_limit.get().filter(|_| setback.is_rate_limited) {
+                let is_worth_waiting = match setback.retry {
+                    Retry::Soon => limit.pause(sent_at, None),
+                    Retry::After(wait) => limit.pause(sent_at, Some(wait)),
+                    Retry::No | Retry::WithoutReasoning => false,
+                };
+                pauses += 1;
+                if is_worth_waiting && pauses <= MOST_PAUSES {
+                    continue;
+                }
+                return Err(setback.fault);
             }
             let wait = match (setback.retry, backoff.next()) {
                 (Retry::No, _) | (_, None) => return Err(setback.fault),
@@ -216,8 +255,9 @@ impl Model {
             }
             _ => retry,
         };
+        let is_rate_limited = status == StatusCode::TOO_MANY_REQUESTS;
         // An error inside a 200 came after the model had started.
-        Err(Setback { fault: model_error(message), retry, may_be_billed: status.is_success() })
+        Err(Setback { fault: model_error(message), retry, may_be_billed: status.is_success(), is_rate_limited })
     }
 
     async fn exchange(&self, request: String) -> Result<(StatusCode, Retry, Vec<u8>), Setback> {
@@ -257,7 +297,7 @@ impl Model {
         let root = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
         let origin = self.endpoint.origin().ascii_serialization();
         let message = format!("no reply from {origin}: {}", root.unwrap_or(&error));
-        Setback { fault: Fault { cause, message }, retry: Retry::Soon, may_be_billed: was_sent }
+        Setback { fault: Fault { cause, message }, retry: Retry::Soon, may_be_billed: was_sent, is_rate_limited: false }
     }
 
     /// Every fault leaves through here, because a provider's words can quote the key or the model's reasoning.
@@ -278,7 +318,7 @@ impl Model {
 
 /// The model worked, and asking again would cost as much.
 fn unreadable(fault: Fault) -> Setback {
-    Setback { fault, retry: Retry::No, may_be_billed: true }
+    Setback { fault, retry: Retry::No, may_be_billed: true, is_rate_limited: false }
 }
 
 /// A table adds to the table of the same name, so that setting one of Ollama's `options` keeps the others.

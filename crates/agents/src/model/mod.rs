@@ -5,9 +5,12 @@ mod chat;
 mod estimate;
 mod http;
 mod ollama;
+mod rate_limit;
 mod refusal;
 mod responses;
 mod wire;
+
+use std::time::Duration;
 
 pub use lastword_gate::unwrapping::ToolSpec;
 use lastword_gate::{
@@ -18,6 +21,7 @@ use lastword_gate::{
 use serde_json::{Value, json};
 
 pub use http::{Model, ModelSetupError, Script};
+pub use rate_limit::RateLimit;
 
 /// The longest tool name that OpenAI takes.
 const MAX_NAME_CHARS: usize = 64;
@@ -25,13 +29,13 @@ const MAX_NAME_CHARS: usize = 64;
 /// A conversation only ever grows. Providers bind a model's reasoning to the prompt, the tools and the turns before it,
 /// and refuse a request in which any of those has changed.
 pub struct Conversation {
-    system: &'static str,
+    system: String,
     tools: Vec<ToolSpec>,
     messages: Vec<Message>,
 }
 
 impl Conversation {
-    pub fn new(system: &'static str, tools: Vec<ToolSpec>, opening: String) -> Conversation {
+    pub fn new(system: String, tools: Vec<ToolSpec>, opening: String) -> Conversation {
         Conversation { system, tools, messages: vec![Message::User(opening)] }
     }
 
@@ -81,6 +85,8 @@ pub struct ToolOutput {
 pub struct Exchange {
     /// A reply that was cut off, refused or lost was still paid for.
     pub usage: Usage,
+    /// How long it waited for a shared [`RateLimit`].
+    pub paused: Duration,
     pub reply: Result<(Sealed, Content), Fault>,
 }
 

@@ -7,7 +7,7 @@ mod sentinel;
 use lastword_gate::plan::LevelTool;
 
 pub use entry::entry;
-pub use planner::plan;
+pub use planner::{leg, plan, unchanged};
 pub use sentinel::assess;
 
 use crate::{

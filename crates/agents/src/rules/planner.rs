@@ -2,7 +2,7 @@
 
 use lastword_gate::{
     bracket::Bracket,
-    plan::{ActionHint, Answer, Decision, Evidence, Leg, LevelTool, Priority, Relation, Trigger},
+    plan::{ActionHint, Answer, Decision, Evidence, Leg, LevelTool, PlanContext, Priority, Relation, Trigger},
     units::{Fraction, Price},
 };
 use lastword_market::{
@@ -38,17 +38,7 @@ pub fn plan(tools: &mut Toolbox<Signal>) -> Answer {
     } else {
         farther_target(tools, context).or_else(|| nearer_stop(tools, context)).unwrap_or(Choice::Nothing)
     };
-    let mut answer = Answer {
-        decision: Decision::Adjust,
-        side: terms.side,
-        entry: terms.entry,
-        baseline: terms.baseline,
-        stop_loss: None,
-        take_profit: None,
-        rr: Decimal::ZERO,
-        management_triggers: Vec::new(),
-        summary: String::new(),
-    };
+    let mut answer = Answer { decision: Decision::Adjust, ..unchanged(terms) };
     match choice {
         Choice::Keep => {
             answer.decision = Decision::KeepBaseline;
@@ -73,6 +63,21 @@ pub fn plan(tools: &mut Toolbox<Signal>) -> Answer {
         answer.management_triggers = obstacles(tools, context, &bracket);
     }
     answer
+}
+
+/// An answer that repeats the terms and changes nothing.
+pub fn unchanged(terms: &PlanContext) -> Answer {
+    Answer {
+        decision: Decision::KeepBaseline,
+        side: terms.side,
+        entry: terms.entry,
+        baseline: terms.baseline,
+        stop_loss: None,
+        take_profit: None,
+        rr: terms.baseline_bracket().rr().for_display().get(),
+        management_triggers: Vec::new(),
+        summary: String::new(),
+    }
 }
 
 fn clears_floor(level: &ToolLevel, context: &FrozenContext) -> bool {
@@ -126,7 +131,8 @@ fn obstacles(tools: &mut Toolbox<Signal>, context: &FrozenContext, bracket: &Bra
     in_the_way.take(MAX_OBSTACLES).map(trigger).collect()
 }
 
-fn leg(level: ToolLevel, reason: &str, entry: Price, baseline: Price) -> Leg {
+/// A leg that cites `level`, in place of the baseline's.
+pub fn leg(level: ToolLevel, reason: &str, entry: Price, baseline: Price) -> Leg {
     let Evidence { id, tool, level_type, timeframe, price } = level.citation;
     Leg {
         price,

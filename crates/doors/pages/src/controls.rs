@@ -94,7 +94,7 @@ pub async fn confirm_active(page: Page) -> Shown {
         (heading("Switch to active mode?", note))
         (verdict(&report))
         p {
-            "That is the record of " code { (page.service().settings.planner.agent) } ". "
+            "That is the record of " code { (page.service().settings.planner.id()) } ". "
             a href="/evidence" { "See the evidence" }
         }
         (page.form("/mode", "row", buttons))

@@ -17,6 +17,7 @@ use maud::{Markup, html};
 use rust_decimal::Decimal;
 
 use crate::{
+    league::standings,
     page::{Asking, Shown},
     parts::*,
     plot::{Plot, Point},
@@ -34,6 +35,9 @@ pub async fn show(Asking(page, filter): Asking<ReportFilter>) -> Shown {
         (heading("Evidence", "The planner beside the baseline, on the same setups and after costs."))
         (filter_form(&filter))
         (verdict(&report))
+        @if let Some(league) = &report.league {
+            (card("Every planner", html! { (standings(league)) p { a href="/lab" { "See their curves" } } }))
+        }
         @if !report.pairs.is_empty() {
             div.plans { @for way in Way::ALL { (total(way, &report)) } }
             (card("Total R, setup by setup", curves(&report.pairs)))

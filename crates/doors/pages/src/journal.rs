@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use lastword_engine::{
+    readings::title,
     records::{Account, ModelRun, Spend},
     views::{ClosedTrades, ModelCosts, RoleSpend},
 };
@@ -147,7 +148,7 @@ fn model_costs(ModelCosts { roles, latest_runs }: &ModelCosts) -> Markup {
     }
 }
 
-fn role_row(RoleSpend { role, today, last_30_days }: &RoleSpend) -> [Markup; 6] {
+fn role_row(RoleSpend { role, rival, today, last_30_days }: &RoleSpend) -> [Markup; 6] {
     let cost = |spend: &Spend| {
         html! {
             (places(spend.cost_usd.get(), COST_PLACES))
@@ -155,7 +156,7 @@ fn role_row(RoleSpend { role, today, last_30_days }: &RoleSpend) -> [Markup; 6] 
         }
     };
     [
-        text(role.title()),
+        text(title(*role, rival.as_ref())),
         text(today.tokens),
         cost(today),
         text(last_30_days.runs),
@@ -167,7 +168,7 @@ fn role_row(RoleSpend { role, today, last_30_days }: &RoleSpend) -> [Markup; 6] 
 fn run_row(run: &ModelRun) -> [Markup; 6] {
     [
         html! { a href={ "/setups/" (run.evaluation_id) } { (when(run.at)) } },
-        text(run.role.title()),
+        text(title(run.role, run.rival.as_ref())),
         text(&run.agent),
         text(format!("{} ms", run.latency_ms)),
         text(run.usage),

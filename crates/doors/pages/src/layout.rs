@@ -22,7 +22,7 @@ const SCRIPT: &str = concat!(include_str!("assets/app.js"), include_str!("assets
 const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E\
     %3Crect width='16' height='16' rx='4' fill='%233454d1'/%3E\
     %3Ccircle cx='10.5' cy='10.5' r='2.5' fill='%23fff'/%3E%3C/svg%3E";
-const SECTIONS: [(&str, &str); 8] = [
+const SECTIONS: [(&str, &str); 9] = [
     ("/", "Overview"),
     ("/setups", "Setups"),
     ("/signals", "Signals"),
@@ -30,6 +30,7 @@ const SECTIONS: [(&str, &str); 8] = [
     ("/proposals", "Approvals"),
     ("/journal", "Journal"),
     ("/evidence", "Evidence"),
+    ("/lab", "Lab"),
     ("/accounts", "Accounts"),
 ];
 

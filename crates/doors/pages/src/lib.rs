@@ -7,7 +7,9 @@ mod evidence;
 mod funnel;
 mod journal;
 mod journal_export;
+mod lab;
 mod layout;
+mod league;
 mod overview;
 mod page;
 mod parts;
@@ -56,6 +58,7 @@ pub fn router() -> Router<App> {
         .route("/proposals", get(proposals::list))
         .route("/proposals/{id}", get(proposals::show).post(proposals::answer))
         .route("/evidence", get(evidence::show))
+        .route("/lab", get(league::show))
         .route("/journal", get(journal::show))
         .route("/journal.csv", get(journal_export::export))
         .route("/accounts", get(accounts::list).post(accounts::add))

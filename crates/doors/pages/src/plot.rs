@@ -7,6 +7,15 @@ use maud::{Markup, html};
 /// An x and a y, in the data's own units.
 pub type Point = (f64, f64);
 
+/// A mean at some x, with its interval.
+#[derive(Clone, Copy)]
+pub struct Estimate {
+    pub x: f64,
+    pub mean: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
 /// The part of the plane that is in view.
 pub struct Plot {
     x: Range<f64>,
@@ -24,6 +33,14 @@ impl Plot {
         }
         let margin = ((y.end - y.start) * 0.12).max(1e-9);
         Plot { x: x.start..x.end.max(x.start + 1e-9), y: y.start - margin..y.end + margin }
+    }
+
+    /// A view for estimates that run from left to right. The first third may reach out of it, since an early interval is
+    /// so wide that it would flatten the rest.
+    pub fn around_estimates(estimates: &[Estimate]) -> Plot {
+        let (early, late) = estimates.split_at(estimates.len() / 3);
+        let bounds = late.iter().flat_map(|estimate| [(estimate.x, estimate.low), (estimate.x, estimate.high)]);
+        Plot::around(early.iter().map(|estimate| (estimate.x, 0.0)).chain(bounds))
     }
 
     /// The whole plot: its grid, with `marks` over it.
@@ -59,6 +76,18 @@ impl Plot {
             polygon.gain points=(area(f64::max)) {}
             polygon.loss points=(area(f64::min)) {}
             (self.polyline(class, points))
+        })
+    }
+
+    /// A line through the means, in a band for their intervals. What reaches out of view runs along its edge.
+    pub fn line_with_interval(&self, class: &str, estimates: &[Estimate]) -> Markup {
+        let in_view = |x: f64, y: f64| (x, y.max(self.y.start).min(self.y.end));
+        let means = Vec::from_iter(estimates.iter().map(|estimate| in_view(estimate.x, estimate.mean)));
+        let top = estimates.iter().map(|estimate| in_view(estimate.x, estimate.high));
+        let bottom = estimates.iter().rev().map(|estimate| in_view(estimate.x, estimate.low));
+        stretched(html! {
+            polygon class={ "band " (class) } points=(self.path(&Vec::from_iter(top.chain(bottom)))) {}
+            (self.polyline(class, &means))
         })
     }
 

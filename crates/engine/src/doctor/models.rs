@@ -17,7 +17,7 @@ use lastword_market::{
 use lastword_venues::{Check, simulated};
 
 use super::Findings;
-use crate::settings::Settings;
+use crate::{readings::title, settings::Settings};
 
 const SEED: u64 = 3;
 /// The setup is the first that suits after this many candles, by when every timeframe has levels.
@@ -30,12 +30,13 @@ struct Example {
     review: Review,
 }
 
-/// Checks the agent of each role.
+/// Checks the agent of each role, and each of the `[[planners]]`.
 pub async fn agents(settings: &Settings, read_env: impl Fn(&str) -> Option<String>) -> Vec<Findings> {
     let mut findings = Vec::new();
+    let roles = Role::ALL.map(|role| (role, settings.agent(role)));
+    let rivals = settings.planners.iter().map(|rival| (Role::Planner, rival));
     // One at a time, since roles that share a local model would slow each other down.
-    for role in Role::ALL {
-        let agent_settings = settings.agent(role);
+    for (role, agent_settings) in roles.into_iter().chain(rivals) {
         let checks = match Agent::new(agent_settings.clone(), &read_env) {
             Err(error @ (ModelSetupError::MissingKey { .. } | ModelSetupError::InvalidKey(_))) => {
                 vec![Check::fault("key", error, "Export it where lastword runs.")]
@@ -44,7 +45,8 @@ pub async fn agents(settings: &Settings, read_env: impl Fn(&str) -> Option<Strin
             Ok(agent) if !agent.uses_model() => vec![Check::ok("model", "none: this is a built-in heuristic")],
             Ok(agent) => rehearse(&agent, role, settings).await,
         };
-        findings.push(Findings { subject: format!("{} ({})", role.title(), agent_settings.agent), checks });
+        let player = title(role, agent_settings.name.as_ref());
+        findings.push(Findings { subject: format!("{player} ({})", agent_settings.agent), checks });
     }
     findings
 }
@@ -59,7 +61,7 @@ async fn rehearse(agent: &Agent, role: Role, settings: &Settings) -> Vec<Check> 
     checks.extend(tools(&trace));
     checks.extend(["answer", "repair"].into_iter().zip(&attempts).map(|(step, attempt)| answer(step, attempt)));
     checks.extend(trace.breakdown(&attempts).map(|fault| breakdown(&fault, trace.turns.len())));
-    checks.push(time(&trace, settings.agent(role), max_age_seconds.get()));
+    checks.push(time(&trace, agent.settings(), max_age_seconds.get()));
     checks.push(cost(&trace));
     checks
 }

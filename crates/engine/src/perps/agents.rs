@@ -1,4 +1,4 @@
-//! The three roles, each within its daily budget.
+//! The three roles and the planner's rivals, each within its daily budget.
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -11,13 +11,18 @@ use lastword_market::{setup::Review, signal::Signal};
 use lastword_perps::Planned;
 use lastword_store::{ModelRun, Spend, Store, StoreError};
 
-use crate::{readings::LastModelRun, settings::Settings};
+use crate::{
+    readings::{LastModelRun, title},
+    settings::Settings,
+};
 
 #[derive(Clone, Default)]
 pub struct Agents {
     pub entry: Agent,
     pub planner: Agent,
     pub sentinel: Agent,
+    /// The `[[planners]]`, which only ever run in shadow.
+    pub rivals: Vec<Agent>,
 }
 
 /// Where the use of models is added up.
@@ -38,14 +43,20 @@ impl SpendLog for Store {
 
     async fn book(&self, run: &ModelRun, ending: &LastModelRun) -> Result<(), StoreError> {
         self.add_model_run(run).await?;
-        self.put_reading(&run.role.to_string(), ending).await
+        self.put_reading(&run.budget(), ending).await
     }
 }
 
 impl Agents {
     pub fn new(settings: &Settings, read_env: impl Fn(&str) -> Option<String>) -> Result<Agents, ModelSetupError> {
         let agent = |role| Agent::new(settings.agent(role).clone(), &read_env);
-        Ok(Agents { entry: agent(Role::EntryAgent)?, planner: agent(Role::Planner)?, sentinel: agent(Role::Sentinel)? })
+        let rivals = settings.planners.iter().map(|rival| Agent::new(rival.clone(), &read_env));
+        Ok(Agents {
+            entry: agent(Role::EntryAgent)?,
+            planner: agent(Role::Planner)?,
+            sentinel: agent(Role::Sentinel)?,
+            rivals: rivals.collect::<Result<_, _>>()?,
+        })
     }
 
     /// The same agents, with no model told which market or time it sees.
@@ -84,23 +95,34 @@ impl Agents {
         run
     }
 
-    /// The role's agent. One whose budget is spent, or cannot be read, is unavailable.
+    /// The role's agent, as its budget leaves it.
     async fn on_budget(&self, role: Role, log: &dyn SpendLog, now: Timestamp) -> Agent {
         let agent = self.of(role);
         if !agent.uses_model() {
             return agent.clone();
         }
-        match log.spent_today(role, now).await {
-            Ok(spend) => agent.after_spending(spend.tokens, spend.cost_usd),
-            Err(error) => agent.barred(format!("its budget cannot be read: {error}")),
-        }
+        within_budget(agent, log.spent_today(role, now).await)
+    }
+}
+
+/// An agent whose budget is spent, or cannot be read, is unavailable.
+pub(super) fn within_budget(agent: &Agent, spent_today: Result<Spend, StoreError>) -> Agent {
+    match spent_today {
+        Ok(spend) => agent.after_spending(spend.tokens, spend.cost_usd),
+        Err(error) => agent.barred(format!("its budget cannot be read: {error}")),
     }
 }
 
 /// Books what a run cost, and reports its fault: an agent that cannot answer must not pass for one that says no.
-async fn account_for(log: &dyn SpendLog, evaluation: &EvaluationId, role: Role, trace: &Trace, attempts: &[Attempt]) {
+pub(super) async fn account_for(
+    log: &dyn SpendLog,
+    evaluation: &EvaluationId,
+    role: Role,
+    trace: &Trace,
+    attempts: &[Attempt],
+) {
     if let Some(Fault { cause, message }) = &trace.fault {
-        tracing::warn!("setup {evaluation}: the {} failed ({cause}): {message:?}", role.title());
+        tracing::warn!("setup {evaluation}: the {} failed ({cause}): {message:?}", title(role, trace.name.as_ref()));
     }
     if trace.turns.is_empty() {
         return;
@@ -108,6 +130,7 @@ async fn account_for(log: &dyn SpendLog, evaluation: &EvaluationId, role: Role, 
     let run = ModelRun {
         evaluation_id: evaluation.clone(),
         role,
+        rival: trace.name.clone(),
         agent: trace.agent.clone(),
         at: trace.started_at,
         latency_ms: trace.latency_ms,
@@ -117,6 +140,7 @@ async fn account_for(log: &dyn SpendLog, evaluation: &EvaluationId, role: Role, 
     let breakdown = trace.breakdown(attempts);
     let ending = LastModelRun {
         role,
+        rival: trace.name.clone(),
         agent: trace.agent.clone(),
         evaluation_id: evaluation.clone(),
         failure: breakdown.as_ref().map(|fault| fault.cause),

@@ -1,6 +1,6 @@
 //! One market's desk: from a closed candle to a signal, and from a signal to orders on many accounts.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use lastword_gate::names::Mode;
@@ -17,6 +17,9 @@ use super::{
     tasks::{Tasks, across},
 };
 use crate::{clock::Clock, leases::HeldLeases};
+
+/// A desk that is closing still holds its market, so a rival that took long would keep the next holder from trading.
+const GRACE_FOR_RIVALS: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum DeskError {
@@ -35,6 +38,8 @@ pub struct Desk {
     /// A signal from this time or before is recorded, and never entered.
     pub(super) opened_at: Timestamp,
     pub(super) shadow_runs: Tasks,
+    /// In the order of the agents' rivals.
+    pub(super) rival_runs: Vec<Tasks>,
     /// The fan-outs that go on after their candle.
     pub(super) late_offers: Tasks,
 }
@@ -45,6 +50,7 @@ impl Desk {
         Desk {
             traders: Vec::new(),
             opened_at: clock.now(),
+            rival_runs: agents.rivals.iter().map(|_| Tasks::new("a shadow planner's run")).collect(),
             store,
             clock,
             agents,
@@ -75,7 +81,7 @@ impl Desk {
         mode: Mode,
         events: &mut Vec<Event>,
     ) -> Result<Option<EndReason>, StoreError> {
-        let Some((evaluation, shadow_run)) = self.evaluate(signal, mode).await? else {
+        let Some((evaluation, shadows)) = self.evaluate(signal, mode).await? else {
             // Another process was first, and may have entered it.
             return Ok(None);
         };
@@ -84,9 +90,7 @@ impl Desk {
             Ok(offer) => self.fan_out(offer, events).await,
             Err(reason) => Ok(Some(reason)),
         };
-        if let Some(shadow_run) = shadow_run {
-            shadow_run.release();
-        }
+        self.release(shadows);
         skipped
     }
 
@@ -108,6 +112,9 @@ impl Desk {
     pub async fn finish(&self) {
         self.finish_offers().await;
         self.shadow_runs.finish().await;
+        if tokio::time::timeout(GRACE_FOR_RIVALS, self.finish_rival_runs()).await.is_err() {
+            tracing::warn!("a shadow planner was still thinking, and its run is not recorded");
+        }
     }
 
     /// Only stores which entries are spent, and which exit rules are due. Each account's own worker does the rest, so a

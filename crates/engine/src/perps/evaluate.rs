@@ -8,8 +8,15 @@ use lastword_market::signal::Signal;
 use lastword_perps::{Evaluation, Unasked};
 use lastword_store::StoreError;
 
-use super::{Desk, shadow::HeldShadowRun};
+use super::{Desk, rivals::RivalsTurn, shadow::HeldShadowRun};
 use crate::leases::Lease;
+
+/// The runs that decide nothing, and so wait until the accounts have answered.
+#[derive(Default)]
+pub(super) struct Shadows {
+    main: Option<HeldShadowRun>,
+    rivals: Option<RivalsTurn>,
+}
 
 impl Desk {
     /// Returns once the decision is stored, or `None` if another process had already stored one for this signal.
@@ -17,11 +24,11 @@ impl Desk {
         &self,
         signal: &Arc<Signal>,
         mode: Mode,
-    ) -> Result<Option<(Evaluation, Option<HeldShadowRun>)>, StoreError> {
+    ) -> Result<Option<(Evaluation, Shadows)>, StoreError> {
         let now = self.clock.now();
         if let Some(why) = Unasked::of(signal, self.opened_at, now) {
             let evaluation = Evaluation::unasked(signal, mode, why, now);
-            return Ok(self.store_evaluation(&evaluation).await?.then_some((evaluation, None)));
+            return Ok(self.store_evaluation(&evaluation).await?.then_some((evaluation, Shadows::default())));
         }
 
         let mode = mode.on(signal.context.terms.venue);
@@ -38,7 +45,22 @@ impl Desk {
             }
             stored => stored?,
         };
-        Ok(is_new.then(|| (evaluation, shadow_run.map(|run| run.hold(entry)))))
+        if !is_new {
+            return Ok(None);
+        }
+        let has_rivals = mode != Mode::Deterministic && !self.agents.rivals.is_empty();
+        let rivals = has_rivals.then(|| RivalsTurn { signal: signal.clone(), entry: entry.clone(), asked_at: now });
+        Ok(Some((evaluation, Shadows { main: shadow_run.map(|run| run.hold(entry)), rivals })))
+    }
+
+    /// Call it once the accounts have answered.
+    pub(super) fn release(&self, shadows: Shadows) {
+        if let Some(main) = shadows.main {
+            main.release();
+        }
+        if let Some(turn) = shadows.rivals {
+            self.start_rival_runs(turn);
+        }
     }
 
     /// False if the signal was evaluated before.

@@ -12,6 +12,7 @@ mod evaluate;
 mod fan_out;
 mod outside;
 mod reconcile;
+mod rivals;
 mod shadow;
 mod strays;
 mod targets;

@@ -23,16 +23,14 @@ impl Desk {
         signal: &Arc<Signal>,
         mode: Mode,
     ) -> Result<(), StoreError> {
-        let Some((evaluation, shadow_run)) = self.evaluate(signal, mode).await? else { return Ok(()) };
+        let Some((evaluation, shadows)) = self.evaluate(signal, mode).await? else { return Ok(()) };
         let mut conclusion = None;
         if let Ok(offer) = &evaluation.offer {
             let is_busy = !self.store.live_orders(&trader.id).await?.is_empty();
             let was_taken = trader.offer(offer, is_busy).await.iter().any(Event::takes_the_signal);
             conclusion = Some(Conclusion::of(signal.id(), was_taken, self.clock.now()));
         }
-        if let Some(shadow_run) = shadow_run {
-            shadow_run.release();
-        }
+        self.release(shadows);
         let Some(conclusion) = conclusion else { return Ok(()) };
         let mut tx = self.store.begin().await?;
         tx.conclude_evaluation(&conclusion).await?;

@@ -7,7 +7,7 @@ use lastword_store::{Account, DataKind, Spend, StoreError};
 use super::{AccountStatus, CurrentMode, ModeSource, Service, nodes::Survey};
 use crate::{
     health::Health,
-    readings::{Feed, LastModelRun},
+    readings::{Feed, LastModelRun, title},
 };
 
 /// The whole service as one user may see it. Every door's status is made from this.
@@ -68,6 +68,7 @@ impl Service {
         if self.is_live() {
             status.faults = self.faults(&status);
             status.faults.extend(self.model_faults(&status).await?);
+            status.faults.extend(self.rivals_out_of_budget().await?);
             status.notes = status.accounts.iter().flat_map(|account| account.notes(&status, &watched)).collect();
             status.why_nothing_traded = self.why_nothing_traded(&status, &watched).await?;
         }
@@ -77,7 +78,10 @@ impl Service {
     /// The failure of each role's last run, unless the settings have since named another model.
     async fn model_faults(&self, status: &Status) -> Result<Vec<String>, StoreError> {
         let mut runs = self.store.readings::<LastModelRun>().await?;
-        runs.retain(|run| run.agent == self.settings.agent(run.role).agent.to_string());
+        runs.retain(|run| {
+            let mut players = self.settings.planners.iter().chain([self.settings.agent(run.role)]);
+            players.any(|player| player.name == run.rival && player.agent.to_string() == run.agent)
+        });
         let mut faults = Vec::new();
         for run in runs.iter().filter(|run| run.failure.is_some()) {
             let signal = self.store.signal(&run.evaluation_id).await?;
@@ -85,9 +89,21 @@ impl Service {
             match signal {
                 // The provider's words can quote what it was sent.
                 Some(signal) if !is_own(&signal.account) => {
-                    faults.push(format!("The {}'s last run failed.", run.role.title()))
+                    faults.push(format!("The {}'s last run failed.", title(run.role, run.rival.as_ref())))
                 }
                 _ => faults.extend(run.fault()),
+            }
+        }
+        Ok(faults)
+    }
+
+    async fn rivals_out_of_budget(&self) -> Result<Vec<String>, StoreError> {
+        let mut faults = Vec::new();
+        for rival in self.settings.planners.iter().filter(|rival| rival.agent.is_model()) {
+            let Some(name) = &rival.name else { continue };
+            let spend = self.store.rival_spend(name, self.now()).await?;
+            if let Some(why) = rival.spent_budget(spend.tokens, spend.cost_usd) {
+                faults.push(format!("The {} is unavailable: {why}.", title(Role::Planner, Some(name))));
             }
         }
         Ok(faults)

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
-use lastword_gate::{order::Trade, run::Role};
+use lastword_gate::{ids::PlannerName, order::Trade, run::Role};
 use lastword_options::PositionStatus;
 use lastword_store::{Account, ModelRun, Spend, StoreError, Viewer};
 
@@ -25,9 +25,10 @@ pub struct ModelCosts {
     pub latest_runs: Vec<ModelRun>,
 }
 
-/// What one role's model has used.
+/// What one role's model has used, or one of the `[[planners]]`.
 pub struct RoleSpend {
     pub role: Role,
+    pub rival: Option<PlannerName>,
     pub today: Spend,
     pub last_30_days: Spend,
 }
@@ -58,7 +59,12 @@ impl Service {
             for role in Role::ALL {
                 let today = self.store.spend(role, now).await?;
                 let last_30_days = self.store.spend(role, now - MONTH).await?;
-                roles.push(RoleSpend { role, today, last_30_days });
+                roles.push(RoleSpend { role, rival: None, today, last_30_days });
+            }
+            for name in self.store.rivals_that_spent(now - MONTH).await? {
+                let today = self.store.rival_spend(&name, now).await?;
+                let last_30_days = self.store.rival_spend(&name, now - MONTH).await?;
+                roles.push(RoleSpend { role: Role::Planner, rival: Some(name), today, last_30_days });
             }
         }
         let mut listed = Vec::new();

@@ -19,7 +19,7 @@ use lastword_gate::{
 use lastword_market::{Candle, Market, Timeframe, setup::Scanner};
 use lastword_perps::{Planned, trial::Trial};
 use lastword_research::{
-    evidence::{EdgeVerdict, EvidenceReport},
+    evidence::{EdgeVerdict, EvidenceReport, Family},
     replay::{self, MarketHistory, Replay, StoredAnswers},
 };
 use lastword_store::{DataKind, Location, Store, TrialFilter};
@@ -181,7 +181,7 @@ async fn on_random_walks_with_no_costs_the_planner_is_seldom_found_better() {
                 scanner.conclude(&setup, None, now);
             }
         }
-        let edge = EvidenceReport::of(DataKind::Simulated, &trials, Vec::new()).own_edge.unwrap();
+        let edge = EvidenceReport::of(DataKind::Simulated, &trials, Vec::new(), Family::ONE).own_edge.unwrap();
         verdicts.extend((edge.differing >= 30).then_some(edge.verdict()));
     }
     let [better, worse] = [EdgeVerdict::Better, EdgeVerdict::Worse]

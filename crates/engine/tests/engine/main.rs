@@ -18,5 +18,6 @@ mod parity;
 mod provider;
 mod provider_sdks;
 mod replays;
+mod rivals;
 mod venues;
 mod wires;

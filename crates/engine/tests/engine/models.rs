@@ -367,14 +367,6 @@ async fn a_shadow_run_that_cannot_be_stored_says_so_and_the_order_stands() {
     assert_eq!((applied.status, applied.cause), (Status::Shadow, Some(Cause::PersistenceFailed)));
 }
 
-/// Blocks a scripted server, which has a thread of its own. False if it gave up.
-fn wait_until(is_ready: impl Fn() -> bool) -> bool {
-    (0..2_000).any(|_| {
-        std::thread::sleep(Duration::from_millis(5));
-        is_ready()
-    })
-}
-
 #[tokio::test]
 async fn the_agents_overlap_and_an_entry_rejection_beats_a_finished_plan() {
     for wire in WIRES {

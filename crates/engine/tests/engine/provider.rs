@@ -1,5 +1,7 @@
 //! Agents on the scripted model server.
 
+use std::time::Duration;
+
 use lastword_agents::{Agent, AgentSettings, Api};
 pub use lastword_fakes::model::*;
 use lastword_gate::number::Within;
@@ -30,4 +32,12 @@ pub fn agent(wire: Wire, url: &str, deadline_seconds: i64) -> Agent {
 
 pub fn with_key(settings: AgentSettings) -> Agent {
     Agent::new(settings, |_| Some(KEY.to_owned())).unwrap()
+}
+
+/// Blocks a scripted server, which has a thread of its own. False if it gave up.
+pub fn wait_until(is_ready: impl Fn() -> bool) -> bool {
+    (0..2_000).any(|_| {
+        std::thread::sleep(Duration::from_millis(5));
+        is_ready()
+    })
 }

@@ -41,7 +41,7 @@ pub struct TrialKey {
     pub at: Timestamp,
     pub market: MarketId,
     pub timeframe: Timeframe,
-    /// `rules`, or `PROVIDER::MODEL`.
+    /// An [`AgentId`](lastword_gate::run::AgentId), as it is written.
     pub planner: String,
     /// `None` for a built-in setup.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -87,7 +87,7 @@ impl Trial {
                 at: context.terms.as_of,
                 market: signal.market(),
                 timeframe: context.timeframe,
-                planner: planned.run.trace.agent.clone(),
+                planner: planned.run.trace.agent_id().to_string(),
                 source: context.source_name().cloned(),
                 account: signal.account.clone(),
             },

@@ -7,7 +7,7 @@ use lastword_engine::perps::DeskError;
 use lastword_gate::{
     ids::{EvaluationId, TargetId},
     names::Mode,
-    run::EntryRun,
+    run::{EntryDecision, EntryRun},
 };
 use lastword_market::{
     Candle, CandleError, InferredTick,
@@ -20,7 +20,7 @@ use lastword_perps::{
 use lastword_store::StoreError;
 
 use super::{
-    MarketHistory, NextCandle, Replay, ReplayReport,
+    MarketHistory, NextCandle, Onlooker, Replay, ReplayReport, TakenSetup,
     account::ReplayAccount,
     journal::{Entry, Journal},
     report::Ending,
@@ -34,6 +34,7 @@ pub(super) struct ReplayDesk<'a> {
     pub accounts: Vec<ReplayAccount>,
     pub journal: Journal<'a>,
     pub signals: SignalQueue<'a>,
+    pub onlooker: Option<&'a mut dyn Onlooker>,
     pub now: Timestamp,
     /// Two histories of one market can give the same signal, which is evaluated once.
     evaluated: BTreeSet<EvaluationId>,
@@ -82,6 +83,7 @@ impl<'a> ReplayDesk<'a> {
             accounts: settings.replay_accounts.iter().map(ReplayAccount::new).collect(),
             journal,
             signals: SignalQueue::new(replay.signals.as_deref().unwrap_or_default(), &replay.histories),
+            onlooker: None,
             now: Timestamp::MIN,
             evaluated: BTreeSet::new(),
             flips_raised: BTreeSet::new(),
@@ -128,8 +130,8 @@ impl<'a> ReplayDesk<'a> {
     }
 
     pub async fn finish(mut self, stopped_at: Option<Timestamp>) -> Result<ReplayReport, StoreError> {
-        for trial in self.markets.iter_mut().flat_map(|market| market.open_trials.drain(..)) {
-            self.journal.note(Entry::Trial(trial.into()));
+        for trial in Vec::from_iter(self.markets.iter_mut().flat_map(|market| market.open_trials.drain(..))) {
+            self.end_trial(trial);
         }
         let mut scanners = Vec::from_iter(self.markets.into_iter().map(|market| market.scanner));
         let (tally, pois) = self.journal.close(self.replay, &self.accounts, &mut scanners).await?;
@@ -187,6 +189,9 @@ impl<'a> ReplayDesk<'a> {
             Ok(answers) => Evaluation::of(signal, mode, &answers.entry, answers.planned.as_ref(), self.now),
             Err(why) => Evaluation::unasked(signal, mode, *why, self.now),
         };
+        if let Ok(answers) = &answers {
+            self.show_setup(market, signal, &answers.entry).await?;
+        }
         let offer = evaluation.offer.clone();
         self.arm_targets(market, &evaluation);
         self.markets[market].open_trials.extend(evaluation.planner.iter().map(|record| record.trial.clone()));
@@ -237,8 +242,27 @@ impl<'a> ReplayDesk<'a> {
         for trial in open_trials.iter_mut() {
             trial.follow(scanner);
         }
-        for ended in open_trials.extract_if(.., |trial| !trial.is_open()) {
-            self.journal.note(Entry::Trial(ended.into()));
+        for ended in Vec::from_iter(open_trials.extract_if(.., |trial| !trial.is_open())) {
+            self.end_trial(ended);
         }
+    }
+
+    fn end_trial(&mut self, trial: Trial) {
+        match &mut self.onlooker {
+            Some(onlooker) => onlooker.on_result(&trial),
+            None => self.journal.note(Entry::Trial(trial.into())),
+        }
+    }
+
+    /// Follows the onlooker's plans for a setup, if a planner's would be scored.
+    async fn show_setup(&mut self, market: usize, signal: &Signal, entry: &EntryRun) -> Result<(), StoreError> {
+        let terms = &signal.context.terms;
+        let is_scored = entry.decision == EntryDecision::Take && Mode::Active.on(terms.venue) == Mode::Active;
+        let Some(onlooker) = self.onlooker.as_mut().filter(|_| is_scored) else { return Ok(()) };
+        let candles = &self.replay.histories[market].candles;
+        let future = &candles[candles.partition_point(|candle| candle.open_time < terms.as_of)..];
+        let trials = onlooker.on_setup(TakenSetup { signal, entry, future }).await?;
+        self.markets[market].open_trials.extend(trials);
+        Ok(())
     }
 }

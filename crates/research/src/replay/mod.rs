@@ -5,6 +5,7 @@ mod desk;
 mod finer;
 mod history;
 mod journal;
+mod onlooker;
 mod report;
 mod results;
 mod signals;
@@ -23,6 +24,10 @@ use lastword_market::Candle;
 use lastword_store::{DataKind, HasStore};
 
 use self::{desk::ReplayDesk, journal::Journal};
+pub(crate) use self::{
+    onlooker::{Onlooker, TakenSetup},
+    stored_answers::judge_again,
+};
 pub use self::{
     history::{FinerCandles, FundingCover, MarketHistory},
     report::{Evaluated, Funnel, MarketSpan, ReplayReport, Summary},
@@ -75,7 +80,17 @@ impl Replay {
         on_progress: impl Fn(usize),
     ) -> Result<ReplayReport, DeskError> {
         let journal = Journal::open(database.map(HasStore::store), self).await?;
-        let mut desk = ReplayDesk::new(self, journal);
+        self.play(ReplayDesk::new(self, journal), on_progress).await
+    }
+
+    /// Plays every candle for an onlooker, and stores nothing.
+    pub(crate) async fn show_to(&self, onlooker: &mut dyn Onlooker) -> Result<ReplayReport, DeskError> {
+        let mut desk = ReplayDesk::new(self, Journal::open(None, self).await?);
+        desk.onlooker = Some(onlooker);
+        self.play(desk, |_| {}).await
+    }
+
+    async fn play(&self, mut desk: ReplayDesk<'_>, on_progress: impl Fn(usize)) -> Result<ReplayReport, DeskError> {
         desk.warm_up()?;
         let most_runs = if self.uses_model() { self.max_model_runs } else { usize::MAX };
         let mut stopped_at = None;

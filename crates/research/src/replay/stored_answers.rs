@@ -35,7 +35,7 @@ impl StoredAnswers {
 }
 
 /// The run ends at the first answer that the gate now accepts, as it would have then.
-fn judge_again(mut run: PlannerRun, terms: &PlanContext) -> Planned {
+pub(crate) fn judge_again(mut run: PlannerRun, terms: &PlanContext) -> Planned {
     let latency = SignedDuration::from_millis(run.trace.latency_ms.try_into().unwrap_or(i64::MAX));
     let answered_at = terms.as_of.saturating_add(latency).unwrap_or(terms.as_of);
     let unanswered = run.trace.fault.as_ref().map_or(Cause::Unavailable, |fault| fault.cause);

@@ -22,7 +22,7 @@ pub struct ReportFilter {
     /// Such as 15m
     #[arg(long)]
     pub timeframe: Option<String>,
-    /// The planner: rules, or PROVIDER::MODEL
+    /// The planner: rules, PROVIDER::MODEL, or a name in [[planners]]; by default, the latest in [planner]
     #[arg(long)]
     pub model: Option<String>,
     /// Whose signals: a source's name, or `setups` for the built-in ones

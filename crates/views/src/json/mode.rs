@@ -55,7 +55,7 @@ impl ModeView {
         let mut view = ModeView::read(service).await?;
         if mode == Mode::Active {
             let report = EvidenceReport::of_active_planner(service, viewer).await?;
-            view.evidence = Some(VerdictView::of(service.settings.planner.agent.to_string(), &report));
+            view.evidence = Some(VerdictView::of(service.settings.planner.id().to_string(), &report));
         }
         Ok(view)
     }

@@ -126,6 +126,7 @@ fn trace(trace: &Trace) -> Lines {
         let cost = trace.cost_usd.map_or("unknown (no price is set)".into(), |cost| format!("{cost} USD"));
         format!("turns {}, tokens {}, cost {cost}", trace.turns.len(), trace.usage)
     };
-    lines.push(("agent", format!("{}, latency {} ms, {used}", agent_name(&trace.agent), trace.latency_ms)));
+    let prompt = trace.prompt_hash.as_ref().map(|hash| format!(", prompt {hash}")).unwrap_or_default();
+    lines.push(("agent", format!("{}{prompt}, latency {} ms, {used}", agent_name(&trace.agent), trace.latency_ms)));
     lines
 }

@@ -4,6 +4,7 @@ mod agents;
 mod condors;
 pub mod evidence;
 pub mod funnel;
+pub mod league;
 pub mod story;
 
 use std::fmt::Display;
