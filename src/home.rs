@@ -136,11 +136,29 @@ pub fn owner() -> Actor {
 /// The settings in `path` if one is given, else in the home folder's `lastword.toml` if there is one, else the
 /// defaults.
 pub fn settings(path: Option<&Path>) -> Result<Settings> {
+    settings_file(path).map_or_else(|| Ok(Settings::default()), |path| read_settings(&path))
+}
+
+/// The same settings as a document, in which a sweep can change any key.
+pub fn settings_as_written(path: Option<&Path>) -> Result<serde_json::Map<String, serde_json::Value>> {
+    let Some(path) = settings_file(path) else { return Ok(serde_json::Map::new()) };
+    let text = settings_text(&path)?;
+    // This names the line of a mistake, which the document could not.
+    parse_settings(&path, &text)?;
+    Ok(toml::from_str(&text)?)
+}
+
+fn settings_file(named: Option<&Path>) -> Option<PathBuf> {
     let in_home_folder = || folder().map(|folder| folder.join(SETTINGS_FILE)).filter(|path| path.exists());
-    match path.map(Path::to_owned).or_else(in_home_folder) {
-        Some(path) => read_settings(&path),
-        None => Ok(Settings::default()),
-    }
+    named.map(Path::to_owned).or_else(in_home_folder)
+}
+
+fn read_settings(path: &Path) -> Result<Settings> {
+    parse_settings(path, &settings_text(path)?)
+}
+
+fn settings_text(path: &Path) -> Result<String, FileError> {
+    read_text(path, MAX_SETTINGS_BYTES, "a settings file is at most 1 MiB")
 }
 
 /// The whole of a text file of at most `most_bytes`.
@@ -154,13 +172,12 @@ fn read_text(path: &Path, most_bytes: u64, if_longer: &str) -> Result<String, Fi
     Ok(text)
 }
 
-fn read_settings(path: &Path) -> Result<Settings> {
-    let text = read_text(path, MAX_SETTINGS_BYTES, "a settings file is at most 1 MiB")?;
+fn parse_settings(path: &Path, text: &str) -> Result<Settings> {
     let fault = |key: String, error: &toml::de::Error| {
         let line = error.span().and_then(|span| text.get(..span.start)?.split('\n').count().try_into().ok());
         FileError::new(path, line, format_args!("{key}{}", error.message()))
     };
-    let document = toml::Deserializer::parse(&text).map_err(|error| fault(String::new(), &error))?;
+    let document = toml::Deserializer::parse(text).map_err(|error| fault(String::new(), &error))?;
     let settings = serde_path_to_error::deserialize(document);
     let mut settings: Settings = settings.map_err(|error| fault(format!("{}: ", error.path()), error.inner()))?;
     settings.read_prompts(|prompt| {

@@ -25,6 +25,7 @@ mod report;
 mod serve;
 mod signal;
 mod status;
+mod sweep;
 mod timeline;
 mod token;
 mod user;
@@ -70,6 +71,8 @@ pub enum Command {
     Plan(plan::Command),
     /// Run the live pipeline over history, on paper accounts
     Replay(replay::Args),
+    /// Try every combination of some settings on history, and say what choosing among them would have made
+    Sweep(sweep::Args),
     /// Score the planner against the baseline on the same setups, and give a verdict
     Report(report::Args),
     /// Show everything that happened to one setup, or list the setups
@@ -139,6 +142,7 @@ impl Command {
             Command::Levels(args) => levels::run(args),
             Command::Plan(command) => plan::run(command),
             Command::Replay(args) => replay::run(args).await,
+            Command::Sweep(args) => sweep::run(args).await,
             Command::Report(args) => report::run(args).await,
             Command::Timeline(args) => timeline::run(args).await,
         }

@@ -110,6 +110,16 @@ async fn play(args: &Args, agents: Agents, stored_answers: Option<StoredAnswers>
     })?)
 }
 
+pub fn refuse_repeated_accounts(settings: &Settings) -> Result<()> {
+    let mut names = HashSet::new();
+    for account in &settings.replay_accounts {
+        if !names.insert(&account.name) {
+            bail!("the settings have two replay_accounts named {}", account.name);
+        }
+    }
+    Ok(())
+}
+
 fn planner(text: &str) -> Result<AgentSpec, String> {
     Ok(text.parse::<AgentSpec>()?.for_planner()?)
 }
@@ -122,12 +132,7 @@ impl Args {
         if settings.replay_accounts.is_empty() {
             settings.replay_accounts.push(PaperAccount::named("paper".parse()?));
         }
-        let mut names = HashSet::new();
-        for account in &settings.replay_accounts {
-            if !names.insert(&account.name) {
-                bail!("the settings have two replay_accounts named {}", account.name);
-            }
-        }
+        refuse_repeated_accounts(&settings)?;
         Ok(settings)
     }
 

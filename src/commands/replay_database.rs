@@ -32,16 +32,21 @@ impl ReplayDatabase {
     /// A new database: the `--db` file, or else one in memory.
     pub async fn create(&self, kind: DataKind) -> Result<Database> {
         let Some(path) = &self.db else { return Ok(Database::open(&Location::Memory, kind).await?) };
-        if home::database_file().is_some_and(|live| self.is(&live)) {
-            bail!("{} is the live database; give the replay a file of its own", path.display());
-        }
-        if fs::metadata(path).is_ok_and(|file| file.len() > 0) {
-            self.remove_earlier_replay(path).await?;
+        if self.check().await? {
+            fs::remove_file(path).with_context(|| format!("cannot replace {}", path.display()))?;
         }
         Ok(Database::open(&Location::File(path.clone()), kind).await?)
     }
 
-    async fn remove_earlier_replay(&self, path: &Path) -> Result<()> {
+    /// Refuses a `--db` that may not be written, and changes nothing. True if it holds a replay that is to be replaced.
+    pub async fn check(&self) -> Result<bool> {
+        let Some(path) = &self.db else { return Ok(false) };
+        if home::database_file().is_some_and(|live| self.is(&live)) {
+            bail!("{} is the live database; give the replay a file of its own", path.display());
+        }
+        if !fs::metadata(path).is_ok_and(|file| file.len() > 0) {
+            return Ok(false);
+        }
         let name = path.display();
         if !self.overwrite {
             bail!("{name} already exists; choose another --db, or pass --overwrite to replace an earlier replay");
@@ -52,7 +57,7 @@ impl ReplayDatabase {
         if is_live {
             bail!("{name} holds live data, and will not be replaced; choose another --db");
         }
-        fs::remove_file(path).with_context(|| format!("cannot replace {name}"))
+        Ok(true)
     }
 }
 

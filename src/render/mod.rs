@@ -11,6 +11,7 @@ mod levels;
 mod people;
 mod replay;
 mod status;
+mod sweep;
 mod timeline;
 
 use std::io::{self, BufWriter, StdoutLock, Write};
@@ -29,6 +30,7 @@ pub use self::{
     people::{tokens, users},
     replay::{next_step, replay},
     status::status,
+    sweep::sweep,
     timeline::{evaluations, timeline},
 };
 

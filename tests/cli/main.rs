@@ -20,6 +20,7 @@ mod saved_files;
 mod service;
 mod setups;
 mod signal_files;
+mod sweep;
 mod venues;
 
 use std::{

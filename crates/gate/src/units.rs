@@ -189,6 +189,12 @@ impl Tick {
     }
 
     fn snap(self, value: Decimal, strategy: RoundingStrategy) -> Decimal {
+        // Most ticks are a power of ten, which needs no division.
+        if self.0.mantissa() == 1 {
+            let mut snapped = value.round_dp_with_strategy(self.0.scale(), strategy);
+            snapped.rescale(self.0.scale());
+            return snapped;
+        }
         let mut snapped = (value / self.0).round_dp_with_strategy(0, strategy) * self.0;
         snapped.rescale(self.precision());
         snapped

@@ -87,6 +87,13 @@ impl FundingRates {
         held.after < held.until && (!self.during(held).is_empty() || self.unknown_times(held).next().is_some())
     }
 
+    /// The first time after this one at which anything can be due.
+    pub fn next_after(&self, time: Timestamp) -> Timestamp {
+        let seconds = LONGEST_INTERVAL.as_secs();
+        let constant = Timestamp::from_second((time.as_second().div_euclid(seconds) + 1) * seconds).unwrap_or(time);
+        self.during(Held { after: time, until: constant }).first().map_or(constant, |settlement| settlement.at)
+    }
+
     /// The real settlements of a time.
     pub fn during(&self, held: Held) -> &[Settlement] {
         let first = self.settlements.partition_point(|settlement| settlement.at <= held.after);

@@ -1,6 +1,6 @@
 //! A signal: the unit that is evaluated and executed, whichever source it comes from.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 use lastword_gate::{
@@ -31,7 +31,7 @@ const SNAPSHOT_BARS: usize = 100;
 #[non_exhaustive]
 pub struct Signal {
     pub context: FrozenContext,
-    pub snapshot: Snapshot,
+    pub snapshot: Arc<Snapshot>,
     pub costs: Costs,
     /// When its entry runs out of candles, if the market stays open.
     pub entry_deadline: Timestamp,

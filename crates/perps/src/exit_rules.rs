@@ -5,7 +5,6 @@
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
     account::Limits,
-    costs::Costs,
     names::Side,
     order::{ExitReason, Fill},
     units::{Distance, Price, Threshold},
@@ -14,7 +13,7 @@ use lastword_market::Market;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use crate::{LiveOrder, position::Position};
+use crate::{LiveOrder, Quiet, position::Position};
 
 /// How long after `max_hold_hours` a position is left to its market's candle, which has the price that replay would use.
 const TIME_FOR_A_CANDLE: SignedDuration = SignedDuration::from_mins(1);
@@ -77,7 +76,7 @@ impl LiveOrder {
 
         let mut wanted = Vec::new();
         if limits.break_even_at_r.is_some_and(has_gained) {
-            let stop_loss = tick.next(break_even(side, position.entry, &close.market.costs), side.forward());
+            let stop_loss = break_even_stop(side, position.entry, close.market);
             wanted.push(RuleStop { rule: PositionRule::BreakEvenAtR, stop_loss });
         }
         if let Some(atrs) = limits.trail_atr {
@@ -91,6 +90,27 @@ impl LiveOrder {
         let takes_partial = !self.wishes.has_had_partial && limits.take_partial_at_r.is_some_and(has_gained);
         let expires_at = close.at + close.market.timeframe.duration();
         (stop.is_some() || takes_partial).then_some(DueExits { stop, takes_partial, expires_at })
+    }
+
+    /// Which candles can ask nothing of it, by any of the rules.
+    pub(crate) fn quiet_under_exit_rules(&self, market: &Market, limits: &Limits) -> Quiet {
+        let Some(position) = self.managed_position().filter(|_| limits.trail_atr.is_none()) else {
+            return Quiet::NEVER;
+        };
+        let side = self.order.bracket.side;
+        let short_of = |r: Threshold| {
+            let gain = self.order.bracket.risk().times(r.ratio()).get();
+            Quiet::short_of(position.entry.price.shifted(side.signed(gain)), side)
+        };
+        let can_still_break_even =
+            || side.is_ahead(break_even_stop(side, position.entry, market), self.held().bracket.stop_loss);
+        let longest_hold = |hours: u32| Quiet::until(position.entry.at + SignedDuration::from_hours(hours.into()));
+        let rules = [
+            limits.break_even_at_r.filter(|_| can_still_break_even()).map(short_of),
+            limits.take_partial_at_r.filter(|_| !self.wishes.has_had_partial).map(short_of),
+            limits.max_hold_hours.map(|hours| longest_hold(hours.get())),
+        ];
+        rules.into_iter().flatten().fold(Quiet::ALWAYS, Quiet::and)
     }
 
     /// Whether `max_hold_hours` wants it closed. Outside a stock market's hours that waits for the open.
@@ -118,10 +138,12 @@ impl LiveOrder {
 }
 
 /// The stop that gives back the entry's price and fee, after its own slippage and fee.
-fn break_even(side: Side, entry: Fill, costs: &Costs) -> Price {
+fn break_even_stop(side: Side, entry: Fill, market: &Market) -> Price {
+    let costs = &market.costs;
     let fee_per_unit = entry.fee.get().checked_div(entry.qty.get()).unwrap_or_default();
     let to_recover = entry.price.shifted(side.signed(fee_per_unit));
     let after_slippage = Decimal::ONE - side.signed(costs.stop_slippage_percent.of(Decimal::ONE));
     let after_fee = Decimal::ONE - side.signed(costs.taker_percent.of(Decimal::ONE));
-    to_recover.get().checked_div(after_slippage * after_fee).map_or(to_recover, Price::clamped)
+    let exact = to_recover.get().checked_div(after_slippage * after_fee).map_or(to_recover, Price::clamped);
+    market.tick.next(exact, side.forward())
 }

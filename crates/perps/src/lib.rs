@@ -17,6 +17,7 @@ mod order;
 pub mod paper;
 pub mod position;
 mod proposal;
+mod quiet;
 mod targets;
 pub mod trial;
 mod withdrawal;
@@ -28,5 +29,6 @@ pub use evaluation::{
 pub use exit_rules::{DueExits, PositionRule, RuleStop};
 pub use order::{EntryOrigin, LiveOrder};
 pub use proposal::{AdviceProposal, ChangeProposal, NO_EXPIRY, PendingProposal, PerpetualProposal, Proposed};
+pub use quiet::Quiet;
 pub use targets::{Due, Firing, Target, Watched};
 pub use withdrawal::{MarketUpdate, StandingOrders};

@@ -9,6 +9,8 @@ use crate::{AgentSettings, roles::EntryAnswer, tools::Toolbox};
 const DEFAULT_MIN_SCORE: u32 = 40;
 
 /// Takes a setup that scores well enough, unless an opposing 4h order block is within one ATR of the entry.
+///
+/// A sweep asks once for setups that differ only in their stop, so the answer must not depend on that.
 pub fn entry(tools: &mut Toolbox<Signal>, settings: &AgentSettings) -> EntryAnswer {
     let context = &tools.input.context;
     let terms = &context.terms;

@@ -1,9 +1,11 @@
 //! Feeds each base candle to every timeframe, in the order that things happened.
 
+use std::sync::{Arc, OnceLock};
+
 use jiff::Timestamp;
 
 use super::{Chart, Level, LevelEvent, LevelSettings, LevelType, live::Log};
-use crate::{Bar, Calendar, Candle, CandleError, Memory, Rollup, Session, Timeframe};
+use crate::{Bar, Calendar, Candle, CandleError, Memory, Rollup, Session, Timeframe, signal::Snapshot};
 
 const SESSION_RANGE: [LevelType; 2] = [LevelType::SessionLow, LevelType::SessionHigh];
 
@@ -15,6 +17,8 @@ pub struct Detector {
     memory: Memory,
     horizon: Timestamp,
     events: Vec<LevelEvent>,
+    /// Of the latest candle, once one has been asked for.
+    snapshot: OnceLock<Arc<Snapshot>>,
 }
 
 impl Detector {
@@ -31,6 +35,7 @@ impl Detector {
             memory: settings.memory,
             horizon: Timestamp::MIN,
             events: Vec::new(),
+            snapshot: OnceLock::new(),
         }
     }
 
@@ -40,6 +45,7 @@ impl Detector {
             return Err(CandleError::OutOfOrder(candle.open_time));
         }
         let close_time = candle.close_time(self.base.timeframe());
+        self.snapshot.take();
         let mut events = std::mem::take(&mut self.events);
         events.clear();
         let log = &mut Log { events: &mut events, now: close_time };
@@ -77,6 +83,11 @@ impl Detector {
     /// What the latest candle revealed.
     pub fn events(&self) -> &[LevelEvent] {
         &self.events
+    }
+
+    /// Every signal of one candle shares it.
+    pub(crate) fn snapshot(&self) -> Arc<Snapshot> {
+        self.snapshot.get_or_init(|| Snapshot::of(self).into()).clone()
     }
 
     /// Whatever needs an earlier candle than this has been forgotten.

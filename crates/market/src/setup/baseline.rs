@@ -11,11 +11,39 @@ use crate::{
     levels::{Detector, Level, LevelId, LevelType},
 };
 
-pub(super) struct Baseline {
+/// A stop and a target, and what they rest on.
+pub(super) struct Baseline<'a> {
     pub stop_loss: Price,
     pub take_profit: Price,
-    pub target_is_fallback: bool,
-    pub steps: Vec<String>,
+    stop: Anchor<'a>,
+    /// The searches that found no target, in order.
+    misses: Vec<Search>,
+    hit: Search,
+    target: &'a Level,
+}
+
+/// One place to look for a target.
+#[derive(Clone, Copy)]
+struct Search {
+    timeframe: Timeframe,
+    name: &'static str,
+}
+
+impl Baseline<'_> {
+    pub fn target_is_fallback(&self) -> bool {
+        !self.misses.is_empty()
+    }
+
+    /// How it was found, in words.
+    pub fn steps(&self, poi: &Poi, buffer: Percent) -> Vec<String> {
+        let mut steps = vec![format!("stop: {buffer}% beyond {}", self.stop.name(poi))];
+        for Search { timeframe, name } in &self.misses {
+            steps.push(format!("target: no {name} ahead on {timeframe}"));
+        }
+        let Search { timeframe, name } = self.hit;
+        steps.push(format!("target: the nearest {name} on {timeframe}, {}", describe(self.target)));
+        steps
+    }
 }
 
 /// Where a stop behind `level` goes.
@@ -44,13 +72,13 @@ pub(super) fn entry(
 }
 
 /// No level, no setup.
-pub(super) fn find(
-    detector: &Detector,
+pub(super) fn find<'a>(
+    detector: &'a Detector,
     choch: &Level,
     entry: Price,
     poi: &Poi,
     settings: &SetupSettings,
-) -> Result<Baseline, EndReason> {
+) -> Result<Baseline<'a>, EndReason> {
     let side = choch.id.backs;
     let buffer = settings.stop_buffer_percent;
     let stop = match settings.stop {
@@ -59,22 +87,21 @@ pub(super) fn find(
         StopModel::Zone => Some(Anchor::of_zone(poi, side)),
     };
     let stop = stop.filter(|stop| side.is_behind(stop.price, entry)).ok_or(EndReason::NoStopLevel)?;
-    let mut steps = vec![format!("stop: {buffer}% beyond {}", stop.name)];
 
     let pools = detector.charts().filter(|chart| chart.timeframe() >= poi.timeframe);
     let pools = pools.map(|chart| (chart, LevelType::is_pool as fn(LevelType) -> bool, "unswept liquidity"));
     let previous_day =
         detector.chart(Timeframe::D1).map(|chart| (chart, LevelType::is_previous_day as _, "previous-day level"));
-    for (attempt, (chart, qualifies, name)) in pools.chain(previous_day).enumerate() {
-        let timeframe = chart.timeframe();
+    let mut misses = Vec::new();
+    for (chart, qualifies, name) in pools.chain(previous_day) {
+        let search = Search { timeframe: chart.timeframe(), name };
         let mut ahead = chart.untouched(side.opposite()).filter(|level| side.is_ahead(level.near_edge(), entry));
         let Some(target) = ahead.find(|level| qualifies(level.id.level_type)) else {
-            steps.push(format!("target: no {name} ahead on {timeframe}"));
+            misses.push(search);
             continue;
         };
-        steps.push(format!("target: the nearest {name} on {timeframe}, {}", describe(target)));
         let stop_loss = beyond(stop.price, side, buffer);
-        return Ok(Baseline { stop_loss, take_profit: target.near_edge(), target_is_fallback: attempt > 0, steps });
+        return Ok(Baseline { stop_loss, take_profit: target.near_edge(), stop, misses, hit: search, target });
     }
     Err(EndReason::NoTargetLevel)
 }
@@ -96,22 +123,30 @@ fn origin_of<'a>(detector: &'a Detector, choch: &Level) -> Option<&'a Level> {
     detector.base().untouched(id.backs).find(|level| level.id == id)
 }
 
-/// The price that a stop goes beyond, and what it is.
-struct Anchor {
+/// The price that a stop goes beyond.
+struct Anchor<'a> {
     price: Price,
-    name: String,
+    /// `None` for the POI's far edge.
+    level: Option<&'a Level>,
 }
 
-impl Anchor {
-    fn of_level(level: &Level) -> Anchor {
-        let is_swing = level.id.level_type == LevelType::Swing;
-        let kind = if is_swing { "the last unswept swing" } else { "the origin of the break" };
-        Anchor { price: level.near_edge(), name: format!("{kind}, {}", describe(level)) }
+impl<'a> Anchor<'a> {
+    fn of_level(level: &'a Level) -> Anchor<'a> {
+        Anchor { price: level.near_edge(), level: Some(level) }
     }
 
-    fn of_zone(poi: &Poi, side: Side) -> Anchor {
-        let price = side.pick(poi.bottom, poi.top);
-        Anchor { price, name: format!("the far edge of the zone, {} at {price}", poi.id) }
+    fn of_zone(poi: &Poi, side: Side) -> Anchor<'a> {
+        Anchor { price: side.pick(poi.bottom, poi.top), level: None }
+    }
+
+    fn name(&self, poi: &Poi) -> String {
+        match self.level {
+            Some(level) if level.id.level_type == LevelType::Swing => {
+                format!("the last unswept swing, {}", describe(level))
+            }
+            Some(level) => format!("the origin of the break, {}", describe(level)),
+            None => format!("the far edge of the zone, {} at {}", poi.id, self.price),
+        }
     }
 }
 

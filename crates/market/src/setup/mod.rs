@@ -9,6 +9,7 @@ mod review;
 mod rules;
 mod scanner;
 mod score;
+mod shared;
 
 use lastword_gate::{
     names::Side,
@@ -29,6 +30,7 @@ pub use review::{Review, ReviewContext, Touch};
 pub use rules::{Choice, Choices, EntryModel, RulesBySymbol, StopModel};
 pub use scanner::Scanner;
 pub use score::{Factor, Score, ScoreItem};
+pub use shared::{Candidate, SetupTerms, SharedScanner, Viewpoint};
 
 /// A point of interest that a break has confirmed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

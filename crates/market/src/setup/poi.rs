@@ -3,7 +3,11 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use lastword_gate::{ids::PoiId, names::Side, units::Price};
+use lastword_gate::{
+    ids::PoiId,
+    names::Side,
+    units::{Distance, Price},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{LivePoi, SetupSettings};
@@ -132,8 +136,9 @@ impl PoiCounts {
 }
 
 #[derive(Debug, Clone)]
-struct Tracked {
+pub(super) struct Tracked {
     zone: LevelId,
+    size: ZoneSize,
     /// Price at or past this is within the approach distance.
     approach: Price,
     state: PoiState,
@@ -145,6 +150,19 @@ struct Tracked {
     poi: Poi,
 }
 
+/// A zone's height, and its timeframe's ATR when it formed.
+#[derive(Debug, Clone, Copy)]
+struct ZoneSize {
+    height: Distance,
+    atr: Distance,
+}
+
+impl ZoneSize {
+    fn is_enough(self, settings: &SetupSettings) -> bool {
+        self.height >= self.atr.times(settings.min_zone_atr)
+    }
+}
+
 /// A POI that a break has just confirmed.
 pub(super) struct Confirmed {
     pub poi: Poi,
@@ -153,6 +171,28 @@ pub(super) struct Confirmed {
 }
 
 impl Tracked {
+    pub fn poi(&self) -> &Poi {
+        &self.poi
+    }
+
+    pub fn confirmed(&self, horizon: Timestamp) -> Confirmed {
+        Confirmed { poi: self.poi.clone(), follows_sweep: self.sweep_needs_from >= Some(horizon) }
+    }
+
+    fn waits_for(&self, side: Side) -> bool {
+        self.state == PoiState::Activated && self.zone.backs == side
+    }
+
+    fn has_waited_too_long(&self, candles_seen: u64, settings: &SetupSettings) -> bool {
+        candles_seen - self.activated_at_candle > settings.confirmation_candles.get().into()
+    }
+
+    /// One break confirms one POI: of a kind that the rules allow if there is one, then the one on the highest
+    /// timeframe, and then the latest activated.
+    fn precedence(&self, settings: &SetupSettings) -> (bool, Timeframe, u64, LevelId) {
+        (settings.allows(&self.poi), self.zone.timeframe, self.activated_at_candle, self.zone)
+    }
+
     fn enter(&mut self, state: PoiState, at: Timestamp, counts: &mut PoiCounts) {
         self.state = state;
         self.poi.history.push(Transition { state, at });
@@ -198,33 +238,43 @@ impl PoiTracker {
             self.note_sweep(&event.level);
         }
         let horizon = detector.horizon();
-        let oldest_allowed = self.candles_seen.saturating_sub(settings.confirmation_candles.get().into());
+        let candles_seen = self.candles_seen;
         self.end_where(EndReason::NeverReached, |tracked| {
             let is_forgotten = tracked.state <= PoiState::Activated && tracked.needs_from < horizon;
-            let has_timed_out = tracked.state == PoiState::Activated && tracked.activated_at_candle < oldest_allowed;
+            let has_timed_out =
+                tracked.state == PoiState::Activated && tracked.has_waited_too_long(candles_seen, settings);
             is_forgotten || has_timed_out
         });
     }
 
-    /// One break confirms one POI: of a kind that the rules allow if there is one, then the one on the highest timeframe,
-    /// and then the latest activated.
-    pub fn confirm(
-        &mut self,
-        side: Side,
-        now: Timestamp,
-        horizon: Timestamp,
-        settings: &SetupSettings,
-    ) -> Option<Confirmed> {
-        let is_waiting = |tracked: &Tracked| tracked.state == PoiState::Activated && tracked.zone.backs == side;
+    /// Confirms one of the POIs that wait for this break, and ends the others.
+    pub fn confirm(&mut self, choch: &Level, horizon: Timestamp, settings: &SetupSettings) -> Option<Confirmed> {
+        let is_waiting = |tracked: &Tracked| tracked.waits_for(choch.id.backs);
         let waiting = self.live.iter_mut().filter(|tracked| is_waiting(tracked));
-        let chosen = waiting.max_by_key(|tracked| {
-            (settings.allows(&tracked.poi), tracked.zone.timeframe, tracked.activated_at_candle, tracked.zone)
-        })?;
-        chosen.enter(PoiState::Confirmed, now, &mut self.counts);
-        let poi = chosen.poi.clone();
-        let follows_sweep = chosen.sweep_needs_from >= Some(horizon);
+        let chosen = waiting.max_by_key(|tracked| tracked.precedence(settings))?;
+        chosen.enter(PoiState::Confirmed, choch.known_at, &mut self.counts);
+        let confirmed = chosen.confirmed(horizon);
         self.end_where(EndReason::Superseded, is_waiting);
-        Some(Confirmed { poi, follows_sweep })
+        Some(confirmed)
+    }
+
+    /// Confirms them all, for stricter settings to [choose](PoiTracker::choose) among.
+    pub fn confirm_all(&mut self, choch: &Level) -> Vec<Tracked> {
+        let mut candidates = Vec::new();
+        for tracked in self.live.iter_mut().filter(|tracked| tracked.waits_for(choch.id.backs)) {
+            tracked.enter(PoiState::Confirmed, choch.known_at, &mut self.counts);
+            candidates.push(tracked.clone());
+        }
+        candidates
+    }
+
+    /// Which of the latest candle's candidates a tracker with these settings would have confirmed. A break uses up
+    /// every POI that waits for it, so such a tracker would hold just those that pass its own limits.
+    pub fn choose(&self, candidates: &[Tracked], settings: &SetupSettings) -> Option<usize> {
+        let held = candidates.iter().enumerate().filter(|(_, tracked)| {
+            !tracked.has_waited_too_long(self.candles_seen, settings) && tracked.size.is_enough(settings)
+        });
+        held.max_by_key(|(_, tracked)| tracked.precedence(settings)).map(|(place, _)| place)
     }
 
     pub fn execute(&mut self, id: &PoiId, now: Timestamp) {
@@ -261,7 +311,8 @@ impl PoiTracker {
         let far = zone.far_edge();
         let LevelId { level_type, timeframe, backs, .. } = zone.id;
         let Some(atr) = detector.chart(timeframe).map(|chart| chart.lasting_atr(zone.known_at)) else { return };
-        if near.distance_to(far) < atr.value.times(settings.min_zone_atr) {
+        let size = ZoneSize { height: near.distance_to(far), atr: atr.value };
+        if !size.is_enough(settings) {
             return;
         }
         let id = PoiId::new(zone.id.to_string());
@@ -269,6 +320,7 @@ impl PoiTracker {
         let approach = near.shifted(backs.signed(settings.approach_percent.of(near.get())));
         let mut tracked = Tracked {
             zone: zone.id,
+            size,
             approach,
             state: PoiState::Identified,
             activated_at_candle: 0,
@@ -296,8 +348,7 @@ impl PoiTracker {
         if !(level_type.is_pool() || level_type.is_previous_day() || level_type.is_session()) {
             return;
         }
-        let is_waiting = |tracked: &&mut Tracked| tracked.state == PoiState::Activated && tracked.zone.backs == backs;
-        for tracked in self.live.iter_mut().filter(is_waiting) {
+        for tracked in self.live.iter_mut().filter(|tracked| tracked.waits_for(backs)) {
             tracked.sweep_needs_from = tracked.sweep_needs_from.max(Some(swept.needs_from));
         }
     }
@@ -315,6 +366,6 @@ impl PoiTracker {
     }
 }
 
-fn is_poi(level: &LevelId) -> bool {
+pub(super) fn is_poi(level: &LevelId) -> bool {
     level.level_type.is_zone() && matches!(level.timeframe, Timeframe::H1 | Timeframe::H4)
 }

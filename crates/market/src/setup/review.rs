@@ -1,5 +1,7 @@
 //! What is frozen when an open position is due another look. The Global Sentinel sees this, and nothing later.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use lastword_gate::{
     bracket::Bracket,
@@ -30,7 +32,7 @@ pub struct Touch {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Review {
     pub context: ReviewContext,
-    pub snapshot: Snapshot,
+    pub snapshot: Arc<Snapshot>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -74,6 +76,6 @@ impl Scanner {
             stop_buffer_percent: settings.stop_buffer_percent,
             market: MarketState::of(&self.detector, now, market.tick),
         };
-        Review { context, snapshot: Snapshot::of(&self.detector) }
+        Review { context, snapshot: self.detector.snapshot() }
     }
 }

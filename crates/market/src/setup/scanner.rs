@@ -1,6 +1,8 @@
 //! Watches one market, and gives a signal when a break confirms a POI.
 
-use jiff::Timestamp;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
     ids::{EvaluationId, PoiId},
     names::Side,
@@ -9,51 +11,59 @@ use lastword_gate::{
 };
 
 use super::{
-    Confirmation, ConfirmedSetup, EndReason, PoiCounts, SetupSettings, baseline,
+    Confirmation, ConfirmedSetup, EndReason, PoiCounts, SetupSettings,
+    baseline::{self, Baseline},
     poi::{Confirmed, PoiTracker},
     score::{Observed, score},
 };
 use crate::{
     Bar, Calendar, Candle, CandleError, FundingRates, Market, Timeframe,
     levels::{Change, Chart, Detector, Level, LevelSettings, LevelType},
-    signal::{FrozenContext, MarketState, Signal, SignalSource, Snapshot, nearest_target_for, widest_stop_for},
+    signal::{FrozenContext, MarketState, Signal, SignalSource, nearest_target_for, widest_stop_for},
 };
 
+/// Its parts are shared until one is changed, so that a [`SharedScanner`](super::SharedScanner) can lend them cheaply.
 #[derive(Debug, Clone)]
 pub struct Scanner {
-    market: Market,
-    pub(super) settings: SetupSettings,
-    pub(super) detector: Detector,
-    pub(super) pois: PoiTracker,
+    pub(super) market: Market,
+    pub(super) settings: Arc<SetupSettings>,
+    pub(super) detector: Arc<Detector>,
+    pub(super) pois: Arc<PoiTracker>,
     /// The daily bias before the latest candle.
-    bias_before: Option<Side>,
+    pub(super) bias_before: Option<Side>,
 }
 
 impl Scanner {
     pub fn new(market: Market, levels: LevelSettings, settings: SetupSettings) -> Scanner {
-        let detector = Detector::new(market.timeframe, Calendar::of(market.venue), levels);
-        let settings = settings.for_symbol(&market.symbol);
-        Scanner { market, settings, detector, pois: PoiTracker::default(), bias_before: None }
+        let detector = Detector::new(market.timeframe, Calendar::of(market.venue), levels).into();
+        let settings = settings.for_symbol(&market.symbol).into();
+        Scanner { market, settings, detector, pois: Arc::default(), bias_before: None }
     }
 
     /// Takes the next closed candle. A setup that it returns stays confirmed until [`Scanner::conclude`].
     pub fn push(&mut self, candle: &Candle) -> Result<Option<Signal>, CandleError> {
-        let now = candle.close_time(self.market.timeframe);
-        let trend_before = self.detector.base().known_trend();
-        self.bias_before = self.daily_bias();
-        self.detector.push(candle)?;
-        self.pois.on_candle(candle, now, &self.detector, trend_before, &self.settings);
-        let Some(choch) = self.new_choch() else { return Ok(None) };
+        let Some(choch) = self.advance(candle)? else { return Ok(None) };
         let horizon = self.detector.horizon();
-        let Some(confirmed) = self.pois.confirm(choch.id.backs, now, horizon, &self.settings) else { return Ok(None) };
+        let confirmed = Arc::make_mut(&mut self.pois).confirm(&choch, horizon, &self.settings);
+        let Some(confirmed) = confirmed else { return Ok(None) };
         let id = confirmed.poi.id.clone();
         match self.freeze(confirmed, &choch, candle) {
             Ok(setup) => Ok(Some(setup)),
             Err(reason) => {
-                self.pois.end(&id, reason);
+                Arc::make_mut(&mut self.pois).end(&id, reason);
                 Ok(None)
             }
         }
+    }
+
+    /// Brings the levels and the POIs up to this candle. Returns the change of character that it made, if any.
+    pub(super) fn advance(&mut self, candle: &Candle) -> Result<Option<Level>, CandleError> {
+        let now = candle.close_time(self.market.timeframe);
+        let trend_before = self.detector.base().known_trend();
+        self.bias_before = self.daily_bias();
+        Arc::make_mut(&mut self.detector).push(candle)?;
+        Arc::make_mut(&mut self.pois).on_candle(candle, now, &self.detector, trend_before, &self.settings);
+        Ok(self.new_choch())
     }
 
     /// For a market whose tick is [inferred](crate::InferredTick). Setups already frozen keep theirs.
@@ -70,8 +80,8 @@ impl Scanner {
     pub fn conclude(&mut self, signal: &Signal, not_executed: Option<EndReason>, now: Timestamp) {
         let Some(poi) = signal.context.poi() else { return };
         match not_executed {
-            None => self.pois.execute(poi, now),
-            Some(reason) => self.pois.end(poi, reason),
+            None => Arc::make_mut(&mut self.pois).execute(poi, now),
+            Some(reason) => Arc::make_mut(&mut self.pois).end(poi, reason),
         }
     }
 
@@ -89,7 +99,7 @@ impl Scanner {
 
     /// What has happened to POIs since this was last called.
     pub fn take_counts(&mut self) -> PoiCounts {
-        std::mem::take(&mut self.pois.counts)
+        std::mem::take(&mut Arc::make_mut(&mut self.pois).counts)
     }
 
     /// How many POIs price has not reached yet, and how many wait for a break.
@@ -135,7 +145,12 @@ impl Scanner {
 
     /// When an entry placed at `placed_at` runs out of candles, if the market stays open.
     pub(super) fn entry_deadline(&self, placed_at: Timestamp) -> Timestamp {
-        placed_at + self.market.timeframe.duration() * self.settings.entry_candles.get().cast_signed()
+        placed_at + self.entry_life()
+    }
+
+    /// No entry times out sooner than this.
+    pub fn entry_life(&self) -> SignedDuration {
+        self.market.timeframe.duration() * self.settings.entry_candles.get().cast_signed()
     }
 
     /// A stock's night has no candles and does not count. A perpetual trades on whether we see its candles or not.
@@ -154,15 +169,14 @@ impl Scanner {
         levels.rfind(|level| level.id.level_type == LevelType::Choch && level.id.timeframe == self.market.timeframe)
     }
 
-    fn freeze(&self, confirmed: Confirmed, choch: &Level, candle: &Candle) -> Result<Signal, EndReason> {
+    pub(super) fn freeze(&self, confirmed: Confirmed, choch: &Level, candle: &Candle) -> Result<Signal, EndReason> {
         let Confirmed { poi, follows_sweep } = confirmed;
-        let Market { venue, symbol, timeframe, tick, costs, .. } = self.market.clone();
-        let SetupSettings { stop_buffer_percent, planner_min_rr: floor, .. } = self.settings;
+        let Market { venue, timeframe, tick, costs, .. } = self.market;
+        let SetupSettings { stop_buffer_percent, planner_min_rr: floor, .. } = *self.settings;
         let side = choch.id.backs;
         let as_of = choch.known_at;
         self.settings.check_confirmation(&poi, side, as_of)?;
-        let entry = baseline::entry(&self.detector, choch, candle, &self.settings)?;
-        let entry = tick.nearest(entry, side.forward());
+        let entry = self.entry(choch, candle)?;
         let market = MarketState::of(&self.detector, candle.open_time, tick);
         let score = score(&Observed {
             detector: &self.detector,
@@ -175,23 +189,9 @@ impl Scanner {
         self.settings.check_score(&score)?;
 
         let found = baseline::find(&self.detector, choch, entry, &poi, &self.settings)?;
-        let round = |price| tick.nearest(price, side.backward());
-        let terms = PlanContext {
-            venue,
-            symbol,
-            as_of,
-            side,
-            entry,
-            entry_kind: self.settings.entry.kind(),
-            last_price: candle.close,
-            tick_size: tick,
-            baseline: StopAndTarget { stop_loss: round(found.stop_loss), take_profit: round(found.take_profit) },
-            planner_min_rr: floor,
-            min_stop_distance: self.min_stop_distance(entry),
-            max_target_distance: Some(self.max_target_distance(entry, round(found.take_profit))),
-            max_age_seconds: self.settings.max_age_seconds.get(),
-            risk_amount: None,
-        };
+        let terms = self.terms(choch, candle, entry, &found);
+        let baseline_steps = found.steps(&poi, stop_buffer_percent);
+        let baseline_target_is_fallback = found.target_is_fallback();
         let baseline = terms.baseline_bracket();
         let broken_level = tick.nearest(choch.near_edge(), side.forward());
         let confirmation = Confirmation { level_id: choch.id.to_string(), price: broken_level };
@@ -202,8 +202,8 @@ impl Scanner {
             stop_buffer_percent,
             baseline_rr: baseline.rr().for_display(),
             baseline_clears_floor: baseline.clears(floor),
-            baseline_steps: found.steps,
-            baseline_target_is_fallback: found.target_is_fallback,
+            baseline_steps,
+            baseline_target_is_fallback,
             nearest_target_for_floor: nearest_target_for(floor, &baseline, tick),
             widest_stop_for_floor: widest_stop_for(floor, &baseline, tick),
             source: SignalSource::Scanner(ConfirmedSetup { poi, confirmation, score }),
@@ -212,11 +212,40 @@ impl Scanner {
         };
         Ok(Signal {
             context,
-            snapshot: Snapshot::of(&self.detector),
+            snapshot: self.detector.snapshot(),
             costs,
             entry_deadline: self.entry_deadline(as_of),
             account: None,
         })
+    }
+
+    /// Where the setup that `candle` has confirmed enters, on the tick.
+    pub(super) fn entry(&self, choch: &Level, candle: &Candle) -> Result<Price, EndReason> {
+        let entry = baseline::entry(&self.detector, choch, candle, &self.settings)?;
+        Ok(self.market.tick.nearest(entry, choch.id.backs.forward()))
+    }
+
+    /// All that the gate needs to know of that setup.
+    pub(super) fn terms(&self, choch: &Level, candle: &Candle, entry: Price, found: &Baseline) -> PlanContext {
+        let side = choch.id.backs;
+        let round = |price| self.market.tick.nearest(price, side.backward());
+        let take_profit = round(found.take_profit);
+        PlanContext {
+            venue: self.market.venue,
+            symbol: self.market.symbol.clone(),
+            as_of: choch.known_at,
+            side,
+            entry,
+            entry_kind: self.settings.entry.kind(),
+            last_price: candle.close,
+            tick_size: self.market.tick,
+            baseline: StopAndTarget { stop_loss: round(found.stop_loss), take_profit },
+            planner_min_rr: self.settings.planner_min_rr,
+            min_stop_distance: self.min_stop_distance(entry),
+            max_target_distance: Some(self.max_target_distance(entry, take_profit)),
+            max_age_seconds: self.settings.max_age_seconds.get(),
+            risk_amount: None,
+        }
     }
 
     /// The baseline's own target is always within reach.

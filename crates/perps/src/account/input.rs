@@ -79,7 +79,7 @@ pub struct Offer {
 }
 
 impl Offer {
-    pub(crate) fn new(signal: &Signal, plan: ResolvedPlan) -> Offer {
+    pub fn new(signal: &Signal, plan: ResolvedPlan) -> Offer {
         Offer {
             evaluation: signal.id().clone(),
             origin: EntryOrigin::of(signal),

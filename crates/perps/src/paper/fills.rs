@@ -14,6 +14,7 @@ use lastword_market::{Candle, FundingRates};
 use serde::{Deserialize, Serialize};
 
 use super::funding::{FundingPaid, FundingTerms};
+use crate::Quiet;
 
 /// A price that comes later than this, after a gap in the candles, is not one that a market entry could have met.
 const NEXT_PRICE_WITHIN: SignedDuration = SignedDuration::from_mins(5);
@@ -92,6 +93,18 @@ impl PaperOrder {
             self.close(exit, ExitReason::TakeProfit);
         } else {
             self.charge_funding(closed_at, candle.close, costs, rates);
+        }
+    }
+
+    /// Which candles [`PaperOrder::on_candle`] would neither fill it on nor charge it for.
+    pub(super) fn quiet(&self, rates: &FundingRates) -> Quiet {
+        let Bracket { side, entry, stop_loss, take_profit } = self.order.bracket;
+        match self.state {
+            PaperState::Working if self.order.entry_kind.is_limit() => Quiet::short_of(entry, side.opposite()),
+            PaperState::Filled { exit: None, .. } => Quiet::until(rates.next_after(self.seen_until))
+                .and(Quiet::short_of(stop_loss, side.opposite()))
+                .and(Quiet::short_of(take_profit, side)),
+            _ => Quiet::NEVER,
         }
     }
 

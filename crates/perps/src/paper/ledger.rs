@@ -17,6 +17,7 @@ use lastword_market::{Candle, Market};
 use serde::{Deserialize, Serialize};
 
 use super::PaperOrder;
+use crate::Quiet;
 
 /// How many finished orders can still be looked up.
 const HISTORY: usize = 256;
@@ -88,6 +89,12 @@ impl Ledger {
             self.settle();
         }
         has_traded
+    }
+
+    /// Which of a market's candles would change none of its orders.
+    pub fn quiet(&self, market: &Market) -> Quiet {
+        let orders = self.live.iter().filter(|paper| paper.order.symbol == market.symbol);
+        orders.map(|paper| paper.quiet(&market.funding)).fold(Quiet::ALWAYS, Quiet::and)
     }
 
     /// Each live order's symbol, and the time from which it still needs prices.

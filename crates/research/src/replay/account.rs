@@ -19,7 +19,7 @@ use super::journal::{Entry, Journal};
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 
-pub(super) struct ReplayAccount {
+pub(crate) struct ReplayAccount {
     pub state: AccountState,
     pub ledger: Ledger,
 }
@@ -88,7 +88,7 @@ impl ReplayAccount {
             self.count_losses(now, journal);
         }
         self.review_losses(now, journal);
-        if self.state.day.is_none_or(|day| now.duration_since(day.midnight) >= DAY) {
+        if now >= self.day_ends() {
             self.decide(Input::Equity(self.ledger.balance().equity), now, journal);
         }
     }
@@ -105,6 +105,11 @@ impl ReplayAccount {
         };
         let venue = VenueFacts { balance: self.ledger.balance(), holdings: Vec::new(), instrument, quote };
         self.decide(Input::Offer(offer, &venue), now, journal)
+    }
+
+    /// When it next has to read its equity, for a new day.
+    pub fn day_ends(&self) -> Timestamp {
+        self.state.day.map_or(Timestamp::MIN, |day| day.midnight + DAY)
     }
 
     /// Ends whatever the signal's source holds on another side.
@@ -183,8 +188,10 @@ impl ReplayAccount {
         now: Timestamp,
         journal: &mut Journal,
     ) {
-        self.state.update_order(&before.with_state(state.clone()));
-        journal.note(Entry::OrderState(before.clone().into(), state.into()));
+        if journal.is_stored() {
+            journal.note(Entry::OrderState(before.clone().into(), state.clone().into()));
+        }
+        self.state.update_order(&before.with_state(state));
         for change in changes {
             journal.record(before.event(change, now));
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use lastword_engine::perps::DeskError;
 use lastword_gate::{
-    ids::{EvaluationId, TargetId},
+    ids::EvaluationId,
     names::Mode,
     run::{EntryDecision, EntryRun},
 };
@@ -15,7 +15,7 @@ use lastword_market::{
     signal::Signal,
 };
 use lastword_perps::{
-    Conclusion, Evaluation, MarketUpdate, Planned, PlannerRecord, Unasked, Watched, shadow_finished, trial::Trial,
+    Conclusion, Evaluation, MarketUpdate, Planned, PlannerRecord, Unasked, shadow_finished, trial::Trial,
 };
 use lastword_store::StoreError;
 
@@ -25,6 +25,7 @@ use super::{
     journal::{Entry, Journal},
     report::Ending,
     signals::SignalQueue,
+    targets::{Managed, Targets},
 };
 
 pub(super) struct ReplayDesk<'a> {
@@ -38,15 +39,12 @@ pub(super) struct ReplayDesk<'a> {
     pub now: Timestamp,
     /// Two histories of one market can give the same signal, which is evaluated once.
     evaluated: BTreeSet<EvaluationId>,
-    /// Two Bitcoin feeds raise one flip once.
-    pub flips_raised: BTreeSet<TargetId>,
+    targets: Targets<'a>,
     candles_played: usize,
 }
 
 pub(super) struct ReplayMarket {
     pub scanner: Scanner,
-    /// The active targets, oldest first.
-    pub targets: Vec<Watched>,
     open_trials: Vec<Trial>,
     /// `None` if the price step is known.
     inferred_tick: Option<InferredTick>,
@@ -71,7 +69,6 @@ impl<'a> ReplayDesk<'a> {
         };
         let market = |history: &MarketHistory| ReplayMarket {
             scanner: Scanner::new(history.market.clone(), settings.levels(), setups.clone()),
-            targets: Vec::new(),
             open_trials: Vec::new(),
             inferred_tick: history.infers_tick.then(|| InferredTick::new(settings.levels().memory)),
             played_until: None,
@@ -86,7 +83,7 @@ impl<'a> ReplayDesk<'a> {
             onlooker: None,
             now: Timestamp::MIN,
             evaluated: BTreeSet::new(),
-            flips_raised: BTreeSet::new(),
+            targets: Targets::new(&replay.histories),
             candles_played: 0,
         }
     }
@@ -154,7 +151,7 @@ impl<'a> ReplayDesk<'a> {
         }
         let signal = self.markets[market].scanner.push(candle)?;
         if let Some(to) = self.markets[market].scanner.bitcoin_bias_flip() {
-            self.raise_bias_flip(to);
+            self.targets.raise_bias_flip(to, &self.accounts, self.now, &mut self.journal);
         }
         self.review_entries(market, Some(candle));
         Ok(signal)
@@ -169,6 +166,16 @@ impl<'a> ReplayDesk<'a> {
             self.review_entries(next.market, None);
         }
         self.now = next.closed_at;
+    }
+
+    pub async fn manage(&mut self, next: &NextCandle<'_>) {
+        let managed = Managed {
+            scanner: &self.markets[next.market].scanner,
+            agents: &self.replay.agents,
+            accounts: &mut self.accounts,
+            journal: &mut self.journal,
+        };
+        self.targets.manage(next, managed).await;
     }
 
     fn review_entries(&mut self, market: usize, candle: Option<&Candle>) {
@@ -193,7 +200,7 @@ impl<'a> ReplayDesk<'a> {
             self.show_setup(market, signal, &answers.entry).await?;
         }
         let offer = evaluation.offer.clone();
-        self.arm_targets(market, &evaluation);
+        self.targets.arm(market, &evaluation.targets, evaluation.row.side);
         self.markets[market].open_trials.extend(evaluation.planner.iter().map(|record| record.trial.clone()));
         self.journal.note(Entry::Evaluation(evaluation.into()));
 

@@ -12,7 +12,7 @@ use lastword_engine::{
     perps::SpendLog,
     readings::{Feed, LastModelRun, LastPrice},
 };
-use lastword_gate::{account::Quote, ids::AccountId, manage::TargetStatus, run::Role};
+use lastword_gate::{account::Quote, ids::AccountId, manage::TargetStatus, order::Trade, run::Role};
 use lastword_market::setup::{PoiCounts, Scanner};
 use lastword_perps::{
     Conclusion, Evaluation, Event, LiveOrder, PlannerRecord, Target,
@@ -26,7 +26,7 @@ use lastword_store::{Account, Actor, ModelRun, RunKind, Spend, Store, StoreError
 use super::{Replay, account::ReplayAccount, tally::Tally};
 
 /// Something that the service would have stored.
-pub(super) enum Entry {
+pub(crate) enum Entry {
     Evaluation(Box<Evaluation>),
     Conclusion(Box<Conclusion>),
     ShadowRun(Box<PlannerRecord>),
@@ -39,8 +39,8 @@ pub(super) enum Entry {
     Event(Box<Event>),
 }
 
-pub(super) struct Journal<'a> {
-    pub tally: Tally,
+pub(crate) struct Journal<'a> {
+    pub(super) tally: Tally,
     pub spending: Spending<'a>,
     database: Option<&'a Store>,
     /// The entries of the candle in play.
@@ -48,7 +48,7 @@ pub(super) struct Journal<'a> {
 }
 
 /// What the models have used, by history's days.
-pub(super) struct Spending<'a> {
+pub(crate) struct Spending<'a> {
     by_day: Mutex<BTreeMap<(Timestamp, &'static str), Spend>>,
     database: Option<&'a Store>,
 }
@@ -62,8 +62,21 @@ impl<'a> Journal<'a> {
             let began = replay.candles_in_order().next().map_or(Timestamp::UNIX_EPOCH, |next| next.candle.open_time);
             store.set_mode(replay.settings.mode, &Actor { user: None, at: began }).await?;
         }
+        Ok(Journal::new(database))
+    }
+
+    pub fn new(database: Option<&'a Store>) -> Journal<'a> {
         let spending = Spending { by_day: Mutex::default(), database };
-        Ok(Journal { tally: Tally::default(), spending, database, unwritten: Vec::new() })
+        Journal { tally: Tally::default(), spending, database, unwritten: Vec::new() }
+    }
+
+    pub fn is_stored(&self) -> bool {
+        self.database.is_some()
+    }
+
+    /// The trades that have closed since this was last called.
+    pub fn take_trades(&mut self) -> Vec<Trade> {
+        std::mem::take(&mut self.tally.trades)
     }
 
     pub fn record(&mut self, event: Event) {
@@ -74,7 +87,7 @@ impl<'a> Journal<'a> {
         for event in entry.events() {
             self.tally.add(event);
         }
-        if self.database.is_some() {
+        if self.is_stored() {
             self.unwritten.push(entry);
         }
     }
@@ -91,7 +104,7 @@ impl<'a> Journal<'a> {
 
     /// Leaves the database as the service's workers would have, for `serve --db`. Returns the tally, and how far all
     /// the markets' POIs got.
-    pub async fn close(
+    pub(super) async fn close(
         mut self,
         replay: &Replay,
         accounts: &[ReplayAccount],

@@ -20,13 +20,17 @@ use lastword_engine::{
 };
 use lastword_files::SignalRow;
 use lastword_gate::names::Mode;
-use lastword_market::Candle;
+use lastword_market::{Candle, Timeframe};
 use lastword_store::{DataKind, HasStore};
 
-use self::{desk::ReplayDesk, journal::Journal};
+use self::desk::ReplayDesk;
 pub(crate) use self::{
+    account::ReplayAccount,
+    journal::Journal,
     onlooker::{Onlooker, TakenSetup},
+    signals::{freeze_row, rows_by_market},
     stored_answers::judge_again,
+    targets::{Managed, Targets},
 };
 pub use self::{
     history::{FinerCandles, FundingCover, MarketHistory},
@@ -51,11 +55,11 @@ pub struct Replay {
 }
 
 /// The next candle to play.
-struct NextCandle<'a> {
+pub(crate) struct NextCandle<'a> {
     /// Its market's place among the histories.
-    market: usize,
-    candle: &'a Candle,
-    closed_at: Timestamp,
+    pub market: usize,
+    pub candle: &'a Candle,
+    pub closed_at: Timestamp,
 }
 
 impl Replay {
@@ -130,15 +134,19 @@ impl Replay {
 
     /// Every market's candles, merged by the time that they closed.
     fn candles_in_order(&self) -> impl Iterator<Item = NextCandle<'_>> {
-        let mut played = vec![0; self.histories.len()];
-        std::iter::from_fn(move || {
-            let next_of_each = self.histories.iter().enumerate().filter_map(|(market, history)| {
-                let candle = history.candles.get(played[market])?;
-                Some(NextCandle { market, candle, closed_at: candle.close_time(history.market.timeframe) })
-            });
-            let next = next_of_each.min_by_key(|next| next.closed_at)?;
-            played[next.market] += 1;
-            Some(next)
-        })
+        in_order(self.histories.iter().map(|history| (history.candles.as_slice(), history.market.timeframe)).collect())
     }
+}
+
+/// Merges each market's candles, of its own length, by the time that they closed.
+pub(crate) fn in_order(mut markets: Vec<(&[Candle], Timeframe)>) -> impl Iterator<Item = NextCandle<'_>> {
+    std::iter::from_fn(move || {
+        let next_of_each = markets.iter().enumerate().filter_map(|(market, (unplayed, timeframe))| {
+            let candle = unplayed.first()?;
+            Some(NextCandle { market, candle, closed_at: candle.close_time(*timeframe) })
+        });
+        let next = next_of_each.min_by_key(|next| next.closed_at)?;
+        markets[next.market].0.split_off_first();
+        Some(next)
+    })
 }

@@ -8,7 +8,11 @@ use lastword_gate::{
     ids::{EvaluationId, SourceName},
     units::Price,
 };
-use lastword_market::outside::{Arrival, SignalFault, SignalRefusal, names_symbol};
+use lastword_market::{
+    outside::{Arrival, SignalFault, SignalRefusal, names_symbol},
+    setup::Scanner,
+    signal::Signal,
+};
 use lastword_store::StoreError;
 use serde::Serialize;
 
@@ -162,6 +166,21 @@ impl Ended<'_> {
     }
 }
 
+/// For each market, the rows that a replay would act on, oldest first.
+pub(crate) fn rows_by_market<'a>(rows: &'a [SignalRow], histories: &[MarketHistory]) -> Vec<VecDeque<&'a SignalRow>> {
+    SignalQueue::new(rows, histories).waiting
+}
+
+/// The signal that a row is at this candle's close. `None` for `flat`.
+pub(crate) fn freeze_row(
+    row: &SignalRow,
+    scanner: &Scanner,
+    next: &NextCandle,
+) -> Result<Option<Signal>, SignalRefusal> {
+    let arrival = Arrival { id: id_of(row), account: None, last_price: next.candle.close, now: next.closed_at };
+    row.request.side.side().map(|side| scanner.signal_from(&row.request, side, arrival)).transpose()
+}
+
 /// Its market's place among the histories, if that has candles at its time.
 fn market_of(row: &SignalRow, histories: &[MarketHistory]) -> Result<usize, SignalRefusal> {
     let symbol = &row.request.symbol;
@@ -183,10 +202,8 @@ impl ReplayDesk<'_> {
     pub async fn take_signal(&mut self, next: &NextCandle<'_>) -> Result<(), StoreError> {
         let Some(row) = self.signals.waiting[next.market].pop_front() else { return Ok(()) };
         let request = &row.request;
-        let scanner = &self.markets[next.market].scanner;
-        let arrival = Arrival { id: id_of(row), account: None, last_price: next.candle.close, now: self.now };
         // It is frozen first, so that a signal with bad levels closes nothing.
-        let frozen = request.side.side().map(|side| scanner.signal_from(request, side, arrival)).transpose();
+        let frozen = freeze_row(row, &self.markets[next.market].scanner, next);
         if frozen.is_ok() {
             for account in &mut self.accounts {
                 account.make_way_for(request, self.now, &mut self.journal);

@@ -2,4 +2,6 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod equality;
+mod verdicts;
 mod walk_forward;

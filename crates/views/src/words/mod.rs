@@ -6,6 +6,7 @@ pub mod evidence;
 pub mod funnel;
 pub mod league;
 pub mod story;
+pub mod sweep;
 
 use std::fmt::Display;
 
