@@ -5,6 +5,7 @@
 mod commands;
 mod home;
 mod input;
+mod interrupt;
 mod progress;
 mod render;
 

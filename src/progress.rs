@@ -28,6 +28,11 @@ impl Progress {
         Progress { is_hidden: bar.is_hidden(), bar, last_line: Cell::new(Instant::now()) }
     }
 
+    /// Changes what it says that it is doing.
+    pub fn describe(&self, activity: String) {
+        self.bar.set_message(activity);
+    }
+
     pub fn set(&self, done: usize) {
         if !self.is_hidden {
             self.bar.set_position(done as u64);

@@ -12,10 +12,12 @@ mod doctor;
 mod fetch;
 mod halt;
 mod init;
+mod league;
 mod levels;
 mod market_files;
 mod mcp;
 mod mode;
+mod model_options;
 mod plan;
 mod position;
 mod reconcile;
@@ -71,6 +73,8 @@ pub enum Command {
     Plan(plan::Command),
     /// Run the live pipeline over history, on paper accounts
     Replay(replay::Args),
+    /// Put the same setups from history to several planners, and say whether any is better
+    League(league::Args),
     /// Try every combination of some settings on history, and say what choosing among them would have made
     Sweep(sweep::Args),
     /// Score the planner against the baseline on the same setups, and give a verdict
@@ -142,6 +146,7 @@ impl Command {
             Command::Levels(args) => levels::run(args),
             Command::Plan(command) => plan::run(command),
             Command::Replay(args) => replay::run(args).await,
+            Command::League(args) => league::run(args).await,
             Command::Sweep(args) => sweep::run(args).await,
             Command::Report(args) => report::run(args).await,
             Command::Timeline(args) => timeline::run(args).await,

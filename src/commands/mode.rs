@@ -36,6 +36,8 @@ pub async fn run(args: Args) -> Result<()> {
             words(&evidence.verdict),
             evidence.explanation
         );
+        let management = &evidence.management;
+        eprintln!("Verdict on the Sentinel: {}.\n{}", words(&management.verdict), management.explanation);
     }
     Ok(render::report(args.json, &view, |out| writeln!(out, "{}", view.mode))?)
 }

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, path::PathBuf};
 
 use anyhow::{Result, bail};
-use lastword_agents::{Agent, AgentSettings, AgentSpec};
+use lastword_agents::{AgentSettings, AgentSpec};
 use lastword_engine::{
     perps::Agents,
     records::DataKind,
@@ -13,7 +13,11 @@ use lastword_gate::{names::Mode, run::Role};
 use lastword_market::setup::EndReason;
 use lastword_research::replay::{Evaluated, Replay, StoredAnswers};
 
-use super::{market_files::MarketFiles, replay_database::ReplayDatabase};
+use super::{
+    market_files::MarketFiles,
+    model_options::{ModelOptions, planner},
+    replay_database::ReplayDatabase,
+};
 use crate::{home, input::Usage, progress::Progress, render};
 
 #[derive(clap::Args)]
@@ -36,16 +40,12 @@ pub struct Args {
     /// As --planner, or none
     #[arg(long, value_name = "AGENT")]
     sentinel: Option<AgentSpec>,
-    /// In place of the provider's address, such as http://127.0.0.1:8080/v1
-    #[arg(long, value_name = "URL")]
-    model_url: Option<String>,
+    #[command(flatten)]
+    models: ModelOptions,
     /// Put the Entry Agent's and the planner's answers in this database through today's gate and settings,
     /// and ask no model
     #[arg(long, value_name = "DB", conflicts_with_all = ["planner", "entry_agent", "sentinel", "model_url"])]
     answers_from: Option<PathBuf>,
-    /// Tell the models the real symbol, dates and prices. They may remember that history, so the result is no evidence
-    #[arg(long)]
-    no_blind: bool,
     /// Stop after this many setups have gone to a model
     #[arg(long, value_name = "N", default_value_t = 200)]
     max_model_runs: usize,
@@ -120,10 +120,6 @@ pub fn refuse_repeated_accounts(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-fn planner(text: &str) -> Result<AgentSpec, String> {
-    Ok(text.parse::<AgentSpec>()?.for_planner()?)
-}
-
 impl Args {
     fn settings(&self) -> Result<Settings> {
         let mut settings = home::settings(self.config.as_deref())?;
@@ -138,9 +134,7 @@ impl Args {
 
     fn agents(&self, settings: &Settings) -> Result<Agents> {
         let agent = |configured: &AgentSettings, chosen: &Option<AgentSpec>| {
-            let mut settings = chosen.as_ref().map_or_else(|| configured.clone(), |agent| configured.for_agent(agent));
-            settings.model_url = self.model_url.clone().or(settings.model_url);
-            Agent::new(settings, home::variable)
+            self.models.agent(chosen.as_ref().map_or_else(|| configured.clone(), |agent| configured.for_agent(agent)))
         };
         let agents = Agents {
             entry: agent(&settings.entry_agent, &self.entry_agent)?,
@@ -148,18 +142,7 @@ impl Args {
             sentinel: agent(&settings.sentinel, &self.sentinel)?,
             rivals: Vec::new(),
         };
-        let mut providers = Role::ALL.into_iter().filter_map(|role| match agents.of(role).spec() {
-            AgentSpec::Model { provider, .. } => Some(provider),
-            AgentSpec::Rules | AgentSpec::Off => None,
-        });
-        if self.model_url.is_some()
-            && let Some(one) = providers.next()
-            && let Some(other) = providers.find(|other| *other != one)
-        {
-            bail!(Usage(format!(
-                "--model-url would get the keys of both {one} and {other}; set each role's model_url in the settings"
-            )));
-        }
-        Ok(if self.no_blind { agents } else { agents.blind() })
+        self.models.refuse_shared_url(Role::ALL.map(|role| agents.of(role)))?;
+        Ok(agents)
     }
 }

@@ -10,6 +10,7 @@ use lastword_engine::{
     database::Database,
     records::{DataKind, Location},
 };
+use lastword_research::league::LeagueReport;
 
 use crate::home;
 
@@ -41,9 +42,7 @@ impl ReplayDatabase {
     /// Refuses a `--db` that may not be written, and changes nothing. True if it holds a replay that is to be replaced.
     pub async fn check(&self) -> Result<bool> {
         let Some(path) = &self.db else { return Ok(false) };
-        if home::database_file().is_some_and(|live| self.is(&live)) {
-            bail!("{} is the live database; give the replay a file of its own", path.display());
-        }
+        refuse_the_live_file(path)?;
         if !fs::metadata(path).is_ok_and(|file| file.len() > 0) {
             return Ok(false);
         }
@@ -53,12 +52,23 @@ impl ReplayDatabase {
         }
         let earlier = Database::open_existing(&Location::File(path.into())).await?;
         let is_live = earlier.kind() == DataKind::Live;
+        let has_paid_answers = LeagueReport::has_paid_answers(&earlier).await;
         earlier.close().await;
+        if has_paid_answers? {
+            bail!("{name} holds a league's paid answers, and will not be replaced; choose another --db");
+        }
         if is_live {
             bail!("{name} holds live data, and will not be replaced; choose another --db");
         }
         Ok(true)
     }
+}
+
+pub fn refuse_the_live_file(path: &Path) -> Result<()> {
+    if home::database_file().is_some_and(|live| resolved(path) == resolved(&live)) {
+        bail!("{} is the live database; give the replay a file of its own", path.display());
+    }
+    Ok(())
 }
 
 /// A path with its links followed. The file itself need not exist yet.

@@ -20,6 +20,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::home;
+use crate::interrupt::stop_on_signal;
 
 /// The one user of a database that is only browsed.
 const VIEWER: &str = "viewer";
@@ -137,30 +138,4 @@ async fn listen(service: &Service) -> Result<TcpListener> {
     TcpListener::bind(settings.listen)
         .await
         .with_context(|| format!("cannot listen on {}; choose another --listen", settings.listen))
-}
-
-/// A token that is cancelled at Ctrl-C, or at SIGTERM.
-fn stop_on_signal() -> Result<CancellationToken> {
-    let stop = CancellationToken::new();
-    #[cfg(unix)]
-    for kind in [tokio::signal::unix::SignalKind::terminate(), tokio::signal::unix::SignalKind::interrupt()] {
-        let mut signal = tokio::signal::unix::signal(kind)?;
-        let stop = stop.clone();
-        tokio::spawn(async move {
-            if signal.recv().await.is_some() {
-                stop.cancel();
-            }
-        });
-    }
-    #[cfg(windows)]
-    {
-        let mut signal = tokio::signal::windows::ctrl_c()?;
-        let stop = stop.clone();
-        tokio::spawn(async move {
-            if signal.recv().await.is_some() {
-                stop.cancel();
-            }
-        });
-    }
-    Ok(stop)
 }

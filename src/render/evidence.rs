@@ -1,4 +1,4 @@
-//! The evidence report: the verdict, the three ways to trade, and how the planner behaved.
+//! The evidence report: the verdicts, the ways to trade, and how the planner behaved.
 
 use std::{
     collections::BTreeMap,
@@ -6,15 +6,14 @@ use std::{
     io::{self, Write},
 };
 
-use lastword_research::evidence::{Distribution, EvidenceReport};
+use lastword_research::evidence::{Distribution, EvidenceReport, Group, Way, WayResult};
 use lastword_views::{
     numbers::places,
     words::{
-        evidence::{Way, floor_effects, interval, ranked, spread},
+        evidence::{BREAKDOWN, RoleVerdict, floor_effects, interval, other_verdicts, ranked, spread, way_name},
         words,
     },
 };
-use rust_decimal::Decimal;
 
 use super::layout::{heading, table, wrapped};
 
@@ -34,25 +33,41 @@ pub fn evidence(out: &mut impl Write, report: &EvidenceReport) -> io::Result<()>
 fn one_planner(out: &mut impl Write, report: &EvidenceReport) -> io::Result<()> {
     writeln!(out, "Verdict: {}", words(report.judgement.verdict))?;
     wrapped(out, "", &report.judgement.explanation)?;
+    for RoleVerdict { role, verdict, explanation } in other_verdicts(report) {
+        writeln!(out, "\nOn the {role}: {}", words(verdict))?;
+        wrapped(out, "", explanation)?;
+    }
+    writeln!(out)?;
     for note in &report.notes {
         wrapped(out, "", note)?;
     }
     if !report.pairs.is_empty() {
         outcomes(out, report)?;
+        breakdown(out, &report.breakdown)?;
     }
     conduct(out, report)
 }
 
 fn outcomes(out: &mut impl Write, report: &EvidenceReport) -> io::Result<()> {
-    let title =
-        "Each setup that the Entry Agent took, to its stop or target: after costs, with no limits or management";
-    heading(out, title)?;
-    let row = |way: Way| {
-        let total = way.total_r(&report.pairs);
-        let mean = total / Decimal::from(report.pairs.len());
-        [way.name().into(), places(total, 2), places(mean, 3), way.edge(report).map(interval).unwrap_or_default()]
+    heading(out, "Each setup that the Entry Agent took, followed to its end with no account's limits (95% intervals)")?;
+    let row = |(way, WayResult { total_r, net, gross }): (&Way, &WayResult)| {
+        [way_name(*way).into(), net.pairs.to_string(), places(*total_r, 2), interval(net), interval(gross)]
     };
-    table(out, ["plan", ">total R", ">mean R", "the planner's edge over it (95%)"], Way::ALL.map(row))
+    let header = ["plan", ">setups", ">total R", ">mean R", ">before fees and funding"];
+    table(out, header, report.results.iter().map(row))?;
+    match &report.edge {
+        Some(edge) => writeln!(out, "The planner's edge over the baseline, floor included: {}", interval(edge)),
+        None => Ok(()),
+    }
+}
+
+fn breakdown(out: &mut impl Write, groups: &[Group]) -> io::Result<()> {
+    heading(out, "By kind of setup")?;
+    let row = |Group { by, name, setups, baseline, planner, own_edge }: &Group| {
+        [format!("{by} {name}"), setups.to_string(), interval(baseline), interval(planner), interval(own_edge)]
+    };
+    table(out, ["", ">setups", ">baseline", ">planner", ">own edge"], groups.iter().map(row))?;
+    wrapped(out, "", BREAKDOWN)
 }
 
 fn conduct(out: &mut impl Write, report: &EvidenceReport) -> io::Result<()> {

@@ -25,7 +25,7 @@ pub use self::{
     condors::{condors, trail},
     evidence::evidence,
     layout::heading,
-    league::league,
+    league::{league, league_next_step},
     levels::levels,
     people::{tokens, users},
     replay::{next_step, replay},

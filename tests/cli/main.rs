@@ -9,6 +9,7 @@ mod condor_sweep;
 mod fetch;
 mod halts;
 mod inputs;
+mod league;
 mod limits;
 mod mcp;
 mod mcp_candles;

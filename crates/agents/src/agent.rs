@@ -106,7 +106,7 @@ impl Agent {
     /// A hash of all that its plan for `setup` depends on. A run with the same hash asked the same question.
     pub fn plan_fingerprint(&self, setup: &Signal) -> String {
         let AgentSettings { max_turns, extra_body, .. } = &*self.settings;
-        let planner = json!([self.id().to_string(), TradePlanner::PROMPT, max_turns.get(), extra_body]);
+        let planner = json!([self.id().to_string(), TradePlanner::PROMPT, max_turns.get(), extra_body, self.is_blind]);
         let levels = Vec::from_iter(setup.snapshot.levels.iter().map(|level| (level.id, level.shape)));
         let question = serde_json::to_vec(&(planner, &setup.context, levels, &setup.snapshot.bars));
         hex::encode(Sha256::digest(question.unwrap_or_default()))

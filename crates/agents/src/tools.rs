@@ -120,7 +120,7 @@ impl<'a, S: AgentInput> Toolbox<'a, S> {
     pub fn every_level(&self) -> Vec<ToolLevel> {
         let mut offered = Vec::new();
         for level in &self.input.snapshot().levels {
-            for (suffix, price) in edges(level.shape).filter(|(_, price)| self.is_offered(*price)) {
+            for (suffix, price) in level.shape.edges().filter(|(_, price)| self.is_offered(*price)) {
                 offered.push(self.present(tool_for(level.id.level_type), level, suffix, price));
             }
         }

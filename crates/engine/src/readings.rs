@@ -15,7 +15,7 @@ use lastword_market::{
     Timeframe,
     setup::{PoiCounts, Scanner},
 };
-use lastword_perps::{account::midnight_before, paper::Mark};
+use lastword_perps::{BiasFlip, account::midnight_before, paper::Mark};
 use lastword_store::Reading;
 use lastword_venues::BadCandle;
 use serde::{Deserialize, Serialize};
@@ -114,6 +114,18 @@ impl Feed {
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct LastPrice(pub Mark);
+
+/// For the trials of every crypto market.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct LastBiasFlip(pub BiasFlip);
+
+impl LastBiasFlip {
+    pub const SUBJECT: &str = "bitcoin";
+}
+
+impl Reading for LastBiasFlip {
+    const KIND: &'static str = "bias_flip";
+}
 
 /// What an account's venue last said.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -12,7 +12,7 @@ use lastword_gate::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Market,
+    FundingRates, Market,
     setup::{NamedLevel, Outlook, Surroundings, beyond},
     signal::{Idea, Signal, SignalSource, Snapshot},
 };
@@ -98,11 +98,12 @@ impl Outlook {
 
     fn surroundings(&self) -> Surroundings {
         let MarketId { venue, symbol } = self.market.clone();
+        let Outlook { timeframe, tick, costs, .. } = *self;
         Surroundings {
-            market: Market { venue, symbol, timeframe: self.timeframe, tick: self.tick, costs: self.costs },
+            market: Market { venue, symbol, timeframe, tick, costs, funding: FundingRates::default() },
             state: self.state.clone(),
             // No planner and no Entry Agent will look into it.
-            snapshot: Snapshot { levels: Vec::new(), bars: Default::default() },
+            snapshot: Snapshot { levels: Vec::new(), bars: Default::default() }.into(),
             rules: self.rules,
         }
     }

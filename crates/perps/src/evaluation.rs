@@ -136,7 +136,10 @@ impl Evaluation {
         let mode = mode.on(signal.context.terms.venue);
         let planned = planned.filter(|_| mode == Mode::Active);
         let ruling = rule(signal, mode, planned.map(|planned| &planned.verdict));
-        let planner = planned.map(|planned| PlannerRecord::new(signal, entry, planned));
+        let mut planner = planned.map(|planned| PlannerRecord::new(signal, entry, planned));
+        if let Some(record) = &mut planner {
+            record.trial.mark_as_applied();
+        }
         Findings { mode, entry, refused: refusal_by(entry), ruling, planner }.into_evaluation(signal, now)
     }
 

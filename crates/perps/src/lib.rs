@@ -30,5 +30,5 @@ pub use exit_rules::{DueExits, PositionRule, RuleStop};
 pub use order::{EntryOrigin, LiveOrder};
 pub use proposal::{AdviceProposal, ChangeProposal, NO_EXPIRY, PendingProposal, PerpetualProposal, Proposed};
 pub use quiet::Quiet;
-pub use targets::{Due, Firing, Target, Watched};
+pub use targets::{BiasFlip, Due, Firing, Target, Watched};
 pub use withdrawal::{MarketUpdate, StandingOrders};

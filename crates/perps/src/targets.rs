@@ -13,7 +13,7 @@ use lastword_market::{
     Candle,
     setup::{Review, Scanner, Touch},
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{EvaluationRow, Event, Happened, LiveOrder, position::PendingAdvice};
 
@@ -66,6 +66,26 @@ pub struct Firing {
     pub event: Event,
 }
 
+/// A turn of Bitcoin's daily bias.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BiasFlip {
+    pub to: Side,
+    pub at: Timestamp,
+}
+
+impl BiasFlip {
+    /// It is a reason to look again at a crypto position that was open before it.
+    pub(crate) fn concerns(&self, market: &MarketId, opened_at: Timestamp) -> bool {
+        opened_at < self.at && market.venue.capabilities().follows_bitcoin
+    }
+}
+
+/// The farthest that the latest `price`, or any of the candles that began once a position was open, has gone its way.
+pub(crate) fn best_since(opened_at: Timestamp, side: Side, candles: &[Candle], price: Price) -> Price {
+    let extremes = candles.iter().filter(|candle| candle.open_time >= opened_at).map(|candle| candle.best(side));
+    extremes.fold(price, |best, extreme| if side.is_ahead(extreme, best) { extreme } else { best })
+}
+
 impl Watched {
     /// `candles` are those since the last look, so that a touch between two looks counts. `price` is the latest.
     pub fn due(&self, candles: &[Candle], price: Price, now: Timestamp) -> Option<Due> {
@@ -73,12 +93,7 @@ impl Watched {
             let is_left_over = !self.is_in_play && now.duration_since(self.target.created_at) >= FAN_OUT_GRACE;
             return is_left_over.then_some(Due::Cancel);
         };
-        let mut best = price;
-        for candle in candles.iter().filter(|candle| candle.open_time >= open_since) {
-            if self.side.is_ahead(candle.best(self.side), best) {
-                best = candle.best(self.side);
-            }
-        }
+        let best = best_since(open_since, self.side, candles, price);
         let landmark = &self.target.landmark;
         let fired_price = if landmark.price().is_some() { best } else { price };
         landmark.is_reached(self.side, best).then_some(Due::Fire(fired_price))
@@ -100,16 +115,16 @@ impl Target {
         triggers.iter().zip(1..).map(target).collect()
     }
 
-    /// The target that a flip of Bitcoin's daily bias arms for an order's signal, with its audit record. It takes a
-    /// crypto position that was open before the flip. The id comes from the day, so two feeds raise it once.
-    pub fn of_bias_flip(live: &LiveOrder, to: Side, flipped_at: Timestamp, now: Timestamp) -> Option<(Target, Event)> {
-        let was_open = live.state.life.fill().is_some_and(|fill| fill.at < flipped_at);
+    /// The target that a flip arms for an order's signal, with its audit record. The id comes from the day, so two feeds
+    /// raise it once.
+    pub fn of_bias_flip(live: &LiveOrder, flip: BiasFlip, now: Timestamp) -> Option<(Target, Event)> {
         let market = &live.origin.market;
-        if !was_open || !market.venue.capabilities().follows_bitcoin {
+        if !flip.concerns(market, live.state.life.fill()?.at) {
             return None;
         }
+        let to = flip.to;
         let evaluation = &live.order.evaluation;
-        let name = format!("bias-{}", flipped_at.strftime("%Y%m%d"));
+        let name = format!("bias-{}", flip.at.strftime("%Y%m%d"));
         let target = Target::armed(evaluation, market, &name, Landmark::BiasFlip { to }, now);
         Some((target, Event::of_signal(evaluation, Happened::BiasFlipped { to }, now)))
     }

@@ -27,6 +27,10 @@ impl Store {
         Ok(sql.commit().await?)
     }
 
+    pub async fn has_league_runs(&self) -> Result<bool, StoreError> {
+        Ok(sqlx::query("SELECT 1 FROM league_runs LIMIT 1").fetch_optional(&self.pool).await?.is_some())
+    }
+
     pub async fn league_runs(&self, fingerprint: &str) -> Result<Vec<PlannerRun>, StoreError> {
         let select = sqlx::query("SELECT run FROM league_runs WHERE fingerprint = $1").bind(fingerprint);
         records(select.fetch_all(&self.pool).await?)

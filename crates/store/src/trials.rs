@@ -21,9 +21,9 @@ use crate::{
     targets::target,
 };
 
-const PAGE: u32 = 250;
+const PAGE: i64 = 250;
 
-/// Each report takes a core and holds all its trials in memory, so many at once have to queue.
+/// Each report takes a core and holds a summary of all its trials in memory, so many at once have to queue.
 static SUMMING_UP: Semaphore = Semaphore::const_new(1);
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -80,8 +80,8 @@ impl Tx {
         .bind(&key.planner)
         .bind(i64::from(trial.is_open()))
         .bind(to_json(trial)?)
-.bind(key.source.clone().unwrap_or_else(SourceName::of_scanner).to_string())
-.bind(key.account.as_ref().map(AccountId::as_str))
+        .bind(key.source.clone().unwrap_or_else(SourceName::of_scanner).to_string())
+        .bind(key.account.as_ref().map(AccountId::as_str))
         .execute(&mut *self.sql)
         .await?;
         Ok(())
@@ -92,6 +92,11 @@ impl Store {
     pub async fn open_trials(&self, market: &MarketId) -> Result<Vec<Trial>, StoreError> {
         let select = sqlx::query("SELECT record FROM trials WHERE is_open = 1 AND market = $1");
         records(select.bind(market.to_string()).fetch_all(&self.pool).await?)
+    }
+
+    pub async fn markets_with_open_trials(&self) -> Result<Vec<MarketId>, StoreError> {
+        let rows = sqlx::query("SELECT DISTINCT market FROM trials WHERE is_open = 1").fetch_all(&self.pool).await?;
+        rows.iter().map(|row| text(row, "market")?.try_into().map_err(StoreError::Corrupt)).collect()
     }
 
     pub async fn save_trials(&self, trials: &[Trial]) -> Result<(), StoreError> {
@@ -113,35 +118,42 @@ impl Store {
         rows.iter().map(|row| Ok(AgentId::read(&text(row, "planner")?))).collect()
     }
 
-    /// Hands `sum_up` the latest trials and their runs' targets, bias flips included, both oldest first. So as not to
-    /// hold up an order, it reads a page at a time, and parses and sums up on another thread.
-    pub async fn sum_up_trials<T: DeserializeOwned, S: Send + 'static>(
+    /// Hands `sum_up` what `keep` makes of every trial, and their runs' targets, bias flips included, both oldest first.
+    /// So as not to hold up an order, it reads a page at a time, and parses and sums up on another thread.
+    pub async fn sum_up_trials<T: DeserializeOwned + 'static, K: Send + 'static, S: Send + 'static>(
         &self,
         filter: &TrialFilter,
-        limit: u32,
-        sum_up: impl FnOnce(&[T], Vec<Target>) -> S + Send + 'static,
+        keep: fn(T) -> K,
+        sum_up: impl FnOnce(Vec<K>, Vec<Target>) -> S + Send + 'static,
     ) -> Result<S, StoreError> {
         let turn = SUMMING_UP.acquire().await;
         let since = Place { at: filter.since.map_or(i64::MIN, Timestamp::as_millisecond), ..Place::default() };
         let mut before = Place { at: filter.until.map_or(i64::MAX, Timestamp::as_millisecond), ..Place::default() };
-        let mut trials = Vec::new();
+        let mut kept = Vec::new();
         let mut targets = Vec::new();
-        for already_read in (0..limit).step_by(PAGE as usize) {
-            let size = i64::from(PAGE.min(limit - already_read));
-            let page = filter.bind_to(LATEST_TRIALS, &since, &before).bind(size).fetch_all(&self.pool).await?;
+        loop {
+            let page = filter.bind_to(LATEST_TRIALS, &since, &before).bind(PAGE).fetch_all(&self.pool).await?;
             let Some(oldest) = page.last().map(Place::of).transpose()? else { break };
-            targets.extend(filter.bind_to(THEIR_TARGETS, &oldest, &before).fetch_all(&self.pool).await?);
-            trials.extend(page);
+            let armed = filter.bind_to(THEIR_TARGETS, &oldest, &before).fetch_all(&self.pool).await?;
+            let parse_page = move || Ok(Vec::from_iter(records(page)?.into_iter().map(keep)));
+            kept.extend(on_another_thread(parse_page).await?);
+            targets.extend(on_another_thread(move || armed.iter().map(target).collect::<Result<Vec<_>, _>>()).await?);
             before = oldest;
         }
-        let summed = tokio::task::spawn_blocking(move || {
+        on_another_thread(move || {
             let _turn = turn;
-            let mut targets = targets.iter().map(target).collect::<Result<Vec<_>, _>>()?;
+            kept.reverse();
             targets.sort_by(|one, other| (one.created_at, &one.id).cmp(&(other.created_at, &other.id)));
-            Ok(sum_up(&records(trials.into_iter().rev())?, targets))
-        });
-        summed.await.map_err(|error| StoreError::Corrupt(error.to_string()))?
+            Ok(sum_up(kept, targets))
+        })
+        .await
     }
+}
+
+async fn on_another_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, StoreError> + Send + 'static,
+) -> Result<T, StoreError> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| StoreError::Corrupt(error.to_string()))?
 }
 
 impl TrialFilter {

@@ -110,6 +110,7 @@ const PAGES: &[(&str, &str, &str, Expected)] = &[
     ("POST /proposals/{id}", "proposal", "answer=approve", OWN_PAGE),
     ("GET /evidence", "", "", SIGNED_IN),
     ("GET /lab", "", "", SIGNED_IN),
+    ("GET /lab/sweep", "", "", SIGNED_IN),
     ("GET /journal", "", "", SIGNED_IN),
     ("GET /journal?account={id}", "account", "", OWN_PAGE),
     ("GET /journal.csv?account={id}", "account", "", OWN_PAGE),

@@ -2,6 +2,8 @@
 //!
 //! What a model is shown is built field by field, so that a new field does not compile until it is dealt with here.
 
+use std::sync::Arc;
+
 use lastword_gate::{
     bracket::Bracket,
     entry::EntryKind,
@@ -37,7 +39,7 @@ impl Disguisable for Signal {
     fn wearing(&self, disguise: &Disguise) -> Signal {
         let mut signal = self.clone();
         signal.context = disguise.context(&self.context);
-        disguise.cover(&mut signal.snapshot);
+        disguise.cover(Arc::make_mut(&mut signal.snapshot));
         signal
     }
 }
@@ -61,7 +63,7 @@ impl Disguisable for Review {
             market: disguise.market(&real.market),
         };
         let mut snapshot = self.snapshot.clone();
-        disguise.cover(&mut snapshot);
+        disguise.cover(Arc::make_mut(&mut snapshot));
         Review { context, snapshot }
     }
 }
@@ -83,7 +85,7 @@ impl Disguise {
             source: match &real.source {
                 SignalSource::Scanner(setup) => SignalSource::Scanner(self.setup(setup)),
                 // A sender's words can name the market in any way at all, so they are left out.
-                SignalSource::Outside(_) => SignalSource::Outside(OutsideSignal {
+                SignalSource::Outside(_) | SignalSource::Agent(_) => SignalSource::Outside(OutsideSignal {
                     source: SourceName::of_people(),
                     signal_id: None,
                     note: None,

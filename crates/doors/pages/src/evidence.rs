@@ -1,15 +1,17 @@
-//! Whether the planner has earned active mode.
+//! Whether the agents have earned their places.
 
 use std::{collections::BTreeMap, fmt::Display};
 
 use lastword_http::Problem;
 use lastword_perps::Target;
-use lastword_research::evidence::{Distribution, EdgeVerdict, EvidenceReport, Pair};
+use lastword_research::evidence::{
+    Distribution, EdgeVerdict, EvidenceReport, Group, Pair, RunningTotal, Way, WayResult,
+};
 use lastword_views::{
     input::ReportFilter,
     numbers::float,
     words::{
-        evidence::{Way, floor_effects, interval, ranked, spread},
+        evidence::{BREAKDOWN, RoleVerdict, floor_effects, interval, other_verdicts, ranked, spread, way_name},
         words,
     },
 };
@@ -23,7 +25,6 @@ use crate::{
     plot::{Plot, Point},
 };
 
-const POINTS_PLOTTED: usize = 400;
 const ROWS_LISTED: usize = 12;
 /// A [`Distribution`] has one value for every so many percent.
 const PERCENTILE_STEP: u32 = 5;
@@ -39,8 +40,9 @@ pub async fn show(Asking(page, filter): Asking<ReportFilter>) -> Shown {
             (card("Every planner", html! { (standings(league)) p { a href="/lab" { "See their curves" } } }))
         }
         @if !report.pairs.is_empty() {
-            div.plans { @for way in Way::ALL { (total(way, &report)) } }
-            (card("Total R, setup by setup", curves(&report.pairs)))
+            div.tiles { @for (way, result) in &report.results { (total(*way, result)) } }
+            (card("Total R, setup by setup", curves(&report.curve)))
+            (card("By kind of setup", breakdown(&report.breakdown)))
             (card("The latest setups where the planner made a difference", differences(&report.pairs)))
         }
         @if report.runs > 0 { (conduct(&report)) }
@@ -49,18 +51,29 @@ pub async fn show(Asking(page, filter): Asking<ReportFilter>) -> Shown {
     page.show("Evidence", content)
 }
 
-pub fn verdict(EvidenceReport { judgement, notes, .. }: &EvidenceReport) -> Markup {
-    let tone = match judgement.verdict {
+/// The verdict on the planner, and under it those on the other roles.
+pub fn verdict(report: &EvidenceReport) -> Markup {
+    let EvidenceReport { judgement, notes, .. } = report;
+    html! {
+        section class={ "notice verdict " (tone(judgement.verdict)) } data-verdict=(judgement.verdict) {
+            h2 { "Verdict: " (words(judgement.verdict)) }
+            p { (prose(&judgement.explanation)) }
+            @for note in notes { p.muted { (prose(note)) } }
+        }
+        @for RoleVerdict { role, verdict, explanation } in other_verdicts(report) {
+            section.card {
+                div.row.spread { h2 { "The " (role) } (badge(tone(verdict), verdict)) }
+                p { (explanation) }
+            }
+        }
+    }
+}
+
+fn tone(verdict: EdgeVerdict) -> Tone {
+    match verdict {
         EdgeVerdict::Better => Tone::Good,
         EdgeVerdict::Worse | EdgeVerdict::Failing => Tone::Bad,
         EdgeVerdict::NotEnoughEvidence => Tone::Warn,
-    };
-    html! {
-        section class={ "notice verdict " (tone) } data-verdict=(judgement.verdict) {
-            h2 { "Verdict: " (words(judgement.verdict)) }
-            p { (prose(&judgement.explanation)) }
-            @for note in notes { p.muted { (note) } }
-        }
     }
 }
 
@@ -87,49 +100,47 @@ fn hue(way: Way) -> &'static str {
         Way::Baseline => "baseline",
         Way::FloorOnly => "armed",
         Way::Planner => "applied",
+        Way::Managed => "hue-2",
     }
 }
 
-fn total(way: Way, report: &EvidenceReport) -> Markup {
+fn total(way: Way, WayResult { total_r, net, gross }: &WayResult) -> Markup {
     html! {
         section class={ "card plan " (hue(way)) } {
-            h2 { (way.name()) }
-            (figures([("Total", signed(way.total_r(&report.pairs), " R"))]))
-            p.muted {
-                @if let Some(edge) = way.edge(report) {
-                    "The planner's edge over it: " span.together { (interval(edge)) } " R a setup."
-                } @else {
-                    "What active mode would have applied."
-                }
-            }
+            h2 { (way_name(way)) }
+            (figures([("Total", signed(*total_r, " R")), ("Setups", text(net.pairs))]))
+            p.muted { "Mean " span.together { (interval(net)) } }
+            p.muted { "Before fees and funding " span.together { (interval(gross)) } }
         }
     }
 }
 
-fn curves(pairs: &[Pair]) -> Markup {
-    let curves = Way::ALL.map(|way| running_total(way, pairs));
-    let plot = Plot::around(curves.iter().flatten().copied());
+fn curves(totals: &[RunningTotal]) -> Markup {
+    let ways = Vec::from_iter(totals.iter().take(1).flat_map(|first| first.total_r.keys().copied()));
+    let curve = |way: &Way| -> Vec<Point> {
+        let point = |total: &RunningTotal| Some((total.setups as f64, float(*total.total_r.get(way)?)));
+        [(0.0, 0.0)].into_iter().chain(totals.iter().filter_map(point)).collect()
+    };
+    let plot = Plot::around(ways.iter().flat_map(curve));
     let lines = html! {
-        @for (way, curve) in Way::ALL.into_iter().zip(&curves) { (plot.line(hue(way), curve)) }
+        @for way in &ways { (plot.line(hue(*way), &curve(way))) }
         (plot.numbered())
     };
     html! {
-        div.legend.solid { @for way in Way::ALL { span class=(hue(way)) { (way.name()) } } }
-        (plot.draw("Total R of the three plans", lines))
+        div.legend.solid { @for way in &ways { span class=(hue(*way)) { (way_name(*way)) } } }
+        (plot.draw("Total R of each plan", lines))
     }
 }
 
-/// Total R against the number of setups, thinned to about [`POINTS_PLOTTED`].
-fn running_total(way: Way, pairs: &[Pair]) -> Vec<Point> {
-    let mut points = vec![(0.0, 0.0)];
-    let mut setups = 0;
-    let mut total = Decimal::ZERO;
-    for chunk in pairs.chunks(pairs.len().div_ceil(POINTS_PLOTTED)) {
-        setups += chunk.len();
-        total += way.total_r(chunk);
-        points.push((setups as f64, float(total)));
+fn breakdown(groups: &[Group]) -> Markup {
+    let row = |Group { by, name, setups, baseline, planner, own_edge }: &Group| {
+        let [baseline, planner, own_edge] = [baseline, planner, own_edge].map(|edge| text(interval(edge)));
+        [html! { span.muted { (by) " " } (name) }, text(setups), baseline, planner, own_edge]
+    };
+    html! {
+        (table(["Group", ">Setups", ">Baseline", ">Planner", ">Own edge"], groups.iter().map(row), ""))
+        p.muted { (BREAKDOWN) }
     }
-    points
 }
 
 fn differences(pairs: &[Pair]) -> Markup {
@@ -137,12 +148,14 @@ fn differences(pairs: &[Pair]) -> Markup {
         let name = html! {
             a href={ "/setups/" (pair.evaluation_id) } { (pair.symbol) }
             @if pair.open { " " (badge(Tone::Info, "open")) }
+            @if pair.unwatched { " " (badge(Tone::Plain, "unwatched")) }
         };
-        let [baseline, floor_only, planner] = Way::ALL.map(|way| signed(way.r(pair), ""));
-        [name, when(pair.at), baseline, floor_only, planner]
+        let result = |way| pair.r(way).map_or_else(dash, |r| signed(r, ""));
+        let [baseline, floor_only, planner, managed] = Way::ALL.map(result);
+        [name, when(pair.at), baseline, floor_only, planner, managed]
     };
     let latest = pairs.iter().rev().filter(|pair| pair.planner_r != pair.floor_only_r).take(ROWS_LISTED);
-    let header = ["Setup", "Confirmed", ">Baseline R", ">Floor only R", ">Planner R"];
+    let header = ["Setup", "Confirmed", ">Baseline R", ">Floor only R", ">Planner R", ">Managed R"];
     table(header, latest.map(row), "It has made none yet.")
 }
 

@@ -7,19 +7,15 @@ use crate::{
     parts::heading,
 };
 
-const PAGES: [(&str, &str); 1] = [("/lab", "League")];
+const PAGES: [(&str, &str); 2] = [("/lab", "League"), ("/lab/sweep", "Sweep")];
 
 /// Shows one of the lab's pages, with links to the others.
 pub fn show(page: &Page, title: &str, note: impl Render, content: Markup) -> Shown {
     let content = html! {
         (heading(title, note))
-        @if PAGES.len() > 1 {
-            div.row {
-                div.segments {
-                    @for (path, name) in PAGES {
-                        a.button.primary[page.path == path] href=(path) { (name) }
-                    }
-                }
+        div.row {
+            div.segments {
+                @for (path, name) in PAGES { a.button.primary[page.path == path] href=(path) { (name) } }
             }
         }
         (content)

@@ -59,7 +59,10 @@ pub fn standings(league: &LeagueReport) -> Markup {
             name(place, planner),
             text(planner.setups),
             text(valid(planner)),
-            planner.result.as_ref().map_or_else(dash, |result| text(interval(result))),
+            html! {
+                (maybe(planner.result.as_ref().map(interval)))
+                @if let Some(gross) = &planner.gross { p.muted { "gross " (interval(gross)) } }
+            },
             planner.own_edge.map_or_else(dash, |edge| scale.show(&edge)),
             verdict(planner.verdict),
             text(cost(planner)),

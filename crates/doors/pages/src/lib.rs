@@ -24,6 +24,7 @@ mod setup_chart;
 mod setups;
 mod sign_in;
 mod signals;
+mod sweep;
 
 use axum::{
     Router,
@@ -59,6 +60,7 @@ pub fn router() -> Router<App> {
         .route("/proposals/{id}", get(proposals::show).post(proposals::answer))
         .route("/evidence", get(evidence::show))
         .route("/lab", get(league::show))
+        .route("/lab/sweep", get(sweep::show))
         .route("/journal", get(journal::show))
         .route("/journal.csv", get(journal_export::export))
         .route("/accounts", get(accounts::list).post(accounts::add))

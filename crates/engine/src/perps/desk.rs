@@ -9,7 +9,7 @@ use lastword_market::{
     setup::{EndReason, Scanner},
     signal::Signal,
 };
-use lastword_perps::{Event, MarketUpdate};
+use lastword_perps::{BiasFlip, Event, MarketUpdate};
 use lastword_store::{Store, StoreError};
 
 use super::{
@@ -98,7 +98,7 @@ impl Desk {
     pub async fn observe(&self, scanner: &mut Scanner, candle: &Candle) -> Result<Option<Signal>, DeskError> {
         let signal = scanner.push(candle)?;
         if let Some(to) = scanner.bitcoin_bias_flip() {
-            self.raise_bias_flip(to, candle.close_time(scanner.market().timeframe)).await?;
+            self.raise_bias_flip(BiasFlip { to, at: candle.close_time(scanner.market().timeframe) }).await?;
         }
         Ok(signal)
     }

@@ -19,6 +19,7 @@ mod targets;
 mod tasks;
 mod tend;
 mod trader;
+mod trials;
 mod write_off;
 
 pub use agents::{Agents, SpendLog};
@@ -28,3 +29,4 @@ pub use strays::Stray;
 pub use targets::end_abandoned_targets;
 pub use tend::TendError;
 pub use trader::Trader;
+pub use trials::{TrialNews, end_unwatched_trials};

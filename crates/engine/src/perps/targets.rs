@@ -1,17 +1,13 @@
 //! Management targets: a touch is claimed once, the Global Sentinel looks again, and each account takes its advice.
 
 use jiff::{SignedDuration, Timestamp};
-use lastword_gate::{
-    manage::TargetStatus,
-    names::{Side, Venue},
-    units::Price,
-};
+use lastword_gate::{manage::TargetStatus, names::Venue, units::Price};
 use lastword_market::{Candle, setup::Scanner};
-use lastword_perps::{Due, Event, Firing, Target, Watched};
+use lastword_perps::{BiasFlip, Due, Event, Firing, Target, Watched};
 use lastword_store::{Store, StoreError};
 
 use super::{Desk, tasks::across};
-use crate::{leases::Lease, outage::outlasting_outages};
+use crate::{leases::Lease, outage::outlasting_outages, readings::LastBiasFlip};
 
 impl Desk {
     /// Fires or cancels each target that is due. `candles` are those since the last look, and `price` is the latest.
@@ -42,18 +38,19 @@ impl Desk {
     }
 
     /// Arms a target for each signal with an open crypto position. Its own market's poller fires it.
-    pub(super) async fn raise_bias_flip(&self, to: Side, flipped_at: Timestamp) -> Result<(), StoreError> {
+    pub(super) async fn raise_bias_flip(&self, flip: BiasFlip) -> Result<(), StoreError> {
         let orders = self.store.filled_orders().await?;
         let mut tx = self.store.begin().await?;
         // A market of the paper venue is a candle file's. It stands still, and has no poller.
         for live in orders.iter().filter(|live| live.origin.market.venue != Venue::Paper) {
-            if let Some((target, event)) = Target::of_bias_flip(live, to, flipped_at, self.clock.now())
+            if let Some((target, event)) = Target::of_bias_flip(live, flip, self.clock.now())
                 && tx.insert_target(&target).await?
             {
                 tx.append(&[event])?;
             }
         }
-        tx.commit().await
+        tx.commit().await?;
+        self.store.put_reading(LastBiasFlip::SUBJECT, &LastBiasFlip(flip)).await
     }
 
     async fn see_through(&self, Firing { mut target, review, event }: Firing) -> Result<(), StoreError> {

@@ -78,7 +78,8 @@ impl JobFinder {
             }
             Duties::Account(account) => only_account = Some(account),
         }
-        standing.push(expirer_job(service.clone()));
+        let expirer = Expirer { service: service.clone(), watched: only_account.is_none().then(|| markets.clone()) };
+        standing.push(Job::new("proposal_expirer", Lease::Chore("expirer"), move || expirer.clone()));
         standing.extend(markets.iter().flat_map(|market| market_jobs(&service, market)));
         JobFinder { service, only_account, markets, standing }
     }
@@ -144,10 +145,6 @@ impl JobFinder {
         work.jobs.push(Job::new("condor_orders", lease.clone(), move || OrderWorker(for_orders.clone())));
         work.jobs.push(Job::new("condor_monitor", lease, move || CondorMonitor(for_monitor.clone())));
     }
-}
-
-fn expirer_job(service: Arc<Service>) -> Job {
-    Job::new("proposal_expirer", Lease::Chore("expirer"), move || Expirer(service.clone()))
 }
 
 /// A market's worker, the one for its outside signals, and its target poller if the planner runs there. The others need

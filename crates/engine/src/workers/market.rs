@@ -199,8 +199,8 @@ impl Watching {
         let mut taken = Ok(());
         for candle in candles {
             taken = taken.and(self.take_one(candle).await);
-            for trial in trials.iter_mut().flatten() {
-                trial.follow(&self.scanner);
+            if let Ok(trials) = &mut trials {
+                taken = taken.and(self.desk.follow_trials(trials, &self.scanner).await.map_err(Trouble::from));
             }
         }
         self.service.store.save_trials(&trials?).await?;

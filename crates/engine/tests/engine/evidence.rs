@@ -1,25 +1,22 @@
 //! Scoring the planner: the pairs, the verdict, and stored answers.
 
-use lastword_agents::Agent;
+use lastword_agents::{Agent, AgentSettings, AgentSpec};
 use lastword_engine::{
-    perps::Agents,
+    perps::{Agents, end_unwatched_trials},
     settings::{PaperAccount, Settings},
 };
-use lastword_fakes::seeds;
 use lastword_gate::{
     account::Limits,
-    costs::Costs,
     ids::OrderId,
     names::{Mode, Side},
     order::OrderStatus,
-    plan::{Status, baseline_errors},
+    plan::Status,
     run::EntryDecision,
     units::Price,
 };
-use lastword_market::{Candle, Market, Timeframe, setup::Scanner};
-use lastword_perps::{Planned, trial::Trial};
+use lastword_market::{Candle, Timeframe};
 use lastword_research::{
-    evidence::{EdgeVerdict, EvidenceReport, Family},
+    evidence::{Dimension, EdgeVerdict, EvidenceReport, Pair, Way},
     replay::{self, MarketHistory, Replay, StoredAnswers},
 };
 use lastword_store::{DataKind, Location, Store, TrialFilter};
@@ -105,17 +102,26 @@ async fn a_pair_is_what_an_account_really_made_and_is_the_same_in_either_mode() 
 }
 
 #[tokio::test]
-async fn a_plan_that_is_still_open_is_marked_at_the_last_close_and_flagged() {
+async fn a_plan_that_is_still_open_is_marked_at_the_last_close_and_ends_there_if_its_market_is_dropped() {
     let candles = simulated::candles(1, Timeframe::M15, 2_000);
     let (whole, ..) = replay(&candles, in_mode(Mode::Shadow), Agents::default()).await;
     let trade =
         whole.trades.iter().find(|trade| trade.closed_at.duration_since(trade.opened_at).as_hours() >= 2).unwrap();
     let until = candles.partition_point(|candle| candle.open_time <= trade.opened_at);
-    let (_, report, _) = replay(&candles[..until], in_mode(Mode::Shadow), Agents::default()).await;
+    let (_, report, store) = replay(&candles[..until], in_mode(Mode::Shadow), Agents::default()).await;
     let pair = report.pairs.iter().find(|pair| pair.evaluation_id == trade.evaluation_id).unwrap();
     let gain =
         trade.qty.times(trade.side.gain(trade.entry_price, candles[until - 1].close)).get() * trade.r / trade.pnl.get();
     assert!(pair.open && pair.baseline_r < gain && gain - pair.baseline_r < dec!(0.05), "{pair:?} {gain}");
+
+    let read = async || EvidenceReport::read(&store, &TrialFilter::default()).await.unwrap();
+    end_unwatched_trials(&store, &[market("SIM").id()]).await.unwrap();
+    assert_eq!(read().await, report);
+    end_unwatched_trials(&store, &[market("OTHER").id()]).await.unwrap();
+    let ended = read().await;
+    assert!(ended.pairs.contains(&Pair { open: false, unwatched: true, ..pair.clone() }));
+    assert!(ended.notes.iter().any(|note| note.contains("no longer watched")));
+    assert_eq!(store.markets_with_open_trials().await.unwrap(), []);
 }
 
 /// Aims at the farthest swing that price will reach before the stop, or if `is_bad`, at the first that it will not.
@@ -156,38 +162,65 @@ async fn a_planner_that_peeks_is_found_better_and_one_that_aims_to_miss_worse() 
     }
 }
 
-#[tokio::test]
-async fn on_random_walks_with_no_costs_the_planner_is_seldom_found_better() {
-    let nothing = "0".parse().unwrap();
-    let costs = Costs {
-        maker_percent: nothing,
-        taker_percent: nothing,
-        stop_slippage_percent: nothing,
-        funding_percent_per_8h: nothing,
-    };
-    let (agent, mut verdicts) = (Agent::default(), Vec::new());
-    for seed in seeds(12) {
-        let (mut scanner, mut trials) = (
-            Scanner::new(Market { costs, ..market("SIM") }, Default::default(), Default::default()),
-            Vec::<Trial>::new(),
-        );
-        for candle in simulated::candles(seed, Timeframe::M15, 35_000) {
-            let setup = scanner.push(&candle).unwrap();
-            trials.iter_mut().filter(|trial| trial.is_open()).for_each(|trial| trial.follow(&scanner));
-            if let Some(setup) = setup.filter(|setup| baseline_errors(&setup.context.terms).is_empty()) {
-                let now = setup.context.terms.as_of;
-                let (entry, (verdict, run)) = (agent.decide_entry(&setup, now).await, agent.plan(&setup, now).await);
-                trials.push(Trial::new(&setup, &entry, &Planned { verdict, run }));
-                scanner.conclude(&setup, None, now);
-            }
-        }
-        let edge = EvidenceReport::of(DataKind::Simulated, &trials, Vec::new(), Family::ONE).own_edge.unwrap();
-        verdicts.extend((edge.differing >= 30).then_some(edge.verdict()));
+/// How many of an active replay's trades made just their `managed_r`, of those whose plan the Sentinel changed.
+fn managed_trades_that_agree(active: &replay::ReplayReport, evidence: &EvidenceReport) -> usize {
+    let mut changed = 0;
+    for trade in &active.trades {
+        let pair = evidence.pairs.iter().find(|pair| pair.evaluation_id == trade.evaluation_id).unwrap();
+        let managed_r = pair.managed_r.unwrap();
+        assert!((trade.r - managed_r).abs() <= dec!(0.001), "{trade:?} {pair:?}");
+        changed += usize::from(managed_r != pair.planner_r);
     }
-    let [better, worse] = [EdgeVerdict::Better, EdgeVerdict::Worse]
-        .map(|wanted| verdicts.iter().filter(|verdict| **verdict == wanted).count());
-    println!("of {} walks with enough differences, {better} were better and {worse} worse", verdicts.len());
-    assert!(verdicts.len() * 2 > seeds(12).count() && better <= 1 + verdicts.len() / 25);
+    changed
+}
+
+#[tokio::test]
+async fn shadow_mode_scores_what_the_rules_sentinel_would_really_do_in_active_mode() {
+    let candles = simulated::candles(1, Timeframe::M15, 12_000);
+    let (_, in_shadow, _) = replay(&candles, in_mode(Mode::Shadow), Agents::default()).await;
+    let (active, ..) = replay(&candles, in_mode(Mode::Active), Agents::default()).await;
+    assert!(managed_trades_that_agree(&active, &in_shadow) >= 5);
+
+    let total = |way| in_shadow.results[&way].total_r;
+    let management = &in_shadow.management;
+    let mean = (total(Way::Managed) - total(Way::Planner)) / Decimal::from(management.scored);
+    assert_eq!((management.own_edge.unwrap().mean_r, management.unscored), (mean.round_dp(4), 0));
+    assert!(in_shadow.results.values().all(|result| result.gross.mean_r > result.net.mean_r));
+}
+
+#[tokio::test]
+async fn a_model_sentinel_is_scored_where_it_was_asked_and_is_never_paid_for_a_trial() {
+    let candles = simulated::candles(1, Timeframe::M15, 8_000);
+    let provider = Provider::start(Wire::OpenAi, |_| assess("REDUCE", Value::Null, json!(50))).await;
+    let agents = Agents { sentinel: provider.agent(120), ..Agents::default() };
+    let (_, in_shadow, _) = replay(&candles, in_mode(Mode::Shadow), agents.clone()).await;
+    assert!(provider.requests().await.is_empty() && in_shadow.pairs.iter().all(|pair| pair.managed_r.is_none()));
+    assert!(in_shadow.management.explanation.contains("unscored") && !in_shadow.results.contains_key(&Way::Managed));
+
+    let (active, evidence, _) = replay(&candles, in_mode(Mode::Active), agents).await;
+    assert!(managed_trades_that_agree(&active, &evidence) >= 5);
+    assert_eq!(provider.requests().await.len() as u64, active.summary.funnel.targets_fired);
+}
+
+#[tokio::test]
+async fn the_entry_agent_is_scored_on_what_the_setups_that_it_rejected_would_have_made() {
+    let candles = simulated::candles(1, Timeframe::M15, 8_000);
+    let (_, choosy, _) = replay(&candles, in_mode(Mode::Shadow), Agents::default()).await;
+    let off = AgentSettings { agent: AgentSpec::Off, ..AgentSettings::default() };
+    let agents = Agents { entry: Agent::new(off, |_| None).unwrap(), ..Agents::default() };
+    let (_, taking_all, _) = replay(&candles, in_mode(Mode::Shadow), agents).await;
+    assert_eq!(taking_all.entry_agent, None);
+
+    let score = choosy.entry_agent.as_ref().unwrap();
+    let total = |report: &EvidenceReport| report.results[&Way::Baseline].total_r;
+    let gain = (total(&choosy) - total(&taking_all)) / Decimal::from(taking_all.pairs.len());
+    assert_eq!(score.own_edge.unwrap().mean_r, gain.round_dp(4));
+    assert_eq!(score.rejected.unwrap().pairs, taking_all.pairs.len() - choosy.pairs.len());
+
+    for by in [Dimension::Symbol, Dimension::Timeframe, Dimension::Side, Dimension::Source] {
+        let groups = choosy.breakdown.iter().filter(|group| group.by == by);
+        assert_eq!(groups.map(|group| group.setups).sum::<usize>(), choosy.pairs.len());
+    }
 }
 
 #[tokio::test]

@@ -81,7 +81,7 @@ async fn through_the_service(replay: &Replay) -> Store {
             desk.on_candle(scanner, &candle, settings.mode).await.unwrap();
             desk.finish().await;
             run_reconcilers().await;
-            trials.iter_mut().for_each(|trial| trial.follow(scanner));
+            desk.follow_trials(&mut trials, scanner).await.unwrap();
             store.save_trials(&trials).await.unwrap();
 
             for watched in store.active_targets(&market.id()).await.unwrap() {

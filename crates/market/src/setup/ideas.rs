@@ -1,5 +1,7 @@
 //! Freezes an idea that is not the scanner's own, on the same terms as its setups.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use lastword_gate::{
     plan::{PlanContext, StopAndTarget},
@@ -16,7 +18,7 @@ use crate::{
 pub(crate) struct Surroundings {
     pub market: Market,
     pub state: MarketState,
-    pub snapshot: Snapshot,
+    pub snapshot: Arc<Snapshot>,
     pub rules: TradeRules,
 }
 
@@ -28,7 +30,7 @@ impl Scanner {
         let reach = self.max_target_distance(idea.entry, take_profit);
         let surroundings = Surroundings {
             state: MarketState::of(self.detector(), now, market.tick),
-            snapshot: Snapshot::of(self.detector()),
+            snapshot: self.detector().snapshot(),
             rules: TradeRules { max_target_distance: Some(reach), ..self.trade_rules(idea.entry) },
             market,
         };

@@ -140,12 +140,24 @@ impl PaperOrder {
         matches!(self.state, PaperState::Cancelled | PaperState::Filled { exit: Some(_), .. })
     }
 
+    /// When it filled, if it is still held.
+    pub(crate) fn open_since(&self) -> Option<Timestamp> {
+        if let PaperState::Filled { entry, exit: None } = self.state { Some(entry.at) } else { None }
+    }
+
     /// After costs, with whatever is still held marked at `price`.
     pub fn pnl_at(&self, price: Price) -> Money {
         let PaperState::Filled { entry, exit } = self.state else { return Money::ZERO };
-        let last = exit.map_or(Fill { price, qty: self.held(), fee: Money::ZERO, ..entry }, |exit| exit.fill);
-        let gain = |fill: &Fill| fill.qty.times(self.order.bracket.side.gain(entry.price, fill.price)) - fill.fee;
-        (self.reductions.iter().chain([&last]).map(gain).sum::<Money>() - entry.fee - self.funding.total()).as_gain()
+        let fills = self.reductions.iter().copied().chain([entry]).chain(exit.map(|exit| exit.fill));
+        (self.gross_at(price) - fills.map(|fill| fill.fee).sum::<Money>() - self.funding.total()).as_gain()
+    }
+
+    /// The same before fees and funding.
+    pub(crate) fn gross_at(&self, price: Price) -> Money {
+        let PaperState::Filled { entry, exit } = self.state else { return Money::ZERO };
+        let last = exit.map_or(Fill { price, qty: self.held(), ..entry }, |exit| exit.fill);
+        let gain = |fill: &Fill| fill.qty.times(self.order.bracket.side.gain(entry.price, fill.price));
+        self.reductions.iter().chain([&last]).map(gain).sum()
     }
 
     /// `None` unless it is an open position.

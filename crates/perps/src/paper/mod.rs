@@ -1,5 +1,6 @@
 //! The paper venue: fills entries, stops and targets against the candles that it is shown.
 
+mod advice;
 mod fills;
 mod funding;
 mod ledger;

@@ -88,7 +88,7 @@ impl Ledger {
     }
 }
 
-fn terms(tick: Tick) -> Instrument {
+pub(super) fn terms(tick: Tick) -> Instrument {
     Instrument {
         tick,
         lot: Qty::FINEST_LOT,

@@ -29,6 +29,11 @@ pub struct Behaviour {
     /// No model that had a part in it was told which market or time it saw.
     #[serde(default)]
     pub was_blind: bool,
+    /// `None` if it was turned off.
+    #[serde(default)]
+    pub entry_agent: Option<String>,
+    #[serde(default)]
+    pub entry_failure: Option<Cause>,
 }
 
 impl Behaviour {
@@ -57,6 +62,8 @@ impl Behaviour {
             entry_latency_ms: entry.trace.as_ref().map(|trace| trace.latency_ms),
             cost_usd: run.trace.cost_usd,
             was_blind: entry.trace.iter().chain([&run.trace]).all(|trace| trace.blind || trace.agent == RULES_AGENT),
+            entry_agent: entry.trace.as_ref().map(|trace| trace.agent_id().to_string()),
+            entry_failure: entry.failure,
         }
     }
 }

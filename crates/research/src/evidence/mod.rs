@@ -1,15 +1,21 @@
-//! Does the planner earn active mode? Each of its runs is a trial, which later candles decide.
+//! Do the agents earn their places? Each planner run is a trial, which later candles decide.
 
+mod breakdown;
+mod other_roles;
 mod planner_stats;
 mod report;
+mod results;
 mod sequence;
 mod verdict;
 
-pub use lastword_perps::trial::Pair;
+pub use lastword_perps::trial::{Pair, Way};
 
 pub use self::{
+    breakdown::{Dimension, Group},
+    other_roles::{EntryScore, ManagementScore},
     planner_stats::{Distribution, FloorEffects, PlannerStats},
     report::{EvidenceReport, TargetFates},
+    results::{RunningTotal, WayResult},
     sequence::{DailyResults, Edge, Family},
     verdict::{EdgeVerdict, Judgement, Reliability},
 };

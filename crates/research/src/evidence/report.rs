@@ -7,16 +7,24 @@ use lastword_gate::{
     manage::{Action, TargetStatus},
     run::{AgentId, RULES_AGENT},
 };
-use lastword_perps::{Target, trial::Trial};
+use lastword_perps::{
+    Target,
+    trial::{Outcome, Trial},
+};
 use lastword_store::{DataKind, HasStore, StoreError, TrialFilter, Viewer};
-use rust_decimal::Decimal;
 use serde::Serialize;
 
-use super::{Edge, Family, Judgement, Pair, PlannerStats, Reliability, planner_stats::tally};
+use super::{
+    Edge, EntryScore, Family, Group, Judgement, ManagementScore, Pair, PlannerStats, Reliability, RunningTotal, Way,
+    WayResult, breakdown,
+    other_roles::keep_one_sentinel,
+    planner_stats::tally,
+    results::{curve, difference},
+};
 use crate::league::LeagueReport;
 
-/// About a year of 50 markets.
-const MOST_RUNS: u32 = 20_000;
+/// It bounds the two lists. Every figure counts all runs.
+const MOST_LISTED: usize = 20_000;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct EvidenceReport {
@@ -33,10 +41,16 @@ pub struct EvidenceReport {
     pub edge: Option<Edge>,
     /// The planner less the floor alone.
     pub own_edge: Option<Edge>,
+    pub management: ManagementScore,
+    pub entry_agent: Option<EntryScore>,
+    pub results: BTreeMap<Way, WayResult>,
+    pub breakdown: Vec<Group>,
+    #[serde(skip)]
+    pub curve: Vec<RunningTotal>,
     #[serde(flatten)]
     pub conduct: PlannerStats,
     pub targets: TargetFates,
-    /// Oldest first.
+    /// The latest, oldest first.
     pub pairs: Vec<Pair>,
     /// Every planner side by side, if there are several.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -51,17 +65,18 @@ pub struct TargetFates {
     pub advice: BTreeMap<Action, usize>,
     /// How many fired, and got no usable answer.
     pub failures: usize,
+    /// The latest, oldest first.
     pub armed: Vec<Target>,
 }
 
 impl EvidenceReport {
-    /// The record of the planner that active mode would use, and of no other.
+    /// The records of the planner and the Sentinel that active mode would use, and of no others.
     pub async fn of_active_planner(service: &Service, viewer: Viewer) -> Result<EvidenceReport, StoreError> {
         let planner = service.settings.planner.id().to_string();
         let mut filter = TrialFilter { viewer, ..TrialFilter::default() };
         let family = Family::of(service.store().planner_records(&filter).await?.len());
         filter.planner = Some(planner);
-        EvidenceReport::of_one_record(service, &filter, family).await
+        EvidenceReport::of_one_record(service, &filter, Some(service.settings.sentinel.id()), family).await
     }
 
     /// The record of one planner, which is never mixed with that of another model or prompt: the latest that goes by
@@ -70,74 +85,108 @@ impl EvidenceReport {
         let records = database.store().planner_records(&TrialFilter { planner: None, ..filter.clone() }).await?;
         let planner = chosen_record(&records, filter.planner.as_deref()).map(AgentId::to_string);
         let one_record = TrialFilter { planner: planner.or(filter.planner.clone()), ..filter.clone() };
-        let report = EvidenceReport::of_one_record(database, &one_record, Family::of(records.len())).await?;
+        let report = EvidenceReport::of_one_record(database, &one_record, None, Family::of(records.len())).await?;
         Ok(EvidenceReport { league: LeagueReport::read(database, filter).await?, ..report })
     }
 
     async fn of_one_record(
         database: &dyn HasStore,
         filter: &TrialFilter,
+        sentinel: Option<AgentId>,
         family: Family,
     ) -> Result<EvidenceReport, StoreError> {
         let store = database.store();
         let data = store.purpose();
-        store
-            .sum_up_trials(filter, MOST_RUNS, move |trials, armed| EvidenceReport::of(data, trials, armed, family))
-            .await
+        let sum_up = move |mut outcomes: Vec<Outcome>, armed| {
+            keep_one_sentinel(&mut outcomes, sentinel.as_ref());
+            EvidenceReport::of(data, &outcomes, armed, family)
+        };
+        store.sum_up_trials(filter, Trial::into_outcome, sum_up).await
     }
 
-    /// `trials` are oldest first.
-    pub fn of(data: DataKind, trials: &[Trial], mut armed: Vec<Target>, family: Family) -> EvidenceReport {
-        armed.retain(|target| target.landmark.price().is_some());
-        let (pairs, planners) = (
-            Vec::from_iter(trials.iter().filter_map(Trial::pair)),
-            tally(trials.iter().map(|trial| trial.key.planner.clone())),
-        );
-        let edge_over = |other: fn(&Pair) -> Decimal| {
-            Edge::of(pairs.iter().map(|pair| (pair.at, pair.planner_r - other(pair))), family)
+    /// `outcomes` are oldest first.
+    fn of(data: DataKind, outcomes: &[Outcome], armed: Vec<Target>, family: Family) -> EvidenceReport {
+        let pairs = Vec::from_iter(outcomes.iter().filter_map(|outcome| outcome.pair.as_ref()));
+        let runs = Vec::from_iter(outcomes.iter().map(|outcome| &outcome.behaviour));
+        let own_edge = difference(Way::Planner, Way::FloorOnly, &pairs, family);
+        let has_seen = |outcome: &Outcome| {
+            let mut agents = outcome.behaviour.entry_agent.iter().chain([&outcome.key.planner]);
+            !outcome.behaviour.was_blind && agents.any(|agent| !is_rules(agent))
         };
-        let (edge, own_edge) = (edge_over(|pair| pair.baseline_r), edge_over(|pair| pair.floor_only_r));
-        let possibly_seen_in_training = data == DataKind::Replayed
-            && trials.iter().any(|trial| trial.key.planner != RULES_AGENT && !trial.behaviour.was_blind);
-        let reliability = Reliability::of(trials.iter().map(|trial| trial.behaviour.cause));
-        let open = pairs.iter().filter(|pair| pair.open).count();
-        let notes = [
-            (
-                data == DataKind::Simulated,
-                "SIMULATED: these prices are a seeded random walk, and say nothing about any market.".into(),
-            ),
-            (
-                possibly_seen_in_training,
-                "POSSIBLY SEEN IN TRAINING: the model may know this history, so this is no evidence of skill.".into(),
-            ),
-            (planners.contains_key(RULES_AGENT), "The rules planner is a built-in heuristic, and not AI.".into()),
-            (open > 0, format!("Setups with a plan still open, marked at the last close: {open}.")),
-            (
-                trials.len() == MOST_RUNS as usize,
-                format!("Only the latest {MOST_RUNS} runs are counted; filter by period for earlier ones."),
-            ),
-        ];
-        let triggered = armed.iter().filter(|target| target.status == TargetStatus::Triggered);
-        EvidenceReport {
+        let mut report = EvidenceReport {
             data,
-            runs: trials.len(),
-            planners,
-            judgement: Judgement::of(own_edge.as_ref(), reliability, family),
-            possibly_seen_in_training,
-            notes: notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect(),
-            edge,
+            runs: runs.len(),
+            planners: tally(outcomes.iter().map(|outcome| outcome.key.planner.clone())),
+            judgement: Judgement::of(own_edge.as_ref(), Reliability::of(runs.iter().map(|run| run.cause)), family),
+            possibly_seen_in_training: data == DataKind::Replayed && outcomes.iter().any(has_seen),
+            notes: Vec::new(),
+            edge: difference(Way::Planner, Way::Baseline, &pairs, family),
             own_edge,
-            conduct: PlannerStats::of(&Vec::from_iter(trials.iter().map(|trial| &trial.behaviour))),
-            targets: TargetFates {
-                statuses: tally(armed.iter().map(|target| target.status)),
-                advice: tally(triggered.filter_map(|target| Some(target.result?.action()))),
-                failures: armed.iter().filter(|target| target.status == TargetStatus::Error).count(),
-                armed,
-            },
-            pairs,
+            management: ManagementScore::of(outcomes, &pairs, family),
+            entry_agent: EntryScore::of(outcomes),
+            results: Way::ALL.into_iter().filter_map(|way| Some((way, WayResult::of(way, &pairs)?))).collect(),
+            breakdown: breakdown::groups(outcomes),
+            curve: curve(&pairs),
+            conduct: PlannerStats::of(&runs),
+            targets: TargetFates::of(armed),
+            pairs: latest(&pairs).iter().copied().cloned().collect(),
             league: None,
+        };
+        report.notes = report.notes_on(&pairs);
+        report
+    }
+
+    fn notes_on(&self, pairs: &[&Pair]) -> Vec<String> {
+        let open = pairs.iter().filter(|pair| pair.open).count();
+        let unwatched = pairs.iter().filter(|pair| pair.unwatched).count();
+        let mut notes = Vec::new();
+        let mut note_if = |applies: bool, note: &str| notes.extend(applies.then(|| note.to_owned()));
+        note_if(
+            self.data == DataKind::Simulated,
+            "SIMULATED: these prices are a seeded random walk, and say nothing about any market.",
+        );
+        note_if(
+            self.possibly_seen_in_training,
+            "POSSIBLY SEEN IN TRAINING: the model may know this history, so this is no evidence of skill.",
+        );
+        let agents = [self.management.sentinel.as_ref(), self.entry_agent.as_ref().map(|entry| &entry.agent)];
+        note_if(
+            self.planners.keys().chain(agents.into_iter().flatten()).any(|agent| is_rules(agent)),
+            "`rules` is a built-in heuristic, and not AI.",
+        );
+        note_if(open > 0, &format!("Setups with a plan still open, marked at the last close: {open}."));
+        note_if(
+            unwatched > 0,
+            &format!("Setups ended at their last price, because their market is no longer watched: {unwatched}."),
+        );
+        note_if(
+            pairs.len() > self.pairs.len(),
+            &format!("Every setup is counted, and the latest {MOST_LISTED} are listed."),
+        );
+        notes
+    }
+}
+
+impl TargetFates {
+    /// Bias flips are left out, since no planner armed them.
+    fn of(mut armed: Vec<Target>) -> TargetFates {
+        armed.retain(|target| target.landmark.price().is_some());
+        let triggered = armed.iter().filter(|target| target.status == TargetStatus::Triggered);
+        TargetFates {
+            statuses: tally(armed.iter().map(|target| target.status)),
+            advice: tally(triggered.filter_map(|target| Some(target.result?.action()))),
+            failures: armed.iter().filter(|target| target.status == TargetStatus::Error).count(),
+            armed: latest(&armed).to_vec(),
         }
     }
+}
+
+fn latest<T>(oldest_first: &[T]) -> &[T] {
+    &oldest_first[oldest_first.len().saturating_sub(MOST_LISTED)..]
+}
+
+fn is_rules(record: &str) -> bool {
+    AgentId::read(record).agent == RULES_AGENT
 }
 
 /// `records` are latest first.

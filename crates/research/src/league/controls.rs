@@ -155,15 +155,15 @@ mod tests {
     /// Without funding, by which two plans that are both stopped out differ a little.
     #[tokio::test]
     async fn no_valid_plan_beats_hindsight() {
-        let candles = std::env::var("LASTWORD_CANDLES").map_or(1_500, |count| count.parse().unwrap());
         let market = Market {
             venue: Venue::Bybit,
             symbol: "SIM".parse().unwrap(),
             timeframe: Timeframe::M15,
             tick: "0.01".parse().unwrap(),
             costs: Costs { funding_percent_per_8h: Percent::clamped(Decimal::ZERO), ..Costs::default() },
+            funding: Default::default(),
         };
-        let history = MarketHistory::new(market, simulated::candles(3, Timeframe::M15, candles));
+        let history = MarketHistory::new(market, simulated::candles(3, Timeframe::M15, 1_500));
         let mut best = BruteForce::default();
         Replay::new(vec![history], Settings::default()).show_to(&mut best).await.unwrap();
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use lastword_gate::run::AgentId;
-use lastword_perps::trial::Trial;
+use lastword_perps::trial::{Outcome, Trial, Way};
 use lastword_store::{HasStore, StoreError, TrialFilter};
 
 use super::{LeagueReport, scorecard::Scorecard};
@@ -18,15 +18,15 @@ impl LeagueReport {
             return LeagueReport::stored(store).await;
         }
         let data = store.purpose();
-        let sum_up = move |trials: &[Trial], _| {
+        let sum_up = move |trials: Vec<Outcome>, _| {
             let mut cards = BTreeMap::new();
-            for trial in trials {
+            for trial in &trials {
                 let record = &trial.key.planner;
                 let card = cards.entry(record).or_insert_with(|| Scorecard::new(AgentId::read(record)));
                 card.add_run(&trial.behaviour);
                 card.add_cost(trial.behaviour.cost_usd);
-                if let Some(pair) = trial.pair() {
-                    card.add_result(&pair, pair.planner_r);
+                if let Some(pair) = &trial.pair {
+                    card.add_result(pair, Way::Planner);
                 }
             }
             let mut report = LeagueReport::of(data, &Vec::from_iter(cards.into_values()));
@@ -36,6 +36,6 @@ impl LeagueReport {
             }
             report
         };
-        Ok(Some(store.sum_up_trials(&filter, u32::MAX, sum_up).await?))
+        Ok(Some(store.sum_up_trials(&filter, Trial::into_outcome, sum_up).await?))
     }
 }

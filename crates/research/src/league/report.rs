@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeSet};
 
 use jiff::civil::Date;
 use lastword_gate::{ids::MarketId, run::RULES_AGENT};
-use lastword_store::{DataKind, Reading, Store, StoreError};
+use lastword_store::{DataKind, HasStore, Reading, Store, StoreError};
 use serde::{Deserialize, Serialize};
 
 use super::{Standing, controls::HINDSIGHT, scorecard::Scorecard};
@@ -53,6 +53,11 @@ impl Reading for LeagueReport {
 }
 
 impl LeagueReport {
+    /// Whether a league has stored any model's answer in this database.
+    pub async fn has_paid_answers(database: &dyn HasStore) -> Result<bool, StoreError> {
+        database.store().has_league_runs().await
+    }
+
     /// The league that was last played into this database.
     pub(super) async fn stored(store: &Store) -> Result<Option<LeagueReport>, StoreError> {
         store.reading(LATEST).await

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{Timestamp, civil::Date, tz::Offset};
 use lastword_gate::{ids::EvaluationId, plan::Cause, run::AgentId, units::Money};
-use lastword_perps::trial::{Behaviour, Pair};
+use lastword_perps::trial::{Behaviour, Pair, Way};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +30,7 @@ pub(super) struct Scorecard {
 struct SetupResult {
     at: Timestamp,
     r: Decimal,
+    gross_r: Decimal,
     floor_only_r: Decimal,
     is_open: bool,
 }
@@ -58,6 +59,8 @@ pub struct Standing {
     pub mean_r: Option<Decimal>,
     /// `mean_r`, with its interval.
     pub result: Option<Edge>,
+    /// The same before fees and funding.
+    pub gross: Option<Edge>,
     /// Its result less that of trading just the baselines that clear the floor.
     pub own_edge: Option<Edge>,
     pub verdict: EdgeVerdict,
@@ -129,10 +132,11 @@ impl Scorecard {
         self.cost_usd = self.cost_usd.zip(cost).map(|(so_far, cost)| so_far + cost);
     }
 
-    /// `r` is what it made of the pair's setup. Of several results for one setup, the best stands.
-    pub fn add_result(&mut self, pair: &Pair, r: Decimal) {
+    /// `way` is how it traded the pair's setup. Of several results for one setup, the best stands.
+    pub fn add_result(&mut self, pair: &Pair, way: Way) {
+        let Some((r, gross_r)) = pair.r(way).zip(pair.gross_r(way)) else { return };
         if self.results.get(&pair.evaluation_id).is_none_or(|earlier| r > earlier.r) {
-            let result = SetupResult { at: pair.at, r, floor_only_r: pair.floor_only_r, is_open: pair.open };
+            let result = SetupResult { at: pair.at, r, gross_r, floor_only_r: pair.floor_only_r, is_open: pair.open };
             self.results.insert(pair.evaluation_id.clone(), result);
         }
     }
@@ -191,6 +195,7 @@ impl Scorecard {
             total_r: results().map(|result| result.r).sum::<Decimal>().normalize(),
             mean_r: result.map(|result| result.mean_r),
             result,
+            gross: Edge::of(results().map(|result| (result.at, result.gross_r)), family),
             own_edge,
             verdict: self.reliability.verdict(own_edge.as_ref()),
             open: results().filter(|result| result.is_open).count(),

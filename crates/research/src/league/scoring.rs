@@ -7,7 +7,10 @@ use lastword_agents::Agent;
 use lastword_engine::settings::CONTROLS;
 use lastword_gate::{ids::EvaluationId, plan::Cause, run::AgentId};
 use lastword_market::signal::Signal;
-use lastword_perps::{Planned, trial::Trial};
+use lastword_perps::{
+    Planned,
+    trial::{Trial, Way},
+};
 use lastword_store::{Store, StoreError};
 
 use super::{
@@ -59,7 +62,7 @@ impl<'a> Scoring<'a> {
         let replay = &self.league.replay;
         let mut report = LeagueReport::of(replay.data, &cards);
         report.missing_runs = missing_runs;
-        report.possibly_seen_in_training = self.league.planners.iter().any(Agent::uses_model);
+        report.possibly_seen_in_training = self.league.planners.iter().any(|it| it.uses_model() && !it.is_blind());
         report.note_on_replay(replay, self.setups.len());
         if let Some(signals) = &replayed.summary.signals {
             report.note_on_signals(signals, self.setups.len());
@@ -107,10 +110,10 @@ impl Onlooker for Scoring<'_> {
         let Some(card) = self.cards.get_mut(&trial.key.planner) else { return };
         let Some(pair) = trial.pair() else { return };
         match trial.key.planner.as_str() {
-            BASELINE => card.add_result(&pair, pair.baseline_r),
-            HINDSIGHT => card.add_result(&pair, pair.planner_r),
+            BASELINE => card.add_result(&pair, Way::Baseline),
+            HINDSIGHT => card.add_result(&pair, Way::Planner),
             _ => {
-                card.add_result(&pair, pair.planner_r);
+                card.add_result(&pair, Way::Planner);
                 card.add_run(&trial.behaviour);
             }
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use lastword_engine::perps::DeskError;
+use lastword_engine::perps::{DeskError, TrialNews};
 use lastword_gate::{
     ids::EvaluationId,
     names::Mode,
@@ -15,7 +15,7 @@ use lastword_market::{
     signal::Signal,
 };
 use lastword_perps::{
-    Conclusion, Evaluation, MarketUpdate, Planned, PlannerRecord, Unasked, shadow_finished, trial::Trial,
+    Conclusion, Evaluation, MarketUpdate, Planned, PlannerRecord, Target, Unasked, shadow_finished, trial::Trial,
 };
 use lastword_store::StoreError;
 
@@ -46,6 +46,8 @@ pub(super) struct ReplayDesk<'a> {
 pub(super) struct ReplayMarket {
     pub scanner: Scanner,
     open_trials: Vec<Trial>,
+    /// The targets that have ended since the trials were last followed.
+    ended_targets: Vec<Target>,
     /// `None` if the price step is known.
     inferred_tick: Option<InferredTick>,
     /// The close of the latest candle of any length.
@@ -70,6 +72,7 @@ impl<'a> ReplayDesk<'a> {
         let market = |history: &MarketHistory| ReplayMarket {
             scanner: Scanner::new(history.market.clone(), settings.levels(), setups.clone()),
             open_trials: Vec::new(),
+            ended_targets: Vec::new(),
             inferred_tick: history.infers_tick.then(|| InferredTick::new(settings.levels().memory)),
             played_until: None,
             finer_played: 0,
@@ -121,7 +124,7 @@ impl<'a> ReplayDesk<'a> {
             account.judge_exits(self.now, &mut self.journal);
         }
         self.manage(next).await;
-        self.follow_trials(next.market);
+        self.follow_trials(next.market).await;
         self.candles_played += 1;
         Ok(self.journal.write().await?)
     }
@@ -175,7 +178,8 @@ impl<'a> ReplayDesk<'a> {
             accounts: &mut self.accounts,
             journal: &mut self.journal,
         };
-        self.targets.manage(next, managed).await;
+        let ended = self.targets.manage(next, managed).await;
+        self.markets[next.market].ended_targets.extend(ended);
     }
 
     fn review_entries(&mut self, market: usize, candle: Option<&Candle>) {
@@ -201,7 +205,9 @@ impl<'a> ReplayDesk<'a> {
         }
         let offer = evaluation.offer.clone();
         self.targets.arm(market, &evaluation.targets, evaluation.row.side);
-        self.markets[market].open_trials.extend(evaluation.planner.iter().map(|record| record.trial.clone()));
+        if let Some(record) = &evaluation.planner {
+            self.start_trial(market, record);
+        }
         self.journal.note(Entry::Evaluation(evaluation.into()));
 
         let skipped = match offer {
@@ -220,7 +226,7 @@ impl<'a> ReplayDesk<'a> {
 
         if let (Mode::Shadow, Ok(Answers { entry, planned: Some(planned) })) = (mode, &answers) {
             let record = PlannerRecord::new(signal, entry, planned);
-            self.markets[market].open_trials.push(record.trial.clone());
+            self.start_trial(market, &record);
             self.journal.note(Entry::ShadowRun(record.into()));
             self.journal.record(shadow_finished(signal, &planned.verdict, self.now));
         }
@@ -244,11 +250,27 @@ impl<'a> ReplayDesk<'a> {
         Ok(Ok(Answers { entry, planned }))
     }
 
-    fn follow_trials(&mut self, market: usize) {
-        let ReplayMarket { scanner, open_trials, .. } = &mut self.markets[market];
-        for trial in open_trials.iter_mut() {
-            trial.follow(scanner);
+    /// Only a database's report shows a planner's trials.
+    fn start_trial(&mut self, market: usize, record: &PlannerRecord) {
+        if self.journal.is_stored() {
+            self.markets[market].open_trials.push(record.trial.clone());
         }
+    }
+
+    async fn follow_trials(&mut self, market: usize) {
+        let ReplayMarket { scanner, open_trials, ended_targets, .. } = &mut self.markets[market];
+        for trial in open_trials.iter_mut() {
+            if self.onlooker.is_some() {
+                // An onlooker's plans are scored without management.
+                trial.follow(scanner);
+                continue;
+            }
+            let is_its_own = |target: &&Target| target.evaluation_id == trial.key.evaluation_id;
+            let targets = Vec::from_iter(ended_targets.iter().filter(is_its_own).cloned());
+            let news = TrialNews { bias_flip: self.targets.last_flip, targets: &targets };
+            self.replay.agents.follow_trial(trial, scanner, news).await;
+        }
+        ended_targets.clear();
         for ended in Vec::from_iter(open_trials.extract_if(.., |trial| !trial.is_open())) {
             self.end_trial(ended);
         }

@@ -11,7 +11,7 @@ use lastword_gate::{
     units::Price,
 };
 use lastword_market::setup::Scanner;
-use lastword_perps::{Due, Firing, LiveOrder, Quiet, Target, Watched};
+use lastword_perps::{BiasFlip, Due, Firing, LiveOrder, Quiet, Target, Watched};
 
 use super::{
     MarketHistory, NextCandle,
@@ -25,6 +25,7 @@ pub(crate) struct Targets<'a> {
     active: Vec<Vec<Watched>>,
     /// Two Bitcoin feeds raise one flip once.
     flips_raised: BTreeSet<TargetId>,
+    pub last_flip: Option<BiasFlip>,
 }
 
 /// What a target that fires looks at, and acts on.
@@ -38,7 +39,7 @@ pub(crate) struct Managed<'a, 'j> {
 
 impl<'a> Targets<'a> {
     pub fn new(histories: &'a [MarketHistory]) -> Targets<'a> {
-        Targets { histories, active: vec![Vec::new(); histories.len()], flips_raised: BTreeSet::new() }
+        Targets { histories, active: vec![Vec::new(); histories.len()], flips_raised: BTreeSet::new(), last_flip: None }
     }
 
     /// Watches those of a plan's targets that are active.
@@ -50,10 +51,12 @@ impl<'a> Targets<'a> {
 
     /// Arms a target for each signal with an open crypto position. It fires at its own market's next candle.
     pub fn raise_bias_flip(&mut self, to: Side, accounts: &[ReplayAccount], now: Timestamp, journal: &mut Journal) {
+        let flip = BiasFlip { to, at: now };
+        self.last_flip = Some(flip);
         let mut orders = Vec::from_iter(accounts.iter().flat_map(|account| &account.state.orders));
         orders.sort_by(|one, other| one.order.evaluation.cmp(&other.order.evaluation));
         for live in orders {
-            if let Some((target, event)) = Target::of_bias_flip(live, to, now, now)
+            if let Some((target, event)) = Target::of_bias_flip(live, flip, now)
                 && let Some(market) = self.histories.iter().position(|history| history.market.id() == target.market)
                 && self.flips_raised.insert(target.id.clone())
             {
@@ -75,8 +78,8 @@ impl<'a> Targets<'a> {
         self.active[market].iter().filter(can_fire).map(Watched::quiet).fold(Quiet::ALWAYS, Quiet::and)
     }
 
-    /// Fires or cancels each of the market's targets that the candle makes due.
-    pub async fn manage(&mut self, next: &NextCandle<'_>, mut managed: Managed<'_, '_>) {
+    /// Fires or cancels each of the market's targets that the candle makes due, and returns them as they ended.
+    pub async fn manage(&mut self, next: &NextCandle<'_>, mut managed: Managed<'_, '_>) -> Vec<Target> {
         let now = next.closed_at;
         let mut due = Vec::new();
         for watched in &mut self.active[next.market] {
@@ -87,6 +90,7 @@ impl<'a> Targets<'a> {
                 due.push((watched.target.clone(), what));
             }
         }
+        let mut all_ended = Vec::new();
         for (mut target, what) in due {
             let ended = match what {
                 Due::Fire(fired_price) => Box::pin(managed.fire(&target, fired_price, next)).await,
@@ -97,9 +101,11 @@ impl<'a> Targets<'a> {
             };
             if let Some(target) = ended {
                 self.active[next.market].retain(|watched| watched.target.id != target.id);
-                managed.journal.note(Entry::EndedTarget(target.into()));
+                managed.journal.note(Entry::EndedTarget(target.clone().into()));
+                all_ended.push(target);
             }
         }
+        all_ended
     }
 
     fn watch(&mut self, market: usize, target: Target, side: Side) {

@@ -4,6 +4,7 @@
 
 mod blind;
 mod sequence;
+mod walks;
 
 use lastword_gate::{costs::Costs, names::Venue};
 use lastword_market::{Market, Timeframe};
@@ -15,5 +16,6 @@ fn market(symbol: &str) -> Market {
         timeframe: Timeframe::M15,
         tick: "0.01".parse().unwrap(),
         costs: Costs::default(),
+        funding: Default::default(),
     }
 }

@@ -3,6 +3,7 @@
 use jiff::SignedDuration;
 use lastword_agents::Agent;
 use lastword_engine::{perps::Agents, settings::Settings};
+use lastword_fakes::seeds;
 use lastword_files::SignalRow;
 use lastword_gate::{costs::Costs, names::Venue, units::Price};
 use lastword_market::{
@@ -189,12 +190,11 @@ async fn replayed(sweep: &Sweep, settings: Settings) -> Total {
     Total { trades: results.trades, total_r: results.total_r }
 }
 
-/// `LASTWORD_SWEEP_SEEDS` sets how many random sweeps are tried.
+/// `LASTWORD_SEEDS` sets which random sweeps are tried.
 async fn compare(has_signals: bool) {
-    let seeds = std::env::var("LASTWORD_SWEEP_SEEDS").map_or(3, |count| count.parse().unwrap());
     let mut compared = 0;
     let mut trades = 0;
-    for seed in 0..seeds {
+    for seed in seeds(3) {
         let sweep = random_sweep(seed, has_signals);
         // Some settings leave too few trades to sweep.
         let Ok(report) = sweep.run(|_| {}) else { continue };
@@ -207,7 +207,7 @@ async fn compare(has_signals: bool) {
         }
     }
     println!("{compared} variants, with {trades} trades");
-    assert!(compared >= 2 * seeds as usize && trades >= 10 * compared, "{compared} variants, with {trades} trades");
+    assert!(compared >= 2 * seeds(3).count() && trades >= 10 * compared, "{compared} variants, with {trades} trades");
 }
 
 #[tokio::test]

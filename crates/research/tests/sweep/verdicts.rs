@@ -1,5 +1,6 @@
-//! A whole sweep finds no edge in a random walk, and finds one that was planted. `bench/sweep.py` counts many more.
+//! A whole sweep finds no edge in a random walk, and finds one that was planted. `LASTWORD_SEEDS` tries more walks.
 
+use lastword_fakes::seeds;
 use lastword_gate::{names::Venue, units::Price};
 use lastword_market::{Candle, Timeframe};
 use lastword_research::{
@@ -37,9 +38,11 @@ fn sweep_of_a_walk(seed: u64, candles: usize, drift: Decimal) -> SweepReport {
 
 #[test]
 fn at_most_one_driftless_walk_in_twenty_shows_an_edge() {
-    let reports = Vec::from_iter((0..20).map(|seed| sweep_of_a_walk(seed, 5_000, Decimal::ZERO)));
-    assert!(reports.iter().filter(|report| report.out_of_sample.low.is_some()).count() >= 10);
-    assert!(reports.iter().filter(|report| report.verdict == SweepVerdict::Edge).count() <= 1);
+    let reports = Vec::from_iter(seeds(20).map(|seed| sweep_of_a_walk(seed, 5_000, Decimal::ZERO)));
+    let with_an_interval = reports.iter().filter(|report| report.out_of_sample.low.is_some()).count();
+    let edges = reports.iter().filter(|report| report.verdict == SweepVerdict::Edge).count();
+    println!("of {} walks, {with_an_interval} had an interval and {edges} showed an edge", reports.len());
+    assert!(with_an_interval * 2 >= reports.len() && edges * 20 <= reports.len());
 }
 
 #[test]

@@ -143,8 +143,8 @@ async fn an_evaluation_is_stored_once_with_a_run_for_each_planner(Database { sto
     insert("'; --", RunKind::Main).await.unwrap();
     assert!(insert("rival", RunKind::Rival).await.is_err() && insert("second main", RunKind::Main).await.is_err());
     assert_eq!(other.planner_run(&id).await.unwrap(), Some(planner_record("abc1", "'; --").run));
-    let planners = |trials: &[Trial], _| trials.len();
-    assert_eq!(other.sum_up_trials(&TrialFilter::default(), 9, planners).await.unwrap(), 2);
+    let planners = |trials: Vec<Trial>, _| trials.len();
+    assert_eq!(other.sum_up_trials(&TrialFilter::default(), |trial| trial, planners).await.unwrap(), 2);
     assert_eq!(other.planner_run(&EvaluationId::new("abd2")).await.unwrap(), None);
 }
 

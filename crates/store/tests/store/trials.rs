@@ -20,16 +20,14 @@ const FILL: &str = r#"
 async fn pages_lose_and_repeat_nothing_and_are_summed_up_on_another_thread(mut database: Database) {
     database.backdoor.run(FILL).await.unwrap();
     let [since, until] = [150, 230].map(|time| Timestamp::from_millisecond(time).ok());
-    for (filter, limit, expected) in [
-        (TrialFilter::default(), 20_000, 1000..1700),
-        (TrialFilter::default(), 501, 1199..1700),
-        (TrialFilter { since, until, ..TrialFilter::default() }, 20_000, 1050..1610),
-    ] {
-        let look = |trials: &[u32], targets: Vec<Target>| {
+    for (filter, expected) in
+        [(TrialFilter::default(), 1000..1700), (TrialFilter { since, until, ..TrialFilter::default() }, 1050..1610)]
+    {
+        let look = |trials: Vec<u32>, targets: Vec<Target>| {
             let armed = Vec::from_iter(targets.iter().map(|target| target.id.as_str().parse::<u32>().unwrap()));
-            (std::thread::current().id(), trials.to_vec(), armed)
+            (std::thread::current().id(), trials, armed)
         };
-        let (thread, trials, armed) = database.stores[0].sum_up_trials(&filter, limit, look).await.unwrap();
+        let (thread, trials, armed) = database.stores[0].sum_up_trials(&filter, |id: u32| id, look).await.unwrap();
         assert_ne!(thread, std::thread::current().id());
         assert_eq!([trials, armed], [expected.clone(), expected].map(Vec::from_iter));
     }

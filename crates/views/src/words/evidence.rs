@@ -2,8 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, fmt::Display};
 
-use lastword_research::evidence::{Distribution, Edge, EvidenceReport, FloorEffects, Pair, PlannerStats};
-use rust_decimal::Decimal;
+use lastword_research::evidence::{Distribution, Edge, EdgeVerdict, EvidenceReport, FloorEffects, PlannerStats, Way};
 
 use crate::numbers::places;
 
@@ -33,44 +32,38 @@ pub fn ranked<K: Display>(counts: &BTreeMap<K, usize>) -> Vec<(String, usize)> {
     ranked
 }
 
-/// One of the three ways in which each setup is scored.
-#[derive(Clone, Copy)]
-pub enum Way {
-    Baseline,
-    FloorOnly,
-    Planner,
+pub const BREAKDOWN: &str =
+    "Mean R a setup, after costs. It only describes: among so many groups, some stand out by luck.";
+
+pub fn way_name(way: Way) -> &'static str {
+    match way {
+        Way::Baseline => "Baseline",
+        Way::FloorOnly => "Floor only",
+        Way::Planner => "Planner",
+        Way::Managed => "Planner and Sentinel",
+    }
 }
 
-impl Way {
-    pub const ALL: [Way; 3] = [Way::Baseline, Way::FloorOnly, Way::Planner];
+/// The verdict on one role.
+pub struct RoleVerdict<'a> {
+    pub role: &'static str,
+    pub verdict: EdgeVerdict,
+    pub explanation: &'a str,
+}
 
-    pub fn name(self) -> &'static str {
-        match self {
-            Way::Baseline => "Baseline",
-            Way::FloorOnly => "Floor only",
-            Way::Planner => "Planner",
-        }
+/// The verdicts that stand beside the planner's.
+pub fn other_verdicts(report: &EvidenceReport) -> Vec<RoleVerdict<'_>> {
+    let EvidenceReport { management, entry_agent, .. } = report;
+    let mut verdicts = Vec::new();
+    if !report.pairs.is_empty() {
+        verdicts.push(RoleVerdict {
+            role: "Sentinel",
+            verdict: management.verdict,
+            explanation: &management.explanation,
+        });
     }
-
-    /// What it made of one setup, in R.
-    pub fn r(self, pair: &Pair) -> Decimal {
-        match self {
-            Way::Baseline => pair.baseline_r,
-            Way::FloorOnly => pair.floor_only_r,
-            Way::Planner => pair.planner_r,
-        }
+    if let Some(entry) = entry_agent {
+        verdicts.push(RoleVerdict { role: "Entry Agent", verdict: entry.verdict, explanation: &entry.explanation });
     }
-
-    pub fn total_r(self, pairs: &[Pair]) -> Decimal {
-        pairs.iter().map(|pair| self.r(pair)).sum()
-    }
-
-    /// The planner's edge over it.
-    pub fn edge(self, report: &EvidenceReport) -> Option<&Edge> {
-        match self {
-            Way::Baseline => report.edge.as_ref(),
-            Way::FloorOnly => report.own_edge.as_ref(),
-            Way::Planner => None,
-        }
-    }
+    verdicts
 }
