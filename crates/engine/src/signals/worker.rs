@@ -7,7 +7,10 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use lastword_gate::ids::{AccountId, MarketId};
 use lastword_store::StoredSignal;
-use tokio::sync::{Notify, watch};
+use tokio::{
+    sync::{Notify, watch},
+    time::sleep,
+};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::act::{Acting, Progress};
@@ -41,23 +44,17 @@ impl SignalWorker {
         }
     }
 
-    /// Takes in the tasks that have ended. Returns the accounts that have to wait before another try, and a failure.
-    fn reap(&mut self) -> (Vec<AccountId>, Option<Trouble>) {
-        let mut resting = Vec::new();
+    /// Takes in the tasks that have ended, and returns the failure of one of them.
+    fn reap(&mut self) -> Option<Trouble> {
         let mut failure = None;
-        self.running.retain(|account, task| {
+        self.running.retain(|_, task| {
             let Some(ended) = task.now_or_never() else { return true };
-            match ended.unwrap_or_else(|_| Err("acting on a signal crashed".into())) {
-                Ok(Progress::Done) => {}
-                Ok(Progress::Waiting) => resting.push(account.clone()),
-                Err(trouble) => {
-                    resting.push(account.clone());
-                    failure = Some(trouble);
-                }
+            if let Err(trouble) = ended.unwrap_or_else(|_| Err("acting on a signal crashed".into())) {
+                failure = Some(trouble);
             }
             false
         });
-        (resting, failure)
+        failure
     }
 
     fn start(&mut self, account: AccountId, queue: Vec<StoredSignal>) {
@@ -70,6 +67,10 @@ impl SignalWorker {
         let alarm = self.alarm.clone();
         let task = tokio::spawn(async move {
             let progress = acting.act_on(queue).await;
+            if !matches!(progress, Ok(Progress::Done)) {
+                // It holds its account's place meanwhile, or two that wait would keep waking each other.
+                sleep(LOOK_EVERY).await;
+            }
             // More may have come meanwhile.
             alarm.notify_one();
             progress
@@ -82,13 +83,13 @@ impl SignalWorker {
 impl Worker for SignalWorker {
     async fn pass(&mut self) -> Result<Pass, Trouble> {
         // Before the read, so that no signal is taken up again from a list that is older than its end.
-        let (resting, failure) = self.reap();
+        let failure = self.reap();
         let mut queues = BTreeMap::<AccountId, Vec<StoredSignal>>::new();
         for signal in self.service.store.pending_signals(Some(&self.market)).await? {
             queues.entry(signal.account.clone()).or_default().push(signal);
         }
         for (account, queue) in queues {
-            if !self.running.contains_key(&account) && !resting.contains(&account) {
+            if !self.running.contains_key(&account) {
                 self.start(account, queue);
             }
         }
