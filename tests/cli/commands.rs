@@ -135,6 +135,8 @@ fn init_writes_every_setting_at_its_default() {
         documented.replay_accounts.pop(),
         Some(lastword_engine::settings::PaperAccount::named("paper".parse().unwrap()))
     );
+    let costs = std::mem::take(&mut documented.costs);
+    assert_eq!(costs.on(lastword_gate::names::Venue::Bybit), Default::default());
     assert_eq!(documented, Default::default());
 }
 

@@ -66,7 +66,7 @@ fn each_variant_equals_its_own_replay() {
 fn a_variant_with_no_room_trades_nothing_and_the_choice_is_printed_as_options() {
     let sweep =
         format!("condors sweep {OPTIONS} --folds 1 --max-dte 3 --vary min_dte=1,4 --vary exit_when_tested=false");
-    let text = history(24).run(&sweep).ok();
+    let text = history(30).run(&sweep).ok();
     assert!(
         text.contains("which trade nothing: 1.") && text.contains("--min-dte=1 --exit-when-tested=false"),
         "{text}"

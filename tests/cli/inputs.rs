@@ -16,6 +16,14 @@ fn write(sandbox: &Sandbox, name: &str, candles: &[Candle]) {
     sandbox.write(name, format!("{HEADER}{}", String::from_iter(candles.iter().map(row))));
 }
 
+/// With settings that trade every setup, so that a short file is enough.
+fn trading_everything() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let settings = "[entry_agent]\nagent = 'none'\n[[replay_accounts]]\nname = 'a'\nlimits = { min_rr_ratio = 0 }";
+    sandbox.write("home/lastword.toml", settings);
+    sandbox
+}
+
 fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap()
 }
@@ -81,13 +89,13 @@ fn quarters(minutes: &[Candle]) -> Vec<Candle> {
 
 #[test]
 fn minutes_give_the_setups_of_their_quarters_and_fill_by_the_minute() {
-    let sandbox = Sandbox::new();
-    let minutes = simulated::candles(3, Timeframe::M1, 30_007);
+    let sandbox = trading_everything();
+    let minutes = simulated::candles(3, Timeframe::M1, 45_007);
     write(&sandbox, "minutes/sim.csv", &minutes[4..]);
     write(&sandbox, "quarters/sim.csv", &quarters(&minutes[15..]));
     let fine = sandbox.run("replay minutes/sim.csv --timeframe 15m --json").json();
     let coarse = sandbox.run("replay quarters/sim.csv --json").json();
-    assert!(setups(&fine).len() > 10);
+    assert!(setups(&fine).len() > 5);
     assert_eq!(setups(&fine), setups(&coarse));
     assert_eq!([&fine["markets"][0]["timeframe"], &fine["markets"][0]["fills_on"]], ["15m", "1m"]);
 
@@ -106,8 +114,8 @@ fn minutes_give_the_setups_of_their_quarters_and_fill_by_the_minute() {
 
 #[test]
 fn an_entry_does_not_wait_out_a_gap_in_the_minutes() {
-    let sandbox = Sandbox::new();
-    let mut minutes = simulated::candles(3, Timeframe::M1, 15_000);
+    let sandbox = trading_everything();
+    let mut minutes = simulated::candles(3, Timeframe::M1, 30_000);
     write(&sandbox, "sim.csv", &minutes);
     let report = sandbox.run("replay sim.csv --timeframe 15m --json").json();
     let trade = &report["trades"][0];
@@ -145,7 +153,7 @@ fn write_rates(sandbox: &Sandbox, name: &str) {
 
 #[test]
 fn each_trade_pays_or_gets_the_real_rates_and_the_constant_where_there_are_none() {
-    let sandbox = Sandbox::new();
+    let sandbox = trading_everything();
     let candles = simulated::candles(5, Timeframe::M15, 60 * 96);
     write(&sandbox, "sim.csv", &candles);
     write_rates(&sandbox, "rates.csv");

@@ -42,8 +42,17 @@ fn assert_includes(now: &Value, then: &Value, place: &str) {
     }
 }
 
+/// An interval is not stored, and a later version may work it out better.
+fn forget_estimates(report: &mut Value) {
+    report.as_object_mut().unwrap().remove("more_setups");
+    for edge in ["edge", "own_edge"] {
+        report[edge].as_object_mut().unwrap().retain(|key, _| key != "low" && key != "high");
+    }
+}
+
 async fn assert_whole(sandbox: &Sandbox, name: &str) {
-    let then: Value = serde_json::from_slice(&released(name, "json")).unwrap();
+    let mut then: Value = serde_json::from_slice(&released(name, "json")).unwrap();
+    forget_estimates(&mut then["routes"]["/v1/planner/report"]);
     sandbox.run(&format!("audit verify --anchor {}", text(&then["anchor"]))).ok();
     let server = Server::start(sandbox, "");
     let session = server.ok("", "POST /auth/sign-in", json!({"name": "alice", "password": PASSWORD})).await;

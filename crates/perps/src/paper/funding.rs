@@ -61,7 +61,8 @@ impl FundingPaid {
         if let Some(unread_after) = terms.rates.unread_after() {
             self.note_provisional(Held { after: held.after.max(unread_after), until }, value(), terms);
         }
-        self.until = until;
+        // A long candle can begin before the last short one that was played.
+        self.until = self.until.max(until);
     }
 
     fn put_right(&mut self, terms: FundingTerms) {
@@ -122,6 +123,14 @@ mod tests {
         assert_eq!(charge(&mut restarted, hour(9), 90_000, &read), dec!(-50));
         assert_eq!(charge(&mut restarted, hour(9), 90_000, &read), dec!(-50));
         assert_eq!(restarted.provisional, []);
+    }
+
+    #[test]
+    fn a_time_that_has_been_charged_for_is_never_charged_again() {
+        let mut paid = FundingPaid::starting_at(hour(7));
+        for until in [8, 7, 9] {
+            assert_eq!(charge(&mut paid, hour(until), 10_000, &FundingRates::default()), dec!(1));
+        }
     }
 
     #[test]
