@@ -8,10 +8,12 @@ import desk
 import pages
 import perpetuals
 import service
+import sweep
 
 BENCHMARKS = {
     "levels": perpetuals.levels,
     "replay": perpetuals.replay,
+    "sweep": sweep.thousand_variants,
     "condors": condors.search,
     "desk": desk.gate_and_fan_out,
     "webhook": desk.webhook,

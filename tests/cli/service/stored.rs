@@ -42,8 +42,12 @@ fn assert_includes(now: &Value, then: &Value, place: &str) {
     }
 }
 
-/// An interval is not stored, and a later version may work it out better.
+/// What is not stored. A later version may work an interval out better, and this service ends the open trials, since it
+/// watches no market.
 fn forget_estimates(report: &mut Value) {
+    for pair in report["pairs"].as_array_mut().unwrap() {
+        pair.as_object_mut().unwrap().remove("open");
+    }
     report.as_object_mut().unwrap().remove("more_setups");
     for edge in ["edge", "own_edge"] {
         report[edge].as_object_mut().unwrap().retain(|key, _| key != "low" && key != "high");

@@ -110,7 +110,7 @@ async fn each_planner_spends_only_its_own_budget() {
     let rivals = vec![with_key(thrifty), with_key(named("lavish", &provider))];
     let agents = Agents { planner: provider.agent(PATIENT), rivals, ..Agents::default() };
     let harness = Harness::new(ClearsFloor, agents, &[any_rr()]).await;
-    for symbol in ["A", "B", "C"] {
+    for symbol in ["SIM", "OTHER", "THIRD"] {
         another_setup(&harness, symbol).await;
     }
     let day = harness.context.terms.as_of;
