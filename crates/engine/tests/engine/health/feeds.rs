@@ -170,11 +170,11 @@ async fn a_wild_candle_is_taken_as_its_second_reading_has_it() {
 }
 
 /// A day and more of simulated minutes before `START`, and two days after, with a funding rate for each hour.
-fn funded_history() -> MarketHistory {
+fn funded_history(seed: u64) -> MarketHistory {
     let moved = |(candle, minute): (Candle, i32)| {
         Candle::new(START + CANDLE * minute, [candle.open, candle.high, candle.low, candle.close], None).unwrap()
     };
-    let candles = simulated::candles(7, Timeframe::M1, 4_400).into_iter().zip(-1_500..).map(moved);
+    let candles = simulated::candles(seed, Timeframe::M1, 4_400).into_iter().zip(-1_500..).map(moved);
     let settlement =
         |hour: i32| Settlement::new(START + CANDLE * 60 * hour, Decimal::new((hour + 1).into(), 4)).unwrap();
     let funding = FundingRates::new((0..48).map(settlement).collect());
@@ -182,18 +182,36 @@ fn funded_history() -> MarketHistory {
     MarketHistory::new(market, candles.collect()).within(START..Timestamp::MAX)
 }
 
+fn next_hour(time: Timestamp) -> Timestamp {
+    Calendar::Utc.period(Timeframe::H1, time).end
+}
+
+struct HeldTrade {
+    history: MarketHistory,
+    trade: Trade,
+    placed_at: Timestamp,
+}
+
+/// From the first seed whose replay has one.
+async fn trade_held_past_an_hour(settings: &Settings) -> HeldTrade {
+    for history in (0..100).map(funded_history) {
+        let replayed = Replay::new(vec![history.clone()], settings.clone()).run(None, |_| {}).await.unwrap();
+        let is_held = |trade: &Trade| trade.closed_at > next_hour(trade.opened_at) + CANDLE * 3;
+        if let Some(trade) = replayed.trades.into_iter().find(is_held) {
+            let placed_at = replayed.evaluations.iter().find(|setup| setup.id == trade.evaluation_id).unwrap().at;
+            return HeldTrade { history, trade, placed_at };
+        }
+    }
+    panic!("no seed has such a trade");
+}
+
 #[tokio::test]
 async fn a_paper_account_pays_the_venues_rate_as_a_replay_does_though_it_is_listed_late() {
     let watcher = Watcher::new().await;
-    let history = funded_history();
     let name = "paper".parse::<AccountId>().unwrap();
     let settings =
         Settings { replay_accounts: vec![PaperAccount::named(name.clone())], ..watcher.service.settings.clone() };
-    let replayed = Replay::new(vec![history.clone()], settings).run(None, |_| {}).await.unwrap();
-    let next_hour = |time| Calendar::Utc.period(Timeframe::H1, time).end;
-    let is_held_past_an_hour = |trade: &&Trade| trade.closed_at > next_hour(trade.opened_at) + CANDLE * 3;
-    let expected = replayed.trades.iter().find(is_held_past_an_hour).unwrap();
-    let placed_at = replayed.evaluations.iter().find(|setup| setup.id == expected.evaluation_id).unwrap().at;
+    let HeldTrade { history, trade: expected, placed_at } = trade_held_past_an_hour(&settings).await;
     let hour = next_hour(expected.opened_at);
 
     let prices = |it: &Candle| (it.open_time.as_millisecond(), [it.open, it.high, it.low, it.close].map(Price::get));
@@ -221,5 +239,5 @@ async fn a_paper_account_pays_the_venues_rate_as_a_replay_does_though_it_is_list
     let served = trades.iter().find(|trade| trade.evaluation_id == expected.evaluation_id).unwrap();
     let per_coin = |trade: &Trade| (trade.funding.get() / trade.qty.get()).round_dp(6);
     assert_ne!(per_coin(served), Decimal::ZERO);
-    assert_eq!(per_coin(served), per_coin(expected));
+    assert_eq!(per_coin(served), per_coin(&expected));
 }

@@ -52,7 +52,9 @@ fn last_post(fake: &Fake) -> (String, Value) {
 async fn each_sdk_places_and_reads_back_the_same_entry_as_ours() {
     at_each(&REAL, async |rig| {
         rig.enter().await;
-        let (order, theirs) = (rig.order(), fake(rig.venue));
+        let order = rig.order();
+        let theirs = fake(rig.venue);
+        theirs.exchange().price = rig.exchange().price;
         let input =
             json!({"kind": rig.venue, "url": theirs.url, "id": order.id, "qty": order.qty, "bracket": order.bracket});
         assert_eq!(python("place_order.py", &input), json!({"id": order.id, "is_resting": true}));
