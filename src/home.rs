@@ -41,6 +41,11 @@ pub fn database_file() -> Option<PathBuf> {
     Some(folder()?.join("lastword.db"))
 }
 
+/// Where the owner lists earnings and ex-dividend dates. It need not exist.
+pub fn events_file() -> Option<PathBuf> {
+    Some(folder()?.join("events.csv"))
+}
+
 /// PostgreSQL if `LASTWORD_DATABASE_URL` is set, and otherwise the file in the home folder.
 pub fn live_database() -> Result<Location> {
     match env::var("LASTWORD_DATABASE_URL").ok().filter(|url| !url.is_empty()) {
@@ -115,7 +120,9 @@ pub async fn closing<T>(database: Database, act: impl AsyncFnOnce(&Database) -> 
 }
 
 pub fn service(database: &Database, settings: Settings) -> Service {
-    database.service(settings, Arc::new(SystemClock), variable)
+    let mut service = database.service(settings, Arc::new(SystemClock), variable);
+    service.events_file = events_file();
+    service
 }
 
 /// Runs `act` with a service on the live database, which is created if it is not there.

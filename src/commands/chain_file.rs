@@ -1,20 +1,20 @@
 //! The options that name a saved option chain, and supply what it lacks.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use lastword_files::{ChainOptions, DateOrder, quote_time, read_chain};
+use lastword_files::{ChainOptions, DateOrder, quote_time};
 use lastword_gate::{ids::Symbol, options::PerShare};
-use lastword_options::Chain;
+use lastword_options::SpotSource;
 
 use crate::input::Usage;
 
 #[derive(clap::Args)]
 pub struct ChainFile {
-    /// A Cboe quote table, Cboe's JSON, or CSV with one row per contract; plain or gzipped
+    /// A Cboe quote table, Cboe's JSON, or CSV with one row per contract; plain or gzipped. Repeat it for each ticker
     #[arg(long, value_name = "FILE", group = "saved_file")]
-    pub chain: Option<PathBuf>,
-    /// The underlying's price [default: from the file]
+    pub chain: Vec<PathBuf>,
+    /// The underlying's price [default: from the file, or else from put-call parity]
     #[arg(long, requires = "chain")]
     pub spot: Option<PerShare>,
     /// The quotes' date or time, New York's unless it has an offset [default: from the file]
@@ -26,16 +26,24 @@ pub struct ChainFile {
 }
 
 impl ChainFile {
-    /// The chain in the file, if `--chain` names one.
-    pub fn read(&self, ticker: Option<&Symbol>) -> Result<Option<Chain>> {
-        let Some(path) = &self.chain else { return Ok(None) };
+    /// What to read each file with.
+    pub fn options(&self, ticker: Option<&Symbol>) -> Result<ChainOptions> {
+        if self.chain.len() > 1 && (self.spot.is_some() || ticker.is_some()) {
+            return Err(Usage("a spot or a ticker can be given only with one --chain".into()).into());
+        }
         let as_of = self.as_of.as_ref().map(|text| quote_time(text, self.date_order)).transpose();
         let as_of = as_of.map_err(|cause| Usage(format!("--as-of: {cause}")))?;
         if self.spot.is_some_and(|spot| spot <= PerShare::ZERO) {
             return Err(Usage("--spot must be above 0".into()).into());
         }
-        let options = ChainOptions { ticker: ticker.cloned(), spot: self.spot, as_of, date_order: self.date_order };
-        Ok(Some(read_chain(path, &options)?))
+        Ok(ChainOptions { ticker: ticker.cloned(), spot: self.spot, as_of, date_order: self.date_order })
+    }
+}
+
+/// Says so, if a file's spot is not its own.
+pub fn note_implied_spot(path: &Path, spot: PerShare, source: Option<SpotSource>) {
+    if source == Some(SpotSource::PutCallParity) {
+        eprintln!("note: {} has no spot price, so {spot} is taken from put-call parity", path.display());
     }
 }
 

@@ -11,14 +11,14 @@ use jiff::{SignedDuration, Timestamp};
 use lastword_engine::{
     clock::ManualClock,
     database::Database,
-    options::{EntryRequest, Scan, SearchRequest},
+    options::{EntryRequest, Scan, SearchRequest, StrategyEdit},
     records::{DataKind, TrailEntry, Viewer},
     settings::Settings,
     timeline::{Timeline, timeline},
 };
 use lastword_gate::{names::Venue, options::Contracts, plan::Status, proposal::Approver};
 use lastword_market::{Market, Timeframe, setup::EndReason};
-use lastword_options::{Candidate, search::Filters};
+use lastword_options::Candidate;
 use lastword_research::{
     league::{League, LeagueReport},
     replay::{Evaluated, MarketHistory, Replay, ReplayReport},
@@ -167,16 +167,9 @@ async fn trade_a_condor(database: &Database) -> Result<CondorTrade> {
     let service = database.service(Settings::default(), clock, |_| None);
     let account = service.add_demo_account(CONDOR_ACCOUNT.parse()?).await?;
     let desk = service.options_desk(&account)?;
-    let request = SearchRequest {
-        ticker: "SIM".parse()?,
-        filters: Filters::default(),
-        unfiltered: false,
-        rank_by: None,
-        volatility: None,
-        top: 5,
-    };
+    let request = SearchRequest::new("SIM".parse()?, 5);
     let run = desk.optimise(&request).await?;
-    let strategy = desk.save_strategy(&run.id, 1, "monthly".into()).await?;
+    let strategy = desk.save_strategy(&run.id, 1, StrategyEdit::named("monthly")).await?;
     let scan = desk.find(&request, Some(&strategy.id)).await?;
     let entry = EntryRequest {
         ticker: request.ticker,

@@ -10,26 +10,27 @@ use std::{
 use anyhow::Result;
 use jiff::{SignedDuration, tz::TimeZone};
 use lastword_engine::{
-    commands::{CandleAccount, ChainAccount},
+    commands::CandleAccount,
     records::{Account, Connection},
     service::Service,
     settings::CostSettings,
     workers::{Duties, keep},
 };
+use lastword_files::describe_chain;
 use lastword_gate::{
     ids::{AccountId, Symbol},
     names::Venue,
     units::Tick,
 };
 use lastword_mcp::{Desk, serve_stdio};
-use lastword_options::Chain;
+use lastword_options::SavedChain;
 use lastword_research::replay::MarketHistory;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     candle_files::{OneMarket, Reading, symbol_in_name},
-    chain_file::{ChainFile, ticker},
+    chain_file::{ChainFile, note_implied_spot, ticker},
 };
 use crate::{home, input::any_case, render};
 
@@ -57,7 +58,7 @@ pub struct Args {
     /// The zone of the candles' times, if they carry no offset [default: UTC]
     #[arg(long, value_name = "ZONE", requires = "candles", value_parser = TimeZone::get)]
     timezone: Option<TimeZone>,
-    /// The account to trade [default: a paper account, on --chain or --candles, or else `paper`]
+    /// The account to trade [default: `paper-chains` with --chain, a paper one with --candles, or else `paper`]
     #[arg(long, value_name = "NAME")]
     account: Option<AccountId>,
     /// How long a proposal can be confirmed, such as 2s or 5m [default: 60s]
@@ -70,8 +71,8 @@ pub struct Args {
 
 /// What the options name to trade on, read before any database is touched.
 enum Saved {
-    Chain(PathBuf, Chain),
-    Candles(PathBuf, MarketHistory),
+    Chains(Vec<SavedChain>),
+    Candles(PathBuf, Box<MarketHistory>),
     Nothing,
 }
 
@@ -86,8 +87,15 @@ pub async fn run(args: Args) -> Result<()> {
 
 impl Args {
     fn read_file(&self, costs: &CostSettings) -> Result<Saved> {
-        if let Some((path, chain)) = self.file.chain.as_ref().zip(self.file.read(self.ticker.as_ref())?) {
-            return Ok(Saved::Chain(absolute(path)?, chain));
+        if !self.file.chain.is_empty() {
+            let options = self.file.options(self.ticker.as_ref())?;
+            let mut files = Vec::new();
+            for path in &self.file.chain {
+                let file = describe_chain(path, &options)?;
+                note_implied_spot(path, file.spot, file.spot_source);
+                files.push(SavedChain { path: absolute(path)?, ..file });
+            }
+            return Ok(Saved::Chains(files));
         }
         let Some(path) = &self.candles else { return Ok(Saved::Nothing) };
         let reading = Reading {
@@ -98,7 +106,7 @@ impl Args {
         };
         let symbol = self.symbol.clone().map_or_else(|| symbol_in_name(path), Ok)?;
         let files = OneMarket { symbol, tick: self.tick, paths: vec![path.clone()], funding: Vec::new() };
-        Ok(Saved::Candles(absolute(path)?, reading.history(files, costs)?))
+        Ok(Saved::Candles(absolute(path)?, reading.history(files, costs)?.into()))
     }
 }
 
@@ -106,6 +114,7 @@ async fn serve(mut service: Service, args: &Args, saved: Saved) -> Result<()> {
     service.proposal_ttl = args.proposal_ttl.unwrap_or(service.proposal_ttl);
     let account = chosen_account(&service, args, saved).await?;
     service.resume_trading(&account).await?;
+    let account = service.with_latest_chains(&account).await?;
     let desk = Desk { service: Arc::new(service), account };
     let options = desk.options_if_any()?;
     eprintln!("lastword: serving account {} over stdio", desk.account.id);
@@ -130,11 +139,9 @@ async fn serve(mut service: Service, args: &Args, saved: Saved) -> Result<()> {
 async fn chosen_account(service: &Service, args: &Args, saved: Saved) -> Result<Account> {
     let name = args.account.clone();
     Ok(match saved {
-        Saved::Chain(path, chain) => {
-            let wanted = ChainAccount { name, path: &path, chain: &chain, date_order: args.file.date_order };
-            service.chain_account(wanted).await?
-        }
-        Saved::Candles(path, MarketHistory { market, candles, infers_tick, .. }) => {
+        Saved::Chains(files) => service.chain_account(name, &files).await?,
+        Saved::Candles(path, history) => {
+            let MarketHistory { market, candles, infers_tick, .. } = *history;
             service.candle_account(CandleAccount { name, path: &path, market, candles: &candles, infers_tick }).await?
         }
         Saved::Nothing => match name {
@@ -151,7 +158,7 @@ async fn print_config(args: &Args) -> Result<()> {
     if let Some(folder) = home::chosen_folder() {
         server["env"]["LASTWORD_HOME"] = json!(absolute(folder)?);
     }
-    if args.file.chain.is_none()
+    if args.file.chain.is_empty()
         && args.candles.is_none()
         && let Some(name) = &args.account
         && let Connection::Venue(link) = home::account(name).await?.settings.connection
@@ -169,7 +176,6 @@ async fn print_config(args: &Args) -> Result<()> {
 fn command_line(args: &Args) -> Result<Vec<String>> {
     let ChainFile { chain, spot, as_of, date_order } = &args.file;
     let options = [
-        ("--chain", chain.as_ref().map(absolute).transpose()?.map(|path| path.display().to_string())),
         ("--ticker", args.ticker.as_ref().map(Symbol::to_string)),
         ("--spot", spot.map(|spot| spot.to_string())),
         ("--as-of", as_of.clone()),
@@ -183,6 +189,9 @@ fn command_line(args: &Args) -> Result<Vec<String>> {
         ("--proposal-ttl", args.proposal_ttl.map(|ttl| ttl.to_string())),
     ];
     let mut line = vec!["mcp".to_owned()];
+    for path in chain {
+        line.extend(["--chain".to_owned(), absolute(path)?.display().to_string()]);
+    }
     for (name, value) in options {
         if let Some(value) = value {
             line.extend([name.to_owned(), value]);

@@ -81,7 +81,7 @@ pub enum Command {
     Report(report::Args),
     /// Show everything that happened to one setup, or list the setups
     Timeline(timeline::Args),
-    /// Search option chains for iron condors
+    /// Search, replay and adopt iron condors and credit spreads
     #[command(subcommand)]
     Condors(condors::Command),
     /// Serve one account to an MCP client, over stdio

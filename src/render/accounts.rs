@@ -24,7 +24,9 @@ pub fn accounts(out: &mut impl Write, accounts: &[Account]) -> io::Result<()> {
     let row = |Account { id, owner, settings, halt, .. }: &Account| {
         let source = match &settings.connection {
             Connection::Paper => "the watched markets; simulated options".into(),
-            Connection::ChainFile { path, .. } => path.display().to_string(),
+            Connection::ChainFile(files) => {
+                Vec::from_iter(files.iter().map(|file| file.path.display().to_string())).join(" ")
+            }
             Connection::CandleFile(file) => file.path.display().to_string(),
             Connection::Venue(link) => {
                 let mut parts = vec![link.key_env.as_str(), link.secret_env.as_str()];

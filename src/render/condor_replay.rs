@@ -7,12 +7,12 @@ use std::{
 };
 
 use lastword_gate::{
-    options::{Condor, Usd},
+    options::{Right, Structure, Usd},
     units::Fraction,
 };
 use lastword_options::ExitRules;
 use lastword_research::condors::{CondorReport, Outcome, ReplayedCondor, Totals};
-use lastword_views::words::{evidence::ranked, or_dash, words};
+use lastword_views::words::{evidence::ranked, or_dash, strikes, words};
 use rust_decimal::Decimal;
 
 use super::layout::{heading, table, wrapped};
@@ -23,7 +23,13 @@ const REASONS_SHOWN: usize = 5;
 /// `spelled` gives a filter's name as the caller would write it.
 pub fn condor_replay(out: &mut impl Write, report: &CondorReport, spelled: impl Fn(&str) -> String) -> io::Result<()> {
     let CondorReport { ticker, from, to, .. } = report;
-    writeln!(out, "Paper trading {ticker} condors on {}, {from} to {to}", days(report.equity.len()))?;
+    let traded = match report.query.filters.structure() {
+        Structure::IronCondor => "condors",
+        Structure::PutSpread => "put spreads",
+        Structure::CallSpread => "call spreads",
+        Structure::IronFly => "iron flies",
+    };
+    writeln!(out, "Paper trading {ticker} {traded} on {}, {from} to {to}", days(report.equity.len()))?;
     let source = report.strategy.as_ref().map_or("the filters".into(), |name| format!("the strategy \"{name}\""));
     wrapped(out, "  Entry: ", &format!("the best match for {source}, by {}", words(report.query.rank_by)))?;
     wrapped(out, "  Exit:  ", &exit_rules(&report.exit_rules))?;
@@ -58,20 +64,13 @@ pub(super) fn fills(toward_mid: Fraction) -> String {
 }
 
 fn exit_rules(rules: &ExitRules) -> String {
-    let rules = [
-        rules.exit_at_profit_percent.map(|percent| format!("at {percent}% of the credit")),
-        rules.exit_at_loss_multiple.map(|times| format!("at a loss of {times} times the credit")),
-        rules.exit_at_dte.map(|days| format!("at {days} DTE")),
-        rules.exit_when_tested.then(|| "when a short strike is tested".into()),
-        rules.exit_before_delivery.then(|| "on the last day if it delivers shares".into()),
-    ];
-    let rules: Vec<_> = rules.into_iter().flatten().collect();
+    let rules = rules.in_words();
     if rules.is_empty() { "at expiry".into() } else { format!("{}, or else at expiry", rules.join(", ")) }
 }
 
 fn trades(out: &mut impl Write, trades: &[ReplayedCondor]) -> io::Result<()> {
     let row = |(trade, number): (&ReplayedCondor, usize)| {
-        let Condor { root, put, call } = &trade.condor;
+        let condor = &trade.condor;
         let ending = match trade.outcome {
             Outcome::Open => "still open".into(),
             Outcome::Exited => words(or_dash(trade.reason.as_ref()).trim_start_matches("standing rule ")),
@@ -82,9 +81,9 @@ fn trades(out: &mut impl Write, trades: &[ReplayedCondor]) -> io::Result<()> {
             number.to_string(),
             trade.opened.to_string(),
             or_dash(trade.closed),
-            format!("{root} {}", put.expiry),
-            format!("{}/{}", put.long, put.short),
-            format!("{}/{}", call.short, call.long),
+            format!("{} {}", condor.root, condor.first_expiry()),
+            or_dash(strikes(condor, Right::Put)),
+            or_dash(strikes(condor, Right::Call)),
             trade.qty.to_string(),
             format!("{:.2}", trade.net_credit.to_decimal()),
             dollars(trade.max_loss),

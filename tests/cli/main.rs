@@ -13,6 +13,7 @@ mod league;
 mod limits;
 mod mcp;
 mod mcp_candles;
+mod mcp_chains;
 mod mcp_client;
 mod models;
 mod reference;

@@ -23,7 +23,7 @@ fn every_schema_is_flat_and_plain() {
     let mut client = Client::start(&sandbox, "");
     client.send("tools/list", json!({}));
     let tools = client.receive()["result"]["tools"].take();
-    assert_eq!(tools.as_array().unwrap().len(), 14);
+    assert_eq!(tools.as_array().unwrap().len(), 16);
     tools.as_array().unwrap().iter().for_each(|tool| check(&tool["inputSchema"]));
     client.send_call("approve", json!({}));
     assert_eq!(client.receive()["error"]["code"], -32602);
@@ -64,6 +64,10 @@ fn each_refusal_has_a_code_and_changes_nothing() {
         (entry("/candidate/short_put", json!(481.3)), "INVALID_CANDIDATE"),
         (entry("/candidate/long_call", Value::Null), "INVALID_CANDIDATE: `candidate.long_call` is required"),
         (entry("/candidate/expiry", json!("2020-01-17")), "INVALID_CANDIDATE: the expiry 2020-01-17 has passed"),
+        (entry("/candidate/structure", json!("put_spread")), "INVALID_CANDIDATE: `candidate.structure`"),
+        (json!({"action": "propose_exit", "position_id": "p", "limit_price": -1}), "INVALID_ARGUMENT: `limit_price`"),
+        (json!({"action": "propose_exit", "position_id": "p", "side": "both"}), "INVALID_ARGUMENT: `side`"),
+        (json!({"action": "cancel", "order_id": "none"}), "INVALID_ARGUMENT: this account has no order"),
         (json!({"action": "list", "limit": 0}), "INVALID_ARGUMENT: `limit`"),
         (json!({"action": "list", "limit": 51}), "INVALID_ARGUMENT: `limit`"),
         (json!({"action": "list", "status": "filled"}), "INVALID_ARGUMENT: `status`"),
@@ -172,7 +176,7 @@ async fn a_process_killed_between_the_halves_of_a_full_roll_resumes_it() {
     drop(client);
     database.run("DROP TRIGGER hold").await.unwrap();
 
-    let mut client = Client::start(&sandbox, "--account paper-sim-2025-04-01");
+    let mut client = Client::start(&sandbox, "--account paper-chains");
     let (orders, rolled) = (client.list("get_orders", "orders"), client.list("get_positions", "positions").remove(0));
     let kinds: Vec<_> =
         orders.iter().map(|order| format!("{} {}", order["type"], order["status"]).replace('"', "")).collect();

@@ -30,7 +30,7 @@ async def whole_life(client):
         assert (order["proposal_id"], order["status"]) == (proposal["id"], "filled")
         return order
 
-    assert len((await client.list_tools()).tools) == 9
+    assert len((await client.list_tools()).tools) == 11
     run = await call("optimize_iron_condors", ticker="SPY")
     strategy = (await call("save_strategy", run_id=run["run_id"], rank=2, name="monthly"))["saved_strategy_id"]
     scan = await call("find_iron_condors", ticker="SPY", saved_strategy_id=strategy)

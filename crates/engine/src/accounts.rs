@@ -1,18 +1,13 @@
 //! Making accounts, and changing their limits.
 
-use std::path::Path;
-
 use jiff::Timestamp;
-use lastword_files::DateOrder;
 use lastword_gate::{
     account::Limits,
     ids::{AccountId, UserName},
     number::Within,
-    options::new_york_date,
     proposal::Autonomy,
     wrapper::clipped,
 };
-use lastword_options::Chain;
 use lastword_store::{Account, AccountSettings, Actor, Connection, Control, Store, StoreError, VenueLink};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
@@ -27,10 +22,6 @@ pub enum AccountError {
     Name(#[from] lastword_gate::ids::InvalidName),
     #[error("{0}")]
     Invalid(String),
-    #[error(
-        "account {0} does not trade this ticker from a saved chain, or has already traded a later one; choose another --account"
-    )]
-    NotAChainAccount(AccountId),
 }
 
 /// A change to an account. What it does not name stays as it is.
@@ -41,57 +32,11 @@ pub struct AccountChange {
     pub limits: Vec<(String, String)>,
 }
 
-/// A paper account that trades one saved option chain.
-pub struct ChainAccount<'a> {
-    /// `None` names it after the chain's ticker and day.
-    pub name: Option<AccountId>,
-    pub path: &'a Path,
-    pub chain: &'a Chain,
-    pub date_order: Option<DateOrder>,
-}
-
 /// The account that is used when none is named.
 pub async fn default_paper(store: &Store) -> Result<Account, AccountError> {
     let account = Account::paper("paper".parse()?, Limits::default());
     store.add_account(&account).await?;
     Ok(store.account(&account.id).await?)
-}
-
-/// The paper account for a saved chain, named after its ticker and day unless `name` is given. Its clock starts at the
-/// quote's time when it is first made, and runs on from there in every process.
-pub async fn on_chain(store: &Store, wanted: ChainAccount<'_>, now: Timestamp) -> Result<Account, AccountError> {
-    let ChainAccount { name, path, chain, date_order } = wanted;
-    let Chain { ticker, spot, as_of, .. } = chain;
-    let id = match name {
-        Some(name) => name,
-        None => format!("paper-{ticker}-{}", new_york_date(*as_of)).to_lowercase().parse()?,
-    };
-    let day_first = date_order.map(|order| order == DateOrder::Dmy);
-    let connection =
-        Connection::ChainFile { path: path.to_owned(), ticker: ticker.clone(), spot: *spot, as_of: *as_of, day_first };
-    let clock_offset = as_of.duration_since(now);
-    let mut fresh = Account { clock_offset, ..Account::paper(id.clone(), Limits::default()) };
-    fresh.settings.connection = connection.clone();
-    store.add_account(&fresh).await?;
-
-    let move_on = |account: &mut Account| {
-        if can_move_on_to(chain, &account.settings.connection) {
-            account.settings.connection = connection.clone();
-            // The clock never goes back, which would revive expired proposals.
-            account.clock_offset = account.clock_offset.max(clock_offset);
-        }
-    };
-    let account = store.change_account(&id, move_on).await?;
-    if account.settings.connection != connection {
-        return Err(AccountError::NotAChainAccount(id));
-    }
-    Ok(account)
-}
-
-/// Whether an account trades a saved chain of the same ticker, from the same day or an earlier one.
-fn can_move_on_to(chain: &Chain, connection: &Connection) -> bool {
-    let Connection::ChainFile { ticker, as_of, .. } = connection else { return false };
-    *ticker == chain.ticker && new_york_date(*as_of) <= new_york_date(chain.as_of)
 }
 
 /// Adds a user's own paper account. Its name starts with theirs, so a clash tells them nothing about anyone else's.

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use lastword_files::{ChainOptions, DateOrder};
 use lastword_gate::{
     ids::AccountId,
     names::Venue,
@@ -138,11 +137,7 @@ pub fn options_broker(
         }
         Connection::Paper => QuoteSource::Simulated,
         Connection::CandleFile(_) => return Err(ConnectError::NoOptions(account.id.clone())),
-        Connection::ChainFile { path, ticker, spot, as_of, day_first } => {
-            let date_order = day_first.map(|day_first| if day_first { DateOrder::Dmy } else { DateOrder::Mdy });
-            let options = ChainOptions { ticker: Some(ticker), spot: Some(spot), as_of: Some(as_of), date_order };
-            QuoteSource::File(path, options)
-        }
+        Connection::ChainFile(files) => QuoteSource::Files(files.into_iter().map(Into::into).collect()),
     };
     Ok(Arc::new(PaperOptions::new(quotes)))
 }

@@ -3,6 +3,7 @@
 mod candle_layout;
 mod candles;
 mod chains;
+mod events;
 mod funding;
 mod json_rows;
 mod names;
@@ -32,6 +33,8 @@ use self::{
 
 pub use candles::{CandleOptions, Gap, Series, read_candles};
 pub use chains::{ChainHistory, ChainOptions, quote_time, read_chain, read_history};
+pub use chains::{describe_chain, file_stamp, follow_chain, read_saved_chain};
+pub use events::{Event, read_events};
 pub use funding::read_funding;
 pub use names::{Holds, fetched_funding_path, freqtrade_symbol, funding_beside};
 pub use signals::{SignalFile, SignalRow, read_signals};

@@ -20,6 +20,12 @@ pub fn trading_days_back_from(day: Date) -> impl Iterator<Item = Date> {
     day.series((-1).day()).filter(|day| is_trading_day(*day))
 }
 
+/// Whether options of this date are the month's standard ones: those of its third Friday, or of the day that stands for it.
+pub fn is_monthly_expiry(day: Date) -> bool {
+    let last_trading_day = |day| trading_days_back_from(day).next();
+    day.nth_weekday_of_month(3, Weekday::Friday).is_ok_and(|friday| last_trading_day(friday) == last_trading_day(day))
+}
+
 /// From the opening bell to the closing one. `None` if the market does not open that day.
 pub fn regular_hours(day: Date) -> Option<Range<Timestamp>> {
     if !is_trading_day(day) {
@@ -82,6 +88,13 @@ mod tests {
         assert_eq!(utc(date(2025, 12, 24)).unwrap(), ["14:30", "18:00"]);
         // Independence Day is a Saturday, so its eve is the holiday.
         assert_eq!(utc(date(2026, 7, 3)), None);
+    }
+
+    #[test]
+    fn a_monthly_is_the_third_friday_or_the_day_that_stands_for_it() {
+        // A Friday, the eve of Good Friday, and a Saturday from when monthlies were dated so.
+        assert!([date(2023, 10, 20), date(2025, 4, 17), date(2014, 8, 16)].into_iter().all(is_monthly_expiry));
+        assert!(![date(2023, 10, 13), date(2023, 10, 19), date(2023, 10, 27)].into_iter().any(is_monthly_expiry));
     }
 
     #[test]

@@ -3,11 +3,13 @@
 use jiff::{Timestamp, civil::Date};
 use lastword_gate::{
     ids::{CandidateId, Symbol},
-    options::{Condor, Headroom, NetCredit, OptionLeg, PerShare, Right, Root, Spread, Usd, market_price},
+    options::{
+        Condor, Headroom, Held, NetCredit, OptionLeg, PerShare, Right, Root, Spread, Structure, Usd, market_price,
+    },
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Chain, Expiry, Feed, pricing::Greeks, six_places};
+use crate::{Chain, Events, Expiry, Feed, SpotSource, pricing::Greeks, six_places};
 
 pub(crate) const SHARES_PER_CONTRACT: f64 = 100.0;
 
@@ -44,18 +46,24 @@ impl Assumptions {
     }
 }
 
-/// Money and greeks are for one condor.
+/// Money and greeks are for one condor. A lone spread has no strikes on its other side.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Candidate {
     pub candidate_id: Option<CandidateId>,
     pub ticker: Symbol,
+    #[serde(default)]
+    pub structure: Structure,
     pub root: Root,
     pub expiry: Date,
     pub dte: i32,
-    pub long_put: PerShare,
-    pub short_put: PerShare,
-    pub short_call: PerShare,
-    pub long_call: PerShare,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub long_put: Option<PerShare>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub short_put: Option<PerShare>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub short_call: Option<PerShare>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub long_call: Option<PerShare>,
     pub net_credit: NetCredit,
     pub mid_credit: NetCredit,
     pub max_loss: Usd,
@@ -63,19 +71,23 @@ pub struct Candidate {
     pub pop: Option<f64>,
     pub expected_value: Option<Usd>,
     pub assumed_volatility: Option<f64>,
-    pub break_evens: [PerShare; 2],
+    pub break_evens: Vec<PerShare>,
     pub short_put_delta: Option<f64>,
     pub short_call_delta: Option<f64>,
     pub greeks: Option<Greeks>,
     pub min_open_interest: Option<u64>,
+    #[serde(default)]
+    pub events: Events,
     pub spot: PerShare,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spot_source: Option<SpotSource>,
     pub quote_time: Timestamp,
     pub feed: Feed,
     pub max_qty: u32,
 }
 
 impl Candidate {
-    /// At `credit`, or else at the natural price. `None` if a leg is not quoted.
+    /// At `credit`, or else at the natural price. `None` if a leg is not quoted. Its events are left unknown.
     pub fn of(
         chain: &Chain,
         condor: &Condor,
@@ -83,54 +95,78 @@ impl Candidate {
         assumptions: &Assumptions,
         headroom: &Headroom,
     ) -> Option<Candidate> {
-        let Condor { root, put, call } = condor.clone();
-        let expiry = chain.expiry(&root, put.expiry)?;
+        let expiry_of = |date| chain.expiry(&condor.root, date);
+        let first = expiry_of(condor.first_expiry())?;
         let legs = condor.opening_legs(None);
         let (natural, mid_credit) = market_price(&legs, chain).ok()?;
         let net_credit = credit.unwrap_or(natural);
-        let cushion = PerShare::from_units(net_credit.units());
-        let max_loss = (condor.worst_case() - cushion).for_contracts(1);
-        let break_evens = [put.short - cushion, call.short + cushion];
+        let cushion = net_credit.cushion();
+        let max_loss = (condor.worst_case() - cushion).for_contracts(1).max(Usd::ZERO);
         let owed = legs.iter().map(|OptionLeg { symbol, action }| {
-            assumptions
-                .fair_value(expiry, symbol.right, symbol.strike)
-                .map(|value| if action.is_buy() { -value } else { value })
+            let value = assumptions.fair_value(expiry_of(symbol.expiry)?, symbol.right, symbol.strike)?;
+            Some(if action.is_buy() { -value } else { value })
         });
-        let fees = assumptions.fee_per_contract.times(4);
-        let short_delta = |right| chain.greeks(&condor.contracts(right)[0]).map(|greeks| six_places(greeks.delta));
+        let fees: Usd = legs.iter().map(|_| assumptions.fee_per_contract).sum();
+        let short_delta = |right| Some(six_places(chain.greeks(&condor.vertical(right)?.short)?.delta));
         Some(Candidate {
             candidate_id: None,
             ticker: chain.ticker.clone(),
-            root,
-            expiry: expiry.date,
-            dte: expiry.dte,
-            long_put: put.long,
-            short_put: put.short,
-            short_call: call.short,
-            long_call: call.long,
+            structure: condor.structure(),
+            root: condor.root.clone(),
+            expiry: first.date,
+            dte: first.dte,
+            long_put: condor.put.map(|put| put.long),
+            short_put: condor.put.map(|put| put.short),
+            short_call: condor.call.map(|call| call.short),
+            long_call: condor.call.map(|call| call.long),
             net_credit,
             mid_credit,
             max_loss,
             return_on_risk: six_places(net_credit.units() as f64 / max_loss.units() as f64),
-            pop: expiry.chance_between(break_evens[0], break_evens[1]).map(six_places),
+            pop: chance_of_profit(chain, condor, cushion).map(six_places),
             expected_value: owed.sum::<Option<PerShare>>().map(|owed| (cushion - owed).for_contracts(1) - fees),
-            assumed_volatility: assumptions.volatility_for(expiry).map(six_places),
-            break_evens,
+            assumed_volatility: assumptions.volatility_for(first).map(six_places),
+            break_evens: condor.verticals().map(|vertical| vertical.break_even(cushion)).collect(),
             short_put_delta: short_delta(Right::Put),
             short_call_delta: short_delta(Right::Call),
             greeks: net_greeks(chain, condor, 1),
             min_open_interest: legs.iter().map(|leg| chain.listed(&leg.symbol)?.open_interest).min().flatten(),
+            events: Events::default(),
             spot: chain.spot,
+            spot_source: chain.spot_source,
             quote_time: chain.as_of,
             feed: chain.feed,
             max_qty: headroom.max_qty(max_loss),
         })
     }
 
-    pub fn condor(&self) -> Condor {
-        let put = Spread { expiry: self.expiry, short: self.short_put, long: self.long_put };
-        Condor { root: self.root.clone(), put, call: Spread { short: self.short_call, long: self.long_call, ..put } }
+    /// The figures of what is held, or would be after a roll, at the credit that it has gathered.
+    pub fn of_held(chain: &Chain, held: &Held, assumptions: &Assumptions) -> Option<Candidate> {
+        let credit = held.cash.per_share(held.qty);
+        let candidate = Candidate::of(chain, &held.condor, Some(credit), assumptions, &Headroom::of(Usd::ZERO))?;
+        Some(Candidate { break_evens: held.break_evens(), ..candidate })
     }
+
+    pub fn condor(&self) -> Condor {
+        let spread = |short: Option<PerShare>, long: Option<PerShare>| {
+            Some(Spread { expiry: self.expiry, short: short?, long: long? })
+        };
+        Condor {
+            root: self.root.clone(),
+            put: spread(self.short_put, self.long_put),
+            call: spread(self.short_call, self.long_call),
+        }
+    }
+}
+
+/// The chance that no side expires past its break-even.
+pub(crate) fn chance_of_profit(chain: &Chain, condor: &Condor, credit: PerShare) -> Option<f64> {
+    let mut chance = 1.0;
+    for vertical in condor.verticals() {
+        let expiry = chain.expiry(&condor.root, vertical.expiry())?;
+        chance -= expiry.chance_beyond(vertical.right, vertical.break_even(credit))?;
+    }
+    Some(if credit > PerShare::ZERO { chance.max(0.0) } else { 0.0 })
 }
 
 pub(crate) fn net_greeks(chain: &Chain, condor: &Condor, qty: u32) -> Option<Greeks> {

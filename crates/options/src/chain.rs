@@ -37,6 +37,13 @@ impl Feed {
     }
 }
 
+/// Where a spot came from, if not from a quote of the underlying.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SpotSource {
+    PutCallParity,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Listed {
     pub strike: PerShare,
@@ -60,6 +67,7 @@ pub struct Chain {
     pub spot: PerShare,
     /// False if the underlying has neither a narrow quote nor a recent trade. No alert or rule goes by `spot` then.
     pub spot_is_current: bool,
+    pub spot_source: Option<SpotSource>,
     pub as_of: Timestamp,
     pub feed: Feed,
     /// As the quotes show them, unless the broker has said.
@@ -97,7 +105,7 @@ impl Chain {
             grouped.entry((expiry, root)).or_default()[right.pick(0, 1)].push(Listed { strike, quote, open_interest });
         }
         let expiry = |((date, root), mut sides): ((Date, Root), [Vec<Listed>; 2])| {
-            let years = root.settles_at(date).duration_since(as_of).as_secs_f64() / SECONDS_PER_YEAR;
+            let years = years_until(&root, date, as_of);
             for side in &mut sides {
                 side.sort_by_key(|listed| listed.strike);
                 side.dedup_by_key(|listed| listed.strike);
@@ -113,11 +121,27 @@ impl Chain {
             ticker,
             spot,
             spot_is_current: true,
+            spot_source: None,
             as_of,
             feed,
             ticks,
             expiries: grouped.into_iter().filter_map(expiry).collect(),
         }
+    }
+
+    /// The same quotes, around a spot that they themselves imply.
+    pub(crate) fn with_implied_spot(mut self, spot: PerShare) -> Chain {
+        for expiry in &mut self.expiries {
+            let years = years_until(&expiry.root, expiry.date, self.as_of);
+            expiry.forward = Forward::from_parity(&expiry.puts, &expiry.calls, spot, years);
+        }
+        Chain { spot, spot_source: Some(SpotSource::PutCallParity), ..self }
+    }
+
+    /// Some sources give none, and some give zero for every contract outside market hours.
+    pub(crate) fn has_open_interest(&self) -> bool {
+        let mut all = self.expiries.iter().flat_map(|expiry| expiry.puts.iter().chain(&expiry.calls));
+        all.any(|listed| listed.open_interest > Some(0))
     }
 
     /// By date, then root.
@@ -154,6 +178,11 @@ impl Chain {
         );
         Err(RefusalCode::MarketClosed.because(cause, "Use a chain that was taken during market hours."))
     }
+}
+
+/// The time from `now` until an expiry settles.
+pub(crate) fn years_until(root: &Root, expiry: Date, now: Timestamp) -> f64 {
+    root.settles_at(expiry).duration_since(now).as_secs_f64() / SECONDS_PER_YEAR
 }
 
 impl Quotes for Chain {
@@ -206,6 +235,12 @@ impl Expiry {
     /// The chance of expiring between two prices.
     pub fn chance_between(&self, low: PerShare, high: PerShare) -> Option<f64> {
         self.smile().map(|smile| smile.chance_below(high) - smile.chance_below(low))
+    }
+
+    /// The chance of expiring past `price`, on the side where a short of this right loses.
+    pub fn chance_beyond(&self, right: Right, price: PerShare) -> Option<f64> {
+        let below = self.smile()?.chance_below(price);
+        Some(right.pick(below, 1.0 - below))
     }
 
     pub fn at_the_money_volatility(&self) -> Option<f64> {

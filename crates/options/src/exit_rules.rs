@@ -41,6 +41,45 @@ pub struct ExitRules {
     pub exit_before_delivery: bool,
 }
 
+/// A saved strategy's exit rules. A position takes them with it when it opens, and they are approved with its entry.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StrategyRules {
+    pub exit_at_profit_percent: Option<Percent>,
+    pub exit_at_loss_multiple: Option<Ratio>,
+    pub exit_at_dte: Option<Within<0, 1000>>,
+    pub exit_when_tested: bool,
+}
+
+impl StrategyRules {
+    pub fn without(mut self, rule: ExitRule) -> StrategyRules {
+        match rule {
+            ExitRule::AtProfit => self.exit_at_profit_percent = None,
+            ExitRule::AtLoss => self.exit_at_loss_multiple = None,
+            ExitRule::AtDte => self.exit_at_dte = None,
+            ExitRule::WhenTested => self.exit_when_tested = false,
+            ExitRule::BeforeDelivery => {}
+        }
+        self
+    }
+
+    /// These, with `base` for each that is off.
+    pub fn over(self, base: StrategyRules) -> StrategyRules {
+        StrategyRules {
+            exit_at_profit_percent: self.exit_at_profit_percent.or(base.exit_at_profit_percent),
+            exit_at_loss_multiple: self.exit_at_loss_multiple.or(base.exit_at_loss_multiple),
+            exit_at_dte: self.exit_at_dte.or(base.exit_at_dte),
+            exit_when_tested: self.exit_when_tested || base.exit_when_tested,
+        }
+    }
+
+    /// These, where nothing else applies.
+    pub fn alone(&self) -> ExitRules {
+        let StrategyRules { exit_at_profit_percent, exit_at_loss_multiple, exit_at_dte, exit_when_tested } = *self;
+        let exit_before_delivery = false;
+        ExitRules { exit_at_profit_percent, exit_at_loss_multiple, exit_at_dte, exit_when_tested, exit_before_delivery }
+    }
+}
+
 impl Default for ExitRules {
     fn default() -> Self {
         ExitRules {
@@ -54,6 +93,36 @@ impl Default for ExitRules {
 }
 
 impl ExitRules {
+    /// The account's rules with a strategy's. The strategy's profit target is the one that counts. Of two rules that
+    /// protect, the sooner does, so that an agent's strategy cannot loosen the owner's.
+    pub fn with(&self, own: &StrategyRules) -> ExitRules {
+        let stops = [self.exit_at_loss_multiple, own.exit_at_loss_multiple].into_iter().flatten();
+        ExitRules {
+            exit_at_profit_percent: own.exit_at_profit_percent.or(self.exit_at_profit_percent),
+            exit_at_loss_multiple: stops.filter(|times| !times.get().is_zero()).min_by_key(|times| times.get()),
+            exit_at_dte: self.exit_at_dte.max(own.exit_at_dte),
+            exit_when_tested: self.exit_when_tested || own.exit_when_tested,
+            exit_before_delivery: self.exit_before_delivery,
+        }
+    }
+
+    /// The rules that apply to one of the account's positions.
+    pub fn for_position(&self, position: &Position) -> ExitRules {
+        position.opened_with.as_ref().map_or(*self, |strategy| self.with(&strategy.rules))
+    }
+
+    /// When each rule that is on closes, such as `at 21 DTE`.
+    pub fn in_words(&self) -> Vec<String> {
+        let rules = [
+            self.exit_at_profit_percent.map(|percent| format!("at {percent}% of the credit")),
+            self.exit_at_loss_multiple.map(|times| format!("at a loss of {times} times the credit")),
+            self.exit_at_dte.map(|days| format!("at {days} DTE")),
+            self.exit_when_tested.then(|| "when a short strike is tested".into()),
+            self.exit_before_delivery.then(|| "on the last day if it delivers shares".into()),
+        ];
+        rules.into_iter().flatten().collect()
+    }
+
     /// The rules that are set to 0, which would close a condor as soon as it opened. They count as off.
     pub fn set_to_zero(&self) -> Vec<ExitRule> {
         let settings = [

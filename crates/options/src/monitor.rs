@@ -4,12 +4,12 @@ use std::fmt;
 
 use jiff::{SignedDuration, Timestamp, civil::Date};
 use lastword_gate::{
-    options::{PerShare, Right, Root, Usd},
+    options::{PerShare, Right, Root, Structure, Usd, Vertical},
     trading_days::{regular_hours, trading_days_back_from},
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Position, PositionStatus};
+use crate::{ClosedBy, Position, PositionStatus};
 
 const MANAGE_AT_DTE: i32 = 21;
 const LAST_CALL: SignedDuration = SignedDuration::from_mins(90);
@@ -48,47 +48,58 @@ impl fmt::Display for Alert {
 impl Position {
     pub(crate) fn alerts(&self, gain: Option<Usd>, spot: Option<PerShare>, now: Timestamp) -> Vec<Alert> {
         let condor = &self.held.condor;
-        let is_short = |right: Right| self.held.holds(&condor.contracts(right)[0]) > 0;
-        let room =
-            |right: Right| spot.filter(|_| is_short(right)).map(|spot| right.beyond(condor.side(right).short, spot));
-        let is_ending =
-            |right: Right| is_short(right) && now >= last_close(&condor.root, condor.side(right).expiry) - LAST_CALL;
+        let short = |right: Right| condor.vertical(right).filter(|vertical| self.held.holds(&vertical.short) > 0);
+        let room = |right: Right| Some(right.beyond(self.tested_at(&short(right)?), spot?));
+        let is_call_in_the_money = short(Right::Call).zip(spot).is_some_and(|(call, spot)| call.short.strike < spot);
+        let is_ending = |right: Right| {
+            short(right).is_some_and(|vertical| now >= last_close(&condor.root, vertical.expiry()) - LAST_CALL)
+        };
         let alerts = [
             (Alert::HalfEarned, gain.is_some_and(|gain| gain.times(2) >= self.profit_basis())),
             (Alert::LostTwice, gain.is_some_and(|gain| -gain >= self.loss_basis().times(2))),
             (Alert::ThreeWeeksLeft, self.dte(now) <= MANAGE_AT_DTE),
             (Alert::PutTested, room(Right::Put).is_some_and(|room| room <= PerShare::ZERO)),
             (Alert::CallTested, room(Right::Call).is_some_and(|room| room <= PerShare::ZERO)),
-            (
-                Alert::DividendRisk,
-                condor.root.delivers_shares() && room(Right::Call).is_some_and(|room| room < PerShare::ZERO),
-            ),
+            (Alert::DividendRisk, condor.root.delivers_shares() && is_call_in_the_money),
             (Alert::LastDay, Right::BOTH.into_iter().any(is_ending)),
         ];
         alerts.into_iter().filter(|(_, applies)| self.has_legs && *applies).map(|(alert, _)| alert).collect()
     }
 
-    /// The sides that are past their expiry, and still on our books.
-    pub fn expired_sides(&self, now: Timestamp) -> Vec<Right> {
-        let condor = &self.held.condor;
-        let has_expired = |right: &Right| {
-            let [short, _] = condor.contracts(*right);
-            self.has_legs && self.held.holds(&short) > 0 && condor.root.settles_at(short.expiry) <= now
+    /// The price at which a side counts as tested. A fly starts at its short strike, so it is tested at its break-even.
+    pub(crate) fn tested_at(&self, vertical: &Vertical) -> PerShare {
+        if self.held.condor.structure() == Structure::IronFly {
+            vertical.break_even(self.cumulative_credit().cushion().max(PerShare::ZERO))
+        } else {
+            vertical.short.strike
+        }
+    }
+
+    /// The sides that are past their expiry, and still on our books. The earlier comes first.
+    pub fn expired_sides(&self, now: Timestamp) -> Vec<Vertical> {
+        let has_expired = |Vertical { short, .. }: &Vertical| {
+            self.has_legs && self.held.holds(short) > 0 && short.root.settles_at(short.expiry) <= now
         };
-        Right::BOTH.into_iter().filter(has_expired).collect()
+        let mut expired: Vec<_> = self.held.condor.verticals().filter(has_expired).collect();
+        expired.sort_by_key(Vertical::expiry);
+        expired
     }
 
     /// Pays what one side is worth at `price`, in cash. With no price, the result is unknown.
-    pub fn settle(&mut self, right: Right, price: Option<PerShare>, now: Timestamp) {
-        let condor = self.held.condor.clone();
+    pub fn settle(&mut self, vertical: Vertical, price: Option<PerShare>, now: Timestamp) {
+        let right = vertical.right;
         let qty = self.held.qty;
         if let Some(price) = price {
-            self.held.cash = self.held.cash - condor.owed_at(right, price).for_contracts(qty);
+            self.held.cash = self.held.cash - vertical.owed_at(price).for_contracts(qty);
+            if self.outlive(&vertical) {
+                self.note = Some(format!("Its {right}s expired with the underlying at {price}."));
+                return;
+            }
             self.settled.insert(right);
         }
-        self.held.missing.extend(condor.contracts(right).map(|contract| (contract, qty)));
+        self.held.missing.extend(vertical.contracts().map(|contract| (contract, qty)));
         let expired = if self.held.legs().is_empty() {
-            self.close(now);
+            self.close(Some(ClosedBy::Expiry), now);
             "It expired".to_owned()
         } else {
             self.status = PositionStatus::Broken;
@@ -98,6 +109,16 @@ impl Position {
             Some(price) => format!("{expired} with the underlying at {price}."),
             None => format!("{expired} on a day with no price, so the result is unknown."),
         });
+    }
+
+    /// Goes on as a lone spread, if its other side expires after `expired`. Returns whether it does.
+    pub(crate) fn outlive(&mut self, expired: &Vertical) -> bool {
+        let left = self.held.condor.without_side(expired.right).filter(|left| left.first_expiry() > expired.expiry());
+        let Some(left) = left else { return false };
+        self.held.condor = left;
+        // The other side has its own last weeks and its own last day.
+        self.raised.retain(|alert| !matches!(alert, Alert::ThreeWeeksLeft | Alert::LastDay));
+        true
     }
 }
 

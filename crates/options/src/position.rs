@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use lastword_gate::{
-    ids::{PositionId, ProposalId, Symbol},
+    ids::{PositionId, ProposalId, StrategyId, Symbol},
     options::{Condor, Contract, Held, NetCredit, OptionLeg, OrderPurpose, Right, SpreadOrder, Usd, new_york_date},
+    proposal::Approver,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{ExitWish, FailedTry, monitor::Alert};
+use crate::{ExitRule, ExitWish, FailedTry, StrategyRules, monitor::Alert};
 
-lastword_gate::named_by_serde!(PositionStatus);
+lastword_gate::named_by_serde!(PositionStatus, ClosedBy);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -22,6 +23,41 @@ pub enum PositionStatus {
     /// The broker no longer holds one of its legs.
     Broken,
     Closed,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ClosedBy {
+    Agent,
+    Owner,
+    Flatten,
+    Expiry,
+    /// A full roll whose second half did not open.
+    FailedRoll,
+    /// Its legs went at the broker, with no order of ours.
+    Broker,
+    #[serde(untagged)]
+    Rule(ExitRule),
+}
+
+impl From<Approver> for ClosedBy {
+    fn from(approver: Approver) -> ClosedBy {
+        if approver == Approver::Agent { ClosedBy::Agent } else { ClosedBy::Owner }
+    }
+}
+
+/// The saved strategy that found a position, as it was at the time.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OpenedWith {
+    pub id: StrategyId,
+    pub name: String,
+    pub rules: StrategyRules,
+}
+
+impl OpenedWith {
+    pub fn sets(&self, rule: ExitRule) -> bool {
+        self.rules.without(rule) != self.rules
+    }
 }
 
 /// The stored step of a full roll: the old legs are closed, and these are still to be ordered.
@@ -67,6 +103,12 @@ pub struct Position {
     pub exit_wish: Option<ExitWish>,
     #[serde(default)]
     pub failed_exit: Option<FailedTry>,
+    pub opened_with: Option<OpenedWith>,
+    /// The position that it was split from.
+    pub part_of: Option<PositionId>,
+    /// Whose exit was ordered last.
+    pub last_exit_by: Option<ClosedBy>,
+    pub closed_by: Option<ClosedBy>,
 }
 
 impl Position {
@@ -107,7 +149,17 @@ impl Position {
             note: None,
             exit_wish: None,
             failed_exit: None,
+            opened_with: None,
+            part_of: None,
+            last_exit_by: None,
+            closed_by: None,
         }
+    }
+
+    /// Spreads that were opened elsewhere, for the credit that `held` has as its cash.
+    pub fn adopted(id: PositionId, ticker: Symbol, held: Held, now: Timestamp) -> Position {
+        let opening_credit = Some(held.cash.per_share(held.qty));
+        Position { opening_credit, ..Position::new(id, ticker, held, now) }
     }
 
     /// It has legs, and no order is working on it.
@@ -129,7 +181,7 @@ impl Position {
     pub fn begin(&mut self, order: &SpreadOrder) {
         self.status =
             if order.purpose == OrderPurpose::Exit { PositionStatus::Closing } else { PositionStatus::Rolling };
-        self.reserved = order.max_loss;
+        self.reserved = if order.adds_risk() { order.max_loss } else { Usd::ZERO };
         self.reopening = None;
         if self.held.is_whole() {
             self.note = None;
@@ -160,6 +212,7 @@ impl Position {
             return part;
         }
         self.become_idle();
+        self.drop_met_wish();
         // Why an exit failed is kept with its wish, and ends with it.
         if let Some(why) = order.note.as_ref().filter(|_| order.purpose != OrderPurpose::Exit) {
             self.note = Some(format!("Its last order was {}: {why}.", order.status));
@@ -184,9 +237,9 @@ impl Position {
             self.exit_wish.take_if(|wish| matches!(wish, ExitWish::Confirmed { .. }));
         }
         let was_left_for_want_of_a_bid = |leg: &OptionLeg| {
-            let [short, wing] = self.held.condor.contracts(leg.symbol.right);
+            let vertical = self.held.condor.vertical(leg.symbol.right);
             let is_ordered = |contract: &Contract| order.legs.iter().any(|ordered| ordered.symbol == *contract);
-            leg.symbol == wing && is_ordered(&short) && !is_ordered(&wing)
+            vertical.is_some_and(|it| leg.symbol == it.long && is_ordered(&it.short) && !is_ordered(&it.long))
         };
         if self.held.hedging.is_empty() && self.held.legs().iter().all(was_left_for_want_of_a_bid) {
             self.leave_wings(now);
@@ -196,7 +249,7 @@ impl Position {
     /// Closes a position of which only worthless wings are left.
     pub fn leave_wings(&mut self, now: Timestamp) {
         self.left_to_expire.extend(self.held.legs().into_iter().map(|wing| wing.symbol));
-        self.close(now);
+        self.close(self.last_exit_by, now);
     }
 
     pub(crate) fn become_idle(&mut self) {
@@ -206,7 +259,7 @@ impl Position {
 
     /// A roll whose second half fails is closed, not rolled.
     pub fn abandon_roll(&mut self, why: &str, now: Timestamp) {
-        self.close(now);
+        self.close(Some(ClosedBy::FailedRoll), now);
         self.note = Some(format!("The roll closed the old legs and did not open the new ones: {why}."));
     }
 
@@ -242,7 +295,14 @@ impl Position {
         self.book(order);
         let old = self.held.condor.clone();
         match &order.purpose {
-            OrderPurpose::Exit => self.close(now),
+            OrderPurpose::Exit => match self.left_by(order) {
+                Some(left) => {
+                    self.held.condor = left;
+                    self.become_idle();
+                    self.drop_met_wish();
+                }
+                None => self.close(self.last_exit_by, now),
+            },
             OrderPurpose::RollClose { then_open, credit } => {
                 self.has_legs = false;
                 self.reopening =
@@ -258,15 +318,18 @@ impl Position {
             }
         }
         if !matches!(order.purpose, OrderPurpose::RollOpen(_)) {
-            let kept = Right::BOTH.map(|right| self.held.condor.contracts(right)[1].clone());
-            let is_left = |long: &Contract| {
-                !(self.has_legs && kept.contains(long))
-                    && order.legs.iter().all(|leg| leg.symbol != *long || leg.action.opens())
-            };
-            let left: Vec<_> =
-                Right::BOTH.map(|right| old.contracts(right)[1].clone()).into_iter().filter(is_left).collect();
+            let is_kept = |wing: &Contract| self.has_legs && self.held.condor.verticals().any(|it| it.long == *wing);
+            let is_sold = |wing: &Contract| order.legs.iter().any(|leg| leg.symbol == *wing && !leg.action.opens());
+            let wings = old.verticals().map(|vertical| vertical.long);
+            let left: Vec<_> = wings.filter(|wing| !is_kept(wing) && !is_sold(wing)).collect();
             self.left_to_expire.extend(left);
         }
+    }
+
+    /// The side whose short an exit does not buy back, if there is one.
+    fn left_by(&self, exit: &SpreadOrder) -> Option<Condor> {
+        let mut bought_back = exit.legs.iter().filter(|leg| leg.action.is_buy()).map(|leg| leg.symbol.right);
+        bought_back.try_fold(self.held.condor.clone(), |left, right| left.without_side(right))
     }
 
     fn book(&mut self, order: &SpreadOrder) {
@@ -276,7 +339,8 @@ impl Position {
         }
     }
 
-    pub(crate) fn close(&mut self, now: Timestamp) {
+    pub(crate) fn close(&mut self, by: Option<ClosedBy>, now: Timestamp) {
+        self.closed_by = by;
         self.status = PositionStatus::Closed;
         self.has_legs = false;
         self.closed_at = Some(now);
@@ -287,12 +351,17 @@ impl Position {
     }
 
     fn split_off(&mut self, id: PositionId, qty: u32) -> Position {
-        let [cash, fees, reserved] =
-            [self.held.cash, self.fees, self.reserved].map(|whole| whole.share(qty, self.held.qty));
-        let part = Position { id, held: Held { qty, cash, ..self.held.clone() }, fees, reserved, ..self.clone() };
+        let part = Position {
+            id,
+            part_of: Some(self.id.clone()),
+            held: self.held.portion(qty),
+            fees: self.fees.share(qty, self.held.qty),
+            reserved: self.reserved.share(qty, self.held.qty),
+            ..self.clone()
+        };
         self.held.qty -= qty;
-        self.held.cash = self.held.cash - cash;
-        self.fees = self.fees - fees;
+        self.held.cash = self.held.cash - part.held.cash;
+        self.fees = self.fees - part.fees;
         part
     }
 }

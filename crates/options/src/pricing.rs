@@ -31,6 +31,11 @@ pub struct Greeks {
 }
 
 impl Greeks {
+    /// One that is unknown makes the whole unknown.
+    pub fn sum(parts: impl IntoIterator<Item = Option<Greeks>>) -> Option<Greeks> {
+        Greeks::net(parts.into_iter().map(|greeks| (greeks, 1.0)))
+    }
+
     /// The sum of several holdings, each with its signed number of shares. One unknown leg makes the whole unknown.
     pub(crate) fn net(holdings: impl Iterator<Item = (Option<Greeks>, f64)>) -> Option<Greeks> {
         let mut net = Greeks::default();
@@ -68,6 +73,17 @@ impl Forward {
         forwards.sort_by(f64::total_cmp);
         let forward = *forwards.get(forwards.len() / 2)?;
         (forward > 0.0 && forward.is_finite()).then_some(Forward { spot, forward, discount, years })
+    }
+
+    /// The same rate and yield, with the underlying at `spot` and `years` left.
+    pub(crate) fn moved_to(&self, spot: f64, years: f64) -> Forward {
+        let left = years / self.years;
+        Forward {
+            spot,
+            forward: spot * (self.forward / self.spot).powf(left),
+            discount: self.discount.powf(left),
+            years,
+        }
     }
 
     /// Today's value.

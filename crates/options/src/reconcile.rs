@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::ids::Symbol;
-use lastword_gate::options::{Contract, OrderPurpose, Right, SpreadOrder};
+use lastword_gate::options::{Contract, OrderPurpose, PerShare, Right, SpreadOrder, Vertical};
 
-use crate::Position;
+use crate::{ClosedBy, Position};
 
 /// A position is closed only if all of it is still gone this long after it was first missed.
 const CONFIRMED_GONE_AFTER: SignedDuration = SignedDuration::from_secs(60);
@@ -17,6 +17,8 @@ const SHARES_PER_CONTRACT: u64 = 100;
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Holdings {
     pub contracts: BTreeMap<Contract, i64>,
+    /// What each contract was opened at on average, where the broker says.
+    pub entry_prices: BTreeMap<Contract, PerShare>,
     pub shares: BTreeMap<Symbol, i64>,
 }
 
@@ -76,6 +78,12 @@ impl Position {
     /// the underlying.
     pub fn observe(&mut self, shortfall: &Shortfall, shares: i64, fates: &BTreeMap<Contract, LegFate>, now: Timestamp) {
         self.held.missing = shortfall.iter().cloned().collect();
+        if let Some(right) = self.outlive_worthless_side(fates) {
+            self.become_idle();
+            self.broken_since = None;
+            self.note = Some(format!("Its {right}s expired worthless."));
+            return;
+        }
         self.held.hedging = self.wings_that_hedge(shares);
         self.become_idle();
         if shortfall.is_empty() {
@@ -101,16 +109,30 @@ impl Position {
         if self.held.legs().is_empty() && now.duration_since(since) >= CONFIRMED_GONE_AFTER {
             // Legs that expired cost nothing, so the result is known.
             self.held.missing.retain(|contract, _| fates.get(contract) != Some(&LegFate::Expired));
-            self.close(now);
+            self.close(Some(if self.held.missing.is_empty() { ClosedBy::Expiry } else { ClosedBy::Broker }), now);
         }
+    }
+
+    /// Drops a side if it has expired, and is all that is missing from a position whose other side runs on.
+    fn outlive_worthless_side(&mut self, fates: &BTreeMap<Contract, LegFate>) -> Option<Right> {
+        let has_expired = |leg: &Contract| {
+            fates.get(leg) == Some(&LegFate::Expired) && self.held.missing.get(leg) == Some(&self.held.qty)
+        };
+        let expired = self.held.condor.verticals().find(|it| has_expired(&it.short) && has_expired(&it.long))?;
+        let is_all_that_is_gone = self.held.missing.len() == 2 && self.held.closed.is_empty();
+        if !(is_all_that_is_gone && self.outlive(&expired)) {
+            return None;
+        }
+        self.held.missing.clear();
+        self.held.hedging.clear();
+        Some(expired.right)
     }
 
     /// An assigned put leaves shares, and an assigned call leaves them short. Either way its wing now caps their loss.
     /// The broker may not name the assignment until the next day, so any short that is gone counts.
     fn wings_that_hedge(&self, shares: i64) -> BTreeMap<Contract, u32> {
         let mut hedging = BTreeMap::new();
-        for right in Right::BOTH {
-            let [short, wing] = self.held.condor.contracts(right);
+        for Vertical { right, short, long: wing } in self.held.condor.verticals() {
             let exposed = right.pick(shares.max(0), shares.min(0)).unsigned_abs();
             let needed = u32::try_from(exposed.div_ceil(SHARES_PER_CONTRACT)).unwrap_or(u32::MAX);
             let gone = self.held.missing.get(&short).copied().unwrap_or(0);
@@ -147,6 +169,7 @@ impl Position {
         }
         position.has_legs = true;
         position.closed_at = None;
+        position.closed_by = None;
         if position.held.is_whole() {
             position.held.hedging.clear();
             position.broken_since = None;

@@ -16,29 +16,30 @@ const DELTA_BANDS: f64 = 20.0;
 pub struct Shape {
     pub min_dte: i32,
     pub max_dte: i32,
-    /// From the first, up to but not including the second.
-    pub put_delta: [f64; 2],
-    pub call_delta: [f64; 2],
-    pub max_put_width: PerShare,
-    pub max_call_width: PerShare,
+    /// From the first, up to but not including the second. A side that the structure lacks has neither band nor width.
+    pub put_delta: Option<[f64; 2]>,
+    pub call_delta: Option<[f64; 2]>,
+    pub max_put_width: Option<PerShare>,
+    pub max_call_width: Option<PerShare>,
 }
 
 impl Shape {
     fn of(chain: &Chain, condor: &Condor) -> Option<Shape> {
-        let min_dte = chain.expiry(&condor.root, condor.put.expiry)?.dte / DTE_BAND * DTE_BAND;
-        let band = |right| chain.greeks(&condor.contracts(right)[0]).map(|greeks| delta_band(greeks.delta.abs()));
-        Some(Shape {
+        let min_dte = chain.expiry(&condor.root, condor.first_expiry())?.dte / DTE_BAND * DTE_BAND;
+        let band = |right| Some(delta_band(chain.greeks(&condor.vertical(right)?.short)?.delta.abs()));
+        let width = |right| condor.vertical(right).map(|vertical| vertical.width());
+        condor.verticals().all(|vertical| band(vertical.right).is_some()).then(|| Shape {
             min_dte,
             max_dte: min_dte + DTE_BAND - 1,
-            put_delta: band(Right::Put)?,
-            call_delta: band(Right::Call)?,
-            max_put_width: condor.width(Right::Put),
-            max_call_width: condor.width(Right::Call),
+            put_delta: band(Right::Put),
+            call_delta: band(Right::Call),
+            max_put_width: width(Right::Put),
+            max_call_width: width(Right::Call),
         })
     }
 
     pub(crate) fn holds_delta(&self, right: Right, delta: f64) -> bool {
-        delta_band(delta) == right.pick(self.put_delta, self.call_delta)
+        right.pick(self.put_delta, self.call_delta).is_none_or(|band| band == delta_band(delta))
     }
 }
 

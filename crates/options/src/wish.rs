@@ -5,12 +5,12 @@ use std::{collections::BTreeMap, fmt};
 use jiff::{SignedDuration, Timestamp, civil::Date};
 use lastword_gate::{
     ids::ProposalId,
-    options::{Contract, NetCredit, new_york_date},
+    options::{Contract, Held, NetCredit, Part, Right, new_york_date},
     proposal::{Approver, Autonomy},
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{ExitRule, ExitRules, Position, monitor::Alert};
+use crate::{ClosedBy, ExitRule, ExitRules, Position, monitor::Alert};
 
 const FIRST_WAIT: SignedDuration = SignedDuration::from_secs(5);
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_secs(60);
@@ -26,7 +26,21 @@ pub enum ExitWish {
     /// `rules` are as they were when it fired.
     Rule { rule: ExitRule, rules: ExitRules },
     /// It holds for one day, at `worst` or better, and while the same legs are `missing`.
-    Confirmed { proposal: ProposalId, by: Approver, worst: NetCredit, day: Date, missing: BTreeMap<Contract, u32> },
+    Confirmed {
+        proposal: ProposalId,
+        by: Approver,
+        worst: NetCredit,
+        day: Date,
+        missing: BTreeMap<Contract, u32>,
+        /// How many are to stay as they are. It names a state, so a try after a partial fill closes only the rest.
+        #[serde(default)]
+        keep: u32,
+        /// The one side to close.
+        side: Option<Right>,
+        /// `worst` was named, and its order waits there.
+        #[serde(default)]
+        rests: bool,
+    },
 }
 
 /// The last try at an exit, which failed.
@@ -54,6 +68,28 @@ impl ExitWish {
         }
     }
 
+    pub fn closer(&self) -> ClosedBy {
+        match self {
+            ExitWish::Flatten { .. } => ClosedBy::Flatten,
+            ExitWish::Rule { rule, .. } => ClosedBy::Rule(*rule),
+            ExitWish::Confirmed { by, .. } => (*by).into(),
+        }
+    }
+
+    /// How much of `held` is still to be closed.
+    pub fn part(&self, held: &Held) -> Part {
+        match *self {
+            ExitWish::Confirmed { keep, side, .. } => {
+                Part { qty: (keep > 0).then(|| held.qty.saturating_sub(keep)), side }
+            }
+            ExitWish::Flatten { .. } | ExitWish::Rule { .. } => Part::ALL,
+        }
+    }
+
+    pub fn rests(&self) -> bool {
+        matches!(self, ExitWish::Confirmed { rests: true, .. })
+    }
+
     /// The worst price that was approved. `None` if the market's will do.
     pub fn worst_price(&self, position: &Position) -> Option<NetCredit> {
         match self {
@@ -72,7 +108,7 @@ impl ExitWish {
         approver == Approver::Owner || self.approver() == Approver::Agent || self.takes_profit()
     }
 
-    fn is_at_any_price(&self) -> bool {
+    pub fn is_at_any_price(&self) -> bool {
         !self.takes_profit() && !matches!(self, ExitWish::Confirmed { .. })
     }
 }
@@ -124,6 +160,22 @@ impl Position {
         }
     }
 
+    /// Ends a wish for a part, once that part is closed.
+    pub(crate) fn drop_met_wish(&mut self) {
+        let Some(Part { qty, side }) = self.exit_wish.as_ref().map(|wish| wish.part(&self.held)) else { return };
+        if qty == Some(0) || side.is_some_and(|side| self.held.condor.side(side).is_none()) {
+            self.withdraw_exit();
+        }
+    }
+
+    /// Ends a wish at a named price, once its order has ended unfilled.
+    pub fn end_priced_exit(&mut self) {
+        if self.exit_wish.as_ref().is_some_and(ExitWish::rests) {
+            self.withdraw_exit();
+            self.note = Some("Its limit order ended unfilled, so it is still open.".into());
+        }
+    }
+
     pub fn withdraw_exit(&mut self) {
         let withdrawn = self.exit_wish.take();
         self.failed_exit.take_if(|failed| Some(&failed.wish) == withdrawn.as_ref());
@@ -132,11 +184,12 @@ impl Position {
     /// Drops a wish whose approval no longer holds, and a failure whose wish is gone. Returns what the owner has to be
     /// told, if a confirmed exit has lapsed.
     pub fn review_exit(&mut self, approvals: &Approvals, now: Timestamp) -> Option<String> {
+        self.drop_met_wish();
         let mut lapsed = None;
         match self.exit_wish.clone() {
             Some(ref wish @ ExitWish::Rule { rule, rules }) => {
                 let has_no_value = wish.takes_profit() && !self.held.is_whole();
-                if has_no_value || !rules.agree_on(rule, &approvals.rules) {
+                if has_no_value || !rules.agree_on(rule, &approvals.rules.for_position(self)) {
                     self.withdraw_exit();
                 }
             }

@@ -8,12 +8,12 @@ use lastword_gate::{
     costs::Costs,
     ids::{AccountId, Symbol, UserName},
     names::Venue,
-    options::{PerShare, RiskProfile},
+    options::RiskProfile,
     proposal::Autonomy,
     units::{Price, Tick},
 };
-use lastword_options::ExitRules;
-use serde::{Deserialize, Serialize};
+use lastword_options::{ExitRules, SavedChain};
+use serde::{Deserialize, Deserializer, Serialize};
 use sqlx::{Row, any::AnyRow};
 
 use crate::{
@@ -68,17 +68,25 @@ pub struct AccountSettings {
 pub enum Connection {
     /// Paper, on the watched markets and on simulated option chains.
     Paper,
-    /// Paper, against a saved chain.
-    ChainFile {
-        path: PathBuf,
-        ticker: Symbol,
-        spot: PerShare,
-        as_of: Timestamp,
-        day_first: Option<bool>,
-    },
+    /// Paper, against a saved chain for each ticker.
+    ChainFile(#[serde(deserialize_with = "one_or_more")] Vec<SavedChain>),
     /// Paper, at the last close of a candle file.
     CandleFile(CandleFile),
     Venue(VenueLink),
+}
+
+/// Format 1 had one file to an account.
+fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<SavedChain>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Stored {
+        More(Vec<SavedChain>),
+        One(SavedChain),
+    }
+    Ok(match Stored::deserialize(deserializer)? {
+        Stored::More(files) => files,
+        Stored::One(file) => vec![file],
+    })
 }
 
 /// A candle file's last close, with the terms of its market. The file is read only to make it.

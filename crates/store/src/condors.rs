@@ -2,14 +2,14 @@
 
 use lastword_gate::{
     ids::{AccountId, OrderId, PositionId},
-    options::{NetCredit, SpreadOrder, Usd},
+    options::{OrderPurpose, SpreadOrder, Usd},
 };
-use lastword_options::{Position, PositionStatus};
+use lastword_options::{OpenedWith, Position, PositionStatus};
 use serde::de::DeserializeOwned;
 use sqlx::{AssertSqlSafe, Row};
 
 use crate::{
-    LockedAccount, Reading, Store, StoreError, Tx,
+    LockedAccount, Payload, Proposal, Reading, Store, StoreError, Tx,
     columns::{parsed, record, records, to_json},
 };
 
@@ -53,7 +53,7 @@ impl Tx {
     pub async fn position(&mut self, account: &AccountId, id: &PositionId) -> Result<Option<Position>, StoreError> {
         let mut position = self.one_of("condor_positions", account, id.as_str()).await?;
         if let Some(position) = &mut position {
-            self.fill_in_opening_credit(account, position).await?;
+            self.fill_in_origin(account, position).await?;
         }
         Ok(position)
     }
@@ -65,28 +65,52 @@ impl Tx {
 
     /// Every position that is not closed, and then up to `closed` others. Newest first.
     pub async fn positions(&mut self, account: &AccountId, closed: u32) -> Result<Vec<Position>, StoreError> {
-        let mut positions = self.live_first("condor_positions", account, closed).await?;
-        for position in &mut positions {
-            self.fill_in_opening_credit(account, position).await?;
+        let mut positions: Vec<Position> = self.live_first("condor_positions", account, closed).await?;
+        for position in positions.iter_mut().filter(|position| position.status != PositionStatus::Closed) {
+            self.fill_in_origin(account, position).await?;
         }
         Ok(positions)
     }
 
-    /// Finds the opening credit of a live position from format 1, which did not store it. The standing rules need it.
-    async fn fill_in_opening_credit(&mut self, account: &AccountId, position: &mut Position) -> Result<(), StoreError> {
-        if position.opening_credit.is_none() && position.status != PositionStatus::Closed {
-            position.opening_credit = self.entry_credit(account, position).await?;
+    /// A page of the closed positions, in the order of their ids.
+    pub async fn closed_positions(
+        &mut self,
+        account: &AccountId,
+        after: Option<&PositionId>,
+        limit: u32,
+    ) -> Result<Vec<Position>, StoreError> {
+        let select = sqlx::query(
+            "SELECT record FROM condor_positions WHERE is_live = 0 AND account_id = $1 AND id > $2 ORDER BY id LIMIT $3",
+        );
+        let select = select.bind(account.as_str()).bind(after.map_or("", PositionId::as_str)).bind(i64::from(limit));
+        let mut positions = records(select.fetch_all(&mut *self.sql).await?)?;
+        for position in &mut positions {
+            self.fill_in_origin(account, position).await?;
+        }
+        Ok(positions)
+    }
+
+    /// Finds the opening credit and the strategy of a position from format 1, which stored neither.
+    pub async fn fill_in_origin(&mut self, account: &AccountId, position: &mut Position) -> Result<(), StoreError> {
+        if position.opening_credit.is_some() {
+            return Ok(());
+        }
+        let Some(entry) = self.entry_of(account, position).await? else { return Ok(()) };
+        position.opening_credit = Position::opened_by(&entry, entry.created_at).and_then(|it| it.opening_credit);
+        if let Some(Proposal { payload: Payload::Condor(details), .. }) =
+            self.proposal(account, &entry.proposal).await?
+            && let Some(id) = &details.saved_strategy_id
+            && let Some(strategy) = self.strategy(account, id).await?
+        {
+            // Any rules that the strategy has came later, and were not approved with this entry.
+            position.opened_with = Some(OpenedWith { rules: Default::default(), ..strategy.as_opened_with() });
         }
         Ok(())
     }
 
-    /// The credit of the order that first opened a position. A position is linked to the order that made it: its entry,
-    /// or the order that split it from an older one.
-    async fn entry_credit(
-        &mut self,
-        account: &AccountId,
-        position: &Position,
-    ) -> Result<Option<NetCredit>, StoreError> {
+    /// The order that first opened a position. A position is linked to the order that made it: its entry, or the order
+    /// that split it from an older one.
+    async fn entry_of(&mut self, account: &AccountId, position: &Position) -> Result<Option<SpreadOrder>, StoreError> {
         let mut id = position.id.clone();
         for _ in 0..MAX_SPLITS {
             let select = sqlx::query(
@@ -94,8 +118,8 @@ impl Tx {
             );
             let row = select.bind(id.as_str()).bind(account.as_str()).fetch_optional(&mut *self.sql).await?;
             let Some(order) = record::<SpreadOrder>(row)? else { break };
-            if let Some(opened) = Position::opened_by(&order, order.created_at) {
-                return Ok(opened.opening_credit);
+            if matches!(order.purpose, OrderPurpose::Entry(_)) {
+                return Ok(Some(order));
             }
             id = order.position;
         }

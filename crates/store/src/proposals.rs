@@ -6,7 +6,7 @@ use lastword_gate::{
     options::Terms,
     proposal::{Approver, ProposalStatus, Standing},
 };
-use lastword_options::Candidate;
+use lastword_options::{Candidate, Events, OpenedWith};
 use lastword_perps::{AdviceProposal, ChangeProposal, Event, PendingProposal, PerpetualProposal, Proposed};
 use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
@@ -56,6 +56,10 @@ pub struct CondorProposal {
     pub candidate: Option<Candidate>,
     pub candidate_id: Option<CandidateId>,
     pub saved_strategy_id: Option<StrategyId>,
+    /// That strategy, with the exit rules that an entry's position is to have.
+    pub opened_with: Option<OpenedWith>,
+    /// Inside the life of what an entry or a roll would leave.
+    pub events: Option<Events>,
     pub position: Option<PositionId>,
     /// The proposer's own words.
     pub reason: Option<String>,

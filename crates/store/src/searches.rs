@@ -1,4 +1,4 @@
-//! Optimiser runs, scans, the candidates that they found, and saved strategies.
+//! Optimiser runs, scans, and the candidates that they found.
 
 use jiff::Timestamp;
 use lastword_gate::{
@@ -11,7 +11,7 @@ use sqlx::any::AnyRow;
 
 use crate::{
     LinkKind, Store, StoreError, Trailed, Tx,
-    columns::{json, nullable, record, records, text, to_json},
+    columns::{json, nullable, record, text, to_json},
 };
 
 /// How long a search that led to nothing is kept.
@@ -79,18 +79,6 @@ pub struct Strategy {
     pub rank: usize,
     pub shape: Shape,
     pub best_candidate: Candidate,
-}
-
-/// A strategy that has been given a name, to scan with later.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct SavedStrategy {
-    pub id: StrategyId,
-    pub name: String,
-    pub run: SearchId,
-    pub rank: usize,
-    pub ticker: Symbol,
-    /// The run's query, with the strategy's shape among its filters.
-    pub query: Query,
 }
 
 /// Where a candidate came from.
@@ -176,39 +164,6 @@ impl Store {
         );
         let row = select.bind(strategy.as_str()).bind(to_json(condor)?).fetch_optional(&self.pool).await?;
         row.as_ref().map(found).transpose()
-    }
-
-    pub async fn add_strategy(
-        &self,
-        account: &AccountId,
-        strategy: &SavedStrategy,
-        now: Timestamp,
-    ) -> Result<(), StoreError> {
-        let id = strategy.id.as_str();
-        let mut tx = self.begin().await?;
-        tx.link(account, LinkKind::Strategy, id, Some(strategy.run.as_str())).await?;
-        let insert = sqlx::query("INSERT INTO strategies (id, account_id, saved_at, strategy) VALUES ($1, $2, $3, $4)");
-        insert
-            .bind(id)
-            .bind(account.as_str())
-            .bind(now.as_millisecond())
-            .bind(to_json(strategy)?)
-            .execute(&mut *tx.sql)
-            .await?;
-        tx.trail(account, id, now, &Trailed::StrategySaved { name: strategy.name.clone(), rank: strategy.rank })?;
-        tx.commit().await
-    }
-
-    pub async fn strategy(&self, account: &AccountId, id: &StrategyId) -> Result<Option<SavedStrategy>, StoreError> {
-        let select = sqlx::query("SELECT strategy FROM strategies WHERE id = $1 AND account_id = $2");
-        record(select.bind(id.as_str()).bind(account.as_str()).fetch_optional(&self.pool).await?)
-    }
-
-    /// An account's saved strategies, newest first.
-    pub async fn strategies(&self, account: &AccountId, limit: u32) -> Result<Vec<SavedStrategy>, StoreError> {
-        let select =
-            sqlx::query("SELECT strategy FROM strategies WHERE account_id = $1 ORDER BY saved_at DESC LIMIT $2");
-        records(select.bind(account.as_str()).bind(i64::from(limit)).fetch_all(&self.pool).await?)
     }
 }
 

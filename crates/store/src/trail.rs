@@ -6,7 +6,7 @@ use lastword_gate::{
     options::{Execution, NetCredit, SpreadStatus, Usd},
     proposal::{Approver, ProposalStatus},
 };
-use lastword_options::PositionStatus;
+use lastword_options::{ClosedBy, PositionStatus};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -39,8 +39,13 @@ pub enum Trailed {
     },
     StrategySaved {
         name: String,
-        rank: usize,
+        /// In the run that it came from, if it came from one.
+        rank: Option<usize>,
     },
+    StrategyChanged {
+        name: String,
+    },
+    StrategyDeleted,
     Scan {
         ticker: Symbol,
         candidates: usize,
@@ -70,6 +75,9 @@ pub enum Trailed {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         will_retry: bool,
     },
+    OrderWithdrawn {
+        by: Approver,
+    },
     ExitWithdrawn {
         by: Approver,
     },
@@ -77,6 +85,18 @@ pub enum Trailed {
         condor: String,
         qty: u32,
         credit: NetCredit,
+    },
+    /// Legs that were opened elsewhere have become a position of ours.
+    PositionAdopted {
+        condor: String,
+        qty: u32,
+        credit: NetCredit,
+    },
+    /// What an exit of some contracts or of one side has left.
+    Reduced {
+        condor: String,
+        qty: u32,
+        cumulative_credit: NetCredit,
     },
     /// The first half of a full roll has filled.
     RollHalfDone,
@@ -95,6 +115,7 @@ pub enum Trailed {
     PositionClosed {
         pnl: Option<Usd>,
         note: Option<String>,
+        closed_by: Option<ClosedBy>,
     },
 }
 

@@ -65,6 +65,16 @@ pub trait OptionsBroker: Send + Sync {
         Ok(None)
     }
 
+    /// Whether a paper account's quotes have come as far as an expiry. Until they do, nothing of it is settled.
+    fn has_reached(&self, _ticker: &Symbol, _expiry: Date) -> bool {
+        true
+    }
+
+    /// The ex-dividend dates of the last year, and those that have been declared. `None` for a broker that has none.
+    async fn ex_dividend_dates(&self, _ticker: &Symbol, _today: Date) -> Result<Option<Vec<Date>>, VenueError> {
+        Ok(None)
+    }
+
     /// What a paper account's options expire at. `None` if that day's price is not known.
     async fn settlement_price(
         &self,

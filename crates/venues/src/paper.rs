@@ -1,14 +1,10 @@
 //! A broker that fills an order only at a marketable price. It keeps no state, so it is the same in every process.
 
-use std::{
-    ops::RangeInclusive,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{ops::RangeInclusive, sync::Arc};
 
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp, civil::Date};
-use lastword_files::{ChainOptions, read_chain};
+use lastword_files::read_saved_chain;
 use lastword_gate::{
     ids::Symbol,
     options::{
@@ -18,7 +14,7 @@ use lastword_gate::{
     units::Fraction,
 };
 use lastword_market::{Calendar, Timeframe};
-use lastword_options::{Assumptions, Chain};
+use lastword_options::{Assumptions, Chain, SavedChain};
 use rust_decimal::Decimal;
 use tokio::sync::OnceCell;
 
@@ -27,14 +23,38 @@ use crate::{Funding, OptionsBroker, TicketReport, VenueError, simulated};
 pub enum QuoteSource {
     /// Its quotes never move and never go stale.
     Fixed(Arc<Chain>),
-    /// Fixed quotes, read when they are first needed.
-    File(PathBuf, ChainOptions),
+    /// Fixed quotes for each ticker, read when they are first needed.
+    Files(Vec<QuoteFile>),
     Simulated,
+}
+
+pub struct QuoteFile {
+    saved: SavedChain,
+    chain: OnceCell<Arc<Chain>>,
+}
+
+impl From<SavedChain> for QuoteFile {
+    fn from(saved: SavedChain) -> QuoteFile {
+        QuoteFile { saved, chain: OnceCell::new() }
+    }
+}
+
+impl QuoteFile {
+    async fn chain(&self) -> Result<Arc<Chain>, VenueError> {
+        if let Some(fault) = &self.saved.fault {
+            return Err(VenueError::Unknown(fault.clone()));
+        }
+        let read = || async {
+            let saved = self.saved.clone();
+            let chain = off_thread(move || read_saved_chain(&saved)).await?;
+            chain.map(Arc::new).map_err(|error| VenueError::Unknown(error.to_string()))
+        };
+        self.chain.get_or_try_init(read).await.cloned()
+    }
 }
 
 pub struct PaperOptions {
     quotes: QuoteSource,
-    file: OnceCell<Arc<Chain>>,
     /// How far from the natural price toward the mid an order fills.
     toward_mid: Fraction,
 }
@@ -43,7 +63,7 @@ impl PaperOptions {
     pub const STARTING_CASH: Usd = Usd::from_units(10_000_000);
 
     pub fn new(quotes: QuoteSource) -> PaperOptions {
-        PaperOptions { quotes, file: OnceCell::new(), toward_mid: Fraction::clamped(Decimal::ZERO) }
+        PaperOptions { quotes, toward_mid: Fraction::clamped(Decimal::ZERO) }
     }
 
     /// For a replay that assumes better fills than the quotes promise.
@@ -59,27 +79,34 @@ impl PaperOptions {
     }
 
     async fn quotes_for(&self, ticker: &Symbol, now: Timestamp) -> Result<Arc<Chain>, VenueError> {
-        let chain = match &self.quotes {
-            QuoteSource::Fixed(chain) => chain.clone(),
-            QuoteSource::File(path, options) => self.file.get_or_try_init(|| read_file(path, options)).await?.clone(),
+        let only_for =
+            |known: &str| VenueError::Refused(format!("this account has quotes only for {known}, not {ticker}"));
+        match &self.quotes {
+            QuoteSource::Fixed(chain) if chain.ticker == *ticker => Ok(chain.clone()),
+            QuoteSource::Fixed(chain) => Err(only_for(chain.ticker.as_str())),
+            QuoteSource::Files(files) => match self.file_of(ticker) {
+                Some(file) => file.chain().await,
+                None => Err(only_for(&Vec::from_iter(files.iter().map(|file| file.saved.ticker.as_str())).join(", "))),
+            },
             QuoteSource::Simulated => {
                 // Dated at the start of the day, so that a price holds from a search to its confirm.
                 let day = Calendar::NewYork.period(Timeframe::D1, now).start;
                 let asked = ticker.clone();
                 let chain = off_thread(move || simulated::chain(&asked, day)).await?;
-                chain.ok_or_else(|| VenueError::Refused(format!("{ticker} has no options")))?.into()
+                chain.map(Arc::new).ok_or_else(|| VenueError::Refused(format!("{ticker} has no options")))
             }
-        };
-        if chain.ticker != *ticker {
-            return Err(VenueError::Refused(format!(
-                "this account has quotes only for {}, not {ticker}",
-                chain.ticker
-            )));
         }
-        Ok(chain)
+    }
+
+    fn file_of(&self, ticker: &Symbol) -> Option<&QuoteFile> {
+        let QuoteSource::Files(files) = &self.quotes else { return None };
+        files.iter().find(|file| file.saved.ticker == *ticker)
     }
 
     async fn execution(&self, ticket: &TicketTerms, now: Timestamp) -> Result<Option<Execution>, VenueError> {
+        if has_lapsed(ticket, now) {
+            return Ok(None);
+        }
         let chain = self.quotes_for(&ticket.ticker, now).await?;
         let price = market_price(&ticket.legs, chain.as_ref()).ok().map(|(natural, mid)| self.fill_price(natural, mid));
         let fees = ticket.legs.iter().map(|_| Assumptions::default().fee_per_contract.times(ticket.qty)).sum();
@@ -110,26 +137,30 @@ impl OptionsBroker for PaperOptions {
     }
 
     async fn place(&self, ticket: Ticket) -> Result<(), VenueError> {
+        let terms = ticket.terms();
         let ticks = match &self.quotes {
-            QuoteSource::Fixed(chain) => chain.ticks,
-            QuoteSource::File(path, options) => {
-                let chain = self.file.get_or_try_init(|| read_file(path, options)).await;
+            QuoteSource::Simulated => Ticks::Pennies,
+            QuoteSource::Fixed(_) | QuoteSource::Files(_) => {
+                let chain = self.quotes_for(&terms.ticker, terms.sent_at).await;
                 chain.map_err(|error| VenueError::Refused(error.to_string()))?.ticks
             }
-            QuoteSource::Simulated => Ticks::Pennies,
         };
-        check_order(ticket.terms(), ticks)
+        check_order(terms, ticks)
     }
 
     async fn look_up(&self, ticket: &TicketTerms, now: Timestamp) -> Result<TicketReport, VenueError> {
-        Ok(self
-            .execution(ticket, now)
-            .await?
-            .map_or(TicketReport::Working, |execution| TicketReport::Ended(Some(execution))))
+        Ok(match self.execution(ticket, now).await? {
+            None if !has_lapsed(ticket, now) => TicketReport::Working,
+            execution => TicketReport::Ended(execution),
+        })
     }
 
     async fn cancel(&self, ticket: &TicketTerms, now: Timestamp) -> Result<TicketReport, VenueError> {
         Ok(TicketReport::Ended(self.execution(ticket, now).await?))
+    }
+
+    fn has_reached(&self, ticker: &Symbol, expiry: Date) -> bool {
+        self.file_of(ticker).is_none_or(|file| Some(file.saved.day()) >= trading_days_back_from(expiry).next())
     }
 
     /// A saved chain knows one day's price, and no other day's stands in for it. Simulated quotes have the same
@@ -140,8 +171,12 @@ impl OptionsBroker for PaperOptions {
         expiry: Date,
         now: Timestamp,
     ) -> Result<Option<PerShare>, VenueError> {
+        let last_day = trading_days_back_from(expiry).next();
+        if let Some(file) = self.file_of(ticker) {
+            return Ok(last_day.and_then(|day| file.saved.spot_on(day)));
+        }
         let chain = self.quotes_for(ticker, now).await?;
-        let is_that_day = trading_days_back_from(expiry).next() == Some(new_york_date(chain.as_of));
+        let is_that_day = last_day == Some(new_york_date(chain.as_of));
         Ok((is_that_day || matches!(self.quotes, QuoteSource::Simulated)).then_some(chain.spot))
     }
 }
@@ -165,11 +200,9 @@ fn check_order(ticket: &TicketTerms, ticks: Ticks) -> Result<(), VenueError> {
     Ok(())
 }
 
-async fn read_file(path: &Path, options: &ChainOptions) -> Result<Arc<Chain>, VenueError> {
-    let path = path.to_owned();
-    let options = options.clone();
-    let chain = off_thread(move || read_chain(&path, &options)).await?;
-    chain.map(Arc::new).map_err(|error| VenueError::Unknown(error.to_string()))
+/// An order is good for its day, so the next day's quotes never fill it.
+fn has_lapsed(ticket: &TicketTerms, now: Timestamp) -> bool {
+    new_york_date(now) > new_york_date(ticket.sent_at)
 }
 
 /// Reading or working out a whole chain takes too long for the thread that sends orders.

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Result, anyhow};
-use lastword_engine::{records::SavedStrategy, settings::Settings};
+use lastword_engine::{options::SearchRequest, records::SavedStrategy, settings::Settings};
 use lastword_files::{DateOrder, read_history};
 use lastword_gate::{
     ids::{AccountId, Symbol},
@@ -44,7 +44,7 @@ pub struct ReplayArgs {
     /// dmy or mdy, for a file whose dates read both ways
     #[arg(long, value_name = "ORDER")]
     date_order: Option<DateOrder>,
-    /// A saved strategy's name or id, in place of the default filters
+    /// A saved strategy's name or id, for its filters and its exit rules
     #[arg(long, value_name = "NAME")]
     strategy: Option<String>,
     /// Start from this account's limits and exit rules. The account itself is not touched [default: a new account's]
@@ -116,16 +116,16 @@ pub async fn run(args: Args) -> Result<()> {
 impl ReplayArgs {
     /// Checks the options, and then reads the history.
     pub async fn load(&self) -> Result<CondorReplay> {
-        let request = self.search.request(1)?;
+        let criteria = self.search.criteria()?;
         if let Some(rule) = self.exits.over(ExitRules::default()).set_to_zero().first() {
             return Err(Usage(format!("{} must be above 0", flag(&rule.to_string()))).into());
         }
         let Stored { strategy, risk_profile, exit_rules } = stored(self).await?;
-        let ticker = self.ticker.as_ref().or(strategy.as_ref().map(|saved| &saved.ticker));
+        let ticker = self.ticker.as_ref().or(strategy.as_ref().and_then(|saved| saved.ticker.as_ref()));
         let progress = Progress::new("Reading quotes", None);
         let history = read_history(&self.history, ticker, self.date_order, |quotes| progress.set(quotes))?;
         Ok(CondorReplay {
-            request: request(history.ticker.clone()),
+            request: SearchRequest { criteria, ..SearchRequest::new(history.ticker.clone(), 1) },
             history: Arc::new(history),
             strategy,
             qty: self.qty,
@@ -133,6 +133,7 @@ impl ReplayArgs {
             risk_profile,
             exit_rules: self.exits.over(exit_rules),
             fill: self.fill,
+            events_file: home::events_file(),
         })
     }
 }
@@ -152,7 +153,9 @@ async fn stored(args: &ReplayArgs) -> Result<Stored> {
         }
         if let Some(wanted) = &args.strategy {
             let found = service.saved_strategy(&accounts, wanted).await;
-            stored.strategy = Some(found.map_err(|refusal| anyhow!("{}. {}", refusal.cause, refusal.next_step))?);
+            let strategy = found.map_err(|refusal| anyhow!("{}. {}", refusal.cause, refusal.next_step))?;
+            stored.exit_rules = stored.exit_rules.with(&strategy.exit_rules);
+            stored.strategy = Some(strategy);
         }
         Ok(stored)
     })

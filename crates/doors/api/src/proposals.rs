@@ -57,7 +57,7 @@ pub async fn propose(
     if !ACTIONS.contains(&action.as_str()) {
         return Err(wrong_action());
     }
-    let desk = call.service().options_desk(account)?;
+    let desk = call.service().latest_options_desk(account).await?;
     arguments.insert("action".into(), action.into());
     let TradeCall::Propose(request) = TradeCall::read(Arguments::of(&trade_spec(), arguments)?)? else {
         return Err(wrong_action());

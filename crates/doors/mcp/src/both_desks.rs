@@ -15,7 +15,7 @@ use lastword_views::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{Desk, perpetuals, replies, tools::Tool};
+use crate::{Desk, condors, perpetuals, replies, tools::Tool};
 
 const TRAIL_SHOWN: usize = 200;
 
@@ -39,6 +39,7 @@ pub async fn trade(desk: &Desk, given: Arguments) -> Result<Value, Refusal> {
             service.reject(slice::from_ref(account), &id).await?;
             merged(cancelled(&id), json!({"desk": perpetuals::replies::DESK}))
         }
+        TradeCall::CancelOrder(id) => cancel_order(desk, &id).await?,
         TradeCall::List { status, limit } => {
             service.expire_proposals().await?;
             service.proposals(account, status, limit).await?.iter().map(replies::proposal_summary).collect()
@@ -63,8 +64,14 @@ pub async fn positions(desk: &Desk, mut given: Arguments) -> Result<Value, Refus
     if let Some(options) = desk.options_if_any()? {
         reply["not_ours"] = or_why_not(options.reconcile().await);
         if !is_found {
-            let condors = options.positions(only.map(PositionId::new).as_ref()).await?;
-            positions.splice(..0, condors.iter().map(replies::position).map(of_options));
+            let view = options.morning_view(only.as_ref().map(PositionId::new).as_ref()).await?;
+            positions.splice(..0, view.positions.iter().map(condors::replies::position).map(of_options));
+            if only.is_none() {
+                reply = merged(reply, condors::replies::whole_account(&view));
+            }
+            if let Some(fault) = &view.events_fault {
+                reply["events_fault"] = fault.to_string().into();
+            }
         }
         reply["ours_without_a_record"] = json!(options.strays().await?.notes());
     } else if let Some(id) = only.filter(|_| !is_found) {
@@ -102,7 +109,7 @@ pub async fn orders(desk: &Desk, mut given: Arguments) -> Result<Value, Refusal>
 pub async fn account(desk: &Desk, given: Arguments) -> Result<Value, Refusal> {
     given.finish(Tool::Account.name())?;
     let of_options = match desk.options_if_any()? {
-        Some(options) => Some(replies::account(&options.overview().await?, options.now())),
+        Some(options) => Some(condors::replies::account(&options.overview().await?, options.now())),
         None => None,
     };
     if !desk.desks().has_perpetuals() {
@@ -130,8 +137,21 @@ pub async fn audit_trail(desk: &Desk, mut given: Arguments) -> Result<Value, Ref
     let Some(options) = desk.options_if_any()? else {
         return Err(unknown("record", &id, "Pass the id of a proposal, order or position."));
     };
-    let (trail, has_more) = options.trail(&id).await?;
-    Ok(of_options(json!({"trail": trail, "truncated": has_more})))
+    let (trail, has_more) = options.decisions(&id).await?;
+    Ok(of_options(json!({"trail": condors::replies::trail(&trail), "truncated": has_more})))
+}
+
+async fn cancel_order(desk: &Desk, id: &OrderId) -> Result<Value, Refusal> {
+    if desk.service.shown_order(&desk.account, id).await?.is_some() {
+        let cause = format!("order {id} is of the perpetuals desk");
+        return Err(RefusalCode::InvalidArgument.because(cause, "Call propose_adjustment with action cancel_entry."));
+    }
+    let order = desk.options()?.cancel_order(id, Approver::Agent).await?;
+    let mut reply = of_options(merged(json!({"ok": true, "order_id": id}), condor_order(&order)));
+    if order.is_live() {
+        reply["next_step"] = "The cancel is on its way, and a fill can still beat it. Call get_orders.".into();
+    }
+    Ok(reply)
 }
 
 /// Refused unless the proposal is this account's.

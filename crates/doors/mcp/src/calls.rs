@@ -4,9 +4,10 @@ use lastword_gate::proposal::{Refusal, RefusalCode};
 use lastword_views::input::Arguments;
 use serde_json::Value;
 
-use crate::{Desk, both_desks, condors, perpetuals::calls as perpetuals, tools::Tool};
+use crate::{Desk, both_desks, condors::calls as condors, perpetuals::calls as perpetuals, tools::Tool};
 
 pub async fn call(desk: &Desk, tool: Tool, given: Arguments) -> Result<Value, Refusal> {
+    let desk = &Desk { account: desk.service.with_latest_chains(&desk.account).await?, service: desk.service.clone() };
     if tool.is_of_perpetuals() && !desk.desks().has_perpetuals() {
         let cause = format!("account {} trades only a saved option chain", desk.account.id);
         return Err(RefusalCode::InvalidArgument.because(cause, "Use the tools that are listed."));
@@ -16,6 +17,8 @@ pub async fn call(desk: &Desk, tool: Tool, given: Arguments) -> Result<Value, Re
         Tool::SaveStrategy => condors::save_strategy(&*desk.options()?, given).await,
         Tool::FindCondors => condors::find(&*desk.options()?, given).await,
         Tool::FindRolls => condors::find_rolls(&*desk.options()?, given).await,
+        Tool::Analyze => condors::analyze(&*desk.options()?, given).await,
+        Tool::Performance => condors::performance(&*desk.options()?, given).await,
         Tool::Market => perpetuals::market(desk, given).await,
         Tool::Levels => perpetuals::levels(desk, given).await,
         Tool::Candles => perpetuals::candles(desk, given).await,

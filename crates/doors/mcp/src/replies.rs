@@ -1,20 +1,15 @@
-//! The shapes of proposals, and of the options desk's replies. Prices are per share, and other money is in USD.
+//! The shapes that both desks share: a proposal, and the heading of an account.
 
 use jiff::Timestamp;
 use lastword_engine::{
-    options::{Overview, RollChoices, Scan},
     proposals::summary,
-    records::{Account, Connection, Payload, Proposal, SavedStrategy},
+    records::{Account, Connection, Payload, Proposal},
 };
 use lastword_gate::{
     ids::Symbol,
     options::{NetCredit, Terms},
 };
-use lastword_options::{Position, Valuation};
-use lastword_views::{
-    json::{condor_terms, merged, roll_terms},
-    words::no_match,
-};
+use lastword_views::json::condor_terms;
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 use serde_json::{Value, json};
 
@@ -22,27 +17,6 @@ use crate::perpetuals::replies as perpetuals;
 
 /// What `desk` is in each of the options desk's rows.
 pub const DESK: &str = "options";
-
-/// Adds what the search assumed and, if it found nothing, why.
-pub fn scan<T>(mut reply: Value, scan: &Scan<T>) -> Value {
-    reply["rank_by"] = json!(scan.query.rank_by);
-    reply["filters"] = without_nulls(json!(scan.query.filters));
-    if let Some(why) = &scan.no_match {
-        reply["no_match"] = json!({"filter": why.filter, "message": no_match(why, str::to_owned)});
-    }
-    reply
-}
-
-pub fn strategy(SavedStrategy { id, name, run, rank, ticker, query }: &SavedStrategy) -> Value {
-    json!({
-        "saved_strategy_id": id,
-        "name": name,
-        "run_id": run,
-        "rank": rank,
-        "ticker": ticker,
-        "shape": query.filters.shape,
-    })
-}
 
 /// A proposal as one row of a list.
 pub fn proposal_summary(Proposal { standing, created_at, payload, .. }: &Proposal) -> Value {
@@ -93,70 +67,6 @@ pub fn proposal(proposal: &Proposal, connection: &Connection) -> Value {
     reply
 }
 
-/// The rolls that fit, beside holding and closing.
-pub fn rolls(RollChoices { position, valuation, close_credit, rolls }: &RollChoices) -> Value {
-    let held = &position.held;
-    let candidates = rolls.iter().map(|(id, terms)| merged(json!({"candidate_id": id}), roll_terms(terms)));
-    let no_match = "No roll fits both the chain and the account's limits. Hold, close, or name strikes yourself.";
-    let pnl_if_closed = held.cash + close_credit.for_contracts(held.qty) - position.fees;
-    json!({
-        "position_id": position.id,
-        "candidates": candidates.collect::<Value>(),
-        "no_match": rolls.is_empty().then_some(no_match),
-        "hold": {"max_loss": held.max_loss(), "pnl": valuation.pnl, "dte": valuation.dte},
-        "close": {"net_debit": -*close_credit, "pnl": pnl_if_closed},
-    })
-}
-
-pub fn position((position, valuation): &(Position, Valuation)) -> Value {
-    let held = &position.held;
-    let legs = held.condor.opening_legs(None).into_iter().map(|leg| {
-        let side = if leg.action.is_buy() { "long" } else { "short" };
-        json!({
-            "symbol": leg.symbol,
-            "side": side,
-            "held": if position.has_legs { held.holds(&leg.symbol) } else { 0 },
-            "right": leg.symbol.right,
-            "strike": leg.symbol.strike,
-            "expiry": leg.symbol.expiry,
-        })
-    });
-    let facts = json!({
-        "id": position.id,
-        "ticker": position.ticker,
-        "status": position.status,
-        "qty": held.qty,
-        "legs": legs.collect::<Value>(),
-        "cumulative_credit": position.cumulative_credit(),
-        "max_loss": position.at_risk(),
-        "fees": position.fees,
-        "rolls": position.rolls,
-        "pending_exit": position.exit_wish.as_ref().map(ToString::to_string),
-        "left_to_expire": position.left_to_expire,
-        "opened_at": position.opened_at,
-        "closed_at": position.closed_at,
-    });
-    merged(facts, json!(valuation))
-}
-
-pub fn account(Overview { account, funds, headroom, at_risk, strategies }: &Overview, now: Timestamp) -> Value {
-    let profile = account.settings.risk_profile;
-    let details = json!({
-        "equity": funds.equity,
-        "buying_power": headroom.buying_power,
-        "options_level": funds.options_level,
-        "risk_profile": {
-            "max_loss_per_trade_percent": number(profile.max_loss_per_trade_percent.get()),
-            "max_loss_per_ticker_percent": number(profile.max_loss_per_ticker_percent.get()),
-            "max_loss_total_percent": number(profile.max_loss_total_percent.get()),
-        },
-        "headroom": {"per_trade": headroom.per_trade, "per_new_ticker": headroom.per_ticker, "total": headroom.total},
-        "at_risk_by_ticker": at_risk,
-        "saved_strategies": strategies.iter().map(strategy).collect::<Value>(),
-    });
-    merged(account_heading(account, now), details)
-}
-
 /// What `get_account` says of an account on any desk.
 pub fn account_heading(account: &Account, now: Timestamp) -> Value {
     json!({
@@ -169,13 +79,6 @@ pub fn account_heading(account: &Account, now: Timestamp) -> Value {
     })
 }
 
-fn number(value: Decimal) -> Value {
+pub fn number(value: Decimal) -> Value {
     json!(value.to_f64())
-}
-
-fn without_nulls(mut object: Value) -> Value {
-    if let Some(fields) = object.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
-    }
-    object
 }

@@ -2,16 +2,14 @@
 //! `oneOf` and type lists make some hosts reject every request.
 
 use lastword_gate::unwrapping::ToolSpec;
-use lastword_views::{
-    input::trade_schema::{choice, field, intent, trade_spec},
-    json::merged,
-};
+use lastword_views::input::trade_schema::{field, trade_spec};
 use rmcp::model::{self, ToolAnnotations};
 use serde_json::{Value, json};
 
-use crate::{desk::Desks, perpetuals::specs};
+use crate::{condors::specs as condors, desk::Desks, perpetuals::specs};
 
-const ON_CONDORS: &str = "To open an iron condor: find_iron_condors, then trade with action propose_entry. Option \
+const ON_CONDORS: &str = "To open an iron condor, an iron fly or a credit spread: find_iron_condors, then trade with \
+    action propose_entry. get_positions is the morning view. Option \
     prices are per share; max_loss, pnl and fees are in USD. pop and expected_value are estimates.";
 const ON_PERPETUALS: &str = "To trade a perpetual or a stock: get_market, get_levels, then propose_trade with the ids \
     of levels. You never give its price or its size. propose_adjustment lowers its risk or closes it.";
@@ -41,6 +39,8 @@ pub enum Tool {
     SaveStrategy,
     FindCondors,
     FindRolls,
+    Analyze,
+    Performance,
     Market,
     Levels,
     Candles,
@@ -54,7 +54,8 @@ pub enum Tool {
 }
 
 impl Tool {
-    const OF_OPTIONS: [Tool; 4] = [Tool::Optimize, Tool::SaveStrategy, Tool::FindCondors, Tool::FindRolls];
+    const OF_OPTIONS: [Tool; 6] =
+        [Tool::Optimize, Tool::SaveStrategy, Tool::FindCondors, Tool::FindRolls, Tool::Analyze, Tool::Performance];
     const OF_PERPETUALS: [Tool; 5] =
         [Tool::Market, Tool::Levels, Tool::Candles, Tool::ProposeTrade, Tool::ProposeAdjustment];
     const OF_BOTH: [Tool; 5] = [Tool::Trade, Tool::Positions, Tool::Orders, Tool::Account, Tool::AuditTrail];
@@ -82,6 +83,8 @@ impl Tool {
             Tool::SaveStrategy => "save_strategy",
             Tool::FindCondors => "find_iron_condors",
             Tool::FindRolls => "find_roll_candidates",
+            Tool::Analyze => "analyze_position",
+            Tool::Performance => "get_performance",
             Tool::Market => "get_market",
             Tool::Levels => "get_levels",
             Tool::Candles => "get_candles",
@@ -103,44 +106,13 @@ impl Tool {
             parameters: json!({"type": "object", "properties": properties, "required": required}),
         };
         let described = |tool: Described| spec(tool.description, tool.required, tool.properties);
-        let position_id = field("string", "A position's id, from get_positions");
         match self {
-            Tool::Optimize => spec(
-                "Ranks reusable condor shapes (days to expiry, short deltas, widths), each with today's best \
-                 candidate. Keep one with save_strategy. To simply find a trade, use find_iron_condors.",
-                &["ticker"],
-                search_fields(),
-            ),
-            Tool::SaveStrategy => spec(
-                "Saves one shape from optimize_iron_condors. Pass the saved_strategy_id to find_iron_condors, and \
-                 then to propose_entry, to link the trade to the run.",
-                &["run_id", "rank", "name"],
-                json!({
-                    "run_id": field("string", "From optimize_iron_condors"),
-                    "rank": field("integer", "The strategy's rank in that run, from 1"),
-                    "name": field("string", "A short name"),
-                }),
-            ),
-            Tool::FindCondors => {
-                let strategy = field("string", "Search with this saved strategy in place of the defaults");
-                spec(
-                    "Searches every valid iron condor and returns the best that the account's limits allow. Only \
-                     ticker is needed. Pass a candidate, unchanged, to trade's propose_entry, with a qty of at most \
-                     its max_qty.",
-                    &["ticker"],
-                    merged(search_fields(), json!({"saved_strategy_id": strategy})),
-                )
-            }
-            Tool::FindRolls => spec(
-                "Lists rolls for an open position, beside holding and closing it. A negative net_credit is a debit. \
-                 Pass a candidate's candidate_id and intent to trade's propose_roll.",
-                &["position_id"],
-                json!({
-                    "position_id": position_id,
-                    "intent": intent(),
-                    "roll_side": choice(&["put", "call"], "Only this side"),
-                }),
-            ),
+            Tool::Optimize => described(condors::optimize()),
+            Tool::SaveStrategy => described(condors::save_strategy()),
+            Tool::FindCondors => described(condors::find()),
+            Tool::FindRolls => described(condors::find_rolls()),
+            Tool::Analyze => described(condors::analyze()),
+            Tool::Performance => described(condors::performance()),
             Tool::Market => described(specs::market()),
             Tool::Levels => described(specs::levels()),
             Tool::Candles => described(specs::candles()),
@@ -149,10 +121,10 @@ impl Tool {
             Tool::Trade if desks.has_options() => trade_spec(),
             Tool::Trade => described(specs::trade()),
             Tool::Positions => spec(
-                "Open positions and the latest closed ones, with P&L and what needs attention. A condor has \
-                 legs and greeks, and a perpetual or a stock has its stop and whether the venue confirms it.",
+                "Open positions and the latest closed ones, with P&L and what needs attention. Options have \
+                 their legs, short strikes, break-evens, events and greeks, and a perpetual or a stock has its stop and whether the venue confirms it.",
                 &[],
-                json!({"position_id": position_id}),
+                json!({"position_id": condors::position_id()}),
             ),
             Tool::Orders => spec(
                 "Working orders and the latest ended ones, with their fills. The status is pending or sending, \
@@ -161,12 +133,12 @@ impl Tool {
                 json!({"order_id": field("string", "An order's id, from confirm")}),
             ),
             Tool::Account => spec(
-                "Paper or live, equity, buying power, and the risk limits of each desk that it trades.",
+                "Paper or live, equity, buying power, and the risk limits and standing rules of each desk that it trades.",
                 &[],
                 json!({}),
             ),
             Tool::AuditTrail => spec(
-                "The history around a record, oldest first: where it came from, its proposal and approver, its \
+                "The decisions around a record, oldest first: where it came from, its proposal and approver, its \
                  order, and all that became of its position.",
                 &["id"],
                 json!({
@@ -184,25 +156,4 @@ impl Tool {
             .destructive(matches!(self, Tool::Trade));
         model::Tool::new(name, description, model::object(parameters)).with_annotations(hints)
     }
-}
-
-fn search_fields() -> Value {
-    json!({
-        "ticker": field("string", "The underlying, such as SPY"),
-        "top": field("integer", "How many results, 1 to 20. Default 5"),
-        "rank_by": choice(&["return_on_risk", "expected_value"], "Default return_on_risk"),
-        "min_dte": field("integer", "Calendar days to expiry. Default 30"),
-        "max_dte": field("integer", "Default 45"),
-        "min_delta": field("number", "Of each short leg, without its sign. Default 0.10"),
-        "max_delta": field("number", "Default 0.25"),
-        "min_otm": field("number", "Each short strike's distance from spot, in percent: 5 means 5%"),
-        "max_width": field("number", "Of each wing, in dollars of strike"),
-        "equal_wings": field("boolean", "Default true"),
-        "min_credit": field("number", "Per share. Default 0.50"),
-        "max_loss": field("number", "USD, for one condor"),
-        "min_pop": field("number", "Probability of profit, from 0 to 1"),
-        "min_open_interest": field("integer", "Of every leg"),
-        "unfiltered": field("boolean", "Drop the default filters, leaving only those named"),
-        "volatility": field("number", "What expected_value assumes, such as 0.15. Default: at-the-money implied"),
-    })
 }

@@ -1,6 +1,7 @@
 //! The dashboard. Pages are rendered here, and maud escapes everything that goes into them.
 
 mod accounts;
+mod adoption;
 mod condors;
 mod controls;
 mod evidence;
@@ -54,6 +55,7 @@ pub fn router() -> Router<App> {
         .route("/setups/{id}", get(setup::show))
         .route("/signals", get(signals::list).post(signals::send))
         .route("/condors", get(condors::list).post(scans::run))
+        .route("/condors/adopt", post(adoption::adopt))
         .route("/condors/scans/{id}", get(scans::show).post(scans::propose_entry))
         .route("/condors/positions/{id}", get(condors::show_position).post(condors::propose_exit))
         .route("/proposals", get(proposals::list))

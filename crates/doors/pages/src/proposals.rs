@@ -176,7 +176,8 @@ fn details(payload: &Payload) -> Markup {
 fn condor_details(CondorProposal { terms, candidate, reason, .. }: &CondorProposal) -> Markup {
     let after = terms.result();
     let credit = terms.net_credit();
-    let is_exit = matches!(terms, Terms::Exit { .. });
+    // An exit of one side leaves a spread, which is shown as an entry's would be.
+    let is_exit = matches!(terms, Terms::Exit { part, .. } if part.side.is_none());
     let price = if credit < NetCredit::ZERO { format!("{} debit", -credit) } else { format!("{credit} credit") };
     let outcome = if is_exit {
         // With a leg missing, the cash is not the whole result.
@@ -200,8 +201,8 @@ fn condor_details(CondorProposal { terms, candidate, reason, .. }: &CondorPropos
 fn legs(terms: &Terms) -> Vec<OptionLeg> {
     match terms {
         Terms::Entry { condor, .. } | Terms::Reopen { condor, .. } => condor.opening_legs(None),
-        Terms::Exit { held, .. } => {
-            let mut legs = held.condor.all_closing_legs(None);
+        Terms::Exit { held, part, .. } => {
+            let mut legs = held.condor.all_closing_legs(part.side);
             legs.retain(|leg| !held.missing.contains_key(&leg.symbol));
             legs
         }

@@ -4,20 +4,24 @@ use std::collections::BTreeMap;
 
 use axum::extract::Path;
 use lastword_engine::{
-    options::{EntryRequest, SearchRequest},
+    options::{Criteria, EntryRequest, SearchRequest},
     records::{Account, Search},
 };
 use lastword_gate::{
     ids::SearchId,
-    options::{Contracts, Terms},
+    options::{Contracts, Right, Structure, Terms},
 };
 use lastword_http::Problem;
-use lastword_options::{Candidate, Feed};
-use lastword_views::{numbers::percent, words::no_match};
+use lastword_options::{Candidate, Feed, search::Filters};
+use lastword_views::{
+    numbers::percent,
+    words::{no_match, strikes, words},
+};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use crate::{
+    condors::if_filled,
     page::{Asking, Page, Posted, Shown, go_to},
     parts::*,
     payoff::payoff,
@@ -30,6 +34,11 @@ const CANDIDATES: usize = 10;
 pub struct NewScan {
     account: String,
     ticker: String,
+    structure: Option<Structure>,
+    /// Of each short.
+    delta: Option<String>,
+    width: Option<String>,
+    monthly_only: Option<String>,
 }
 
 /// Which candidate, and for a proposal how many of it. Each is 1 by default.
@@ -55,6 +64,10 @@ pub async fn latest(page: &Page, accounts: &[&Account]) -> Result<Markup, Proble
     let new_scan = html! {
         (select("Account", "account", None, accounts.iter().copied().map(account_choice)))
         (field("Ticker", html! { input name="ticker" placeholder="SPY" size="8" required; }))
+        (select("Structure", "structure", None, Structure::ALL.map(|it| Choice::new(it, words(it)))))
+        (field("Delta", html! { input name="delta" placeholder="0.10 to 0.25" inputmode="decimal" size="10"; }))
+        (field("Width", html! { input name="width" placeholder="any" inputmode="decimal" size="5"; }))
+        (select("Expiry", "monthly_only", None, [Choice::new("", "30 to 45 days"), Choice::new(true, "The monthly")]))
         button.primary { "Scan" }
     };
     Ok(html! {
@@ -63,16 +76,25 @@ pub async fn latest(page: &Page, accounts: &[&Account]) -> Result<Markup, Proble
     })
 }
 
-pub async fn run(Posted(page, NewScan { account, ticker }): Posted<NewScan>) -> Shown {
-    let request = SearchRequest {
-        ticker: ticker.trim().to_uppercase().parse().map_err(Problem::invalid)?,
-        filters: Default::default(),
-        unfiltered: false,
-        rank_by: None,
-        volatility: None,
-        top: CANDIDATES,
+pub async fn run(Posted(page, form): Posted<NewScan>) -> Shown {
+    let account = page.account(&form.account)?;
+    let structure = form.structure.unwrap_or_default();
+    let delta = if_filled::<f64>("delta", form.delta)?;
+    let filters = Filters {
+        structure: form.structure,
+        put_delta: delta.filter(|_| structure.has(Right::Put)),
+        call_delta: delta.filter(|_| structure.has(Right::Call)),
+        width: if_filled("width", form.width)?,
+        monthly_only: if_filled("monthly_only", form.monthly_only)?,
+        ..Filters::default()
     };
-    let desk = page.service().options_desk(page.account(&account)?)?;
+    if let Some((filter, why)) = filters.fault() {
+        return Err(Problem::invalid(format!("{} {why}", words(filter))));
+    }
+    let ticker = form.ticker.trim().to_uppercase().parse().map_err(Problem::invalid)?;
+    let criteria = Criteria { filters, ..Criteria::default() };
+    let request = SearchRequest { criteria, ..SearchRequest::new(ticker, CANDIDATES) };
+    let desk = page.service().latest_options_desk(account).await?;
     let scan = desk.find(&request, None).await?;
     match scan.no_match {
         Some(why) => Err(Problem::conflict(no_match(&why, str::to_owned))),
@@ -96,7 +118,8 @@ pub async fn show(Path(id): Path<String>, Asking(page, Chosen { rank, .. }): Ask
         (payoff(&one, Some(chosen.spot)))
         (page.form(&format!("/condors/scans/{}", encoded(&id)), "row", fields))
     };
-    let title = format!("{} at {}", chosen.ticker, chosen.spot);
+    let implied = if chosen.spot_source.is_some() { ", by put-call parity" } else { "" };
+    let title = format!("{} at {}{implied}", chosen.ticker, chosen.spot);
     let content = html! {
         (heading(title, html! { (account_name(&account)) " " (quotes(chosen)) }))
         (card(&format!("{rank}. {}", one.condor), offer))
@@ -115,7 +138,7 @@ pub async fn propose_entry(Path(id): Path<String>, Posted(page, Chosen { rank, q
         qty: qty.unwrap_or(Contracts::of::<1>()),
         saved_strategy_id: None,
     };
-    let proposal = page.service().options_desk(&account)?.propose_entry(request).await?;
+    let proposal = page.service().latest_options_desk(&account).await?.propose_entry(request).await?;
     go_to(&format!("/proposals/{}", proposal.standing.id))
 }
 
@@ -135,8 +158,8 @@ fn scan_row(account: &Account, id: &SearchId, search: &Search) -> Option<[Markup
 
 fn candidates(search: &Search, chosen_rank: usize) -> Markup {
     let row = |(candidate, rank): (&Candidate, usize)| {
-        let Candidate { long_put, short_put, short_call, long_call, .. } = candidate;
-        let label = format!("{rank}. {long_put}/{short_put} · {short_call}/{long_call}");
+        let sides = Right::BOTH.into_iter().filter_map(|right| strikes(&candidate.condor(), right));
+        let label = format!("{rank}. {}", Vec::from_iter(sides).join(" · "));
         [
             html! { a href={ "?rank=" (rank) } aria-current=[(rank == chosen_rank).then_some("true")] { (label) } },
             html! { (candidate.expiry) " " span.muted { (candidate.dte) " d" } },
@@ -145,13 +168,14 @@ fn candidates(search: &Search, chosen_rank: usize) -> Markup {
             text(percent(candidate.return_on_risk)),
             maybe(candidate.pop.map(percent)),
             result(candidate.expected_value),
+            text(&candidate.events),
         ]
     };
-    let header = ["Puts · calls", "Expiry", ">Credit", ">Max loss", ">Return", ">POP", ">EV"];
+    let header = ["Strikes", "Expiry", ">Credit", ">Max loss", ">Return", ">POP", ">EV", "Events"];
     html! {
         (table(header, search.candidates().into_iter().zip(1..).map(row), ""))
         p.muted {
-            "The credit is a share, at the natural price. Max loss and EV are USD a condor. POP and EV are estimates."
+            "The credit is a share, at the natural price. Max loss and EV are USD for one. POP and EV are estimates."
         }
     }
 }

@@ -8,7 +8,7 @@ use lastword_gate::{
 use lastword_store::{Account, Actor, StoreError, VenueLink};
 
 use crate::{
-    accounts::{self, AccountChange, AccountError, ChainAccount},
+    accounts::{self, AccountChange, AccountError},
     service::Service,
     twins,
 };
@@ -55,11 +55,6 @@ impl Service {
     /// The account that is used when none is named. It is added if it is not there.
     pub async fn default_paper_account(&self) -> Result<Account, AccountError> {
         accounts::default_paper(&self.store).await
-    }
-
-    /// The account for a saved chain. It is added if it is not there.
-    pub async fn chain_account(&self, wanted: ChainAccount<'_>) -> Result<Account, AccountError> {
-        accounts::on_chain(&self.store, wanted, self.now()).await
     }
 
     /// Adds the demo's paper account. No person did so, and so the audit log does not tell of it.

@@ -4,6 +4,7 @@
 
 mod accounts;
 mod agent_trades;
+mod chain_files;
 mod halts;
 mod proposals;
 mod reconcile;
@@ -14,4 +15,4 @@ pub use self::{
     accounts::NewAccount, agent_trades::AgentChange, proposals::ProposalRequest, reconcile::Reconciliation,
     saved_market::CandleAccount,
 };
-pub use crate::accounts::{AccountChange, ChainAccount};
+pub use crate::accounts::AccountChange;

@@ -8,7 +8,7 @@ use lastword_gate::{
 use lastword_store::{Account, Payload, Proposal};
 
 use crate::{
-    options::{EntryRequest, OptionsDesk, RollRequest},
+    options::{EntryRequest, ExitRequest, OptionsDesk, RollRequest},
     service::Service,
 };
 
@@ -16,7 +16,7 @@ use crate::{
 pub enum ProposalRequest {
     Entry(EntryRequest),
     Roll(RollRequest),
-    Exit { position: PositionId, reason: Option<String> },
+    Exit { position: PositionId, request: ExitRequest },
 }
 
 impl ProposalRequest {
@@ -25,7 +25,7 @@ impl ProposalRequest {
         match self {
             ProposalRequest::Entry(entry) => desk.propose_entry(entry).await,
             ProposalRequest::Roll(roll) => desk.propose_roll(roll).await,
-            ProposalRequest::Exit { position, reason } => desk.propose_exit(&position, reason).await,
+            ProposalRequest::Exit { position, request } => desk.propose_exit(&position, request).await,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Whether each account is fit to trade.
 
 use futures::future::join_all;
+use lastword_options::SavedChain;
 use lastword_store::{Account, Connection, Store, StoreError};
 use lastword_venues::Check;
 
@@ -79,15 +80,22 @@ async fn check_account(service: &Service, account: &Account) -> Result<Findings,
             vec![Check::ok("key", "none is needed: it trades the watched markets, and simulated options")]
         }
         Connection::CandleFile(_) => vec![Check::ok("key", "none is needed: it trades at a candle file's last close")],
-        Connection::ChainFile { .. } => vec![match service.options_broker(account) {
-            Ok(_) => Check::ok("data feed", "its saved chain can be read"),
-            Err(error) => {
-                Check::fault("data feed", error, "Put the file back, or pass its new place to `lastword mcp --chain`.")
-            }
-        }],
+        Connection::ChainFile(files) => files.iter().map(check_chain_file).collect(),
     };
     checks.extend(account.halt.as_ref().map(|reason| Check::note("halt", format!("new entries are halted: {reason}"))));
     Ok(Findings { subject: format!("account {} ({}, {})", account.id, connection.venue(), connection.money()), checks })
+}
+
+fn check_chain_file(saved: &SavedChain) -> Check {
+    let file = lastword_files::follow_chain(saved);
+    // Unchanged, it may need the spot or the date that it was given.
+    let is_as_saved = saved.fault.is_none() && file.stamp.is_some() && file.stamp == saved.stamp;
+    match file.fault.filter(|_| !is_as_saved) {
+        None => Check::ok("data feed", format!("its saved {} chain can be read", saved.ticker)),
+        Some(fault) => {
+            Check::fault("data feed", fault, "Save the file again, or pass its new place to `lastword mcp --chain`.")
+        }
+    }
 }
 
 /// A note for each position that is not ours. An account that cannot be read has its fault reported by the other

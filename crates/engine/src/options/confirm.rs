@@ -2,14 +2,14 @@
 
 use lastword_gate::{
     ids::{OrderId, PositionId, ProposalId},
-    options::{ApprovedSpread, SpreadOrder, SpreadStatus, Terms, new_york_date},
+    options::{ApprovedSpread, SpreadOrder, SpreadStatus},
     proposal::{Approver, ProposalStatus, Refusal, RefusalCode},
 };
-use lastword_options::{ExitWish, Position};
+use lastword_options::Position;
 use lastword_store::{LinkKind, LockedAccount, Payload, Proposal, StoreError, Trailed};
 
-use super::{OptionsDesk, idle, pursue::being_closed};
-use crate::proposals::{self, approval_required, consume, not_found, still_open};
+use super::{OptionsDesk, exit::Confirmation, idle};
+use crate::proposals::{approval_required, consume, not_found, still_open};
 
 impl OptionsDesk {
     /// Confirms a proposal, and returns its order as it was stored. It has been sent by then, and may already have
@@ -29,16 +29,6 @@ impl OptionsDesk {
                 Err(RefusalCode::BrokerRejected.because(cause, next_step))
             }
             _ => Ok(order),
-        }
-    }
-
-    /// Cancels, for an agent, a pending proposal, or an exit that it confirmed and that is still being pursued.
-    pub async fn cancel(&self, id: &ProposalId) -> Result<(), Refusal> {
-        let is_this = |wish: &ExitWish| matches!(wish, ExitWish::Confirmed { proposal, .. } if proposal == id);
-        let positions = self.live_positions().await?;
-        match positions.iter().find(|position| position.exit_wish.as_ref().is_some_and(is_this)) {
-            Some(position) => self.withdraw_exit(&position.id, Approver::Agent).await,
-            None => proposals::cancel(&self.store, &self.account, id, &self.clock).await,
         }
     }
 
@@ -69,36 +59,15 @@ impl OptionsDesk {
         }
         let judged = self.judge(&mut locked, &details.terms, details.position.as_ref(), &broker_facts).await?;
         if let Some(position) = &mut position {
-            self.update_exit_wish(position, id, &details.terms, approver)?;
+            self.update_exit_wish(
+                &locked.account,
+                position,
+                Confirmation { proposal: id, terms: &details.terms, approver },
+            )?;
         }
         let order = self.add_order(&mut locked, judged.approved, id, position).await?;
         locked.tx.commit().await?;
         Ok(order)
-    }
-
-    /// Makes a confirmed exit the position's wish. A roll withdraws the wish that it has, if the approver may do that.
-    fn update_exit_wish(
-        &self,
-        position: &mut Position,
-        proposal: &ProposalId,
-        terms: &Terms,
-        approver: Approver,
-    ) -> Result<(), Refusal> {
-        if let Terms::Exit { held, credit } = terms {
-            position.wish_for(ExitWish::Confirmed {
-                proposal: proposal.clone(),
-                by: approver,
-                worst: *credit,
-                day: new_york_date(self.now()),
-                missing: held.missing.clone(),
-            });
-            return Ok(());
-        }
-        if let Some(wish) = position.exit_wish.as_ref().filter(|wish| !wish.may_be_withdrawn_by(approver)) {
-            return Err(being_closed(&position.id, wish, "Only the owner can approve a roll in its place."));
-        }
-        position.withdraw_exit();
-        Ok(())
     }
 
     /// Consumes a proposal. Its order has to be stored in the same transaction.

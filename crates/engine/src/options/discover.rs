@@ -1,148 +1,30 @@
-//! Optimiser runs, saved strategies and scans. Each is stored, so that a trade can be traced back to it.
-
-use std::sync::Arc;
+//! An account's optimiser runs and scans. Each is stored, so that a trade can be traced back to it.
 
 use jiff::ToSpan;
 use lastword_gate::{
-    ids::{CandidateId, SearchId, StrategyId, Symbol},
-    options::{Commitments, Condor, Headroom, new_york_date},
+    ids::{SearchId, StrategyId, Symbol},
+    options::{Headroom, Usd, new_york_date},
     proposal::{Refusal, RefusalCode},
 };
-use lastword_options::{
-    Assumptions, Candidate, Chain,
-    search::{Filters, NoMatch, Query, RankBy, explain, search_beside},
-    strategy::optimise,
-};
+use lastword_options::Candidate;
 use lastword_store::{SavedStrategy, Search, Strategy};
 
-use super::{OptionsDesk, new_id, unknown};
+use super::{
+    OptionsDesk, new_id,
+    risk::Room,
+    scan::{Scan, SearchRequest, Searcher},
+};
 
 /// No listed option runs longer than this.
 const LONGEST_DTE: u16 = 2_000;
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct SearchRequest {
-    pub ticker: Symbol,
-    /// Only the filters that were named.
-    pub filters: Filters,
-    /// Drops the default filters.
-    pub unfiltered: bool,
-    pub rank_by: Option<RankBy>,
-    pub volatility: Option<f64>,
-    pub top: usize,
-}
-
-impl SearchRequest {
-    /// The whole query. A saved strategy takes the place of the defaults. What was named wins over either, within the
-    /// strategy's shape.
-    pub fn query(&self, strategy: Option<&SavedStrategy>) -> Query {
-        let filters = if self.unfiltered { Filters::default() } else { Filters::standard() };
-        let defaults = Query { filters, rank_by: RankBy::default(), assumptions: Assumptions::default() };
-        let base = strategy.map_or(defaults, |saved| saved.query);
-        let volatility = self.volatility.or(base.assumptions.volatility);
-        Query {
-            filters: self.filters.over(base.filters),
-            rank_by: self.rank_by.unwrap_or(base.rank_by),
-            assumptions: Assumptions { volatility, ..base.assumptions },
-        }
-    }
-}
-
-/// What a search found, or why it found nothing.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Scan<T> {
-    pub id: SearchId,
-    pub query: Query,
-    pub results: Vec<T>,
-    pub no_match: Option<NoMatch>,
-}
-
-impl Scan<Candidate> {
-    /// Runs a search and works out its candidates. Nothing is stored.
-    pub fn run(id: SearchId, chain: &Chain, query: Query, top: usize, headroom: &Headroom) -> Scan<Candidate> {
-        let held = &Commitments::default();
-        Searcher { id, chain, query, top, headroom, held }.condors()
-    }
-}
-
-/// One search of a chain.
-struct Searcher<'a> {
-    id: SearchId,
-    chain: &'a Chain,
-    query: Query,
-    top: usize,
-    headroom: &'a Headroom,
-    /// What the account holds, which no new leg may conflict with.
-    held: &'a Commitments,
-}
-
-impl Searcher<'_> {
-    fn condors(self) -> Scan<Candidate> {
-        let ranked = search_beside(self.chain, &self.query, self.top, self.held).into_iter().zip(1..);
-        let results = ranked.filter_map(|(condor, rank)| self.candidate(&condor, rank)).collect();
-        self.into_scan(results)
-    }
-
-    fn strategies(self) -> Scan<Strategy> {
-        let mut results = Vec::new();
-        for ((shape, condor), rank) in optimise(self.chain, &self.query, self.top, self.held).into_iter().zip(1..) {
-            if let Some(best_candidate) = self.candidate(&condor, rank) {
-                results.push(Strategy { rank, shape, best_candidate });
-            }
-        }
-        self.into_scan(results)
-    }
-
-    fn candidate(&self, condor: &Condor, rank: usize) -> Option<Candidate> {
-        let candidate = Candidate::of(self.chain, condor, None, &self.query.assumptions, self.headroom)?;
-        Some(Candidate { candidate_id: Some(CandidateId::of(&self.id, rank)), ..candidate })
-    }
-
-    fn into_scan<T>(self, results: Vec<T>) -> Scan<T> {
-        let no_match = results.is_empty().then(|| explain(self.chain, &self.query));
-        Scan { id: self.id, query: self.query, results, no_match }
-    }
-}
-
-/// What a search for one account starts from.
-struct Prepared {
-    chain: Arc<Chain>,
-    query: Query,
-    headroom: Headroom,
-    held: Commitments,
-}
-
-impl Prepared {
-    fn searcher(&self, top: usize) -> Searcher<'_> {
-        let Prepared { chain, query, headroom, held } = self;
-        Searcher { id: SearchId::new(new_id()), chain, query: *query, top, headroom, held }
-    }
-}
-
 impl OptionsDesk {
     /// Ranks the shapes of condor that fit the request.
     pub async fn optimise(&self, request: &SearchRequest) -> Result<Scan<Strategy>, Refusal> {
-        let prepared = self.prepare(request, None).await?;
-        let top = request.top;
-        let run = off_thread(move || prepared.searcher(top).strategies()).await?;
+        let run = self.search(request, None, |searcher| searcher.strategies()).await?;
         let search = Search::Run { ticker: request.ticker.clone(), query: run.query, strategies: run.results.clone() };
         self.store.add_search(&self.account, &run.id, &search, self.now()).await?;
         Ok(run)
-    }
-
-    /// Names one of a run's strategies, to scan with later.
-    pub async fn save_strategy(&self, run: &SearchId, rank: usize, name: String) -> Result<SavedStrategy, Refusal> {
-        let Some(Search::Run { ticker, mut query, strategies }) = self.store.search(&self.account, run).await? else {
-            return Err(unknown("optimiser run", run.as_str(), "Use the run_id from optimize_iron_condors."));
-        };
-        let strategy = strategies.iter().find(|strategy| strategy.rank == rank).ok_or_else(|| {
-            let cause = format!("that run has {} strategies, and no rank {rank}", strategies.len());
-            RefusalCode::InvalidArgument.because(cause, "Use a rank that the run returned.")
-        })?;
-        query.filters.shape = Some(strategy.shape);
-        let saved = SavedStrategy { id: StrategyId::new(new_id()), name, run: run.clone(), rank, ticker, query };
-        self.store.add_strategy(&self.account, &saved, self.now()).await?;
-        Ok(saved)
     }
 
     /// Finds the best condors for the request, within a saved strategy if one is named.
@@ -155,9 +37,7 @@ impl OptionsDesk {
             Some(id) => Some(self.saved_strategy(id).await?),
             None => None,
         };
-        let prepared = self.prepare(request, saved.as_ref()).await?;
-        let top = request.top;
-        let scan = off_thread(move || prepared.searcher(top).condors()).await?;
+        let scan = self.search(request, saved.as_ref(), |searcher| searcher.condors()).await?;
         let search = Search::Scan {
             ticker: request.ticker.clone(),
             query: scan.query,
@@ -168,20 +48,42 @@ impl OptionsDesk {
         Ok(scan)
     }
 
-    pub(super) async fn saved_strategy(&self, id: &StrategyId) -> Result<SavedStrategy, Refusal> {
-        let found = self.store.strategy(&self.account, id).await?;
-        found.ok_or_else(|| unknown("saved strategy", id.as_str(), "get_account lists the saved strategies."))
+    /// The same, in the request's ticker and in `others`. One that cannot be searched is noted, unless none can.
+    pub async fn find_across(
+        &self,
+        request: &SearchRequest,
+        others: &[Symbol],
+        strategy: Option<&StrategyId>,
+    ) -> Result<Scan<Candidate>, Refusal> {
+        let mut scans = Vec::new();
+        let mut refused = Vec::new();
+        for ticker in std::iter::once(&request.ticker).chain(others) {
+            match self.find(&SearchRequest { ticker: ticker.clone(), ..request.clone() }, strategy).await {
+                Ok(scan) => scans.push((ticker.clone(), scan)),
+                Err(refusal) => refused.push((ticker, refusal)),
+            }
+        }
+        let Some(mut scan) = Scan::merged(scans, request) else { return Err(refused.swap_remove(0).1) };
+        scan.notes.extend(refused.iter().map(|(ticker, refusal)| format!("{ticker} was not searched. {refusal}")));
+        Ok(scan)
     }
 
-    /// Reads the chain, and narrows the query to what the account could trade at least one of.
-    async fn prepare(&self, request: &SearchRequest, strategy: Option<&SavedStrategy>) -> Result<Prepared, Refusal> {
-        let mut query = request.query(strategy);
+    /// Reads the chain, narrows the query to what the account could trade at least one of, and runs it.
+    async fn search<T: Send + 'static>(
+        &self,
+        request: &SearchRequest,
+        strategy: Option<&SavedStrategy>,
+        run: fn(Searcher) -> Scan<T>,
+    ) -> Result<Scan<T>, Refusal> {
+        let ticker = &request.ticker;
+        let mut query = request.criteria.query(strategy);
         let today = new_york_date(self.now());
         let expiry_in = |dte: u16| today.saturating_add(i32::from(dte).days());
-        let first = expiry_in(query.filters.min_dte.unwrap_or(0));
-        let last = expiry_in(query.filters.max_dte.unwrap_or(LONGEST_DTE));
-        let chain = self.chain(&request.ticker, first..=last).await?;
-        let headroom = self.headroom(&request.ticker, None).await?;
+        let first = query.filters.expiry.unwrap_or(expiry_in(query.filters.min_dte.unwrap_or(0)));
+        let last = query.filters.expiry.unwrap_or(expiry_in(query.filters.max_dte.unwrap_or(LONGEST_DTE)));
+        let chain = self.chain(ticker, first..=last).await?;
+        let calendar = self.calendar(ticker).await?;
+        let Room { headroom, commitments: held, no_entry } = self.room(ticker, None).await?;
 
         // A chain can still list an expiry that has settled.
         let settled = chain.expiries().iter().filter(|expiry| expiry.root.settles_at(expiry.date) <= self.now());
@@ -189,8 +91,14 @@ impl OptionsDesk {
         query.filters = query.filters.at_least_dte(first_open_dte);
         let (room, _) = headroom.tightest();
         query.filters.account_limit = Some(room);
-        let held = self.commitments_now(None).await?;
-        Ok(Prepared { chain, query, headroom, held })
+        let headroom = if no_entry.is_some() { Headroom::of(Usd::ZERO) } else { headroom };
+
+        let id = SearchId::new(new_id());
+        let asked = request.clone();
+        let search = move || run(Searcher { id, chain: &chain, query, request: &asked, headroom, held, calendar });
+        let mut scan = off_thread(search).await?;
+        scan.notes.extend(no_entry.map(|refusal| format!("Nothing can be opened in {ticker} now. {refusal}")));
+        Ok(scan)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Proposes a new condor. The request comes from an agent, so only its choice of contracts and its price are taken from
 //! it, and the gate checks both.
 
+use jiff::civil::Date;
 use lastword_gate::{
     ids::{CandidateId, StrategyId, Symbol},
     options::{Condor, Contracts, NetCredit, Root, Spread, Terms, market_price, new_york_date},
@@ -16,8 +17,9 @@ use super::{OptionsDesk, propose::Draft};
 pub struct StatedCandidate {
     pub id: Option<CandidateId>,
     pub root: Option<Root>,
-    pub put: Spread,
-    pub call: Spread,
+    /// It has at least one, and they share an expiry.
+    pub put: Option<Spread>,
+    pub call: Option<Spread>,
     pub net_credit: NetCredit,
 }
 
@@ -45,17 +47,18 @@ pub struct EntryRequest {
 impl OptionsDesk {
     pub async fn propose_entry(&self, request: EntryRequest) -> Result<Proposal, Refusal> {
         let EntryRequest { ticker, candidate: stated, qty, saved_strategy_id } = request;
-        if stated.put.expiry < new_york_date(self.now()) {
-            return Err(
-                InvalidCandidate.because(format!("the expiry {} has passed", stated.put.expiry), "Search again.")
-            );
+        let Some(Spread { expiry, .. }) = stated.put.or(stated.call) else {
+            return Err(InvalidCandidate.because("the candidate has no strikes", "Pass a candidate unchanged."));
+        };
+        if expiry < new_york_date(self.now()) {
+            return Err(InvalidCandidate.because(format!("the expiry {expiry} has passed"), "Search again."));
         }
-        let broker_facts = self.read_broker(&ticker, stated.put.expiry..=stated.put.expiry).await?;
+        let broker_facts = self.read_broker(&ticker, expiry..=expiry).await?;
         let known = match &stated.id {
             Some(id) => self.store.candidate(&self.account, id).await?,
             None => None,
         };
-        let condor = named_condor(&broker_facts.chain, &stated, known.as_ref())?;
+        let condor = named_condor(&broker_facts.chain, &stated, expiry, known.as_ref())?;
         let found = self.provenance(known, &condor, saved_strategy_id.as_ref()).await?;
         let terms = Terms::Entry { condor, qty, credit: stated.net_credit.up_to_cent() };
         self.propose(Draft { found, ..Draft::new(ticker, terms, None) }, &broker_facts).await
@@ -87,19 +90,17 @@ impl OptionsDesk {
 
 /// The condor that a candidate means. Two roots can list the same date and strikes: if neither is named, the stated
 /// credit tells them apart.
-fn named_condor(chain: &Chain, stated: &StatedCandidate, known: Option<&Found>) -> Result<Condor, Refusal> {
+fn named_condor(chain: &Chain, stated: &StatedCandidate, date: Date, known: Option<&Found>) -> Result<Condor, Refusal> {
     let invalid = |cause: String| InvalidCandidate.because(cause, "Search again, and pass a candidate unchanged.");
     let with_root = |root: &Root| Condor { root: root.clone(), put: stated.put, call: stated.call };
     let off_by = |condor: &Condor| {
         market_price(&condor.opening_legs(None), chain)
             .map_or(i64::MAX, |(natural, _)| (natural - stated.net_credit).units().abs())
     };
-    let listed =
-        chain.expiries().iter().filter(|expiry| expiry.date == stated.put.expiry).map(|expiry| with_root(&expiry.root));
+    let listed = chain.expiries().iter().filter(|expiry| expiry.date == date).map(|expiry| with_root(&expiry.root));
     let named_root = stated.root.as_ref().or(known.map(|found| &found.condor.root));
     let condor = named_root.map(with_root).or_else(|| listed.min_by_key(off_by));
-    let condor = condor
-        .ok_or_else(|| invalid(format!("{} has no unexpired options for {}", chain.ticker, stated.put.expiry)))?;
+    let condor = condor.ok_or_else(|| invalid(format!("{} has no unexpired options for {}", chain.ticker, date)))?;
     match known.filter(|found| found.condor != condor) {
         Some(found) => Err(invalid(format!("candidate {} is {}, not {condor}", found.id, found.condor))),
         None => Ok(condor),

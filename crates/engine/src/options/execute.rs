@@ -2,7 +2,7 @@
 //!
 //! Every step starts from the store, so any process can take the next one, and a restart loses nothing.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 use lastword_gate::{
@@ -23,14 +23,32 @@ const POLLS_TO_SEE_OUT: usize = 120;
 const WAIT_AT_LIMIT: SignedDuration = SignedDuration::from_secs(30);
 /// A walk is at most four prices, each sent and then ended.
 const MAX_STEPS: usize = 12;
+/// An order that rests all day is looked up once in this many of the broker's step waits, to spare its rate limit.
+const STEPS_BETWEEN_LOOKS: i32 = 3;
+
+/// When each resting order was last looked up.
+#[derive(Default)]
+pub(super) struct RestingOrders(tokio::sync::Mutex<BTreeMap<OrderId, Timestamp>>);
+
+impl RestingOrders {
+    /// Notes a look-up, unless the last was less than `interval` ago.
+    async fn take_turn(&self, id: &OrderId, now: Timestamp, interval: SignedDuration) -> bool {
+        let mut looked_at = self.0.lock().await;
+        looked_at.retain(|_, at| now.duration_since(*at).abs() < interval);
+        let is_due = !looked_at.contains_key(id);
+        looked_at.entry(id.clone()).or_insert(now);
+        is_due
+    }
+}
 
 impl OptionsDesk {
     /// Works until no order is live, for a process about to exit. A real order should not be left resting with nobody
-    /// to cancel it.
+    /// to cancel it, unless its price was named: that one is meant to rest, and the broker ends it at the close.
     pub async fn see_orders_out(&self) {
         for _ in 0..POLLS_TO_SEE_OUT {
             self.work().await;
-            if self.orders().await.is_ok_and(|orders| !orders.iter().any(SpreadOrder::is_live)) {
+            let needs_us = |order: &SpreadOrder| order.is_live() && (order.is_withdrawn || !order.is_resting());
+            if self.orders().await.is_ok_and(|orders| !orders.iter().any(needs_us)) {
                 return;
             }
             tokio::time::sleep(POLL).await;
@@ -117,15 +135,20 @@ impl OptionsDesk {
     /// Looks up the attempt in flight, and cancels it if it has waited long enough or is no longer wanted. Returns
     /// false while there is nothing to do but wait.
     async fn follow(&self, order: &SpreadOrder) -> Result<bool, Refusal> {
-        let Some((ticket, sent_at)) = order.in_flight() else { return Ok(false) };
+        let Some(ticket) = order.in_flight() else { return Ok(false) };
         let asked_at = self.now();
         // A clock that was put back must not leave the order resting.
-        let age = asked_at.duration_since(sent_at).abs();
+        let age = asked_at.duration_since(ticket.sent_at).abs();
         let is_unwanted = self.is_unwanted(order).await?;
+        let may_rest = order.is_resting() && !is_unwanted;
+        let interval = self.broker.step_wait().saturating_mul(STEPS_BETWEEN_LOOKS);
+        if may_rest && !self.resting.take_turn(&order.id, asked_at, interval).await {
+            return Ok(false);
+        }
         // A look-up that a cancel or an exit waits for is part of it.
-        let lane = if order.adds_risk() && !is_unwanted { Lane::Watch } else { Lane::Exit };
+        let lane = if may_rest || (order.adds_risk() && !is_unwanted) { Lane::Watch } else { Lane::Exit };
         let mut report = in_lane(lane, in_time(self.broker.look_up(&ticket, self.now()))).await?;
-        if report == TicketReport::Working {
+        if report == TicketReport::Working && !may_rest {
             let wait = if order.is_at_limit() { WAIT_AT_LIMIT } else { self.broker.step_wait() };
             if age >= wait || is_unwanted {
                 report = in_lane(Lane::Exit, in_time(self.broker.cancel(&ticket, self.now()))).await?;
@@ -146,7 +169,15 @@ impl OptionsDesk {
             }
             TicketReport::Rejected(reason) => self.end_unfilled(order, SpreadStatus::Rejected, reason).await?,
             TicketReport::Ended(execution) => {
-                self.update(order, |order, _| order.end_attempt(execution, self.now())).await?;
+                let end = |order: &mut SpreadOrder, why_unwanted: Option<String>| {
+                    // The broker has it after all.
+                    order.set_missing_since(None);
+                    order.end_attempt(execution, self.now());
+                    if let Some(why) = why_unwanted.filter(|_| order.status == SpreadStatus::Cancelled) {
+                        order.give_up(SpreadStatus::Cancelled, why);
+                    }
+                };
+                self.update(order, end).await?;
             }
         }
         Ok(true)
@@ -223,7 +254,7 @@ impl OptionsDesk {
             Err(refusal) if refusal.code == RefusalCode::Unavailable => return Err(refusal),
             Err(refusal) => {
                 position.abandon_roll(&refusal.cause, self.now());
-                self.save_position(&mut locked, &position, false).await?;
+                self.save_position(&mut locked, &position, None).await?;
                 None
             }
         };
@@ -240,10 +271,15 @@ fn why_unwanted(order: &SpreadOrder, account: &Account, position: Option<&Positi
     if let Some(reason) = account.halt.as_ref().filter(|_| order.adds_risk()) {
         return Some(format!("trading is halted: {reason}"));
     }
-    let is_wished = position.is_some_and(|position| position.wish_in_force(account.flatten_since).is_some());
-    if !order.adds_risk() && !is_wished {
-        return Some("the exit was withdrawn".into());
+    if order.is_withdrawn {
+        return Some("it was withdrawn".into());
+    }
+    match position.and_then(|position| position.wish_in_force(account.flatten_since)) {
+        None if !order.adds_risk() => return Some("the exit was withdrawn".into()),
+        Some(wish) if order.rests && !wish.rests() => return Some(format!("the {wish} took its place")),
+        _ => {}
     }
     let minutes = APPROVAL_LIFE.as_mins();
-    order.approval_has_expired(now).then(|| format!("the approval of its price expired after {minutes} minutes"))
+    let lapse = if order.rests { "with its day".into() } else { format!("after {minutes} minutes") };
+    order.approval_has_expired(now).then(|| format!("the approval of its price expired {lapse}"))
 }

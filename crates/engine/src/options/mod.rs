@@ -1,15 +1,22 @@
 //! The options desk, for one account: search, propose, confirm, see the order through, and watch the position.
 //!
 //! A condor's way is `discover`, `entry`, `propose`, `confirm`, `execute` and `booking`. While it is open, `monitor` and
-//! `reconcile` watch it, `roll` moves it and `pursue` closes it. `risk` gathers the facts for the gate at each step.
+//! `reconcile` watch it, `roll` moves it, and `exit` and `pursue` close it. `adopt` takes over one that was opened
+//! elsewhere. `risk` gathers the facts for the gate at each step.
 
+mod adopt;
+mod analyse;
 mod booking;
+mod cancel;
 mod confirm;
 mod discover;
 mod entry;
+mod events;
 mod execute;
+mod exit;
 mod marks;
 mod monitor;
+mod morning;
 mod portfolio;
 mod propose;
 mod pursue;
@@ -17,11 +24,13 @@ mod reconcile;
 mod reprice;
 mod risk;
 mod roll;
+mod scan;
 mod strategies;
 mod strays;
 mod summary;
+mod trail;
 
-use std::{ops::RangeInclusive, sync::Arc};
+use std::{ops::RangeInclusive, path::PathBuf, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp, civil::Date};
 use lastword_gate::{
@@ -36,12 +45,17 @@ use lastword_venues::{OptionsBroker, VenueError};
 use uuid::Uuid;
 
 pub use self::{
-    discover::{Scan, SearchRequest},
+    adopt::{Adopted, Adoption, AdoptionRequest, NotAdopted},
+    analyse::{Analysed, NamedStrikes},
     entry::{EntryRequest, StatedCandidate},
+    events::calendar_in,
+    exit::ExitRequest,
     marks::{last_pnl, latest_mark, needs_attention},
+    morning::{MorningView, Watched},
     portfolio::Overview,
-    roll::{RollChoices, RollRequest},
-    strategies::find_strategy,
+    roll::{RollChoice, RollChoices, RollRequest},
+    scan::{Criteria, Scan, SearchRequest},
+    strategies::{StrategyEdit, find_strategy},
     strays::CondorStrays,
 };
 use crate::{
@@ -61,6 +75,11 @@ pub struct OptionsDesk {
     /// Held for the whole of a pass, so that this process does not race itself. Between processes, the account's lock
     /// decides.
     working: tokio::sync::Mutex<Working>,
+    resting: execute::RestingOrders,
+    events_file: Option<PathBuf>,
+    dividends: events::Dividends,
+    /// Set once the first pass over its positions has been made.
+    caught_up: tokio::sync::OnceCell<()>,
 }
 
 /// What one call of [`OptionsDesk::work`] leaves for the next.
@@ -79,7 +98,23 @@ impl OptionsDesk {
         proposal_ttl: SignedDuration,
     ) -> OptionsDesk {
         let clock = OffsetClock { real_time, offset: account.clock_offset };
-        OptionsDesk { store, account: account.id.clone(), broker, clock, proposal_ttl, working: Default::default() }
+        OptionsDesk {
+            store,
+            account: account.id.clone(),
+            broker,
+            clock,
+            proposal_ttl,
+            working: Default::default(),
+            resting: Default::default(),
+            events_file: None,
+            dividends: Default::default(),
+            caught_up: Default::default(),
+        }
+    }
+
+    /// The same desk, with the earnings and ex-dividend dates of a file, which need not exist.
+    pub fn with_events_from(self, events_file: Option<PathBuf>) -> OptionsDesk {
+        OptionsDesk { events_file, ..self }
     }
 
     pub fn account(&self) -> &AccountId {
@@ -101,7 +136,7 @@ impl OptionsDesk {
         Ok(chain)
     }
 
-    /// A position that is free to be rolled, which takes all four legs.
+    /// A position that is free to be rolled, which takes all of its legs.
     async fn rollable_position(&self, id: &PositionId) -> Result<Position, Refusal> {
         let position = self.idle_position(id).await?;
         if position.status != PositionStatus::Open {
@@ -132,7 +167,7 @@ fn idle(found: Option<Position>, id: &PositionId) -> Result<Position, Refusal> {
         }
         busy => Err(RefusalCode::PositionBusy.because(
             format!("position {id} is already {busy}"),
-            "Wait for that order: it fills, or is cancelled 30 seconds after it reaches its limit.",
+            "Wait for its order, which get_orders shows, or withdraw it with cancel and its order_id.",
         )),
     }
 }
@@ -150,9 +185,9 @@ fn unknown(what: &str, id: &str, next_step: &str) -> Refusal {
 fn expiries_of<'a>(condors: impl IntoIterator<Item = &'a Condor>) -> RangeInclusive<Date> {
     let mut first = Date::MAX;
     let mut last = Date::MIN;
-    for expiry in condors.into_iter().flat_map(|condor| [condor.put.expiry, condor.call.expiry]) {
-        first = first.min(expiry);
-        last = last.max(expiry);
+    for condor in condors {
+        first = first.min(condor.first_expiry());
+        last = last.max(condor.last_expiry());
     }
     first..=last
 }

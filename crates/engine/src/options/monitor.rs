@@ -6,7 +6,7 @@ use lastword_options::{ExitWish, Position, PositionStatus, Valuation};
 use lastword_store::Trailed;
 use lastword_venues::{Lane, in_lane};
 
-use super::{OptionsDesk, pursue::alert};
+use super::{OptionsDesk, booking::closed, pursue::alert};
 use crate::{readings::CondorMark, venue_call::in_time};
 
 impl OptionsDesk {
@@ -42,6 +42,19 @@ impl OptionsDesk {
         trouble.and(self.try_work().await)
     }
 
+    /// Makes this desk's first pass, so that nobody sees its positions before new quotes have had their effect. Whoever
+    /// calls meanwhile waits for it. What fails is the workers' to try again.
+    pub async fn catch_up(&self) {
+        let pass = || async {
+            // The orders of an earlier day end first, which frees their positions to be settled.
+            self.work().await;
+            if let Err(trouble) = self.monitor().await {
+                tracing::warn!("account {}: {}", self.account, trouble.cause);
+            }
+        };
+        self.caught_up.get_or_init(pass).await;
+    }
+
     /// The positions that have legs and no order working.
     pub async fn idle_positions(&self) -> Result<Vec<Position>, Refusal> {
         let mut positions = self.live_positions().await?;
@@ -68,15 +81,17 @@ impl OptionsDesk {
     async fn settle(&self, seen: Position) -> Result<(), Refusal> {
         let mut position = seen.clone();
         let now = self.now();
-        for right in seen.expired_sides(now) {
-            let expiry = seen.held.condor.side(right).expiry;
-            position.settle(right, in_time(self.broker.settlement_price(&seen.ticker, expiry, now)).await?, now);
+        for side in seen.expired_sides(now) {
+            if self.broker.has_reached(&seen.ticker, side.expiry()) {
+                let price = in_time(self.broker.settlement_price(&seen.ticker, side.expiry(), now)).await?;
+                position.settle(side, price, now);
+            }
         }
         if position == seen {
             return Ok(());
         }
         let what = match position.status {
-            PositionStatus::Closed => Trailed::PositionClosed { pnl: position.result(), note: position.note.clone() },
+            PositionStatus::Closed => closed(&position),
             status => Trailed::Reconciled { status, note: position.note.clone() },
         };
         self.replace_position(&seen, &position, &[what]).await?;
@@ -105,8 +120,8 @@ impl OptionsDesk {
         let mut position = seen.clone();
         let new_alerts: Vec<_> = valuation.alerts.iter().filter(|alert| !seen.raised.contains(alert)).collect();
         position.raised.extend(new_alerts.iter().copied());
-        let rules = self.store.account(&self.account).await?.settings.exit_rules;
-        if let Some(rule) = rules.due(seen, valuation) {
+        let rules = self.store.account(&self.account).await?.settings.exit_rules.for_position(seen);
+        if let Some(rule) = rules.due(seen, valuation).filter(|_| !valuation.is_of_an_earlier_day) {
             position.wish_for(ExitWish::Rule { rule, rules });
         }
         let records: Vec<_> = new_alerts.iter().map(|raised| alert(seen, &raised.to_string())).collect();

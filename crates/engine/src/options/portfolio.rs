@@ -4,19 +4,19 @@ use std::{collections::BTreeMap, ops::RangeInclusive, sync::Arc};
 
 use jiff::civil::Date;
 use lastword_gate::{
-    ids::{CandidateId, OrderId, PositionId, Symbol},
+    ids::{OrderId, PositionId, Symbol},
     options::{Funds, Headroom, SpreadOrder, Usd, require_fresh},
     proposal::Refusal,
 };
-use lastword_options::{Chain, Position, Valuation};
-use lastword_store::{Account, SavedStrategy, TrailEntry};
+use lastword_options::{Chain, Position, Valuation, performance::Performance};
+use lastword_store::{Account, SavedStrategy};
 
 use super::{OptionsDesk, expiries_of, no_position, unknown};
 
 /// Lists are for a chat, so they hold everything live and only the latest of the rest.
 const ENDED_SHOWN: u32 = 10;
 const STRATEGIES_SHOWN: u32 = 20;
-const TRAIL_SHOWN: u32 = 200;
+const PAGE: u32 = 500;
 
 pub struct Overview {
     pub account: Account,
@@ -31,7 +31,8 @@ impl OptionsDesk {
     pub async fn overview(&self) -> Result<Overview, Refusal> {
         let account = self.store.account(&self.account).await?;
         let funds = self.funds().await?;
-        let book = self.at_risk(&mut self.store.begin().await?, None).await?;
+        let outside = self.compare_holdings().await?.unwrap_or_default();
+        let book = self.at_risk(&mut self.store.begin().await?, None, &outside).await?;
         let mut at_risk = BTreeMap::new();
         for item in &book {
             *at_risk.entry(item.ticker.clone()).or_default() += item.max_loss;
@@ -47,14 +48,20 @@ impl OptionsDesk {
     }
 
     pub async fn positions(&self, only: Option<&PositionId>) -> Result<Vec<(Position, Valuation)>, Refusal> {
+        let positions = self.shown_positions(only).await?;
+        Ok(self.valued(positions).await)
+    }
+
+    pub(super) async fn shown_positions(&self, only: Option<&PositionId>) -> Result<Vec<Position>, Refusal> {
         let mut tx = self.store.begin().await?;
-        let positions = match only {
+        let mut positions = match only {
             Some(id) => vec![tx.position(&self.account, id).await?.ok_or_else(|| no_position(id))?],
             None => tx.positions(&self.account, ENDED_SHOWN).await?,
         };
-        // It holds SQLite's only connection, and the broker may be slow.
-        drop(tx);
-        Ok(self.valued(positions).await)
+        for position in &mut positions {
+            tx.fill_in_origin(&self.account, position).await?;
+        }
+        Ok(positions)
     }
 
     pub async fn order(&self, id: &OrderId) -> Result<SpreadOrder, Refusal> {
@@ -66,17 +73,24 @@ impl OptionsDesk {
         Ok(self.store.begin().await?.spread_orders(&self.account, ENDED_SHOWN).await?)
     }
 
-    /// The audit trail around a link or a candidate, and whether it has more events than these.
-    pub async fn trail(&self, id: &str) -> Result<(Vec<TrailEntry>, bool), Refusal> {
-        let found = self.store.candidate(&self.account, &CandidateId::new(id)).await?;
-        let link = found.as_ref().map_or(id, |found| found.search.as_str());
-        let mut entries = self.store.trail(&self.account, link, TRAIL_SHOWN + 1).await?;
-        if entries.is_empty() {
-            return Err(unknown("record", id, "Pass the id of a run, strategy, scan, proposal, order or position."));
+    /// What every closed position has made.
+    pub async fn performance(&self) -> Result<Performance, Refusal> {
+        let mut performance = Performance::default();
+        let mut after = None;
+        loop {
+            let mut page = self.store.begin().await?.closed_positions(&self.account, after.as_ref(), PAGE).await?;
+            page.iter().for_each(|position| performance.add(position));
+            let Some(last) = page.pop() else { break };
+            after = Some(last.id);
         }
-        let has_more = entries.len() > TRAIL_SHOWN as usize;
-        entries.truncate(TRAIL_SHOWN as usize);
-        Ok((entries, has_more))
+        for (id, results) in &mut performance.by_strategy {
+            if let Some(id) = id
+                && let Some(saved) = self.store.begin().await?.strategy(&self.account, id).await?
+            {
+                results.name = Some(saved.name);
+            }
+        }
+        Ok(performance)
     }
 
     /// Values positions, reading one chain for each ticker. One whose chain cannot be had is still shown, with its value
@@ -103,7 +117,11 @@ impl OptionsDesk {
         positions.into_iter().map(value).collect()
     }
 
-    async fn fresh_chain(&self, ticker: &Symbol, expiries: RangeInclusive<Date>) -> Result<Arc<Chain>, Refusal> {
+    pub(super) async fn fresh_chain(
+        &self,
+        ticker: &Symbol,
+        expiries: RangeInclusive<Date>,
+    ) -> Result<Arc<Chain>, Refusal> {
         let chain = self.chain(ticker, expiries).await?;
         if chain.feed.can_go_stale() {
             require_fresh(chain.as_of, self.now())?;

@@ -2,17 +2,14 @@
 
 use lastword_gate::{
     ids::{PositionId, ProposalId, Symbol},
-    options::{Closing, Terms},
-    proposal::{
-        Refusal,
-        RefusalCode::{PositionBusy, PositionNotFound},
-    },
+    options::Terms,
+    proposal::{Refusal, RefusalCode::PositionBusy},
 };
-use lastword_options::{Assumptions, Candidate, Position};
+use lastword_options::{Assumptions, Candidate, Events, OpenedWith};
 use lastword_store::{CondorProposal, Found, LinkKind, LockedAccount, Payload, Proposal, StoreError, Trailed};
 
 use super::{
-    OptionsDesk, expiries_of, idle,
+    OptionsDesk, idle,
     risk::{BrokerFacts, Judged},
 };
 
@@ -27,43 +24,28 @@ pub(super) struct Draft {
     pub reason: Option<String>,
     /// The proposal that it re-prices.
     pub replaces: Option<ProposalId>,
+    /// These two are filled in as it is proposed.
+    pub events: Option<Events>,
+    pub opened_with: Option<OpenedWith>,
 }
 
 impl Draft {
     pub fn new(ticker: Symbol, terms: Terms, position: Option<PositionId>) -> Draft {
-        Draft { ticker, terms, position, found: None, reason: None, replaces: None }
+        Draft { ticker, terms, position, found: None, reason: None, replaces: None, events: None, opened_with: None }
     }
 }
 
 impl OptionsDesk {
-    /// Proposes to close a position at the natural price.
-    pub async fn propose_exit(&self, id: &PositionId, reason: Option<String>) -> Result<Proposal, Refusal> {
-        self.propose_exit_in_place_of(id, reason, None).await
-    }
-
-    pub(super) async fn propose_exit_in_place_of(
-        &self,
-        id: &PositionId,
-        reason: Option<String>,
-        replaces: Option<ProposalId>,
-    ) -> Result<Proposal, Refusal> {
-        let seen = self.idle_position(id).await?;
-        let broker_facts = self.read_broker_for_exit(&seen.ticker, expiries_of([&seen.held.condor])).await?;
-        // Reading the broker may have shown a leg to be gone.
-        let Position { ticker, held, .. } = self.idle_position(id).await?;
-        if held.legs().is_empty() {
-            let cause = format!("the broker holds none of the legs of position {id}");
-            return Err(PositionNotFound.because(cause, "Call get_positions."));
-        }
-        let chain = broker_facts.chain.as_ref();
-        let credit = Closing::next_of(&held, chain)?.natural_price(chain)?;
-        let terms = Terms::Exit { held, credit };
-        self.propose(Draft { reason, replaces, ..Draft::new(ticker, terms, Some(id.clone())) }, &broker_facts).await
-    }
-
     /// Judges a draft under the account's lock, and stores it.
-    pub(super) async fn propose(&self, draft: Draft, broker_facts: &BrokerFacts) -> Result<Proposal, Refusal> {
+    pub(super) async fn propose(&self, mut draft: Draft, broker_facts: &BrokerFacts) -> Result<Proposal, Refusal> {
+        // A fault in the owner's list of events must not hold up an exit.
+        if !matches!(draft.terms, Terms::Exit { .. }) {
+            draft.events = Some(self.calendar(&draft.ticker).await?.until(draft.terms.result().condor.last_expiry()));
+        }
         let mut locked = self.store.lock_account(&self.account).await?;
+        if let Some(id) = draft.found.as_ref().and_then(|found| found.strategy.as_ref()) {
+            draft.opened_with = locked.tx.strategy(&self.account, id).await?.map(|saved| saved.as_opened_with());
+        }
         if let Some(old) = &draft.replaces {
             self.retire(&mut locked, old).await?;
         }
@@ -87,7 +69,7 @@ impl OptionsDesk {
         broker_facts: &BrokerFacts,
     ) -> Result<Proposal, StoreError> {
         let summary = self.summary(locked, &draft, &judged.approved, &broker_facts.chain).await?;
-        let Draft { ticker, terms, position, found, reason, replaces } = draft;
+        let Draft { ticker, terms, position, found, reason, replaces, events, opened_with } = draft;
         let position = position.as_ref();
         let candidate_id = found.as_ref().map(|found| found.id.clone());
         let candidate = match &terms {
@@ -100,7 +82,13 @@ impl OptionsDesk {
             ticker,
             terms,
             summary: summary.clone(),
-            candidate: candidate.map(|candidate| Candidate { candidate_id: candidate_id.clone(), ..candidate }),
+            candidate: candidate.map(|candidate| Candidate {
+                candidate_id: candidate_id.clone(),
+                events: events.clone().unwrap_or_default(),
+                ..candidate
+            }),
+            events,
+            opened_with,
             candidate_id,
             saved_strategy_id: found.as_ref().and_then(|found| found.strategy.clone()),
             position: position.cloned(),

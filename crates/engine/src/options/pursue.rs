@@ -7,12 +7,12 @@ use std::collections::BTreeMap;
 use lastword_gate::{
     ids::{OrderId, PositionId, Symbol},
     options::{Closing, OnlyWingsLeft, Terms, market_price},
-    proposal::{Approver, ProposalStatus, Refusal, RefusalCode},
+    proposal::{ProposalStatus, Refusal, RefusalCode},
 };
-use lastword_options::{Approvals, ExitFailure, ExitWish, Position, PositionStatus};
+use lastword_options::{Approvals, ExitFailure, ExitWish, Position};
 use lastword_store::{Account, LockedAccount, Payload, StoreError, Trailed};
 
-use super::{OptionsDesk, expiries_of, no_position, propose::Draft, risk::BrokerFacts};
+use super::{OptionsDesk, expiries_of, propose::Draft, risk::BrokerFacts};
 
 /// What is left of a broken condor takes at most two lone shorts, two lots of spreads and two wings.
 const MAX_ORDERS_TO_CLOSE: usize = 6;
@@ -27,34 +27,6 @@ enum Tried {
 }
 
 impl OptionsDesk {
-    /// Stops trying to close a position, and cancels the order if one is working.
-    pub async fn withdraw_exit(&self, id: &PositionId, by: Approver) -> Result<(), Refusal> {
-        let mut locked = self.store.lock_account(&self.account).await?;
-        let mut position = locked.tx.position(&self.account, id).await?.ok_or_else(|| no_position(id))?;
-        let Some(wish) = position.wish_in_force(locked.account.flatten_since) else { return Ok(()) };
-        let next_step = match &wish {
-            ExitWish::Flatten { .. } => Some("The owner withdraws a flatten by resuming the account."),
-            ExitWish::Rule { .. } => Some("The owner withdraws it by changing that rule."),
-            ExitWish::Confirmed { .. } if !wish.may_be_withdrawn_by(by) => Some("Only the owner can withdraw it."),
-            ExitWish::Confirmed { .. } => None,
-        };
-        if let Some(next_step) = next_step {
-            return Err(being_closed(id, &wish, next_step));
-        }
-        position.withdraw_exit();
-        locked.save_position(&position).await?;
-        locked.tx.trail(&self.account, id.as_str(), self.now(), &Trailed::ExitWithdrawn { by })?;
-        locked.tx.commit().await?;
-
-        self.work().await;
-        let cause = match self.position(id).await?.status {
-            PositionStatus::Closed => "its order filled before the cancel",
-            PositionStatus::Closing => "its order is still being cancelled, and may yet fill",
-            _ => return Ok(()),
-        };
-        Err(RefusalCode::PositionBusy.because(format!("the exit is withdrawn, but {cause}"), "Call get_positions."))
-    }
-
     /// Makes each try that is due. Why one fails is stored with its position, and is not returned.
     pub(super) async fn pursue_exits(&self) -> Result<(), Refusal> {
         let mut trouble = Ok(());
@@ -155,10 +127,11 @@ impl OptionsDesk {
         wish: &ExitWish,
         broker_facts: &BrokerFacts,
     ) -> Result<Tried, Refusal> {
+        position.last_exit_by = Some(wish.closer());
         let terms = match self.plan_try(position, wish, broker_facts) {
             Ok(Some(terms)) => terms,
             Ok(None) => {
-                self.save_position(locked, position, false).await?;
+                self.save_position(locked, position, None).await?;
                 return Ok(Tried::WishEnded);
             }
             Err(refusal) => return Ok(Tried::Failed(refusal)),
@@ -188,16 +161,18 @@ impl OptionsDesk {
         if position.held.legs().is_empty() {
             return Err(RefusalCode::PositionBusy.because("the broker holds none of its legs", "Wait a minute."));
         }
-        let closing = match Closing::next_of(&position.held, chain) {
-            Ok(closing) => closing,
-            Err(OnlyWingsLeft::Bidless) => {
-                position.leave_wings(self.now());
-                return Ok(None);
-            }
-            Err(hedging) => return Err(hedging.into()),
-        };
+        if Closing::next_of(&position.held, chain) == Err(OnlyWingsLeft::Bidless) {
+            position.leave_wings(self.now());
+            return Ok(None);
+        }
+        let part = wish.part(&position.held).of(&position.held)?;
+        let rests = wish.rests();
+        let exit_at = |credit| Ok(Some(Terms::Exit { held: position.held.clone(), credit, part, rests }));
+        if let Some(named) = wish.worst_price(position).filter(|_| rests) {
+            return exit_at(named);
+        }
+        let closing = Closing::of_part(&position.held, part, chain)?;
         let natural = closing.natural_price(chain)?;
-        let exit_at = |credit| Ok(Some(Terms::Exit { held: position.held.clone(), credit }));
         let Some(worst) = wish.worst_price(position).filter(|worst| *worst > natural) else { return exit_at(natural) };
         let mid = market_price(&closing.legs, chain).map_or(natural, |(_, mid)| mid);
         if mid >= worst {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use lastword_gate::{options::Contract, proposal::Refusal};
-use lastword_options::{PositionStatus, reconcile};
+use lastword_options::{PositionStatus, grouping::Outside, reconcile};
 use lastword_store::Trailed;
 use lastword_venues::{Lane, in_lane};
 
@@ -18,13 +18,14 @@ impl OptionsDesk {
     /// it leaves alone.
     pub async fn reconcile(&self) -> Result<BTreeMap<Contract, i64>, Refusal> {
         let swept = in_lane(Lane::Watch, self.sweep_strays()).await;
-        let unclaimed = in_lane(Lane::Watch, self.compare_holdings()).await?;
-        self.note_strays(swept?, unclaimed.unwrap_or_default()).await
+        let outside = in_lane(Lane::Watch, self.compare_holdings()).await?.unwrap_or_default();
+        self.note_not_adopted(outside.groups).await?;
+        self.note_strays(swept?, outside.contracts).await
     }
 
     /// Marks positions whose legs are gone, and returns the contracts that are in none of ours. `None` for a broker
     /// that keeps no ledger.
-    pub(super) async fn compare_holdings(&self) -> Result<Option<BTreeMap<Contract, i64>>, Refusal> {
+    pub(super) async fn compare_holdings(&self) -> Result<Option<Outside>, Refusal> {
         // Ours are read first: a fill that lands in between then shows as a change under the lock, and not as a lost leg.
         let mut tx = self.store.begin().await?;
         let orders = tx.spread_orders(&self.account, 0).await?;
@@ -50,6 +51,6 @@ impl OptionsDesk {
                 tracing::error!("account {}, position {}: {note}", self.account, position.id);
             }
         }
-        Ok(Some(compared.foreign))
+        Ok(Some(Outside::of(compared.foreign, holdings.entry_prices)))
     }
 }

@@ -8,7 +8,7 @@ use lastword_gate::{
 use lastword_options::rolls;
 use lastword_store::{CondorProposal, LockedAccount, Payload, Proposal};
 
-use super::{OptionsDesk, propose::Draft};
+use super::{ExitRequest, OptionsDesk, propose::Draft};
 use crate::proposals::not_found;
 
 impl OptionsDesk {
@@ -24,13 +24,14 @@ impl OptionsDesk {
         let CondorProposal { ticker, terms, candidate_id, position, reason, .. } = *details;
         // The position may have been rolled or assigned since, so the new proposal starts from what is held now.
         let terms = match (terms, &position) {
-            (Terms::Exit { .. }, Some(position)) => {
-                return self.propose_exit_in_place_of(position, reason, Some(id.clone())).await;
+            (Terms::Exit { part, .. }, Some(position)) => {
+                let request = ExitRequest { part, limit_price: None, reason };
+                return self.propose_exit_in_place_of(position, request, Some(id.clone())).await;
             }
             (Terms::Roll(roll), Some(position)) => {
                 let held = self.rollable_position(position).await?.held;
-                let to = match roll.side {
-                    Some(side) => held.condor.with_side(side, roll.to.side(side)),
+                let to = match roll.side.and_then(|side| Some((side, roll.to.side(side)?))) {
+                    Some((side, spread)) => held.condor.with_side(side, spread),
                     None => roll.to,
                 };
                 Terms::Roll(RollTerms { held, to, ..roll })
@@ -53,7 +54,8 @@ impl OptionsDesk {
             Some(candidate) => self.store.candidate(&self.account, &candidate).await?,
             None => None,
         };
-        self.propose(Draft { ticker, terms, position, found, reason, replaces: Some(id.clone()) }, &broker_facts).await
+        let draft = Draft { found, reason, replaces: Some(id.clone()), ..Draft::new(ticker, terms, position) };
+        self.propose(draft, &broker_facts).await
     }
 
     /// Ends the old proposal in the transaction that stores the new one, so that the two can never both be confirmed.

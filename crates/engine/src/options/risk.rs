@@ -1,17 +1,17 @@
 //! Gathers the facts that the gate needs: first from the broker, and then from the store under the account's lock.
 
-use std::{collections::BTreeMap, ops::RangeInclusive, sync::Arc};
+use std::{ops::RangeInclusive, sync::Arc};
 
 use jiff::civil::Date;
 use lastword_gate::{
     ids::{PositionId, Symbol},
     options::{
-        ApprovedSpread, AtRisk, Commitments, Contract, Facts, Funds, Headroom, OrderPurpose, Terms, Usd, approve,
-        require_open,
+        ApprovedSpread, AtRisk, Commitments, Facts, Funds, Headroom, OrderPurpose, Terms, Usd, approve,
+        require_may_open, require_open,
     },
     proposal::Refusal,
 };
-use lastword_options::{Chain, Position, PositionStatus};
+use lastword_options::{Chain, Position, PositionStatus, grouping::Outside};
 use lastword_store::{LockedAccount, StoreError, Tx};
 use lastword_venues::{Funding, Lane, in_lane};
 
@@ -24,8 +24,15 @@ pub(super) struct BrokerFacts {
     pub chain: Arc<Chain>,
     funds: Funds,
     market_is_open: bool,
-    /// The contracts held that are in no position of ours, negative if short.
-    foreign: BTreeMap<Contract, i64>,
+    outside: Outside,
+}
+
+/// What an account could take on in one ticker. It is read without the lock, for narrowing a search.
+pub(super) struct Room {
+    pub headroom: Headroom,
+    pub commitments: Commitments,
+    /// What any entry would be refused with.
+    pub no_entry: Option<Refusal>,
 }
 
 /// Terms that passed the gate, and the room that the account had for them.
@@ -40,10 +47,10 @@ impl OptionsDesk {
         ticker: &Symbol,
         expiries: RangeInclusive<Date>,
     ) -> Result<BrokerFacts, Refusal> {
-        let foreign = self.compare_holdings().await?.unwrap_or_default();
+        let outside = self.compare_holdings().await?.unwrap_or_default();
         let funds = self.funds().await?;
         let market_is_open = in_time(self.broker.market_is_open()).await?;
-        Ok(BrokerFacts { chain: self.chain(ticker, expiries).await?, funds, market_is_open, foreign })
+        Ok(BrokerFacts { chain: self.chain(ticker, expiries).await?, funds, market_is_open, outside })
     }
 
     /// Reads only what an exit needs. No limit applies to one, so it does not wait for the account's funds or fail with
@@ -54,10 +61,10 @@ impl OptionsDesk {
         expiries: RangeInclusive<Date>,
     ) -> Result<BrokerFacts, Refusal> {
         let read = async {
-            let foreign = self.compare_holdings().await?.unwrap_or_default();
+            let outside = self.compare_holdings().await?.unwrap_or_default();
             require_open(in_time(self.broker.market_is_open()).await?)?;
             let chain = self.chain(ticker, expiries).await?;
-            Ok(BrokerFacts { chain, funds: Funds::paper(Usd::ZERO), market_is_open: true, foreign })
+            Ok(BrokerFacts { chain, funds: Funds::paper(Usd::ZERO), market_is_open: true, outside })
         };
         in_lane(Lane::Exit, read).await
     }
@@ -88,9 +95,19 @@ impl OptionsDesk {
         Ok(Funds::paper(starting_cash + realised + open))
     }
 
-    /// What each position and working entry can lose, apart from the one position that is being replaced.
-    pub(super) async fn at_risk(&self, tx: &mut Tx, replaced: Option<&PositionId>) -> Result<Vec<AtRisk>, StoreError> {
+    /// What each position, working entry and whole structure at the broker can lose, apart from the one position that is
+    /// being replaced.
+    pub(super) async fn at_risk(
+        &self,
+        tx: &mut Tx,
+        replaced: Option<&PositionId>,
+        outside: &Outside,
+    ) -> Result<Vec<AtRisk>, StoreError> {
         let mut at_risk = Vec::new();
+        for group in &outside.groups {
+            let max_loss = group.held().max_loss();
+            at_risk.push(AtRisk { max_loss, ticker: group.ticker.clone(), is_working_order: false });
+        }
         for position in tx.positions(&self.account, 0).await? {
             if Some(&position.id) != replaced {
                 at_risk.push(AtRisk { max_loss: position.at_risk(), ticker: position.ticker, is_working_order: false });
@@ -109,10 +126,10 @@ impl OptionsDesk {
         &self,
         tx: &mut Tx,
         replaced: Option<&PositionId>,
-        foreign: &BTreeMap<Contract, i64>,
+        outside: &Outside,
     ) -> Result<Commitments, StoreError> {
         let mut commitments = Commitments::default();
-        for (contract, held) in foreign.clone() {
+        for (contract, held) in outside.contracts.clone() {
             if held > 0 { commitments.add_long(contract) } else { commitments.add_short(contract) }
         }
         for position in tx.positions(&self.account, CLOSED_READ).await? {
@@ -133,18 +150,18 @@ impl OptionsDesk {
         Ok(commitments)
     }
 
-    /// The account's commitments, read without its lock, for narrowing a search. An order is judged under the lock.
-    pub(super) async fn commitments_now(&self, replaced: Option<&PositionId>) -> Result<Commitments, Refusal> {
-        let foreign = self.compare_holdings().await?.unwrap_or_default();
-        Ok(self.commitments(&mut self.store.begin().await?, replaced, &foreign).await?)
-    }
-
-    /// The account's room for risk, read without its lock, for narrowing a search. An order is judged under the lock.
-    pub(super) async fn headroom(&self, ticker: &Symbol, replaced: Option<&PositionId>) -> Result<Headroom, Refusal> {
+    pub(super) async fn room(&self, ticker: &Symbol, replaced: Option<&PositionId>) -> Result<Room, Refusal> {
+        let outside = self.compare_holdings().await?.unwrap_or_default();
         let funds = self.funds().await?;
-        let profile = self.store.account(&self.account).await?.settings.risk_profile;
-        let at_risk = self.at_risk(&mut self.store.begin().await?, replaced).await?;
-        Ok(profile.headroom(&funds, &at_risk, Some(ticker)))
+        let account = self.store.account(&self.account).await?;
+        let mut tx = self.store.begin().await?;
+        let at_risk = self.at_risk(&mut tx, replaced, &outside).await?;
+        let obstacle = obstacle_to_entry(ticker, &outside, &tx.positions(&self.account, 0).await?);
+        Ok(Room {
+            headroom: account.settings.risk_profile.headroom(&funds, &at_risk, Some(ticker)),
+            commitments: self.commitments(&mut tx, replaced, &outside).await?,
+            no_entry: require_may_open(account.halt.as_deref(), funds.options_level, obstacle.as_deref()).err(),
+        })
     }
 
     /// Puts terms to the gate. `position` is the one that they close or roll.
@@ -155,11 +172,11 @@ impl OptionsDesk {
         position: Option<&PositionId>,
         broker_facts: &BrokerFacts,
     ) -> Result<Judged, Refusal> {
-        let BrokerFacts { chain, funds, market_is_open, foreign } = broker_facts;
+        let BrokerFacts { chain, funds, market_is_open, outside } = broker_facts;
         let positions = locked.tx.positions(&self.account, 0).await?;
-        let obstacle = obstacle_to_entry(&chain.ticker, foreign, &positions);
-        let at_risk = self.at_risk(&mut locked.tx, position).await?;
-        let commitments = self.commitments(&mut locked.tx, position, foreign).await?;
+        let obstacle = obstacle_to_entry(&chain.ticker, outside, &positions);
+        let at_risk = self.at_risk(&mut locked.tx, position, outside).await?;
+        let commitments = self.commitments(&mut locked.tx, position, outside).await?;
         let headroom = locked.account.settings.risk_profile.headroom(funds, &at_risk, Some(&chain.ticker));
 
         let facts = Facts {
@@ -178,9 +195,9 @@ impl OptionsDesk {
 }
 
 /// Why the account's risk in a ticker is not known, if it is not.
-fn obstacle_to_entry(ticker: &Symbol, foreign: &BTreeMap<Contract, i64>, positions: &[Position]) -> Option<String> {
-    if let Some(contract) = foreign.keys().find(|contract| contract.root.underlying() == ticker.as_str()) {
-        return Some(format!("the account holds {contract}, which is in no position of ours"));
+fn obstacle_to_entry(ticker: &Symbol, outside: &Outside, positions: &[Position]) -> Option<String> {
+    if let Some(contract) = outside.loose.keys().find(|contract| contract.root.underlying() == ticker.as_str()) {
+        return Some(format!("the account holds {contract}, which is in no position of ours and in no whole spread"));
     }
     let broken = positions.iter().find(|held| held.status == PositionStatus::Broken && held.ticker == *ticker)?;
     Some(format!("position {} has lost a leg, so its risk is not known", broken.id))

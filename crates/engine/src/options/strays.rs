@@ -38,7 +38,7 @@ impl CondorStrays {
         let legs: Vec<_> = self.held.iter().map(|(contract, held)| format!("{held} {contract}")).collect();
         (!legs.is_empty()).then(|| {
             let legs = legs.join(", ");
-            format!("lastword opened {legs}, and has no record of it. No rule or flatten closes it, so close it at the broker.")
+            format!("lastword opened {legs}, and has no record of it. No rule or flatten closes it, so adopt it or close it at the broker.")
         })
     }
 }

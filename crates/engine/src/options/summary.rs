@@ -4,7 +4,7 @@ use lastword_gate::{
     ids::PositionId,
     options::{ApprovedSpread, Held, Terms},
 };
-use lastword_options::{Chain, Position};
+use lastword_options::{Chain, Events, OpenedWith, Position};
 use lastword_store::{LockedAccount, StoreError};
 
 use super::{OptionsDesk, propose::Draft};
@@ -27,15 +27,26 @@ impl OptionsDesk {
             Terms::Exit { held, .. } => sentences.extend(part_of_an_exit(held, approved)),
             Terms::Entry { .. } | Terms::Roll(_) | Terms::Reopen { .. } => {
                 let mut result = Position::new(PositionId::new(""), draft.ticker.clone(), terms.result(), self.now());
-                if let Some(id) = &draft.position {
-                    let rolled = locked.tx.position(&self.account, id).await?;
-                    result.opening_credit = rolled.and_then(|rolled| rolled.opening_credit);
+                result.opened_with.clone_from(&draft.opened_with);
+                if let Some(id) = &draft.position
+                    && let Some(rolled) = locked.tx.position(&self.account, id).await?
+                {
+                    result.opening_credit = rolled.opening_credit;
+                    result.opened_with = rolled.opened_with;
                 }
-                sentences.extend(settings.exit_rules.warnings(&result, chain, self.now()));
+                sentences.extend(draft.events.as_ref().and_then(Events::sentence));
+                sentences.extend(draft.opened_with.as_ref().and_then(own_rules));
+                sentences.extend(settings.exit_rules.for_position(&result).warnings(&result, chain, self.now()));
             }
         }
         Ok(sentences.join(" "))
     }
+}
+
+/// A yes to an entry is also a yes to its strategy's exits. The strategy's name is the proposer's, so it is left out.
+fn own_rules(strategy: &OpenedWith) -> Option<String> {
+    let rules = strategy.rules.alone().in_words();
+    (!rules.is_empty()).then(|| format!("Its strategy closes it, without asking again, {}.", rules.join(", or ")))
 }
 
 /// Which legs of a broken condor one order closes, and which it leaves.

@@ -12,6 +12,7 @@ mod status;
 
 use std::{
     collections::BTreeMap,
+    path::PathBuf,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -55,6 +56,8 @@ pub struct Service {
     pub leases: HeldLeases,
     pub clock: Arc<dyn Clock>,
     pub proposal_ttl: SignedDuration,
+    /// Where the owner's earnings and ex-dividend dates are, if that file exists.
+    pub events_file: Option<PathBuf>,
     pub(crate) agents: Agents,
     pub(crate) prices: Arc<Prices>,
     /// How this process's workers were last doing. `None` unless it runs workers.
@@ -83,6 +86,7 @@ impl Service {
             leases: HeldLeases::of_new_node(),
             clock,
             proposal_ttl: PROPOSAL_TTL,
+            events_file: None,
             agents: Agents::default(),
             pulse: watch::Sender::new(None),
             read_env,

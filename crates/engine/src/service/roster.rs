@@ -109,8 +109,8 @@ impl Service {
             return Ok(known.desk.clone());
         }
         let broker = self.options_broker(account)?;
-        let desk =
-            Arc::new(OptionsDesk::new(self.store.clone(), account, broker, self.clock.clone(), self.proposal_ttl));
+        let desk = OptionsDesk::new(self.store.clone(), account, broker, self.clock.clone(), self.proposal_ttl);
+        let desk = Arc::new(desk.with_events_from(self.events_file.clone()));
         let known = KnownDesk {
             desk: desk.clone(),
             connection: account.settings.connection.clone(),

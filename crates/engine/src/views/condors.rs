@@ -10,7 +10,7 @@ use lastword_store::{Account, SavedStrategy, Search, StoreError, TrailEntry};
 
 use crate::{
     clock::Clock,
-    options::{find_strategy, last_pnl, latest_mark, needs_attention},
+    options::{NotAdopted, find_strategy, last_pnl, latest_mark, needs_attention},
     readings::CondorMark,
     service::Service,
 };
@@ -52,6 +52,11 @@ impl Service {
 
     pub async fn condor_order(&self, account: &Account, id: &OrderId) -> Result<Option<SpreadOrder>, StoreError> {
         self.store.begin().await?.spread_order(&account.id, id).await
+    }
+
+    /// The whole structures at an account's broker that are not ours, as of the last reconciliation.
+    pub async fn not_adopted(&self, account: &Account) -> Result<Option<NotAdopted>, StoreError> {
+        self.store.reading(account.id.as_str()).await
     }
 
     /// The history around the record that `id` names, oldest first.

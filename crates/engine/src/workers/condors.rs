@@ -22,7 +22,7 @@ pub(super) struct DeskOf {
 impl DeskOf {
     async fn open(&self) -> Result<Arc<OptionsDesk>, Trouble> {
         let account = self.service.store.account(&self.account).await?;
-        Ok(self.service.options_desk(&account)?)
+        self.service.latest_options_desk(&account).await.map_err(cause)
     }
 }
 

@@ -156,7 +156,7 @@ async fn an_agent_can_withdraw_its_own_exit_and_not_the_owners() {
         let condors = Condors::new().await;
         let id = condors.open(1).await.id;
         condors.behave(Behaviour::NeverFills);
-        let proposal = condors.desk.propose_exit(&id, None).await.unwrap().standing.id;
+        let proposal = condors.desk.propose_exit(&id, Default::default()).await.unwrap().standing.id;
         condors.desk.confirm(&proposal, approver).await.unwrap();
         assert_eq!(condors.desk.cancel(&proposal).await.is_ok(), approver == Approver::Agent);
         condors.wait(30).await;

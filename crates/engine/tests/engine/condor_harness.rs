@@ -10,17 +10,18 @@ use jiff::{SignedDuration, Timestamp, civil::Date};
 use lastword_engine::{
     accounts,
     clock::{Clock, ManualClock},
-    options::{EntryRequest, OptionsDesk, PROPOSAL_TTL, RollRequest, SearchRequest},
+    options::{EntryRequest, ExitRequest, OptionsDesk, PROPOSAL_TTL, RollRequest, SearchRequest},
 };
 use lastword_gate::{
     account::Limits,
     ids::{PositionId, ProposalId, Symbol},
     options::{
-        BidAsk, Condor, Contract, Execution, NetCredit, PerShare, Right, RollIntent, SpreadOrder, Ticket, TicketTerms,
+        BidAsk, Condor, Contract, Execution, NetCredit, PerShare, Right, RollIntent, SpreadOrder, Structure, Ticket,
+        TicketTerms, Usd,
     },
     proposal::{Approver, Refusal},
 };
-use lastword_options::{Candidate, Chain, Position, search::Filters};
+use lastword_options::{Candidate, Chain, Position};
 use lastword_store::{Account, Actor, DataKind, Location, Store, Trailed};
 use lastword_venues::{
     Funding, OptionsBroker, TicketReport, VenueError,
@@ -143,7 +144,7 @@ pub struct Condors {
     pub broker: Arc<TestBroker>,
     clock: Arc<ManualClock>,
     location: Location,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 pub fn ticker() -> Symbol {
@@ -151,14 +152,7 @@ pub fn ticker() -> Symbol {
 }
 
 pub fn request() -> SearchRequest {
-    SearchRequest {
-        ticker: ticker(),
-        filters: Filters::default(),
-        unfiltered: false,
-        rank_by: None,
-        volatility: None,
-        top: 5,
-    }
+    SearchRequest { varied: Some(false), ..SearchRequest::new(ticker(), 5) }
 }
 
 pub fn roll(position: &PositionId, intent: RollIntent, side: Option<Right>) -> RollRequest {
@@ -171,6 +165,7 @@ pub fn roll(position: &PositionId, intent: RollIntent, side: Option<Right>) -> R
         short_strike: None,
         long_strike: None,
         expiry: None,
+        aims: Default::default(),
         close_credit: None,
         open_credit: None,
     }
@@ -209,7 +204,8 @@ impl Condors {
         let chain = Mutex::new(simulated::chain(&ticker(), clock.now()).unwrap().into());
         let broker = Arc::new(TestBroker { chain, behaviour: Mutex::default(), sent: Mutex::default() });
         let desk = OptionsDesk::new(store.clone(), &account, broker.clone(), clock.clone(), PROPOSAL_TTL);
-        Condors { desk, store, account, broker, clock, location, _folder: folder }
+        let desk = desk.with_events_from(Some(folder.path().join("events.csv")));
+        Condors { desk, store, account, broker, clock, location, folder }
     }
 
     /// A desk for `name` on a connection of its own, as another process would have.
@@ -229,6 +225,10 @@ impl Condors {
         self.try_set(key, value).await.unwrap();
     }
 
+    pub fn list_events(&self, rows: &str) {
+        std::fs::write(self.folder.path().join("events.csv"), format!("ticker,date,kind\n{rows}\n")).unwrap();
+    }
+
     pub async fn flatten(&self) {
         order_flatten(&self.store, &self.account, self.desk.now()).await;
     }
@@ -240,8 +240,8 @@ impl Condors {
     /// Quotes a condor so that closing it costs `mid` a share at mid, and `slippage` more at the natural price.
     pub fn price_at(&self, condor: &Condor, mid: NetCredit, slippage: &str) {
         let slippage: NetCredit = slippage.parse().unwrap();
-        let [short_put, long_put] = condor.contracts(Right::Put);
-        for contract in condor.contracts(Right::Call).iter().chain([&long_put]) {
+        let [short_put, long_put] = condor.vertical(Right::Put).unwrap().contracts();
+        for contract in condor.vertical(Right::Call).unwrap().contracts().iter().chain([&long_put]) {
             self.requote(contract, "1", "1");
         }
         let short = mid + "1".parse().unwrap();
@@ -268,7 +268,7 @@ impl Condors {
     pub fn requote(&self, contract: &Contract, bid: &str, ask: &str) {
         let mut chain = self.broker.chain.lock().unwrap();
         let mut contracts =
-            vec![(contract.clone(), BidAsk { bid: bid.parse().unwrap(), ask: ask.parse().unwrap() }, None)];
+            vec![(contract.clone(), BidAsk { bid: bid.parse().unwrap(), ask: ask.parse().unwrap() }, Some(1_000))];
         for (expiry, right) in chain.expiries().iter().flat_map(|expiry| Right::BOTH.map(|right| (expiry, right))) {
             let named = |strike| Contract { root: expiry.root.clone(), expiry: expiry.date, right, strike };
             contracts.extend(
@@ -288,7 +288,7 @@ impl Condors {
     /// The monitor's pass as one side expires, with that day's quotes.
     pub async fn settle(&self, position: &Position, right: Right) {
         let condor = &position.held.condor;
-        let expiry = condor.root.settles_at(condor.side(right).expiry);
+        let expiry = condor.root.settles_at(condor.side(right).unwrap().expiry);
         let mut chain = simulated::chain(&ticker(), expiry).unwrap();
         chain.spot = self.broker.chain.lock().unwrap().spot;
         *self.broker.chain.lock().unwrap() = chain.into();
@@ -317,12 +317,33 @@ impl Condors {
         self.position(&self.confirm(&self.propose(qty).await).await.unwrap().position).await
     }
 
+    /// The best of a structure, 5 wide.
+    pub async fn open_as(&self, structure: Structure, qty: i64) -> Position {
+        let mut request = request();
+        request.criteria.filters.structure = Some(structure);
+        request.criteria.filters.width = "5".parse().ok();
+        let best = self.desk.find(&request, None).await.unwrap().results.remove(0);
+        let proposal = self.desk.propose_entry(entry(&best, qty)).await.unwrap();
+        self.position(&self.confirm(&proposal.standing.id).await.unwrap().position).await
+    }
+
+    /// What every fill so far has received, less its fees.
+    pub async fn cash_flow(&self) -> Usd {
+        let orders = self.store.begin().await.unwrap().spread_orders(&self.account.id, 1_000).await.unwrap();
+        let fills = orders.iter().flat_map(SpreadOrder::executions);
+        fills.map(|fill| fill.net_credit.for_contracts(fill.qty) - fill.fees).sum()
+    }
+
+    pub async fn exit_with(&self, id: &PositionId, request: ExitRequest) -> Result<SpreadOrder, Refusal> {
+        self.confirm(&self.desk.propose_exit(id, request).await?.standing.id).await
+    }
+
     pub async fn position(&self, id: &PositionId) -> Position {
         self.desk.positions(Some(id)).await.unwrap().remove(0).0
     }
 
     pub async fn exit(&self, id: &PositionId) -> Result<SpreadOrder, Refusal> {
-        self.confirm(&self.desk.propose_exit(id, None).await?.standing.id).await
+        self.exit_with(id, ExitRequest::default()).await
     }
 
     pub async fn roll(&self, request: RollRequest) -> Result<SpreadOrder, Refusal> {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use lastword_engine::{
-    options::{last_pnl, latest_mark, needs_attention},
+    options::{StrategyEdit, last_pnl, latest_mark, needs_attention},
     readings::CondorMark,
 };
 use lastword_gate::{
@@ -66,8 +66,8 @@ async fn a_search_is_pruned_after_30_days_unless_something_came_of_it() {
     let account = &condors.account.id;
     let position = condors.open(1).await.id;
     let run = condors.desk.optimise(&request()).await.unwrap().id;
-    let strategy = condors.desk.save_strategy(&run, 1, "kept".into()).await.unwrap().id;
-    condors.desk.find_rolls(&position, None, None).await.unwrap();
+    let strategy = condors.desk.save_strategy(&run, 1, StrategyEdit::named("kept")).await.unwrap().id;
+    condors.desk.find_rolls(&position, None, None, Default::default()).await.unwrap();
     let used = condors.store.latest_searches(account, 9).await.unwrap();
     let unused = condors.desk.find(&request(), Some(&strategy)).await.unwrap();
     let trail = condors.desk.trail(position.as_str()).await.unwrap();
@@ -98,7 +98,7 @@ async fn a_rolled_condor_of_the_first_format_gets_its_opening_credit_from_its_en
     assert!(positions.len() == 2 && positions.iter().any(|part| part.rolls == 1));
     for position in positions {
         let mut record = serde_json::to_value(&position).unwrap();
-        for added_since in ["opening_credit", "last_fill_at", "exit_wish", "failed_exit"] {
+        for added_since in ["opening_credit", "last_fill_at", "exit_wish", "failed_exit", "opened_with", "closed_by"] {
             record.as_object_mut().unwrap().remove(added_since).unwrap();
         }
         let mut locked = condors.store.lock_account(&condors.account.id).await.unwrap();

@@ -1,7 +1,7 @@
 //! What the standing rules measure, what may be proposed, and how long an approval lasts.
 
 use jiff::{SignedDuration, ToSpan};
-use lastword_engine::options::{EntryRequest, RollRequest, StatedCandidate};
+use lastword_engine::options::{EntryRequest, RollChoice, RollRequest, StatedCandidate};
 use lastword_gate::options::{
     Condor, NetCredit, PerShare, Right, RollIntent, Spread, SpreadStatus, Terms, Usd, market_price,
 };
@@ -21,14 +21,14 @@ fn details(proposal: Proposal) -> CondorProposal {
 }
 
 fn put_roll(position: &Position, weeks: i64) -> RollRequest {
-    let expiry = Some(position.held.condor.put.expiry + weeks.weeks());
+    let expiry = Some(position.held.condor.put.unwrap().expiry + weeks.weeks());
     RollRequest { expiry, ..roll(&position.id, RollIntent::SpreadRoll, Some(Right::Put)) }
 }
 
 /// A condor whose puts were rolled out for `debit` more than the market would have asked.
 async fn rolled(condors: &Condors, debit: &str) -> (NetCredit, Position) {
     let opened = condors.open(1).await;
-    let [short_put, _] = opened.held.condor.contracts(Right::Put);
+    let [short_put, _] = opened.held.condor.vertical(Right::Put).unwrap().contracts();
     let quote = condors.broker.chain.lock().unwrap().listed(&short_put).unwrap().quote;
     let moved = |price: PerShare| (price + debit.parse().unwrap()).to_string();
     condors.requote(&short_put, &moved(quote.bid), &moved(quote.ask));
@@ -126,10 +126,11 @@ async fn a_rule_cannot_be_set_to_zero() {
 
 /// An entry whose short put is the long put of `held`.
 fn selling_the_wing(condors: &Condors, held: &Condor) -> EntryRequest {
-    let put = Spread { short: held.put.long, long: held.put.long - held.width(Right::Put), ..held.put };
+    let old = held.put.unwrap();
+    let put = Spread { short: old.long, long: old.long - (old.short - old.long), ..old };
     let legs = held.with_side(Right::Put, put).opening_legs(None);
     let (net_credit, _) = market_price(&legs, condors.broker.chain.lock().unwrap().as_ref()).unwrap();
-    let candidate = StatedCandidate { id: None, root: None, put, call: held.call, net_credit };
+    let candidate = StatedCandidate { id: None, root: None, put: Some(put), call: held.call, net_credit };
     EntryRequest { ticker: ticker(), candidate, qty: 1.try_into().unwrap(), saved_strategy_id: None }
 }
 
@@ -154,8 +155,8 @@ async fn every_candidate_of_a_search_can_be_proposed_beside_what_is_held() {
     let found = condors.desk.find(&request, None).await.unwrap().results;
     assert_eq!(found.len(), 200);
     for (candidate, right) in found.iter().flat_map(|candidate| Right::BOTH.map(|right| (candidate, right))) {
-        let [short, long] = candidate.condor().contracts(right);
-        let [held_short, held_long] = held.contracts(right);
+        let [short, long] = candidate.condor().vertical(right).unwrap().contracts();
+        let [held_short, held_long] = held.vertical(right).unwrap().contracts();
         assert!(short != held_long && long != held_short, "{}", candidate.condor());
     }
 }
@@ -164,13 +165,13 @@ async fn every_candidate_of_a_search_can_be_proposed_beside_what_is_held() {
 async fn no_roll_candidate_conflicts_with_another_condor() {
     let condors = Condors::new().await;
     let id = condors.open(1).await.id;
-    let choices = async || condors.desk.find_rolls(&id, None, None).await.unwrap().rolls;
-    let full = choices().await.into_iter().find(|(_, roll)| roll.side.is_none()).unwrap().1;
+    let choices = async || condors.desk.find_rolls(&id, None, None, Default::default()).await.unwrap().rolls;
+    let full = choices().await.into_iter().find(|roll| roll.terms.side.is_none()).unwrap().terms;
     let other = condors.desk.propose_entry(selling_the_wing(&condors, &full.to)).await.unwrap();
     condors.confirm(&other.standing.id).await.unwrap();
     let choices = choices().await;
-    assert!(choices.iter().any(|(_, roll)| roll.side.is_none()));
-    for (candidate, terms) in choices {
+    assert!(choices.iter().any(|roll| roll.terms.side.is_none()));
+    for RollChoice { id: candidate, terms, .. } in choices {
         assert_ne!(terms.to, full.to);
         let intent = if terms.side.is_some() { RollIntent::SpreadRoll } else { RollIntent::FullRoll };
         condors.desk.propose_roll(RollRequest { candidate: Some(candidate), ..roll(&id, intent, None) }).await.unwrap();
@@ -181,7 +182,7 @@ async fn no_roll_candidate_conflicts_with_another_condor() {
 async fn a_roll_cannot_keep_its_wing_and_sell_a_lone_short() {
     let condors = Condors::new().await;
     let opened = condors.open(1).await;
-    let put = opened.held.condor.put;
+    let put = opened.held.condor.put.unwrap();
     let short_strike = Some(put.short + "1".parse().unwrap());
     let request = RollRequest { short_strike, long_strike: Some(put.long), ..put_roll(&opened, 0) };
     assert_eq!(condors.roll(request).await.unwrap_err().code.to_string(), "CONFLICTING_LEG");
@@ -192,7 +193,7 @@ async fn a_paper_condor_never_settles_at_another_days_price() {
     let condors = Condors::new().await;
     let position = condors.open(1).await;
     let condor = &position.held.condor;
-    let later = condor.root.settles_at(condor.put.expiry) + SignedDuration::from_hours(10 * 24);
+    let later = condor.root.settles_at(condor.put.unwrap().expiry) + SignedDuration::from_hours(10 * 24);
     *condors.broker.chain.lock().unwrap() = simulated::chain(&ticker(), later).unwrap().into();
     condors.monitor_at(later).await;
     let settled = condors.position(&position.id).await;
@@ -203,7 +204,7 @@ async fn a_paper_condor_never_settles_at_another_days_price() {
 async fn a_repriced_exit_closes_what_is_held_now() {
     let condors = Condors::new().await;
     let opened = condors.open(1).await;
-    let old = condors.desk.propose_exit(&opened.id, None).await.unwrap().standing.id;
+    let old = condors.desk.propose_exit(&opened.id, Default::default()).await.unwrap().standing.id;
     condors.roll(put_roll(&opened, 1)).await.unwrap();
     let new = condors.desk.reprice(&old).await.unwrap();
     let id = new.standing.id.clone();

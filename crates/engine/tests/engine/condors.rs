@@ -1,8 +1,8 @@
 //! Proposals, orders, rolls and exits on the options desk.
 
-use lastword_engine::options::{EntryRequest, RollRequest, StatedCandidate};
+use lastword_engine::options::{EntryRequest, RollRequest, StatedCandidate, StrategyEdit};
 use lastword_gate::{
-    options::{Action, NetCredit, PerShare, Right, RollIntent::*, SpreadStatus, Usd},
+    options::{Action, NetCredit, PerShare, Right, RollIntent::*, Spread, SpreadStatus, Usd},
     proposal::{Approver, Autonomy, ProposalStatus, Refusal, RefusalCode, RefusalCode::*},
 };
 use lastword_options::PositionStatus;
@@ -37,16 +37,18 @@ async fn nothing_in_a_candidate_is_trusted() {
     let desk = Condors::new().await;
     let best = desk.best().await;
     let tolerance = credit("0.05").max(NetCredit::from_units(best.mid_credit.units() / 10));
+    let put = best.condor().put.unwrap();
+    let unnamed = |candidate: &mut StatedCandidate, put| (candidate.id, candidate.put) = (None, Some(put));
     type Change<'a> = &'a dyn Fn(&mut StatedCandidate);
     let changes: [(Change, RefusalCode); 8] = [
         (&|c| c.net_credit = best.mid_credit + tolerance + credit("0.01"), PriceDrift),
         (&|c| c.net_credit = credit("500"), PriceDrift),
         (&|c| c.net_credit = -c.net_credit, PriceDrift),
-        (&|c| c.put.long = c.put.long - PerShare::estimated(1.0), InvalidCandidate),
-        (&|c| (c.id, c.put.long) = (None, c.put.long - PerShare::estimated(0.37)), InvalidCandidate),
-        (&|c| (c.id, c.put.long, c.put.short) = (None, c.put.short, c.put.long), InvalidCandidate),
-        (&|c| (c.id, c.put.short) = (None, PerShare::estimated(501.0)), InvalidCandidate),
-        (&|c| (c.id, c.put.expiry) = (None, "2025-03-28".parse().unwrap()), InvalidCandidate),
+        (&|c| c.put = Some(Spread { long: put.long - PerShare::estimated(1.0), ..put }), InvalidCandidate),
+        (&|c| unnamed(c, Spread { long: put.long - PerShare::estimated(0.37), ..put }), InvalidCandidate),
+        (&|c| unnamed(c, Spread { long: put.short, short: put.long, ..put }), InvalidCandidate),
+        (&|c| unnamed(c, Spread { short: PerShare::estimated(501.0), ..put }), InvalidCandidate),
+        (&|c| unnamed(c, Spread { expiry: "2025-03-28".parse().unwrap(), ..put }), InvalidCandidate),
     ];
     for (number, (change, expected)) in changes.into_iter().enumerate() {
         let mut request = entry(&best, 1);
@@ -61,7 +63,7 @@ async fn nothing_in_a_candidate_is_trusted() {
 async fn price_halt_and_market_hours_are_checked_again_at_confirm_and_a_refusal_consumes_nothing() {
     let desk = Condors::new().await;
     let (best, id, chain) = (desk.best().await, desk.propose(1).await, desk.broker.chain.lock().unwrap().clone());
-    desk.requote(&best.condor().contracts(Right::Put)[0], "0.01", "0.02");
+    desk.requote(&best.condor().vertical(Right::Put).unwrap().contracts()[0], "0.01", "0.02");
     assert_eq!(code(desk.confirm(&id).await), PriceDrift);
     *desk.broker.chain.lock().unwrap() = chain;
     desk.behave(Behaviour::Closed);
@@ -147,16 +149,18 @@ async fn only_the_owner_can_submit_on_an_approval_account_and_no_other_account_c
     );
     assert!(desk.sent().is_empty() && stranger.trail(id.as_str()).await.is_err());
     let order = desk.desk.confirm(&id, Approver::Owner).await.unwrap();
-    assert_eq!(code(stranger.propose_exit(&order.position, None).await), PositionNotFound);
+    assert_eq!(code(stranger.propose_exit(&order.position, Default::default()).await), PositionNotFound);
 }
 
 #[tokio::test]
 async fn a_saved_strategy_must_be_the_one_that_the_scan_used() {
     let desk = Condors::new().await;
     let run = desk.desk.optimise(&request()).await.unwrap();
-    let [used, unused] =
-        [desk.desk.save_strategy(&run.id, 1, "a".into()).await, desk.desk.save_strategy(&run.id, 2, "b".into()).await]
-            .map(|saved| saved.unwrap().id);
+    let [used, unused] = [
+        desk.desk.save_strategy(&run.id, 1, StrategyEdit::named("a")).await,
+        desk.desk.save_strategy(&run.id, 2, StrategyEdit::named("b")).await,
+    ]
+    .map(|saved| saved.unwrap().id);
     let found = desk.desk.find(&request(), Some(&used)).await.unwrap().results.remove(0);
     let with = |strategy: &lastword_gate::ids::StrategyId| EntryRequest {
         saved_strategy_id: Some(strategy.clone()),
@@ -174,7 +178,7 @@ async fn a_saved_strategy_must_be_the_one_that_the_scan_used() {
 async fn a_stuck_exit_blocks_a_second_until_it_is_cancelled_after_30_seconds() {
     let desk = Condors::new().await;
     let id = desk.open(1).await.id;
-    let earlier = desk.desk.propose_exit(&id, None).await.unwrap().standing.id;
+    let earlier = desk.desk.propose_exit(&id, Default::default()).await.unwrap().standing.id;
     desk.behave(Behaviour::NeverFills);
     desk.exit(&id).await.unwrap();
     desk.wait(29).await;
@@ -218,8 +222,10 @@ async fn a_halt_cancels_a_working_entry_and_never_blocks_an_exit() {
 async fn closing_offers_at_least_a_cent_and_at_most_the_wing_and_leaves_only_a_bidless_long() {
     let desk = Condors::new().await;
     let position = desk.open(1).await;
-    let ([short_put, _], [short_call, long_call]) =
-        (position.held.condor.contracts(Right::Put), position.held.condor.contracts(Right::Call));
+    let ([short_put, _], [short_call, long_call]) = (
+        position.held.condor.vertical(Right::Put).unwrap().contracts(),
+        position.held.condor.vertical(Right::Call).unwrap().contracts(),
+    );
     desk.requote(&short_put, "40", "45");
     assert_eq!(desk.exit(&position.id).await.unwrap().limit(), position.held.condor.worst_case().paid());
     desk.wait(30).await;
@@ -239,17 +245,26 @@ async fn credit_accumulates_through_both_kinds_of_roll_to_the_final_result() {
     let desk = Condors::new().await;
     let opened = desk.open(2).await;
     let id = &opened.id;
-    let choice = desk.desk.find_rolls(id, Some(SpreadRoll), Some(Right::Call)).await.unwrap().rolls.remove(0);
-    let one_side = desk.roll(RollRequest { candidate: Some(choice.0), ..roll(id, SpreadRoll, None) }).await.unwrap();
+    let choice = desk
+        .desk
+        .find_rolls(id, Some(SpreadRoll), Some(Right::Call), Default::default())
+        .await
+        .unwrap()
+        .rolls
+        .remove(0);
+    let one_side = desk.roll(RollRequest { candidate: Some(choice.id), ..roll(id, SpreadRoll, None) }).await.unwrap();
     let rolled = desk.position(id).await;
     assert_eq!(
         (one_side.legs.len(), &rolled.held, rolled.held.condor.put),
-        (4, &choice.1.result(), opened.held.condor.put)
+        (4, &choice.terms.result(), opened.held.condor.put)
     );
 
     desk.roll(roll(id, FullRoll, None)).await.unwrap();
     let rolled_again = desk.position(id).await;
-    assert!(rolled_again.rolls == 2 && rolled_again.held.condor.put.expiry > opened.held.condor.put.expiry);
+    assert!(
+        rolled_again.rolls == 2
+            && rolled_again.held.condor.put.unwrap().expiry > opened.held.condor.put.unwrap().expiry
+    );
     desk.exit(id).await.unwrap();
 
     let orders = desk.desk.orders().await.unwrap();
@@ -267,7 +282,7 @@ async fn credit_accumulates_through_both_kinds_of_roll_to_the_final_result() {
 async fn a_side_rolled_to_another_expiry_can_lose_on_its_own() {
     let desk = Condors::new().await;
     let opened = desk.open(1).await;
-    let expiry = Some(opened.held.condor.put.expiry + jiff::Span::new().days(7));
+    let expiry = Some(opened.held.condor.put.unwrap().expiry + jiff::Span::new().days(7));
     desk.roll(RollRequest { expiry, ..roll(&opened.id, SpreadRoll, Some(Right::Put)) }).await.unwrap();
     let held = desk.position(&opened.id).await.held;
     assert_eq!(held.max_loss(), opened.held.condor.worst_case().for_contracts(2) - held.cash);
@@ -277,7 +292,7 @@ async fn a_side_rolled_to_another_expiry_can_lose_on_its_own() {
 async fn a_roll_keeps_a_shared_short_and_refuses_what_makes_no_sense() {
     let desk = Condors::new().await;
     let opened = desk.open(1).await;
-    let (id, put, one) = (&opened.id, opened.held.condor.put, PerShare::estimated(1.0));
+    let (id, put, one) = (&opened.id, opened.held.condor.put.unwrap(), PerShare::estimated(1.0));
     let put_roll = || roll(id, SpreadRoll, Some(Right::Put));
     assert_eq!(code(desk.roll(roll(id, SpreadRoll, None)).await), InvalidArgument);
     assert_eq!(code(desk.roll(RollRequest { short_strike: Some(put.short), ..put_roll() }).await), InvalidArgument);
@@ -350,7 +365,7 @@ async fn a_rejection_by_the_broker_is_reported_and_frees_the_risk() {
 async fn a_wing_with_no_quote_is_not_left_behind_while_its_short_has_value() {
     let desk = Condors::new().await;
     let position = desk.open(1).await;
-    desk.requote(&position.held.condor.contracts(Right::Put)[1], "0", "0");
+    desk.requote(&position.held.condor.vertical(Right::Put).unwrap().contracts()[1], "0", "0");
     assert_eq!(code(desk.exit(&position.id).await), MarketClosed);
 }
 
@@ -358,7 +373,7 @@ async fn a_wing_with_no_quote_is_not_left_behind_while_its_short_has_value() {
 async fn a_roll_cannot_close_and_open_the_same_contract() {
     let desk = Condors::new().await;
     let opened = desk.open(1).await;
-    let put = opened.held.condor.put;
+    let put = opened.held.condor.put.unwrap();
     let (short_strike, long_strike) = (Some(put.long), Some(put.long - (put.short - put.long)));
     let refusal = desk
         .roll(RollRequest { short_strike, long_strike, ..roll(&opened.id, SpreadRoll, Some(Right::Put)) })

@@ -15,14 +15,14 @@ async fn told(condors: &Condors, position: &Position) -> Vec<Trailed> {
 }
 
 fn settles(position: &Position, right: Right) -> Timestamp {
-    position.held.condor.root.settles_at(position.held.condor.side(right).expiry)
+    position.held.condor.root.settles_at(position.held.condor.side(right).unwrap().expiry)
 }
 
 #[tokio::test]
 async fn each_alert_is_raised_once_and_closes_nothing_by_default() {
     let condors = Condors::new().await;
     let position = condors.open(1).await;
-    condors.move_spot(position.held.condor.call.short + "0.5".parse().unwrap());
+    condors.move_spot(position.held.condor.call.unwrap().short + "0.5".parse().unwrap());
     for _ in 0..2 {
         condors.monitor_at(settles(&position, Right::Put) - SignedDuration::from_hours(21 * 24)).await;
     }
@@ -55,13 +55,15 @@ async fn each_standing_rule_closes_only_once_its_owner_has_set_it() {
     type Provoke = fn(&Condors, &Position);
     let cases: [(&str, &str, Provoke); 4] = [
         ("exit_at_dte", "45", |_, _| {}),
-        ("exit_when_tested", "on", |condors, held| condors.move_spot(held.held.condor.put.short)),
+        ("exit_when_tested", "on", |condors, held| condors.move_spot(held.held.condor.put.unwrap().short)),
         ("exit_at_loss_multiple", "1", |condors, held| {
-            condors.requote(&held.held.condor.contracts(Right::Put)[0], "5.80", "5.82")
+            condors.requote(&held.held.condor.vertical(Right::Put).unwrap().contracts()[0], "5.80", "5.82")
         }),
         ("exit_at_profit_percent", "50", |condors, held| {
-            for (contract, price) in
-                Right::BOTH.iter().flat_map(|right| held.held.condor.contracts(*right)).zip(["0.03", "0.02"].repeat(2))
+            for (contract, price) in Right::BOTH
+                .iter()
+                .flat_map(|right| held.held.condor.vertical(*right).unwrap().contracts())
+                .zip(["0.03", "0.02"].repeat(2))
             {
                 condors.requote(&contract, price, price);
             }
@@ -85,8 +87,8 @@ async fn expiry_settles_at_what_the_spread_is_worth() {
         let condors = Condors::new().await;
         condors.set("exit_before_delivery", "off").await;
         let position = condors.open(2).await;
-        assert_eq!(position.held.condor.width(Right::Put), "3".parse().unwrap());
-        condors.move_spot(position.held.condor.put.short - past_the_short.parse::<PerShare>().unwrap());
+        assert_eq!(position.held.condor.vertical(Right::Put).unwrap().width(), "3".parse().unwrap());
+        condors.move_spot(position.held.condor.put.unwrap().short - past_the_short.parse::<PerShare>().unwrap());
         condors.settle(&position, Right::Put).await;
         let settled = condors.position(&position.id).await;
         assert_eq!(
@@ -101,7 +103,7 @@ async fn sides_that_expire_apart_settle_apart() {
     let condors = Condors::new().await;
     condors.set("exit_before_delivery", "off").await;
     let opened = condors.open(1).await;
-    let expiry = Some(opened.held.condor.call.expiry + jiff::Span::new().weeks(1));
+    let expiry = Some(opened.held.condor.call.unwrap().expiry + jiff::Span::new().weeks(1));
     condors
         .roll(lastword_engine::options::RollRequest {
             expiry,
@@ -110,7 +112,7 @@ async fn sides_that_expire_apart_settle_apart() {
         .await
         .unwrap();
     let rolled = condors.position(&opened.id).await;
-    for (right, status) in [(Right::Put, Broken), (Right::Call, Closed)] {
+    for (right, status) in [(Right::Put, Open), (Right::Call, Closed)] {
         condors.settle(&rolled, right).await;
         assert_eq!(condors.position(&opened.id).await.status, status);
     }
@@ -123,7 +125,7 @@ async fn a_proposal_is_repriced_into_one_successor_and_only_that_can_be_confirme
         let condors = Condors::new().await;
         let (best, old) = (condors.best().await, condors.propose(1).await);
         condors.wait(waited).await;
-        condors.requote(&best.condor().contracts(Right::Put)[0], "4.50", "4.52");
+        condors.requote(&best.condor().vertical(Right::Put).unwrap().contracts()[0], "4.50", "4.52");
         let new = condors.desk.reprice(&old).await.unwrap().standing.id;
         assert_eq!(condors.desk.reprice(&old).await.unwrap().standing.id, new);
         assert_eq!(condors.confirm(&old).await.unwrap_err().code, code);

@@ -15,8 +15,17 @@ use serde_json::Value;
 const SPOT: i64 = 500;
 pub const WIDTH: i64 = 5;
 const NEAREST_SHORT: i64 = 30;
-/// At each strike, from the nearest short outwards.
-const FIRST_EXPIRYS_MIDS: [Decimal; 4] = [dec!(1.60), dec!(1.20), dec!(0.90), dec!(0.70)];
+/// The steps from the nearest short of a condor to a fly's.
+pub const AT_THE_MONEY: i64 = -NEAREST_SHORT / WIDTH;
+/// By the steps from the nearest short outwards.
+const FIRST_EXPIRYS_MIDS: [(i64, Decimal); 6] = [
+    (AT_THE_MONEY, dec!(2.40)),
+    (AT_THE_MONEY + 1, dec!(2.00)),
+    (0, dec!(1.60)),
+    (1, dec!(1.20)),
+    (2, dec!(0.90)),
+    (3, dec!(0.70)),
+];
 pub const EXPIRIES: i64 = 2;
 const HALF_SPREAD: Decimal = dec!(0.01);
 /// For the rounding of mids, a share.
@@ -70,7 +79,7 @@ impl Brokerage {
     /// Prices one side of the chain at `factor` times what it first was.
     pub fn quote(&self, right: Right, factor: Decimal) {
         for weeks in 0..EXPIRIES {
-            for (mid, steps) in FIRST_EXPIRYS_MIDS.into_iter().zip(0..) {
+            for (steps, mid) in FIRST_EXPIRYS_MIDS {
                 let Spread { expiry, short: strike, .. } = self.spread(right, steps, weeks);
                 let symbol = Contract { root: COIN.parse().unwrap(), expiry, right, strike }.to_string();
                 let mid = (mid * factor * (Decimal::ONE + Decimal::new(weeks, 1))).round_dp(2);
@@ -108,14 +117,14 @@ impl Brokerage {
     }
 
     /// Over every fill since the entry, against the entry's credit. `None` unless there is a rule, and one condor that
-    /// no partial fill or assignment has split.
+    /// no partial fill, partial exit or assignment has split.
     pub fn loss(&self) -> Option<Loss> {
         let fills = self.fills();
         let (qty, opening_debit) = *fills.first()?;
         let exchange = self.exchange();
         let is_part_filled = |order: &Value| order["filled_qty"] != "0" && order["status"] != "filled";
         let is_split = exchange.options.orders.iter().any(is_part_filled) || !exchange.options.activities.is_empty();
-        if is_split || self.condors_opened.get() > 1 {
+        if is_split || fills.iter().any(|(filled, _)| *filled != qty) || self.condors_opened.get() > 1 {
             return None;
         }
         let value_of = |(symbol, held): (&String, &i64)| {

@@ -3,21 +3,25 @@
 use std::{sync::Arc, time::Duration};
 
 use lastword_engine::{
-    options::{EntryRequest, RollRequest, StatedCandidate},
+    options::{EntryRequest, ExitRequest, RollRequest, StatedCandidate},
     service::{Patience, Service},
 };
 use lastword_fakes::{COIN, Cause};
 use lastword_gate::{
+    ids::PositionId,
     manage::{PositionRequest, Reduction},
     names::Venue,
-    options::{Right, RollIntent},
+    options::{NetCredit, Part, Right, RollIntent, Structure},
     proposal::{Approver, Refusal},
     units::{Price, Qty},
 };
 use lastword_store::{Account, Actor, Proposal};
 use rust_decimal::{Decimal, dec};
 
-use crate::{brokerage::EXPIRIES, world::World};
+use crate::{
+    brokerage::{AT_THE_MONEY, EXPIRIES},
+    world::World,
+};
 
 const A_COMMANDS_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -41,7 +45,7 @@ enum Door {
 enum Trade {
     Entry(EntryRequest),
     Roll(RollRequest),
-    Exit(lastword_gate::ids::PositionId),
+    Exit(PositionId, ExitRequest),
 }
 
 impl World<'_> {
@@ -188,8 +192,18 @@ impl World<'_> {
     /// An agent proposes an entry, a roll or an exit. It confirms at once, or leaves that to the owner.
     pub fn trade_condor(&mut self) {
         let Some((index, _)) = self.dice.any(self.venues.brokerages()) else { return };
-        let Some(trade) = self.choose_trade(index) else { return };
         let account = self.account(index);
+        let working = self.dice.any(&self.shown[index].condor_orders).map(|order| order.id.clone());
+        if let Some(order) = working.filter(|_| self.dice.chance(25)) {
+            let number = self.any_process();
+            self.story.note(format_args!("* an agent cancels order {order} at n{number}"));
+            return self.give_task(number, |service| async move {
+                if let Ok(desk) = service.options_desk(&account) {
+                    drop(desk.cancel_order(&order, Approver::Agent).await);
+                }
+            });
+        }
+        let Some(trade) = self.choose_trade(index) else { return };
         let confirms = self.dice.chance(85);
         let number = self.any_process();
         self.story.note(format_args!("* an agent trades account {index}'s condor at n{number}"));
@@ -206,16 +220,30 @@ impl World<'_> {
         let brokerage = self.venues.accounts[account].brokerage.as_ref()?;
         let shown = &self.shown[account];
         let Some(position) = self.dice.any(&shown.condors).map(|condor| &condor.position) else {
-            let [put, call] = Right::BOTH.map(|right| brokerage.spread(right, 0, 0));
-            let candidate = StatedCandidate { id: None, root: None, put, call, net_credit: "0.76".parse().unwrap() };
+            let structure = self.dice.weighted(&[
+                (5, Structure::IronCondor),
+                (2, Structure::PutSpread),
+                (1, Structure::CallSpread),
+                (2, Structure::IronFly),
+            ]);
+            let steps = if structure == Structure::IronFly { AT_THE_MONEY } else { 0 };
+            let [put, call] = Right::BOTH.map(|right| structure.has(right).then(|| brokerage.spread(right, steps, 0)));
+            let net_credit = structure.rights().map(|_| "0.38".parse::<NetCredit>().unwrap()).sum();
+            let candidate = StatedCandidate { id: None, root: None, put, call, net_credit };
             let qty = self.dice.pick(&[1_i64, 2, 3, 3]).try_into().unwrap();
             let entry = EntryRequest { ticker: COIN.parse().unwrap(), candidate, qty, saved_strategy_id: None };
             return (!brokerage.has_traded() && shown.condor_orders.is_empty()).then_some(Trade::Entry(entry));
         };
-        if self.dice.chance(if position.held.is_whole() { 12 } else { 100 }) {
-            return Some(Trade::Exit(position.id.clone()));
+        if !position.held.is_whole() || self.dice.chance(8) {
+            return Some(Trade::Exit(position.id.clone(), ExitRequest::default()));
         }
         let right = self.dice.pick(&[Right::Put, Right::Put, Right::Call]);
+        if self.dice.chance(35) {
+            let part =
+                Part { qty: self.dice.pick(&[None, Some(1), Some(2)]), side: self.dice.pick(&[None, Some(right)]) };
+            let limit_price = self.dice.pick(&[None, None, Some("0.20"), Some("1.50")]).map(|it| it.parse().unwrap());
+            return Some(Trade::Exit(position.id.clone(), ExitRequest { part, limit_price, reason: None }));
+        }
         let to = brokerage.spread(right, self.dice.pick(&[0, 2, 2]), self.dice.pick(&[0, EXPIRIES - 1, EXPIRIES - 1]));
         Some(Trade::Roll(RollRequest {
             position: position.id.clone(),
@@ -225,6 +253,7 @@ impl World<'_> {
             short_strike: Some(to.short),
             long_strike: Some(to.long),
             expiry: Some(to.expiry),
+            aims: Default::default(),
             close_credit: None,
             open_credit: None,
         }))
@@ -236,6 +265,6 @@ async fn propose(service: &Arc<Service>, account: &Account, trade: Trade) -> Res
     match trade {
         Trade::Entry(request) => desk.propose_entry(request).await,
         Trade::Roll(request) => desk.propose_roll(request).await,
-        Trade::Exit(position) => desk.propose_exit(&position, None).await,
+        Trade::Exit(position, request) => desk.propose_exit(&position, request).await,
     }
 }

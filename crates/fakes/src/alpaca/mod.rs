@@ -66,9 +66,11 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
                 legs.chain([(&*exchange.symbol, "us_equity", exchange.position)]).filter(|(.., qty)| !qty.is_zero());
             let row = |(symbol, class, qty): (&str, &str, Decimal)| {
                 let side = if qty.is_sign_negative() { "short" } else { "long" };
+                let of_option = exchange.options.entry_prices.get(symbol).copied();
+                let entry_price = of_option.unwrap_or(exchange.entry_price.max(Decimal::ONE));
                 json!({
                     "symbol": symbol, "asset_class": class, "qty": qty, "side": side,
-                    "avg_entry_price": exchange.entry_price.max(Decimal::ONE), "current_price": exchange.price,
+                    "avg_entry_price": entry_price, "current_price": exchange.price,
                 })
             };
             Ok(held.map(row).collect())
@@ -78,6 +80,7 @@ fn route(exchange: &mut Exchange, request: &Request) -> Answer {
             Ok(json!({"quotes": {request.param("symbols"): {"bp": price, "ap": price, "t": now}}}))
         }
         ("GET", ["stocks", "bars"]) => bars::bars(exchange, request, now),
+        ("GET", ["corporate-actions"]) => Ok(exchange.options.corporate_actions(request, now)),
         ("GET", ["options", "contracts"]) => Ok(exchange.options.contracts(request)),
         ("GET", ["options", "snapshots", _]) if exchange.quirks.lacks_opra && request.param("feed") == "opra" => {
             Err((403, "OPRA agreement is not signed"))

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{Timestamp, ToSpan, civil::Date};
 use rust_decimal::{Decimal, dec, prelude::ToPrimitive};
 use serde_json::{Map, Value, json};
 
@@ -25,6 +25,10 @@ pub struct OptionBook {
     /// The bid and ask, by OCC symbol.
     pub quotes: BTreeMap<String, (Decimal, Decimal)>,
     pub positions: BTreeMap<String, i64>,
+    /// The average price at which each was opened.
+    pub entry_prices: BTreeMap<String, Decimal>,
+    /// The underlying's ex-dividend dates. Each is paid a month later.
+    pub dividends: Vec<Date>,
     pub orders: Vec<Value>,
     pub activities: Vec<Value>,
     pub level: u8,
@@ -41,6 +45,8 @@ impl Default for OptionBook {
         OptionBook {
             quotes: BTreeMap::new(),
             positions: BTreeMap::new(),
+            entry_prices: BTreeMap::new(),
+            dividends: Vec::new(),
             orders: Vec::new(),
             activities: Vec::new(),
             level: 3,
@@ -162,6 +168,19 @@ impl OptionBook {
         };
         let (rows, token) = page(request, self.listed(request).map(row));
         json!({"snapshots": Map::from_iter(rows), "next_page_token": token})
+    }
+
+    /// The dates select by the day of payment, and both default to today. A kind with no rows has no member.
+    pub(super) fn corporate_actions(&self, request: &Request, now: Timestamp) -> Value {
+        let today = jiff::tz::Offset::UTC.to_datetime(now).date();
+        let [start, end] = ["start", "end"].map(|name| request.param(name).parse().unwrap_or(today));
+        let paid = self.dividends.iter().map(|ex_date| (ex_date, *ex_date + 1.month()));
+        let rows = paid.filter(|(_, paid)| (start..=end).contains(paid)).map(|(ex_date, paid)| {
+            json!({"symbol": request.param("symbols"), "rate": 0.5, "ex_date": ex_date, "process_date": paid})
+        });
+        let (rows, token) = page(request, rows);
+        let actions = if rows.is_empty() { json!({}) } else { json!({"cash_dividends": rows}) };
+        json!({"corporate_actions": actions, "next_page_token": token})
     }
 
     /// Newest first. Only the open ones, unless the request says otherwise, and none if it asks for a stock's.
@@ -299,8 +318,25 @@ impl OptionBook {
         order["filled_qty"] = (whole(order, "filled_qty") + qty).to_string().into();
         order["filled_avg_price"] = json!(price);
         order["status"] = if unfilled(order) == 0 { "filled" } else { "partially_filled" }.into();
-        for leg in legs_of(order) {
-            *self.positions.entry(text(leg, "symbol").into()).or_default() += direction(leg) * qty;
+        // Each leg trades at its natural price, and the first takes up the difference from the order's.
+        let natural = |leg: &Value| {
+            let (bid, ask) = self.quotes.get(text(leg, "symbol")).copied().unwrap_or_default();
+            if direction(leg) > 0 { ask } else { bid }
+        };
+        let legs = legs_of(order);
+        let mut difference =
+            price - legs.iter().map(|leg| Decimal::from(direction(leg)) * natural(leg)).sum::<Decimal>();
+        for leg in legs {
+            let symbol = text(leg, "symbol");
+            let held = self.positions.entry(symbol.into()).or_default();
+            let share = Decimal::from(direction(leg)) * std::mem::take(&mut difference);
+            let leg_price = if legs.len() == 1 { price } else { natural(leg) + share };
+            if opens(leg) {
+                let average = self.entry_prices.entry(symbol.into()).or_default();
+                let paid = *average * Decimal::from(held.abs()) + leg_price * Decimal::from(qty);
+                *average = (paid / Decimal::from(held.abs() + qty)).round_dp(4);
+            }
+            *held += direction(leg) * qty;
         }
         self.positions.retain(|_, held| *held != 0);
     }

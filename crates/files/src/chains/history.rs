@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 use jiff::civil::{Date, Time, time};
 use lastword_gate::{
     ids::Symbol,
-    options::{PerShare, new_york, new_york_date},
+    options::{new_york, new_york_date},
 };
 use lastword_options::Chain;
 
@@ -46,13 +46,14 @@ pub fn read_history(
             let day = contents.as_of.map(new_york_date).ok_or_else(|| {
                 fault("it has no quote date that can be read; a history needs a column such as `quote_date`".into())
             })?;
-            let spot = contents.spot.filter(|spot| *spot > PerShare::ZERO).ok_or_else(|| {
-                fault(format!("it has no spot price for {day}; a history needs a column such as `underlying_last`"))
-            })?;
             let as_of =
                 new_york().to_timestamp(day.to_datetime(QUOTED_AT)).map_err(|error| fault(error.to_string()))?;
             quotes += contents.quotes.len();
-            if days.insert(day, Arc::new(contents.into_chain(ticker.clone(), spot, as_of))).is_some() {
+            let spot = contents.spot.unwrap_or_default();
+            let chain = contents.into_chain(ticker.clone(), spot, as_of).or_implied_spot().ok_or_else(|| {
+                fault(format!("it has no spot price for {day}; a history needs a column such as `underlying_last`"))
+            })?;
+            if days.insert(day, Arc::new(chain)).is_some() {
                 return Err(fault(format!("an earlier file also has quotes for {day}")));
             }
         }

@@ -5,6 +5,8 @@ mod days;
 mod header;
 mod history;
 mod rows;
+mod saved;
+mod spot;
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -20,6 +22,7 @@ use lastword_options::{Chain, Feed};
 
 use self::days::Wanted;
 pub use self::history::{ChainHistory, read_history};
+pub use self::saved::{describe_chain, file_stamp, follow_chain, read_saved_chain};
 use super::{Data, DateOrder, FileError, TimeOptions};
 
 const FEWEST_COLUMNS: usize = 4;
@@ -88,12 +91,8 @@ pub fn read_chain(path: &Path, options: &ChainOptions) -> Result<Chain, FileErro
     let contents = days.pop().unwrap_or_default();
     let spot = options.spot.or(contents.spot).filter(|spot| *spot > PerShare::ZERO);
     let as_of = options.as_of.or(contents.as_of);
-    match (spot, as_of) {
-        (Some(spot), Some(as_of)) => Ok(contents.into_chain(ticker, spot, as_of)),
-        (None, None) => Err(lacks("it has neither the spot price nor the quote date; pass --spot and --as-of")),
-        (None, _) => Err(lacks("it has no spot price above zero; pass --spot")),
-        (_, None) => Err(lacks("it has no quote date that can be read; pass --as-of")),
-    }
+    let as_of = as_of.ok_or_else(|| lacks("it has no quote date that can be read; pass --as-of"))?;
+    spot::with_checked_spot(contents.into_chain(ticker, spot.unwrap_or_default(), as_of)).map_err(|cause| lacks(&cause))
 }
 
 /// `on_progress` is told how many rows have been read.

@@ -92,7 +92,8 @@ fn bad_input_names_its_cause() {
         (ROWS.replace("1.25", "cheap"), "line 2: ask: `cheap` is not a number"),
         (ROWS.replace("call", "put"), "line 3: XYZ250718P00095000 appears twice"),
         (ROWS.replace("put", "stock"), "line 2: type"),
-        (ROWS.replace("spot", "other"), "pass --spot"),
+        (ROWS.replace("spot", "other").replace("1.1,", "0,"), "pass --spot"),
+        (ROWS.replace("100.5", "97.4"), "a spot of 97.40 is more than 3% from the 100.45 that put-call parity gives"),
         (ROWS.replace(",6.75,20\n", ""), "line 3: the row has 7 of 9 cells"),
         (ROWS.replace("1.25", "1,25"), "line 2: the row has 10 cells in a table of 9 columns"),
         (ROWS.replace("2025-06-02", ""), "line 2: the date is empty"),
@@ -109,4 +110,12 @@ fn bad_input_names_its_cause() {
 fn a_missing_bid_is_no_quote_rather_than_a_bid_of_zero() {
     let chain = read(&ROWS.replace("1.1,", "NaN,"), &ChainOptions::default()).unwrap();
     assert!(!chain.quote(&"XYZ250718P00095000".parse().unwrap()).unwrap().is_usable());
+}
+
+#[test]
+fn a_file_with_no_spot_takes_it_from_parity_and_says_so() {
+    let implied = read(&ROWS.replace("spot", "other"), &ChainOptions::default()).unwrap();
+    assert_eq!((implied.spot.to_string(), implied.spot_source.is_some()), ("100.45".into(), true));
+    assert_eq!(implied.expiries()[0].forward.unwrap().spot, 100.45);
+    assert_eq!(read(&ROWS.replace("100.5", "97.5"), &ChainOptions::default()).unwrap().spot_source, None);
 }

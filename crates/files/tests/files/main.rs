@@ -2,5 +2,6 @@
 
 mod candle_files;
 mod chain_files;
+mod event_files;
 mod feather_files;
 mod funding_files;

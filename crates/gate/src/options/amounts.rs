@@ -118,6 +118,11 @@ impl NetCredit {
         Usd(self.0 * i64::from(qty))
     }
 
+    /// How far past a short strike the price can expire before the credit is used up.
+    pub fn cushion(self) -> PerShare {
+        PerShare(self.0)
+    }
+
     /// Orders are priced in cents, and never for less than was agreed.
     pub fn up_to_cent(self) -> NetCredit {
         NetCredit(-(-self.0).div_euclid(CENT) * CENT)

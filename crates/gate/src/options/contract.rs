@@ -50,6 +50,10 @@ impl Right {
         if self == Right::Put { put } else { call }
     }
 
+    pub fn opposite(self) -> Right {
+        self.pick(Right::Call, Right::Put)
+    }
+
     /// How far `strike` is beyond `reference`, going out of the money.
     pub fn beyond(self, strike: PerShare, reference: PerShare) -> PerShare {
         self.pick(reference - strike, strike - reference)

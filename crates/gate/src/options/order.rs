@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use uuid::{Uuid, Version};
 
-use super::{ApprovedSpread, Condor, Contract, NetCredit, Usd, rules::MAX_PRICES};
+use super::{ApprovedSpread, Condor, Contract, NetCredit, Usd, new_york_date, walk::MAX_PRICES};
 use crate::ids::{OrderId, PositionId, ProposalId, Symbol};
 
 crate::named_by_serde!(Action, SpreadStatus);
@@ -98,6 +98,12 @@ pub struct SpreadOrder {
     pub attempts: Vec<Attempt>,
     /// Why it did not fill in full.
     pub note: Option<String>,
+    /// An exit at a price that was named. It stays at its limit for the rest of its day.
+    #[serde(default)]
+    pub rests: bool,
+    /// Someone has asked to cancel it.
+    #[serde(default)]
+    pub is_withdrawn: bool,
 }
 
 /// One attempt, as the broker sees it.
@@ -108,6 +114,8 @@ pub struct TicketTerms {
     pub legs: Vec<OptionLeg>,
     pub qty: u32,
     pub limit: NetCredit,
+    /// It is good for that day only.
+    pub sent_at: Timestamp,
 }
 
 impl TicketTerms {
@@ -133,7 +141,7 @@ impl Ticket {
 
 impl SpreadOrder {
     pub fn new(approved: ApprovedSpread, proposal: &ProposalId, position: PositionId, now: Timestamp) -> SpreadOrder {
-        let ApprovedSpread { ticker, purpose, legs, qty, prices, max_loss } = approved;
+        let ApprovedSpread { ticker, purpose, legs, qty, prices, max_loss, rests } = approved;
         let id = OrderId::of_proposal(proposal, if matches!(purpose, OrderPurpose::RollOpen(_)) { 2 } else { 1 });
         SpreadOrder {
             id,
@@ -149,6 +157,8 @@ impl SpreadOrder {
             status: SpreadStatus::Pending,
             attempts: Vec::new(),
             note: None,
+            rests,
+            is_withdrawn: false,
         }
     }
 
@@ -188,7 +198,16 @@ impl SpreadOrder {
     }
 
     pub fn approval_has_expired(&self, now: Timestamp) -> bool {
-        now.duration_since(self.created_at) > APPROVAL_LIFE
+        if self.rests {
+            new_york_date(now) > new_york_date(self.created_at)
+        } else {
+            now.duration_since(self.created_at) > APPROVAL_LIFE
+        }
+    }
+
+    /// It has reached its named price, and waits there.
+    pub fn is_resting(&self) -> bool {
+        self.rests && self.is_live() && self.is_at_limit()
     }
 
     pub fn is_live(&self) -> bool {
@@ -212,17 +231,17 @@ impl SpreadOrder {
         self.executions().map(|execution| execution.qty).sum()
     }
 
-    /// The attempt that may be at the broker now, and when it was sent.
-    pub fn in_flight(&self) -> Option<(TicketTerms, Timestamp)> {
+    /// The attempt that may be at the broker now.
+    pub fn in_flight(&self) -> Option<TicketTerms> {
         let attempt = self.attempts.last().filter(|attempt| attempt.ended_at.is_none())?;
-        let terms = TicketTerms {
+        Some(TicketTerms {
             client_id: format!("{}-{}", self.id, self.attempts.len()),
             ticker: self.ticker.clone(),
             legs: self.legs.clone(),
             qty: self.qty.saturating_sub(self.filled_qty()),
             limit: *self.prices.get(self.attempts.len() - 1)?,
-        };
-        Some((terms, attempt.sent_at))
+            sent_at: attempt.sent_at,
+        })
     }
 
     pub fn missing_since(&self) -> Option<Timestamp> {
@@ -246,7 +265,7 @@ impl SpreadOrder {
         }
         self.status = SpreadStatus::Working;
         self.attempts.push(Attempt { sent_at: now, ended_at: None, execution: None, missing_since: None });
-        self.in_flight().map(|(terms, _)| Ticket(terms))
+        self.in_flight().map(Ticket)
     }
 
     pub fn end_attempt(&mut self, execution: Option<Execution>, now: Timestamp) {

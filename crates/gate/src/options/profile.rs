@@ -83,6 +83,11 @@ impl RiskProfile {
 }
 
 impl Headroom {
+    /// The same room under every limit.
+    pub fn of(room: Usd) -> Headroom {
+        Headroom { per_trade: room, per_ticker: room, total: room, buying_power: room }
+    }
+
     /// The limit with the least room.
     pub fn tightest(&self) -> (Usd, &'static str) {
         let others = [

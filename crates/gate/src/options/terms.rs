@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Condor, Contract, Contracts, NetCredit, OptionLeg, PerShare, Right, Usd};
+use super::{Condor, Contract, Contracts, NetCredit, OptionLeg, Part, PerShare, Right, Usd};
 
 crate::named_by_serde!(RollIntent);
 
@@ -20,6 +20,11 @@ pub enum Terms {
     Exit {
         held: Held,
         credit: NetCredit,
+        #[serde(default)]
+        part: Part,
+        /// The price was named, so the order waits at it for the rest of the day.
+        #[serde(default)]
+        rests: bool,
     },
     Roll(RollTerms),
     /// The second half of a full roll: `held` is what the first half closed.
@@ -79,15 +84,19 @@ impl Held {
 
     /// Before fees.
     pub fn result_at_expiry(&self, price: PerShare) -> Usd {
-        self.cash - Right::BOTH.into_iter().map(|right| self.condor.owed_at(right, price).for_contracts(self.qty)).sum()
+        self.cash - self.condor.verticals().map(|vertical| vertical.owed_at(price).for_contracts(self.qty)).sum()
     }
 
     /// A side has none if the credit covers its whole wing, or if there is no credit left.
     pub fn break_evens(&self) -> Vec<PerShare> {
-        let credit = PerShare::from_units(self.cash.per_share(self.qty).units());
-        let sides =
-            Right::BOTH.into_iter().filter(|right| PerShare::ZERO < credit && credit < self.condor.width(*right));
-        sides.map(|right| self.condor.side(right).short + right.pick(-credit, credit)).collect()
+        let credit = self.cash.per_share(self.qty).cushion();
+        let sides = self.condor.verticals().filter(|vertical| PerShare::ZERO < credit && credit < vertical.width());
+        sides.map(|vertical| vertical.break_even(credit)).collect()
+    }
+
+    /// `qty` of it, with their share of its cash.
+    pub fn portion(&self, qty: u32) -> Held {
+        Held { qty, cash: self.cash.share(qty, self.qty), ..self.clone() }
     }
 
     pub(super) fn after(&self, condor: &Condor, credit: NetCredit) -> Held {
@@ -131,13 +140,17 @@ impl Terms {
         }
     }
 
-    /// The position afterwards, at the worst prices allowed. After an exit it has no legs, and its cash is the result.
+    /// The contracts that are traded, as they stand afterwards at the worst prices allowed. After an exit of every side
+    /// they have no legs, and their cash is the result.
     pub fn result(&self) -> Held {
         match self {
             Terms::Entry { condor, qty, credit } => {
                 Held::whole(condor.clone(), qty.get(), credit.for_contracts(qty.get()))
             }
-            Terms::Exit { held, credit } => held.after(&held.condor, *credit),
+            Terms::Exit { held, credit, part, .. } => {
+                let left = part.side.and_then(|side| held.condor.without_side(side));
+                held.portion(part.qty.unwrap_or(held.qty)).after(left.as_ref().unwrap_or(&held.condor), *credit)
+            }
             Terms::Roll(roll) => roll.result(),
             Terms::Reopen { held, condor, credit } => held.after(condor, *credit),
         }
@@ -150,7 +163,7 @@ impl Terms {
             Terms::Roll(roll) => Some(&roll.held),
             Terms::Entry { .. } | Terms::Reopen { .. } => None,
         };
-        let mut side = None;
+        let mut side = if let Terms::Exit { part, .. } = self { part.side } else { None };
         let mut kept = Vec::new();
         if let Terms::Roll(roll) = self
             && roll.side.is_some()
@@ -192,8 +205,27 @@ impl fmt::Display for Terms {
             Terms::Exit { held, .. } if !held.is_whole() => {
                 write!(f, "close legs that are left of {qty} {condor}, for {price} a share.")
             }
-            Terms::Exit { .. } => {
-                write!(f, "close {qty} {condor}, for {price} a share. Result {cash} USD or better, before fees.")
+            Terms::Exit { held, part, rests, .. } => {
+                let of_all = if part.qty.is_some() { format!(" of {}", held.qty) } else { String::new() };
+                match part.side {
+                    Some(side) => write!(
+                        f,
+                        "close the {side}s of {qty}{of_all} {}, for {price} a share. That leaves {qty} {condor}, with \
+                         a maximum loss of {max_loss} USD.",
+                        held.condor
+                    )?,
+                    None => write!(
+                        f,
+                        "close {qty}{of_all} {condor}, for {price} a share. Result {cash} USD or better, before fees."
+                    )?,
+                }
+                if part.qty.is_some() {
+                    write!(f, " The position keeps the other {}.", held.qty.saturating_sub(*qty))?;
+                }
+                if *rests {
+                    write!(f, " The order works until the close.")?;
+                }
+                Ok(())
             }
             Terms::Roll(RollTerms { held, side, close_credit, open_credit, .. }) => {
                 write!(

@@ -2,7 +2,8 @@
 
 use std::{cmp::Reverse, ops::Range};
 
-use lastword_gate::options::{Commitments, PerShare, Right};
+use jiff::civil::Date;
+use lastword_gate::options::{Commitments, PerShare, Right, Spread};
 
 use super::{
     Query, RankBy,
@@ -13,19 +14,12 @@ use crate::{Expiry, Listed};
 /// All in units of [`PerShare`].
 #[derive(Clone, Copy)]
 pub(super) struct Leg {
-    /// From spot, outward.
+    /// From spot, outward. Only a fly's short can have one that is not above zero.
     distance: i64,
     bid: i64,
     ask: i64,
     /// Zero unless ranking by expected value.
     fair_value: i64,
-}
-
-/// An out-of-the-money contract, and what it may be used as.
-struct Choice {
-    leg: Leg,
-    may_be_short: bool,
-    may_be_long: bool,
 }
 
 pub(super) struct Short {
@@ -52,6 +46,8 @@ pub(super) struct Wing {
     pub credit: i64,
     /// What the ranking adds up: the credit, less the expected payoff if ranking by expected value.
     pub value: i64,
+    /// The two legs' asks, less their bids.
+    pub looseness: i64,
 }
 
 /// One short strike with each wing that it may have, narrowest first.
@@ -66,34 +62,25 @@ impl Side {
     pub fn new(spot: PerShare, expiry: &Expiry, right: Right, query: &Query, held: &Commitments) -> Side {
         let Query { filters, rank_by, assumptions } = query;
         let leg = |listed: &Listed| {
-            let distance = right.beyond(listed.strike, spot);
-            let is_liquid =
-                filters.min_open_interest.is_none_or(|least| least == 0 || listed.open_interest >= Some(least));
-            (distance > PerShare::ZERO && listed.quote.is_usable() && is_liquid).then_some(())?;
             let fair_value = match rank_by {
                 RankBy::ReturnOnRisk => 0,
                 RankBy::ExpectedValue => assumptions.fair_value(expiry, right, listed.strike)?.units(),
             };
-            let delta = || expiry.greeks(right, listed).map(|greeks| greeks.delta);
-            let contract = expiry.contract(right, listed.strike);
-            let may_be_short =
-                listed.is_two_sided() && filters.allows_short(right, distance, spot, delta) && held.may_sell(&contract);
-            let leg = Leg {
-                distance: distance.units(),
-                bid: listed.quote.bid.units(),
-                ask: listed.quote.ask.units(),
-                fair_value,
-            };
-            Some(Choice { leg, may_be_short, may_be_long: held.may_buy(&contract) })
+            let distance = right.beyond(listed.strike, spot).units();
+            Some(Leg { distance, bid: listed.quote.bid.units(), ask: listed.quote.ask.units(), fair_value })
         };
-        let mut choices: Vec<_> = expiry.side(right).iter().filter_map(leg).collect();
-        choices.sort_by_key(|choice| choice.leg.distance);
-        let longs: Vec<_> = choices.iter().filter(|choice| choice.may_be_long).map(|choice| choice.leg).collect();
+        let may_be_long = |listed: &&Listed| {
+            right.beyond(listed.strike, spot) > PerShare::ZERO
+                && filters.allows_leg(listed)
+                && held.may_buy(&expiry.contract(right, listed.strike))
+        };
+        let mut longs: Vec<_> = expiry.side(right).iter().filter(may_be_long).filter_map(leg).collect();
+        longs.sort_by_key(|long| long.distance);
 
-        let widest = filters.widest(right).map_or(i64::MAX, PerShare::units);
+        let widths = filters.widths(right);
         let short = |leg: Leg| {
-            let nearest = longs.partition_point(|long| long.distance <= leg.distance);
-            let end = longs.partition_point(|long| long.distance - leg.distance <= widest);
+            let nearest = longs.partition_point(|long| long.distance - leg.distance < *widths.start());
+            let end = longs.partition_point(|long| long.distance - leg.distance <= *widths.end());
             let wings = || longs.get(nearest..end).into_iter().flatten().map(|long| leg.with_wing(long));
             let bound = match rank_by {
                 // A spread's share of the wider wing is at most its share of its own, unless it is a debit.
@@ -111,8 +98,9 @@ impl Side {
             };
             Some(Short { leg, wings: nearest..end, bound, most_credit: wings().map(|wing| wing.credit).max()? })
         };
-        let mut shorts: Vec<_> =
-            choices.iter().filter(|choice| choice.may_be_short).filter_map(|choice| short(choice.leg)).collect();
+        let mut sellable = filters.shorts(expiry, right, spot);
+        sellable.retain(|listed| held.may_sell(&expiry.contract(right, listed.strike)));
+        let mut shorts: Vec<_> = sellable.into_iter().filter_map(leg).filter_map(short).collect();
         shorts.sort_by_key(|short| Reverse(short.bound));
         Side { right, spot, longs, shorts }
     }
@@ -125,7 +113,12 @@ impl Side {
 impl Leg {
     fn with_wing(&self, long: &Leg) -> Wing {
         let credit = self.bid - long.ask;
-        Wing { width: long.distance - self.distance, credit, value: credit - (self.fair_value - long.fair_value) }
+        Wing {
+            width: long.distance - self.distance,
+            credit,
+            value: credit - (self.fair_value - long.fair_value),
+            looseness: self.ask - self.bid + long.ask - long.bid,
+        }
     }
 }
 
@@ -138,11 +131,19 @@ impl Wings<'_> {
         self.longs.get(index).map(|long| self.short.with_wing(long))
     }
 
+    pub fn right(&self) -> Right {
+        self.side.right
+    }
+
     pub fn strike(&self) -> PerShare {
         self.long_strike(0)
     }
 
-    pub fn long_strike(&self, width: i64) -> PerShare {
+    pub fn spread(&self, expiry: Date, width: i64) -> Spread {
+        Spread { expiry, short: self.strike(), long: self.long_strike(width) }
+    }
+
+    fn long_strike(&self, width: i64) -> PerShare {
         let distance = PerShare::from_units(self.short.distance + width);
         self.side.right.pick(self.side.spot - distance, self.side.spot + distance)
     }

@@ -1,4 +1,4 @@
-//! The best pair of wings for one short put and one short call.
+//! The best wing for one short, and the best pair of wings for a short put and a short call.
 
 use std::cmp::Reverse;
 
@@ -6,6 +6,7 @@ use lastword_gate::options::{NetCredit, PerShare, Usd};
 
 use super::{
     Query, RankBy,
+    allowed::SpreadLimit,
     sides::{Wing, Wings},
 };
 use crate::Expiry;
@@ -23,7 +24,7 @@ pub(super) fn share_of_wing(credit: i64, wing: i64) -> Score {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Best {
     pub score: Score,
-    /// The put's, then the call's.
+    /// The put's, then the call's. A lone spread has its own twice.
     pub widths: [i64; 2],
 }
 
@@ -38,13 +39,14 @@ impl Best {
     }
 }
 
-/// The filters that involve both sides. Each comes down to a least credit for a given wider wing.
+/// The filters on the whole. All but the last come down to a least credit for a given wider wing.
 pub(super) struct Bounds {
     rank_by: RankBy,
     equal_wings: bool,
     min_credit: i64,
     max_loss: i64,
     min_pop: Option<f64>,
+    spread_limit: SpreadLimit,
 }
 
 impl Bounds {
@@ -56,6 +58,14 @@ impl Bounds {
             // A cent a contract is one unit a share.
             max_loss: filters.largest_loss().map_or(i64::MAX / 2, Usd::units),
             min_pop: filters.min_pop,
+            spread_limit: filters.spread_limit(),
+        }
+    }
+
+    fn score(&self, value: i64, width: i64) -> Score {
+        match self.rank_by {
+            RankBy::ReturnOnRisk => share_of_wing(value, width),
+            RankBy::ExpectedValue => value,
         }
     }
 
@@ -68,15 +78,11 @@ impl Bounds {
     }
 
     /// More credit moves both break-evens out, so a least probability of profit is a least credit too.
-    fn least_credit(&self, expiry: &Expiry, [put, call]: &[Wings; 2]) -> Option<i64> {
+    fn least_credit(&self, expiry: &Expiry, sides: &[Wings]) -> Option<i64> {
         let mut low = self.min_credit;
-        let mut high = put.most_credit + call.most_credit;
-        let is_enough = |credit| {
-            let cushion = PerShare::from_units(credit);
-            self.min_pop.is_none_or(|least| {
-                expiry.chance_between(put.strike() - cushion, call.strike() + cushion) >= Some(least)
-            })
-        };
+        let mut high = sides.iter().map(|side| side.most_credit).sum();
+        let is_enough =
+            |credit| self.min_pop.is_none_or(|least| chance_of_profit(expiry, sides, credit) >= Some(least));
         if low > high || !is_enough(high) {
             return None;
         }
@@ -89,6 +95,27 @@ impl Bounds {
         }
         Some(high)
     }
+}
+
+fn chance_of_profit(expiry: &Expiry, sides: &[Wings], credit: i64) -> Option<f64> {
+    let cushion = PerShare::from_units(credit);
+    let mut chance = 1.0;
+    for side in sides {
+        chance -= expiry.chance_beyond(side.right(), side.strike() + side.right().pick(-cushion, cushion))?;
+    }
+    Some(chance.max(0.0))
+}
+
+/// Of two wings that score the same, the narrower.
+pub(super) fn best_alone(expiry: &Expiry, side: &Wings, bounds: &Bounds) -> Option<Best> {
+    let least_credit = bounds.least_credit(expiry, std::slice::from_ref(side))?;
+    let is_valid = |wing: &Wing| {
+        (least_credit.max(wing.width - bounds.max_loss)..wing.width).contains(&wing.credit)
+            && bounds.spread_limit.allows(wing.credit, wing.looseness)
+    };
+    let valid = (0..side.len()).filter_map(|index| side.get(index)).filter(is_valid);
+    let scored = valid.map(|wing| Best { score: bounds.score(wing.value, wing.width), widths: [wing.width; 2] });
+    scored.reduce(|best, next| if next.beats(&best) { next } else { best })
 }
 
 /// The wings of one side that the sweep has passed, with the most that any of them offers.
@@ -127,14 +154,13 @@ pub(super) fn best(expiry: &Expiry, sides: &[Wings; 2], bounds: &Bounds, mut flo
             let is_valid = |partner: &Wing| {
                 (needed..wing.width).contains(&(wing.credit + partner.credit))
                     && (!bounds.equal_wings || partner.width == wing.width)
+                    && bounds.spread_limit.allows(wing.credit + partner.credit, wing.looseness + partner.looseness)
             };
             let partner = partners.filter(is_valid).max_by_key(|partner| (partner.value, Reverse(partner.width)));
             if let Some(partner) =
                 partner.filter(|partner| bounds.reaches(wing.value + partner.value, wing.width, floor))
             {
-                let value = wing.value + partner.value;
-                let score =
-                    if bounds.rank_by == RankBy::ReturnOnRisk { share_of_wing(value, wing.width) } else { value };
+                let score = bounds.score(wing.value + partner.value, wing.width);
                 let found = Best {
                     score,
                     widths: if this == 0 { [wing.width, partner.width] } else { [partner.width, wing.width] },

@@ -21,7 +21,11 @@ pub fn contract(root: &str, dte: i32, right: Right, strike: f64) -> Contract {
 }
 
 pub fn chain(contracts: Vec<(Contract, BidAsk, Option<u64>)>) -> Chain {
-    Chain::new("XYZ".parse().unwrap(), PerShare::estimated(100.0), as_of(), Feed::Simulated, contracts)
+    chain_at(100.0, contracts)
+}
+
+pub fn chain_at(spot: f64, contracts: Vec<(Contract, BidAsk, Option<u64>)>) -> Chain {
+    Chain::new("XYZ".parse().unwrap(), PerShare::estimated(spot), as_of(), Feed::Simulated, contracts)
 }
 
 /// One 73-day expiry with no spread, at the volatility that `smile` gives each strike.

@@ -1,5 +1,7 @@
 #![allow(clippy::unwrap_used)]
 
+mod analysis;
 mod chains;
+mod grouping;
 mod pricing;
 mod search;

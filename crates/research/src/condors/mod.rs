@@ -4,12 +4,12 @@ mod broker;
 mod report;
 mod sweep;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use jiff::{SignedDuration, civil::Date};
 use lastword_engine::{
     clock::{Clock, ManualClock},
-    options::{EntryRequest, OptionsDesk, PROPOSAL_TTL, SearchRequest},
+    options::{Criteria, EntryRequest, OptionsDesk, PROPOSAL_TTL, SearchRequest},
 };
 use lastword_files::ChainHistory;
 use lastword_gate::{
@@ -48,6 +48,8 @@ pub struct CondorReplay {
     pub exit_rules: ExitRules,
     /// Where orders fill, from 0 at the natural price to 1 at the mid.
     pub fill: Fraction,
+    /// The earnings and ex-dividend dates that `avoid_events` goes by.
+    pub events_file: Option<PathBuf>,
 }
 
 /// A replay that is under way.
@@ -80,15 +82,15 @@ impl CondorReplay {
         store.add_account(&account).await?;
         let broker = Arc::new(HistoryBroker { history: self.history.clone(), clock: clock.clone(), fill: self.fill });
 
-        let request = SearchRequest {
-            ticker: self.history.ticker.clone(),
+        let criteria = Criteria {
             filters: query.filters,
             unfiltered: true,
             rank_by: Some(query.rank_by),
             volatility: query.assumptions.volatility,
-            top: 1,
         };
+        let request = SearchRequest { criteria, ..SearchRequest::new(self.history.ticker.clone(), 1) };
         let desk = OptionsDesk::new(store.clone(), &account, broker, clock.clone(), PROPOSAL_TTL);
+        let desk = desk.with_events_from(self.events_file.clone().filter(|_| query.filters.avoid_events == Some(true)));
         Ok(Run {
             replay: self,
             request,
@@ -103,7 +105,7 @@ impl CondorReplay {
 
     async fn run_days(&self, on_progress: impl Fn(usize)) -> Result<CondorReport, Refusal> {
         // The strategy is in another database, so it comes along as the query that it stands for.
-        let query = self.request.query(self.strategy.as_ref());
+        let query = self.request.criteria.query(self.strategy.as_ref());
         let mut run = self.start(query).await?;
         for (done, (day, chain)) in self.history.days.iter().enumerate() {
             // Quotes that were saved on a holiday are left over from the day before.

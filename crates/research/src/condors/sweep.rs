@@ -3,7 +3,7 @@
 use std::{num::NonZero, ops::Range};
 
 use jiff::{Timestamp, civil::Date};
-use lastword_engine::options::SearchRequest;
+use lastword_engine::options::{Criteria, SearchRequest};
 use lastword_gate::{
     ids::Symbol,
     number::Within,
@@ -146,7 +146,7 @@ impl CondorSweep {
         let mut most = 0;
         for number in 0..self.grid.count() {
             let replay = self.replay_of(&self.grid.variant(number))?;
-            if replay.request.filters.fault().is_none() {
+            if replay.request.criteria.filters.fault().is_none() {
                 possible.push(number);
                 most = most.max(replay.most_trades(&days));
             }
@@ -163,12 +163,13 @@ impl CondorSweep {
     /// The replay that the same options would give, with the variant's values in place of theirs.
     fn replay_of(&self, variant: &Variant) -> Result<CondorReplay, GridError> {
         let base = &self.base;
-        let SearchRequest { filters, rank_by, volatility, .. } = base.request;
+        let Criteria { filters, rank_by, volatility, unfiltered } = base.request.criteria;
         let unvaried = Varied { filters, rank_by, volatility, max_open: base.max_open, exit_rules: base.exit_rules };
         let Varied { filters, rank_by, volatility, max_open, exit_rules } = variant.read(json!(unvaried))?;
-        let request = SearchRequest { filters, rank_by, volatility, ..base.request.clone() };
+        let criteria = Criteria { filters, rank_by, volatility, unfiltered };
+        let request = SearchRequest { criteria, ..base.request.clone() };
 
-        let in_force = json!(request.query(base.strategy.as_ref()).filters);
+        let in_force = json!(criteria.query(base.strategy.as_ref()).filters);
         let is_still_on = |(key, value): &(&String, &Value)| value.is_null() && !in_force[*key].is_null();
         if let Some((key, _)) = variant.0.iter().find(is_still_on) {
             return Err(variant.refused(format!("{key} has a default, which `off` cannot drop; use --unfiltered")));
@@ -221,7 +222,7 @@ impl CondorReplay {
         let rules = &self.exit_rules;
         let can_close_any_day =
             rules.exit_at_profit_percent.is_some() || rules.exit_at_loss_multiple.is_some() || rules.exit_when_tested;
-        let min_dte = self.request.query(self.strategy.as_ref()).filters.min_dte.unwrap_or(0);
+        let min_dte = self.request.criteria.query(self.strategy.as_ref()).filters.min_dte.unwrap_or(0);
         // An option that is dated a Saturday, or a holiday, ends up to three days before its date.
         let days_left = rules.exit_at_dte.map_or(0, Within::get).max(3);
         let shortest_hold = if can_close_any_day { 0 } else { u32::from(min_dte).saturating_sub(days_left) };

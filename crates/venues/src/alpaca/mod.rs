@@ -23,6 +23,7 @@ use crate::{
 const LIVE: &str = "https://api.alpaca.markets";
 const PAPER: &str = "https://paper-api.alpaca.markets";
 const DATA: &str = "https://data.alpaca.markets";
+const CORPORATE_ACTIONS: &str = "/v1/corporate-actions";
 /// 200 a minute, in windows short enough that a request never waits long.
 const RATE: Rate = Rate::new(33, 10).with_margin(2);
 const MAX_REPLACEMENTS: usize = 20;
@@ -100,7 +101,7 @@ impl Alpaca {
     }
 
     async fn send(&self, method: Method, path: &str, query: &str, body: &str) -> Result<Reply, VenueError> {
-        let is_data = path.starts_with("/v1beta1/") || path.starts_with("/v2/stocks/");
+        let is_data = path.starts_with("/v1beta1/") || path.starts_with("/v2/stocks/") || path == CORPORATE_ACTIONS;
         let host = if is_data { DATA } else { trading_host(&self.transport.access) };
         let headers = || {
             let keys = self.transport.keys()?;

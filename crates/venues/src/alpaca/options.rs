@@ -5,7 +5,7 @@ mod chain;
 use std::{collections::BTreeMap, ops::RangeInclusive, sync::Arc};
 
 use async_trait::async_trait;
-use jiff::{SignedDuration, Timestamp, civil::Date};
+use jiff::{SignedDuration, Timestamp, ToSpan, civil::Date};
 use lastword_gate::{
     ids::Symbol,
     options::{Contract, Execution, Funds, NetCredit, OptionLeg, Ticket, TicketTerms, Usd},
@@ -15,7 +15,7 @@ use reqwest::Method;
 use rust_decimal::Decimal;
 use serde_json::{Value, json};
 
-use super::{Alpaca, account::standing, is_final};
+use super::{Alpaca, CORPORATE_ACTIONS, account::standing, is_final};
 use crate::{
     Funding, OptionsBroker, TicketReport, VenueError,
     http::{Fields, MAX_PAGES, too_many_pages, unreadable},
@@ -104,7 +104,12 @@ impl OptionsBroker for Alpaca {
         for row in self.get_list("/v2/positions", &[]).await? {
             match row.text("asset_class") {
                 "us_option" => {
-                    holdings.contracts.insert(row.required("symbol")?, signed_count(&row)?);
+                    let contract: Contract = row.required("symbol")?;
+                    // An exit must not fail for want of a price that only an adoption needs.
+                    if let Ok(Some(price)) = row.maybe("avg_entry_price") {
+                        holdings.entry_prices.insert(contract.clone(), price);
+                    }
+                    holdings.contracts.insert(contract, signed_count(&row)?);
                 }
                 "us_equity" => {
                     // No option is listed on a name that is not a symbol.
@@ -116,6 +121,21 @@ impl OptionsBroker for Alpaca {
             }
         }
         Ok(Some(holdings))
+    }
+
+    async fn ex_dividend_dates(&self, ticker: &Symbol, today: Date) -> Result<Option<Vec<Date>>, VenueError> {
+        // These bound the day on which a dividend is paid, which can be weeks after its ex-date.
+        let start = today.saturating_sub(13.months()).to_string();
+        let end = today.saturating_add(1.year()).to_string();
+        let query = [("symbols", ticker.as_str()), ("types", "cash_dividend"), ("start", &start), ("end", &end)];
+        let mut dates = Vec::new();
+        for page in self.get_pages(CORPORATE_ACTIONS, &query).await? {
+            let actions = page.get("corporate_actions").ok_or_else(|| unreadable("corporate_actions"))?;
+            for dividend in actions["cash_dividends"].as_array().into_iter().flatten() {
+                dates.push(dividend.required("ex_date")?);
+            }
+        }
+        Ok(Some(dates))
     }
 
     async fn leg_fates(&self, since: Timestamp) -> Result<BTreeMap<Contract, LegFate>, VenueError> {
@@ -203,6 +223,7 @@ fn ticket_of(order: &Value) -> Result<TicketTerms, VenueError> {
         ticker: ticker.ok_or_else(|| unreadable("legs"))?,
         qty: u32::try_from(order.required::<Decimal>("qty")?).map_err(|_| unreadable("qty"))?,
         limit: credit_at(order.required("limit_price")?, &legs),
+        sent_at: order.required("created_at")?,
         legs,
     })
 }

@@ -12,5 +12,5 @@ pub use self::{
     report_filter::ReportFilter,
     signal::signal_of_json,
     time::time,
-    trade::{TradeCall, ticker},
+    trade::{TradeCall, optional_ticker, qty, roll_aims, spreads, ticker, tickers, words_of},
 };

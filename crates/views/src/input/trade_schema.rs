@@ -5,16 +5,17 @@ use serde_json::{Value, json};
 
 use crate::json::merged;
 
-const DESCRIPTION: &str = "Opens, rolls and closes iron condors in two phases, and confirms, cancels and lists \
+const DESCRIPTION: &str = "Opens, rolls and closes condors, flies and spreads in two phases, and confirms, cancels and lists \
     the account's other proposals too. A propose action orders nothing: it \
     returns a proposal that expires in 60 seconds. Show the user its summary; confirm then sends the order. Send only \
     the chosen action's parameters.\n\
     - propose_entry: ticker, candidate, qty; optionally saved_strategy_id\n\
     - propose_roll: position_id, intent; optionally candidate_id, roll_side, new_short_strike, new_long_strike, \
-    new_expiry, liquidation_order_type, liquidation_net_debit, open_order_type, open_net_credit\n\
-    - propose_exit: position_id; optionally reason\n\
+    new_expiry, target_dte, keep_strikes, credit_only, \
+    liquidation_order_type, liquidation_net_debit, open_order_type, open_net_credit\n\
+    - propose_exit: position_id; optionally qty, side, limit_price, reason\n\
     - confirm: proposal_id. Safe to repeat: one proposal is never ordered twice\n\
-    - cancel: proposal_id; it also withdraws an exit that you confirmed and that has not filled\n\
+    - cancel: proposal_id, or the order_id of a working order. Either withdraws an exit that you confirmed\n\
     - list: optionally status, limit";
 
 /// The `trade` tool's name, description and schema.
@@ -31,7 +32,7 @@ fn trade_fields() -> Value {
         "ticker": field("string", "propose_entry: the underlying, such as SPY"),
         "candidate": {
             "type": "object",
-            "description": "propose_entry: a candidate from find_iron_condors, unchanged",
+            "description": "propose_entry: a candidate from find_iron_condors, unchanged. A spread has only its own two strikes",
             "properties": {
                 "candidate_id": {"type": "string"},
                 "root": {"type": "string"},
@@ -42,9 +43,13 @@ fn trade_fields() -> Value {
                 "long_call": strike,
                 "net_credit": {"type": "number"},
             },
-            "required": ["expiry", "short_put", "long_put", "short_call", "long_call", "net_credit"],
+            "required": ["expiry", "net_credit"],
         },
-        "qty": field("integer", "propose_entry: how many condors, from 1 to the candidate's max_qty"),
+        "structure": structure("propose_entry: optional, and checked against the candidate's strikes"),
+        "qty": field("integer", "propose_entry: from 1 to the candidate's max_qty. propose_exit: default all"),
+        "side": choice(&["put", "call"], "propose_exit: close only this spread"),
+        "limit_price": field("number", "propose_exit: the most to pay a share. The order works until the close"),
+        "order_id": field("string", "cancel: a working order, from get_orders"),
         "saved_strategy_id": field("string", "propose_entry: the strategy that the candidate's scan used"),
         "position_id": field("string", "propose_roll, propose_exit: from get_positions"),
         "intent": intent(),
@@ -64,7 +69,21 @@ fn trade_fields() -> Value {
         "open_net_credit": field("number", "propose_roll: with limit, the least to receive a share"),
         "reason": field("string", "propose_exit: why, for the audit trail"),
     });
-    merged(proposing, answer_fields())
+    merged(merged(proposing, roll_aim_fields("propose_roll: ")), answer_fields())
+}
+
+/// The parameters that say which rolls are wanted, each described after `prefix`.
+pub fn roll_aim_fields(prefix: &str) -> Value {
+    json!({
+        "target_dte": field("integer", &format!("{prefix}roll to the expiry nearest this many days from today")),
+        "keep_strikes": field("boolean", &format!("{prefix}the same strikes in a later expiry, in the money or not")),
+        "credit_only": field("boolean", &format!("{prefix}only for a net credit")),
+    })
+}
+
+/// The schema of a `structure`.
+pub fn structure(description: &str) -> Value {
+    choice(&["iron_condor", "put_spread", "call_spread", "iron_fly"], description)
 }
 
 /// The parameters of the actions that answer and list proposals.

@@ -20,7 +20,12 @@ pub struct CondorView {
     /// `open`, `rolling`, `closing`, `broken` or `closed`.
     pub status: String,
     pub qty: u32,
+    /// `iron_condor`, `put_spread`, `call_spread` or `iron_fly`.
+    pub structure: String,
     pub condor: String,
+    pub opening_credit: Option<f64>,
+    /// `agent`, `owner`, `flatten`, `expiry`, `failed_roll`, `broker`, or the name of a standing rule.
+    pub closed_by: Option<String>,
     pub cumulative_credit: f64,
     pub max_loss: f64,
     pub rolls: u32,
@@ -38,7 +43,10 @@ impl CondorView {
             ticker: position.ticker.to_string(),
             status: position.status.to_string(),
             qty: position.held.qty,
+            structure: position.held.condor.structure().to_string(),
             condor: position.held.condor.to_string(),
+            opening_credit: position.opening_credit.map(NetCredit::to_f64),
+            closed_by: text(position.closed_by),
             cumulative_credit: position.cumulative_credit().to_f64(),
             max_loss: position.at_risk().to_f64(),
             rolls: position.rolls,
@@ -78,6 +86,7 @@ pub fn condor_order(order: &SpreadOrder) -> Value {
         "legs": order.legs,
         "price": if is_debit { -limit } else { limit },
         "price_type": if is_debit { "debit" } else { "credit" },
+        "works_until_close": order.rests,
         "fills": fills.collect::<Value>(),
         "note": order.note,
         "created_at": order.created_at,
@@ -94,9 +103,11 @@ pub fn condor_terms(proposal: &CondorProposal) -> Value {
             "saved_strategy_id": proposal.saved_strategy_id,
             "max_loss": result.max_loss(),
         }),
-        Terms::Exit { credit, .. } => json!({
+        Terms::Exit { credit, part, rests, .. } => json!({
             "position_id": proposal.position,
             "qty": result.qty,
+            "side": part.side,
+            "limit_price": rests.then(|| -*credit),
             "net_debit": -*credit,
             "reason": proposal.reason.as_deref().unwrap_or_default(),
         }),
@@ -105,6 +116,7 @@ pub fn condor_terms(proposal: &CondorProposal) -> Value {
                 "position_id": proposal.position,
                 "candidate_id": proposal.candidate_id,
                 "qty": result.qty,
+                "events": proposal.events,
             });
             merged(subject, roll_terms(terms))
         }
@@ -114,20 +126,26 @@ pub fn condor_terms(proposal: &CondorProposal) -> Value {
 /// Where a roll goes, and at what prices.
 pub fn roll_terms(terms: &RollTerms) -> Value {
     let to = &terms.to;
-    json!({
+    let mut fields = json!({
         "intent": if terms.side.is_some() { RollIntent::SpreadRoll } else { RollIntent::FullRoll },
         "roll_side": terms.side,
+        "structure": to.structure(),
         "root": to.root,
-        "new_expiry": to.side(terms.side.unwrap_or(Right::Put)).expiry,
-        "long_put": to.put.long,
-        "short_put": to.put.short,
-        "short_call": to.call.short,
-        "long_call": to.call.long,
+        "new_expiry": to.side(terms.side.unwrap_or(Right::Put)).map(|spread| spread.expiry),
+    });
+    if let Some(put) = to.put {
+        fields = merged(fields, json!({"long_put": put.long, "short_put": put.short}));
+    }
+    if let Some(call) = to.call {
+        fields = merged(fields, json!({"short_call": call.short, "long_call": call.long}));
+    }
+    let prices = json!({
         "liquidation_net_debit": -terms.close_credit,
         "open_net_credit": terms.open_credit,
         "net_credit": terms.net_credit(),
         "new_max_loss": terms.result().max_loss(),
-    })
+    });
+    merged(fields, prices)
 }
 
 /// The fields of one object, followed by those of another.

@@ -15,7 +15,7 @@ use lastword_engine::health::Health;
 use lastword_gate::run::RULES_AGENT;
 use serde_json::Value;
 
-pub use self::condors::{condor_position, no_match, told};
+pub use self::condors::{closer, condor_position, no_match, strikes, told};
 
 /// Text from a model, a file or a venue, with nothing left in it that could move the cursor, fake a line or reorder
 /// one.

@@ -83,7 +83,7 @@ pub fn of_position(account: &Account, symbol: &str, what: &Happened) -> Option<M
 
 pub fn of_condor(account: &Account, what: &Trailed) -> Option<Markup> {
     let title = match what {
-        Trailed::PositionOpened { .. } | Trailed::Rolled { .. } => "Filled: condor",
+        Trailed::PositionOpened { .. } | Trailed::Rolled { .. } | Trailed::Reduced { .. } => "Filled: condor",
         Trailed::PositionClosed { .. } => "Closed: condor",
         Trailed::OrderEnded { note: Some(_), will_retry: false, .. } => "Alert: condor order",
         Trailed::Alerted { .. } | Trailed::Reconciled { .. } => "Alert: condor",

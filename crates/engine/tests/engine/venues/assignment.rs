@@ -22,7 +22,7 @@ async fn opened() -> (OptionsRig, Position) {
 }
 
 fn symbols(position: &Position, right: Right) -> [String; 2] {
-    position.held.condor.contracts(right).map(|contract| contract.to_string())
+    position.held.condor.vertical(right).unwrap().contracts().map(|contract| contract.to_string())
 }
 
 async fn wait_minutes(rig: &OptionsRig, minutes: usize) {
@@ -38,7 +38,7 @@ async fn the_last_days_exit_closes_whole_spreads_and_keeps_a_wing_while_its_shar
         let [short, wing] = symbols(&position, right);
         rig.fake.exchange().assign(&short, assigned);
         let condor = &position.held.condor;
-        rig.clock.set(condor.root.settles_at(condor.put.expiry) - SignedDuration::from_mins(80));
+        rig.clock.set(condor.root.settles_at(condor.put.unwrap().expiry) - SignedDuration::from_mins(80));
         rig.desk().reconcile().await.unwrap();
         drop(rig.desk().monitor().await);
         wait_minutes(&rig, 4).await;

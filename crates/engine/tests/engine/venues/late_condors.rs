@@ -60,7 +60,8 @@ async fn an_exit_that_fills_after_it_was_given_up_is_booked_at_its_price() {
         let rig = OptionsRig::new().await;
         rig.fake.exchange().options.fills_at_mid = true;
         let opened = rig.position(&rig.open().await.unwrap().position).await;
-        let body = held_up(&rig, &rig.desk().propose_exit(&opened.id, None).await.unwrap().standing.id).await;
+        let body =
+            held_up(&rig, &rig.desk().propose_exit(&opened.id, Default::default()).await.unwrap().standing.id).await;
         assert!(rig.fake.exchange().receive_late(&body));
         if is_missed_first {
             rig.wait(60).await;

@@ -1,5 +1,6 @@
 //! The adapters and the execution path together, against the fake venues.
 
+mod adoption;
 mod assignment;
 mod bad_replies;
 mod behaviour;

@@ -190,6 +190,7 @@ async fn alpaca_samples_parse() {
         legs: Vec::new(),
         qty: 2,
         limit: Default::default(),
+        sent_at: now,
     };
     for (order, expected) in [
         (recorded("orders_nested_credit_spread")[0].take(), Some("2.01")),

@@ -102,5 +102,5 @@ async fn every_kind_of_alpaca_request_fits_its_openapi_file() {
     };
     let requests: Vec<_> = stocks.fake.requests().iter().chain(&options.fake.requests()).map(described).collect();
     let report = python("check_openapi.py", &json!({"folder": reference("alpaca/openapi"), "requests": requests}));
-    assert_eq!(report, json!({"operations": 13, "faults": []}));
+    assert_eq!(report, json!({"operations": 14, "faults": []}));
 }

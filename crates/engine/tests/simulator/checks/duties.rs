@@ -172,7 +172,12 @@ impl World<'_> {
         add(is_at_rest && recorded != brokerage.held(), "match the broker's legs", NEXT_MONITOR_PASS);
         add(is_at_rest && has_resting, "cancel a stray condor order", NEXT_MONITOR_PASS);
         for order in &shown.condor_orders {
-            add(true, &format!("end order {}", order.id), CONDOR_ORDERS);
+            let position = shown.condors.iter().map(|condor| &condor.position).find(|it| it.id == order.position);
+            let wish = position.and_then(|position| position.wish_in_force(shown.account.flatten_since));
+            let may_rest = order.is_resting() && wish.is_some_and(|wish| wish.rests());
+            add(!may_rest, &format!("end order {}", order.id), CONDOR_ORDERS);
+            let is_unwanted = order.is_withdrawn || (order.is_resting() && !may_rest);
+            add(is_unwanted && has_resting, &format!("withdraw order {}", order.id), URGENT);
             let is_halted = shown.account.halt.is_some() && order.adds_risk();
             add(is_halted && has_resting, &format!("cancel order {}", order.id), URGENT);
         }

@@ -60,6 +60,12 @@ impl World<'_> {
             let is_timed = ["entry_decided", "reassessed", "setup_confirmed"].contains(&name);
             let detail = if is_timed { &what["detail"]["advice"] } else { &what };
             let account = logged.account.as_ref().map_or("", |account| account.as_str());
+            // The perpetuals desk has an event of the same name.
+            let name = if matches!(logged.record, Record::Condor { what: Trailed::Reduced { .. }, .. }) {
+                "condor reduced"
+            } else {
+                name
+            };
             self.story.tell(&format!("logged {name}"), format_args!("{account} {detail}"));
             match logged.record {
                 Record::Setup(event) => self.follow(event),
@@ -77,7 +83,12 @@ impl World<'_> {
         let customer = self.venues.accounts.iter().find(|customer| customer.id.as_str() == account);
         let brokerage = customer.unwrap().brokerage.as_ref().unwrap();
         match what {
-            Trailed::PositionOpened { .. } => {
+            Trailed::PositionOpened { condor, .. } => {
+                self.story.count(match (condor.contains("puts"), condor.contains("calls")) {
+                    (true, true) if condor.contains("/500 puts") => "opened a fly",
+                    (true, true) => "opened a condor",
+                    _ => "opened a lone spread",
+                });
                 brokerage.condors_opened.update(|count| count + 1);
                 brokerage.watch_loss();
             }
@@ -87,6 +98,10 @@ impl World<'_> {
                     brokerage.may_have_touched_the_rule(),
                     "the loss rule fired before the chain had lost that much"
                 );
+            }
+            Trailed::Reduced { condor, .. } if !condor.contains(',') => self.story.count("left a lone spread"),
+            Trailed::OrderEnded { note: Some(note), .. } if note.contains("took its place") => {
+                self.story.count("priced exit gave way");
             }
             _ => {}
         }

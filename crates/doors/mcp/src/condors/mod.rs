@@ -1,0 +1,5 @@
+//! The options desk's own tools.
+
+pub mod calls;
+pub mod replies;
+pub mod specs;
