@@ -46,7 +46,7 @@ async fn act(service: &Service, args: &Args) -> Result<ProposalList> {
     let id = whole_id(service, &accounts, typed.trim()).await?;
     let (proposal, account) = service.proposal(&accounts, &id).await?;
     let answered = if args.reject {
-        service.reject(&accounts, &id).await?
+        service.reject_as_owner(&accounts, &id).await?
     } else if args.reprice {
         service.reprice(&accounts, &id).await?
     } else {

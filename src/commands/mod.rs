@@ -12,6 +12,7 @@ mod doctor;
 mod fetch;
 mod halt;
 mod init;
+mod journal;
 mod league;
 mod levels;
 mod market_files;
@@ -79,6 +80,8 @@ pub enum Command {
     Sweep(sweep::Args),
     /// Score the planner against the baseline on the same setups, and give a verdict
     Report(report::Args),
+    /// Sum up an account's closed trades on both desks, and list them
+    Journal(journal::Args),
     /// Show everything that happened to one setup, or list the setups
     Timeline(timeline::Args),
     /// Search, replay and adopt iron condors and credit spreads
@@ -149,6 +152,7 @@ impl Command {
             Command::League(args) => league::run(args).await,
             Command::Sweep(args) => sweep::run(args).await,
             Command::Report(args) => report::run(args).await,
+            Command::Journal(args) => journal::run(args).await,
             Command::Timeline(args) => timeline::run(args).await,
         }
     }

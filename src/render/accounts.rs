@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use lastword_engine::{
-    accounts::limits_of,
     doctor::Findings,
+    limits::{cautions, limits_of},
     records::{Account, Connection},
 };
 use lastword_gate::ids::AccountId;
@@ -50,7 +50,8 @@ pub fn accounts(out: &mut impl Write, accounts: &[Account]) -> io::Result<()> {
 
 pub fn limits(out: &mut impl Write, account: &Account) -> io::Result<()> {
     let row = |(key, value): (String, Value)| [key, limit_text(&value)];
-    table(out, ["limit", ">value"], limits_of(&account.settings).into_iter().map(row))
+    table(out, ["limit", ">value"], limits_of(&account.settings).into_iter().map(row))?;
+    cautions(&account.settings).iter().try_for_each(|caution| wrapped(out, "Caution: ", &caution.text))
 }
 
 pub fn findings(out: &mut impl Write, findings: &[Findings]) -> io::Result<()> {

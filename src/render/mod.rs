@@ -5,6 +5,7 @@ mod condor_replay;
 mod condor_sweep;
 mod condors;
 mod evidence;
+mod journal;
 mod layout;
 mod league;
 mod levels;
@@ -24,6 +25,7 @@ pub use self::{
     condor_sweep::condor_sweep,
     condors::{condors, trail},
     evidence::evidence,
+    journal::journal,
     layout::heading,
     league::{league, league_next_step},
     levels::levels,

@@ -9,7 +9,7 @@ use std::{
 
 use lastword_engine::records::DataKind;
 use lastword_gate::{order::Trade, run::Role};
-use lastword_market::{Market, setup::EndReason};
+use lastword_market::Market;
 use lastword_research::replay::{
     AccountResults, FundingCover, Funnel, MarketSpan, ReplayReport, ReportRow, SignalCounts,
 };
@@ -17,7 +17,7 @@ use lastword_views::{
     numbers::{exit_price, hours_or_days, percent_of, places},
     words::{
         agent_name,
-        funnel::{NOT_A_SETUP, NOT_CONFIRMED, NOT_OFFERED, NOT_REACHED},
+        funnel::{Loss, Stage, poi_stages, stages_from},
         or_dash, printable, time, words,
     },
 };
@@ -109,43 +109,24 @@ pub fn next_step(out: &mut impl Write, database: Option<&Path>) -> io::Result<()
 }
 
 fn funnel(out: &mut impl Write, funnel: &Funnel, signals: Option<&SignalCounts>) -> io::Result<()> {
-    let ended =
-        |reasons: &'static [EndReason]| funnel.skipped.iter().filter(move |(reason, _)| reasons.contains(reason));
-    let total = |reasons| ended(reasons).map(|(_, count)| count).sum::<u64>();
-    let in_words = |reasons| ended(reasons).map(|(reason, count)| (reason.in_words(), *count));
-    // Of those that got no further, whatever has not ended is still waiting.
-    let or_waiting = |reasons, no_further: u64| {
-        listed(in_words(reasons).chain([("still waiting".into(), no_further.saturating_sub(total(reasons)))]))
+    let stages: Vec<Stage> = match signals {
+        Some(signals) => signal_stages(signals).into_iter().chain(stages_from("evaluated", funnel)).collect(),
+        None => poi_stages(funnel).into_iter().chain(stages_from("setups", funnel)).collect(),
     };
-    let stage = |count: u64, name: &str, lost: String| [count.to_string(), name.into(), lost];
-    let cancelled = funnel.cancelled.iter().map(|(reason, count)| (words(reason), *count));
-    let first_stages = match signals {
-        Some(signals) => {
-            let entries = signals.rows - signals.duplicates - signals.flat;
-            vec![
-                stage(
-                    signals.rows,
-                    "rows of signals",
-                    listed([("duplicate", signals.duplicates), ("flat", signals.flat)]),
-                ),
-                stage(entries, "checked against the market", counted(&signals.refused)),
-                stage(signals.evaluated, "evaluated", listed(in_words(NOT_OFFERED))),
-            ]
-        }
-        None => vec![
-            stage(funnel.pois, "points of interest", or_waiting(NOT_REACHED, funnel.pois - funnel.activated)),
-            stage(funnel.activated, "activated", or_waiting(NOT_CONFIRMED, funnel.activated - funnel.confirmed)),
-            stage(funnel.confirmed, "confirmed by a break", listed(in_words(NOT_A_SETUP))),
-            stage(funnel.setups, "setups", listed(in_words(NOT_OFFERED))),
-        ],
+    let row = |Stage { name, count, losses }: Stage| {
+        [count.to_string(), name.into(), listed(losses.into_iter().map(|loss| (loss.label, loss.count)))]
     };
-    let last_stages = [
-        stage(funnel.setups - total(NOT_OFFERED), "offered to accounts", counted(&funnel.denials)),
-        stage(funnel.orders, "orders", listed(cancelled)),
-        stage(funnel.filled, "filled", listed([("still open", funnel.filled - funnel.closed)])),
-        stage(funnel.closed, "closed", String::new()),
-    ];
-    table(out, [">count", "stage", "went no further"], first_stages.into_iter().chain(last_stages))
+    table(out, [">count", "stage", "went no further"], stages.into_iter().map(row))
+}
+
+fn signal_stages(signals: &SignalCounts) -> [Stage; 2] {
+    let not_entries = [Loss::new(signals.duplicates, "duplicate"), Loss::new(signals.flat, "flat")];
+    let entries = signals.rows - signals.duplicates - signals.flat;
+    let refused = signals.refused.iter().map(|(fault, count)| Loss::new(*count, fault));
+    [
+        Stage::new("rows of signals", signals.rows, not_entries),
+        Stage::new("checked against the market", entries, refused),
+    ]
 }
 
 /// The first signals that were refused, each by its line.

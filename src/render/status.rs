@@ -77,6 +77,10 @@ fn account(out: &mut impl Write, standing: &AccountStatus) -> io::Result<()> {
         write!(out, ", equity {}, loss budget left {}", check.equity.to_cents(), left.to_cents())?;
     }
     writeln!(out)?;
+    if let Some(options) = standing.options {
+        let equity = options.paper_equity.map(|equity| format!("equity {equity}, ")).unwrap_or_default();
+        writeln!(out, "  options desk: {equity}today {}", options.realised_today)?;
+    }
     for order in &standing.orders {
         wrapped(out, "  ", &order.live.to_string())?;
         writeln!(out, "    id {}", order.live.order.id)?;

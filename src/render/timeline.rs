@@ -23,7 +23,7 @@ pub fn timeline(out: &mut impl Write, timeline: &Timeline) -> io::Result<()> {
     let EvaluationRow { id, at, symbol, side, .. } = &timeline.evaluation;
     writeln!(out, "Setup {id}: {symbol} {side} at {} ({})\n", time(*at), data_label(timeline.data))?;
     for Step { stage, at, account, detail } in &timeline.events {
-        let Block { headline, lines } = story::of(detail, timeline.evaluation.entry_decision);
+        let Block { headline, lines } = story::of(detail, timeline);
         let account = account.as_ref().map(|account| format!("{account}: ")).unwrap_or_default();
         let when = if *at == timeline.evaluation.at { String::new() } else { format!("{}  ", time(*at)) };
         wrapped(out, &format!("{:<1$}", stage.to_string(), INDENT.len()), &format!("{when}{account}{headline}"))?;

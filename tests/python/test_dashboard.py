@@ -2,61 +2,44 @@
 
 import asyncio
 import json
-import re
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler
 
-import pytest
 from mcp import Client, StdioServerParameters
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-PASSWORD = "correct horse battery"
+from browsing import PASSWORD, SECTIONS, api, go, href, inspect, inspect_all, is_told, press, set_up, visit
+
 SCRIPT = "<script>window.hacked = true</script><img src=x onerror='window.hacked = true'>"
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--no-first-run"]
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE).new_page()
-        errors = []
-        page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        page.on("dialog", lambda dialog: dialog.accept())
-        yield page
-        assert errors == []
+OVERLAPPING_LABELS = """labels => {
+  const boxes = labels.map((label) => label.getBBox());
+  const overlap = (a, b) => a.x < b.x + b.width && b.x < a.x + a.width && Math.abs(a.y - b.y) < 10;
+  return boxes.filter((box, place) => boxes.slice(0, place).some((other) => overlap(box, other))).length;
+}"""
 
 
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def go(page, name):
-    page.get_by_role("link", name=name, exact=True).first.click()
-
-
-def sign_in(page, button):
-    page.get_by_label("Name").fill("ann")
-    page.get_by_label("Password").fill(PASSWORD)
-    press(page, button)
-    expect(page.get_by_role("heading", name="Overview")).to_be_visible()
-
-
-def test_the_demo_shows_three_plans_and_takes_an_approval_a_mode_and_a_halt(page, link):
+def test_the_demo_shows_three_plans_and_takes_an_approval_and_a_mode(screen, link):
+    page = screen
     page.goto(link("demo", "--serve"))
     go(page, "Setups")
-    page.get_by_label("Plan", exact=False).first.select_option("ADJUSTED")
+    page.get_by_label("Plan").select_option("ADJUSTED")
     with page.expect_navigation():
         press(page, "Filter")
     page.locator("tbody a").first.click()
     for plan in ["baseline", "proposed", "applied"]:
         expect(page.locator(f"#chart [data-plan={plan}]")).to_be_visible()
+    assert page.locator("#chart .label").evaluate_all(OVERLAPPING_LABELS) == 0
     before = page.locator("#chart").inner_html()
     page.locator("#chart").press("ArrowLeft")
     assert page.locator("#chart").inner_html() != before
+    page.locator("#chart").hover()
+    scrolled = page.evaluate("scrollY")
+    page.mouse.wheel(0, 200)
+    page.wait_for_function("scrolled => scrollY > scrolled", arg=scrolled)
+
+    visit(page, "/setups?outcome=entry_rejected")
+    page.locator("tbody a").first.click()
+    expect(page.locator("#plans .applied")).to_contain_text("The Entry Agent rejected it. The score of")
 
     go(page, "Lab")
     expect(page.locator("main")).to_contain_text("SIMULATED")
@@ -66,25 +49,112 @@ def test_the_demo_shows_three_plans_and_takes_an_approval_a_mode_and_a_halt(page
     go(page, "Review")
     expect(page.locator("main")).to_contain_text("Maximum loss")
     page.locator("button[value=approve]").click()
-    expect(page.locator("#answer")).not_to_contain_text("Reject")
-    go(page, "Condors")
-    expect(page.locator("#positions tbody tr")).to_have_count(2)
-
+    is_told(page, "Approved")
+    expect(page.locator("#outcome")).to_contain_text("was filled")
     go(page, "Overview")
+    expect(page.locator("#condors tbody tr")).to_have_count(2)
+
     press(page, "Shadow")
-    expect(page.locator("[aria-pressed=true]")).to_have_text("Shadow")
+    is_told(page, "The mode is shadow")
     go(page, "Active")
     expect(page.locator("[data-verdict]")).to_contain_text("the planner made")
     press(page, "Switch to active")
-    expect(page.locator("[aria-pressed=true]")).to_have_text("Active")
-    press(page, "Halt my accounts")
-    expect(page.locator("#attention")).to_contain_text("Account standard is halted")
+    is_told(page, "The mode is active")
+    assert api(page, "/v1/planner/mode")["mode"] == "active"
 
-    page.set_viewport_size({"width": 390, "height": 800})
-    for section in ["Setups", "Condors", "Approvals", "Journal", "Evidence", "Accounts", "Overview"]:
-        go(page, section)
-        expect(page).to_have_title(re.compile(section))
-        assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+def test_every_full_page_is_accessible_and_fits_its_screen(page, link):
+    page.goto(link("demo", "--serve"))
+    details = [href(page, "#attention a"), href(page, "#condors a"), href(page, "#latest tbody a")]
+    for path, selector in [("/journal", "#trades a"), ("/condors", "#scans a"), ("/accounts", "#own a")]:
+        visit(page, path)
+        details.append(href(page, selector))
+    inspect_all(page, "demo", SECTIONS + details)
+
+
+def test_an_empty_install_leads_to_its_next_step(page, link):
+    address = link("serve")
+    page.goto(address)
+    inspect(page, "set-up")
+    set_up(page, address)
+    assert page.locator("main .empty:visible").count() == 0
+    inspect_all(page, "empty", SECTIONS)
+
+    go(page, "Overview")
+    page.get_by_label("Name").fill("a-name-as-long-as-any-can-be-0123456")
+    press(page, "Add a paper account")
+    is_told(page, "is added")
+    expect(page.locator("#start li").first).to_contain_text("done")
+    inspect_all(page, "long name", ["/", "/accounts", "/journal"])
+
+
+def test_limits_keep_what_was_typed_and_say_what_is_wrong_at_its_field(screen, link):
+    page = screen
+    set_up(page, link("serve"))
+    page.get_by_label("Name").fill("a")
+    press(page, "Add a paper account")
+    is_told(page, "ann.a")
+    visit(page, "/accounts/ann.a")
+    unchanged = api(page, "/v1/accounts/ann.a")["limits"]
+    leverage = page.get_by_label("Leverage")
+    leverage.fill("2.5")
+    page.get_by_label("Close at a profit of").fill("50%")
+    page.get_by_label("Close when tested").check()
+    page.get_by_label("Close before delivery").uncheck()
+    page.reload()
+    press(page, "Save")
+    expect(page.locator(".limit .fault")).to_have_text("2.5 is not a whole number from 1 to 100.")
+    expect(page.locator(".limit .fault")).to_be_in_viewport()
+    expect(leverage).to_be_focused()
+    inspect(page, "limits refused")
+
+    leverage.fill("7x")
+    page.get_by_label("Risk for each trade").fill("100")
+    press(page, "Save")
+    expect(page.locator(".save-bar")).to_contain_text("One stop-out would cost 100%")
+    assert api(page, "/v1/accounts/ann.a")["limits"] == unchanged
+    press(page, "Save anyway")
+    is_told(page, "Leverage: 7×")
+    changed = {"leverage": 7, "risk_percent": "100", "exit_at_profit_percent": "50"}
+    changed |= {"exit_when_tested": True, "exit_before_delivery": False}
+    assert api(page, "/v1/accounts/ann.a")["limits"] == unchanged | changed
+    expect(leverage).to_have_value("7")
+
+
+def test_people_are_managed_with_a_word_for_each_change(screen, link):
+    page = screen
+    set_up(page, link("serve"))
+    go(page, "Accounts")
+    page.get_by_label("New user").fill("bob")
+    press(page, "Invite")
+    expect(page.locator(".secret")).to_contain_text("/set-up?token=")
+    go(page, "Done")
+    for button, told, admin, disabled in [
+        ("Make an admin", "role is now admin", True, False),
+        ("Disable", "tokens, webhooks and Telegram link end", True, True),
+        ("Enable", "can sign in again", True, False),
+    ]:
+        press(page, button)
+        is_told(page, told)
+        bob = api(page, "/v1/users")["users"][1]
+        assert (bob["admin"], bob["disabled"]) == (admin, disabled)
+    press(page, "Reset password")
+    expect(page.get_by_role("heading", name="A password link for bob")).to_be_visible()
+    go(page, "Done")
+    press(page, "Make a token")
+    go(page, "Done")
+    page.locator("tr", has_text="personal").get_by_role("button").click()
+    is_told(page, "revoked")
+    assert [token["kind"] for token in api(page, "/v1/tokens")["tokens"]] == ["session"]
+
+    page.get_by_label("Current password").fill(PASSWORD)
+    page.get_by_label("New password").fill("a newer password")
+    page.get_by_label("The same again").fill("a newer passwort")
+    press(page, "Change it")
+    expect(page.locator(".fault")).to_have_text("The two passwords differ.")
+    page.get_by_label("The same again").fill("a newer password")
+    press(page, "Change it")
+    is_told(page, "Your password is changed")
 
 
 def test_a_proposal_appears_without_a_reload_and_is_refused_once_it_has_expired(page, link, run, lastword, tmp_path):
@@ -96,10 +166,12 @@ def test_a_proposal_appears_without_a_reload_and_is_refused_once_it_has_expired(
             entry = {"action": "propose_entry", "ticker": "SIM", "candidate": found["candidates"][0], "qty": 1}
             assert not (await client.call_tool("trade", entry)).is_error
 
-    page.goto(link("serve"))
-    sign_in(page, "Save and sign in")
+    set_up(page, link("serve"))
     press(page, "Sign out")
-    sign_in(page, "Sign in")
+    page.get_by_label("Name").fill("ann")
+    page.get_by_label("Password").fill(PASSWORD)
+    press(page, "Sign in")
+    expect(page.get_by_role("heading", name="Overview")).to_be_visible()
     with ThreadPoolExecutor() as threads:
         threads.submit(asyncio.run, propose()).result()
     go(page, "Review")

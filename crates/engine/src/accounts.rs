@@ -6,11 +6,10 @@ use lastword_gate::{
     ids::{AccountId, UserName},
     number::Within,
     proposal::Autonomy,
-    wrapper::clipped,
 };
-use lastword_store::{Account, AccountSettings, Actor, Connection, Control, Store, StoreError, VenueLink};
-use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Map, Value};
+use lastword_store::{Account, Actor, Connection, Control, Store, StoreError, VenueLink};
+
+use crate::limits::set_limit;
 
 const MAX_OWN_ACCOUNTS: usize = 50;
 
@@ -81,14 +80,6 @@ pub fn new(id: AccountId, link: Option<VenueLink>) -> Account {
     account
 }
 
-/// Both desks' limits and the standing exit rules, by name.
-pub fn limits_of(settings: &AccountSettings) -> Map<String, Value> {
-    [fields(&settings.limits), fields(&settings.risk_profile), fields(&settings.exit_rules)]
-        .into_iter()
-        .flatten()
-        .collect()
-}
-
 /// Changes an account's autonomy and limits, all or none, with an audit record.
 pub async fn change(
     store: &Store,
@@ -100,7 +91,7 @@ pub async fn change(
     let mut settings = locked.account.settings.clone();
     settings.autonomy = change.autonomy.unwrap_or(settings.autonomy);
     for (key, value) in &change.limits {
-        set_limit(&mut settings, key, value)?;
+        set_limit(&mut settings, key, value).map_err(|fault| AccountError::Invalid(fault.to_string()))?;
     }
     if settings.limits.counts_losses() && !locked.account.settings.limits.counts_losses() {
         locked.account.losses_counted_from = by.at;
@@ -110,40 +101,4 @@ pub async fn change(
         locked.account.settings = settings;
     }
     Ok(locked.commit_account().await?)
-}
-
-/// Sets one of the limits that [`limits_of`] names.
-fn set_limit(settings: &mut AccountSettings, key: &str, value: &str) -> Result<(), AccountError> {
-    let key = key.trim().to_lowercase().replace('-', "_");
-    let is_known = set(&mut settings.limits, &key, value)?
-        || set(&mut settings.risk_profile, &key, value)?
-        || set(&mut settings.exit_rules, &key, value)?;
-    if !is_known {
-        let known = limits_of(settings).into_iter().map(|(key, _)| key).collect::<Vec<_>>().join(", ");
-        return Err(AccountError::Invalid(format!("`{}` is not a limit; there are {known}", clipped(&key, 60))));
-    }
-    if settings.exit_rules.set_to_zero().iter().any(|rule| rule.to_string() == key) {
-        return Err(AccountError::Invalid(format!("{key} must be above 0; `off` turns it off")));
-    }
-    Ok(())
-}
-
-fn fields(record: &impl Serialize) -> Map<String, Value> {
-    serde_json::to_value(record).ok().and_then(|value| value.as_object().cloned()).unwrap_or_default()
-}
-
-/// Sets a field by name, and returns false if `record` has none such. The value is checked as a settings file's would be.
-fn set<T: Serialize + DeserializeOwned>(record: &mut T, key: &str, text: &str) -> Result<bool, AccountError> {
-    let mut fields = fields(record);
-    let Some(field) = fields.get_mut(key) else { return Ok(false) };
-    *field = match text.trim().to_lowercase().as_str() {
-        "on" | "true" => true.into(),
-        "off" | "false" if field.is_boolean() => false.into(),
-        "off" | "" => Value::Null,
-        number => number.parse::<i64>().map_or_else(|_| number.into(), Value::from),
-    };
-    let invalid =
-        |error: serde_json::Error| AccountError::Invalid(format!("{key}: {}", clipped(&error.to_string(), 200)));
-    *record = serde_json::from_value(fields.into()).map_err(invalid)?;
-    Ok(true)
 }

@@ -2,13 +2,16 @@
 //!
 //! Health means that work was lately done, by a live worker, on a database that takes writes.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
-use lastword_gate::wrapper::clipped;
+use lastword_gate::{ids::MarketId, wrapper::clipped};
 use lastword_store::{Outage, StoreError};
 use serde::{Deserialize, Serialize};
 
-use crate::readings::{WorkerHealth, WorkerState};
+use crate::{
+    readings::{WorkerHealth, WorkerState},
+    workers::reader_of,
+};
 
 lastword_gate::named_by_serde!(Condition);
 
@@ -79,11 +82,20 @@ impl Health {
 
     /// A sentence for each thing that is wrong, the gravest first.
     pub fn faults(&self) -> Vec<String> {
-        let mut faults = Vec::new();
-        faults.extend(self.database.as_ref().map(DatabaseFault::to_string));
-        faults.extend(self.presence.fault());
+        let mut faults = self.faults_of_the_service();
         faults.extend(self.workers.iter().filter_map(worker_fault));
         faults
+    }
+
+    /// Those that are no single worker's.
+    pub(crate) fn faults_of_the_service(&self) -> Vec<String> {
+        self.database.iter().map(DatabaseFault::to_string).chain(self.presence.fault()).collect()
+    }
+
+    /// The markets whose candles and prices nobody is reading.
+    pub fn unread_markets(&self) -> BTreeSet<&MarketId> {
+        let unwell = self.workers.iter().filter(|health| health.state >= WorkerState::Failing);
+        unwell.filter_map(|health| health.market.as_ref().filter(|market| health.worker == reader_of(market))).collect()
     }
 }
 

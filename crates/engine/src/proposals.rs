@@ -48,16 +48,19 @@ pub(crate) async fn consume(
     Err(lost_the_race(locked, id, now).await)
 }
 
-/// The owner's or the proposer's no.
+/// Withdraws a proposal.
 pub async fn cancel(store: &Store, account: &AccountId, id: &ProposalId, clock: &dyn Clock) -> Result<(), Refusal> {
     let mut locked = store.lock_account(account).await?;
-    let now = clock.now();
-    let proposal = still_open(locked.tx.proposal(account, id).await?, id, now)?;
-    if !locked.tx.end_proposal(id, ProposalStatus::Cancelled).await? {
-        return Err(lost_the_race(&mut locked, id, now).await);
-    }
-    locked.tx.audit_proposal(&proposal, ProposalStatus::Cancelled, now)?;
+    cancel_under(&mut locked, id, clock.now()).await?;
     Ok(locked.tx.commit().await?)
+}
+
+pub(crate) async fn cancel_under(locked: &mut LockedAccount, id: &ProposalId, now: Timestamp) -> Result<(), Refusal> {
+    let proposal = still_open(locked.tx.proposal(&locked.account.id, id).await?, id, now)?;
+    if !locked.tx.end_proposal(id, ProposalStatus::Cancelled).await? {
+        return Err(lost_the_race(locked, id, now).await);
+    }
+    Ok(locked.tx.audit_proposal(&proposal, ProposalStatus::Cancelled, now)?)
 }
 
 /// Why the conditional write failed, from what the winner left.

@@ -13,7 +13,7 @@ use lastword_gate::{
 };
 use lastword_market::{
     Timeframe,
-    setup::{PoiCounts, Scanner},
+    setup::{EndReason, PoiCounts, PoiState, Scanner},
 };
 use lastword_perps::{BiasFlip, account::midnight_before, paper::Mark};
 use lastword_store::Reading;
@@ -87,6 +87,24 @@ impl Feed {
         self.last_close = last_close;
         self.daily_bias = scanner.daily_bias();
         self.waiting = scanner.waiting_pois();
+    }
+
+    /// How far its POIs have got. One that was already under way when counting began is counted at the stages that it
+    /// had passed, so that no stage has more than the one before.
+    pub fn funnel(&self) -> PoiCounts {
+        use EndReason::*;
+        let ended =
+            |reasons: &[EndReason]| reasons.iter().filter_map(|reason| self.total.ended.get(reason)).sum::<u64>();
+        let (unreached, unconfirmed) = self.waiting;
+        let confirmed = self.total.reaching(PoiState::Confirmed);
+        let activated = confirmed + ended(&[ClosedThrough, NoConfirmation, Superseded]) + unconfirmed as u64;
+        let identified = activated + ended(&[NeverReached]) + unreached as u64;
+
+        let mut counts = self.total.clone();
+        for (state, at_least) in [(PoiState::Activated, activated), (PoiState::Identified, identified)] {
+            counts.reached.insert(state, at_least.max(self.total.reaching(state)));
+        }
+        counts
     }
 
     /// Each start reads history again, and meets the same gaps.

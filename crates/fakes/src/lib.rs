@@ -18,6 +18,7 @@ mod okx;
 mod request;
 mod seeds;
 mod server;
+pub mod telegram;
 
 pub use accounts::COIN;
 pub use alpaca::options::OptionBook;

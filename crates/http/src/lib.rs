@@ -20,7 +20,7 @@ use self::{admission::Admission, attempts::Attempts};
 
 pub use self::{
     attempts::Attempter,
-    guard::{Asked, PageStyle, Session},
+    guard::{Asked, PageStyle, Session, cookie},
     problem::Problem,
     sign_in::Invitation,
 };

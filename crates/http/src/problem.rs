@@ -19,6 +19,7 @@ use lastword_gate::{
     proposal::{Refusal, RefusalCode::*},
     wrapper::clipped,
 };
+use lastword_views::input::FieldFault;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -31,13 +32,21 @@ pub struct Problem {
     /// The cause.
     pub detail: String,
     pub next_step: Option<String>,
+    /// The field of a form that is at fault, if one is.
+    #[serde(skip)]
+    pub field: Option<&'static str>,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, code: impl Display, detail: impl Display) -> Problem {
         let title = status.canonical_reason().unwrap_or_default();
         let detail = clipped(&detail.to_string(), 1_000);
-        Problem { title, status: status.as_u16(), code: code.to_string(), detail, next_step: None }
+        Problem { title, status: status.as_u16(), code: code.to_string(), detail, next_step: None, field: None }
+    }
+
+    /// The same problem, to be shown beside a form's field.
+    pub fn at(self, field: &'static str) -> Problem {
+        Problem { field: Some(field), ..self }
     }
 
     pub fn invalid(detail: impl Display) -> Problem {
@@ -110,6 +119,12 @@ impl From<Refusal> for Problem {
     }
 }
 
+impl From<FieldFault> for Problem {
+    fn from(fault: FieldFault) -> Problem {
+        Problem::invalid(&fault).at(fault.field)
+    }
+}
+
 impl From<SignalRefusal> for Problem {
     fn from(SignalRefusal { code, cause }: SignalRefusal) -> Problem {
         let status =
@@ -156,7 +171,7 @@ impl From<UserError> for Problem {
     fn from(error: UserError) -> Problem {
         match error {
             UserError::Invalid(_) => Problem::invalid(error),
-            UserError::Taken(_) => Problem::conflict(error),
+            UserError::Taken(_) | UserError::ChatTaken => Problem::conflict(error),
             UserError::NotFound(what) => Problem::not_found(what),
             UserError::WrongPassword | UserError::BadLink => {
                 Problem::new(StatusCode::UNAUTHORIZED, "WRONG_CREDENTIAL", error)

@@ -6,7 +6,7 @@ use sqlx::{AssertSqlSafe, Column, Executor, Row, TypeInfo, ValueRef, any::AnyRow
 use crate::{Store, StoreError, Tx, columns::placeholders};
 
 /// The tables to copy, each after those that it refers to. Leases are left behind, because their holders are.
-const TABLES: [&str; 26] = [
+const TABLES: [&str; 29] = [
     "meta",
     "audit_head",
     "users",
@@ -26,6 +26,9 @@ const TABLES: [&str; 26] = [
     "candidates",
     "spread_orders",
     "condor_positions",
+    "trade_notes",
+    "dismissals",
+    "revisions",
     "paper_ledgers",
     "model_runs",
     "model_spend",

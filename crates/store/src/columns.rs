@@ -4,7 +4,11 @@ use std::{fmt::Display, str::FromStr};
 
 use jiff::Timestamp;
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{Row, ValueRef, any::AnyRow};
+use sqlx::{
+    Any, AssertSqlSafe, Row, ValueRef,
+    any::{AnyArguments, AnyRow},
+    query::Query,
+};
 
 use crate::StoreError;
 
@@ -69,6 +73,15 @@ pub(crate) fn placeholders(rows: usize, columns: usize) -> String {
         format!("({})", places.join(", "))
     };
     (0..rows).map(of_row).collect::<Vec<_>>().join(", ")
+}
+
+/// A statement that ends in `IN`, completed with a list of texts. There has to be at least one.
+pub(crate) fn among<'a>(
+    start: &str,
+    texts: impl ExactSizeIterator<Item = &'a str>,
+) -> Query<'static, Any, AnyArguments> {
+    let query = sqlx::query(AssertSqlSafe(format!("{start} {}", placeholders(1, texts.len()))));
+    texts.fold(query, |query, text| query.bind(text.to_owned()))
 }
 
 fn corrupt(column: &str, error: impl Display) -> StoreError {

@@ -1,5 +1,8 @@
 //! Condor orders and positions. They change only under their account's lock.
 
+use std::ops::Range;
+
+use jiff::Timestamp;
 use lastword_gate::{
     ids::{AccountId, OrderId, PositionId},
     options::{OrderPurpose, SpreadOrder, Usd},
@@ -31,15 +34,17 @@ impl LockedAccount {
         // A position whose result is unknown counts at its worst.
         let net_cash = position.result().unwrap_or(-position.held.max_loss() - position.fees);
         let upsert = sqlx::query(
-"INSERT INTO condor_positions (id, account_id, is_live, created_at, net_cash, record) VALUES ($1, $2, $3, $4, $5, $6)
-             ON CONFLICT (id) DO UPDATE SET is_live = excluded.is_live, net_cash = excluded.net_cash, record = excluded.record",
+            "INSERT INTO condor_positions (id, account_id, is_live, created_at, net_cash, record, closed_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7)
+             ON CONFLICT (id) DO UPDATE SET is_live = $3, net_cash = $5, record = $6, closed_at = $7",
         )
         .bind(position.id.as_str())
         .bind(self.account.id.as_str())
         .bind(i64::from(position.status != PositionStatus::Closed))
         .bind(position.opened_at.as_millisecond())
         .bind(net_cash.units())
-        .bind(to_json(position)?);
+        .bind(to_json(position)?)
+        .bind(position.closed_at.map(Timestamp::as_millisecond));
         upsert.execute(&mut *self.tx.sql).await?;
         Ok(())
     }
@@ -162,6 +167,28 @@ impl Tx {
 }
 
 impl Store {
+    /// The latest positions that closed within `span`, newest first.
+    pub async fn closed_positions(
+        &self,
+        account: &AccountId,
+        span: Range<Timestamp>,
+        limit: u32,
+    ) -> Result<Vec<Position>, StoreError> {
+        let select = sqlx::query(
+            "SELECT record FROM condor_positions WHERE account_id = $1 AND closed_at >= $2 AND closed_at < $3
+             ORDER BY closed_at DESC LIMIT $4",
+        )
+        .bind(account.as_str())
+        .bind(span.start.as_millisecond())
+        .bind(span.end.as_millisecond())
+        .bind(i64::from(limit));
+        let mut positions: Vec<Position> = records(select.fetch_all(&self.pool).await?)?;
+        for position in positions.iter_mut().filter(|position| position.opening_credit.is_none()) {
+            self.begin().await?.fill_in_opening_credit(account, position).await?;
+        }
+        Ok(positions)
+    }
+
     /// Drops the readings of this kind that are about no live position.
     pub async fn prune_marks<Mark: Reading>(&self) -> Result<(), StoreError> {
         let delete = sqlx::query(

@@ -79,6 +79,10 @@ pub enum Control {
         disabled: bool,
     },
     PasswordSet,
+    /// An admin has made a link with which the user's password can be replaced.
+    PasswordResetOffered {
+        user: UserName,
+    },
     TokenIssued {
         id: CredentialId,
         kind: CredentialKind,

@@ -79,6 +79,7 @@ pub struct Tx {
     /// Its audit records. They are written at the commit, so that the log's lock is always the last one taken.
     pub(crate) unsealed: Vec<Unsealed>,
     pub(crate) head: Arc<KnownHead>,
+    pub(crate) has_changed_trials: bool,
 }
 
 impl Store {
@@ -123,7 +124,7 @@ impl Store {
             "PRAGMA synchronous = NORMAL; BEGIN"
         };
         let sql = self.pool.begin_with(begin).await?;
-        Ok(Tx { sql, unsealed: Vec::new(), head: self.head.clone() })
+        Ok(Tx { sql, unsealed: Vec::new(), head: self.head.clone(), has_changed_trials: false })
     }
 
     /// Turns off SQLite's write-ahead log, for a file that will be moved. Each commit is then whole in the one file, or
@@ -142,8 +143,18 @@ impl Store {
 impl Tx {
     pub async fn commit(mut self) -> Result<(), StoreError> {
         self.seal().await?;
+        if self.has_changed_trials {
+            self.count_change_of_trials().await?;
+        }
         Ok(self.sql.commit().await?)
     }
+}
+
+/// Runs long work on what was read, so that it holds up no order.
+pub async fn on_another_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, StoreError> + Send + 'static,
+) -> Result<T, StoreError> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| StoreError::Corrupt(error.to_string()))?
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Evaluations, each with a run for every planner that was given its signal.
 
+use jiff::Timestamp;
 use lastword_gate::{
     ids::{AccountId, EvaluationId, Symbol},
     plan::Status,
@@ -24,6 +25,11 @@ pub struct EvaluationFilter {
     pub skipped: Option<Option<EndReason>>,
     /// For the next page: those that come after this one, going back in time.
     pub before: Option<EvaluationId>,
+    /// For the page before: those that come just ahead of this one.
+    pub after: Option<EvaluationId>,
+    pub since: Option<Timestamp>,
+    /// Not included.
+    pub until: Option<Timestamp>,
     pub only_planned: bool,
     pub viewer: Viewer,
 }
@@ -129,6 +135,12 @@ impl Store {
                 "(at, id) < (SELECT at, id FROM evaluations WHERE id = ?)",
                 filter.before.as_ref().map(EvaluationId::to_string),
             ),
+            (
+                "(at, id) > (SELECT at, id FROM evaluations WHERE id = ?)",
+                filter.after.as_ref().map(EvaluationId::to_string),
+            ),
+            ("at >= CAST(? AS BIGINT)", filter.since.map(|time| time.as_millisecond().to_string())),
+            ("at < CAST(? AS BIGINT)", filter.until.map(|time| time.as_millisecond().to_string())),
         ];
         let (is_visible, values) = filter.viewer.test(1);
         let mut sql = format!("SELECT * FROM evaluations e WHERE {is_visible}");
@@ -141,9 +153,14 @@ impl Store {
         if filter.only_planned {
             sql += " AND EXISTS (SELECT 1 FROM planner_runs WHERE evaluation_id = e.id)";
         }
-        let select = sqlx::query(AssertSqlSafe(format!("{sql} ORDER BY at DESC, id DESC LIMIT {limit}")));
+        let order = if filter.after.is_some() { "at, id" } else { "at DESC, id DESC" };
+        let select = sqlx::query(AssertSqlSafe(format!("{sql} ORDER BY {order} LIMIT {limit}")));
         let select = values.into_iter().fold(select, |select, value| select.bind(value));
-        select.fetch_all(&self.pool).await?.iter().map(evaluation_row).collect()
+        let mut rows = select.fetch_all(&self.pool).await?;
+        if filter.after.is_some() {
+            rows.reverse();
+        }
+        rows.iter().map(evaluation_row).collect()
     }
 }
 

@@ -13,7 +13,7 @@ use sqlx::{Row, any::AnyRow};
 
 use crate::{
     Store, StoreError, Tx,
-    columns::{json, parsed, records, to_json},
+    columns::{among, json, parsed, records, to_json},
 };
 
 impl Tx {
@@ -107,6 +107,15 @@ impl Store {
         let select = sqlx::query("SELECT * FROM orders WHERE account_id = $1 ORDER BY placed_at DESC LIMIT $2")
             .bind(account.as_str())
             .bind(i64::from(limit));
+        select.fetch_all(&self.pool).await?.iter().map(order).collect()
+    }
+
+    /// Every account's orders for these signals, ended or not.
+    pub async fn orders_for(&self, evaluations: &[EvaluationId]) -> Result<Vec<LiveOrder>, StoreError> {
+        if evaluations.is_empty() {
+            return Ok(Vec::new());
+        }
+        let select = among("SELECT * FROM orders WHERE evaluation_id IN", evaluations.iter().map(EvaluationId::as_str));
         select.fetch_all(&self.pool).await?.iter().map(order).collect()
     }
 

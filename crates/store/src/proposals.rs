@@ -24,6 +24,8 @@ pub struct Proposal {
     pub account: AccountId,
     pub created_at: Timestamp,
     pub payload: Payload,
+    /// Whose yes it had, or the owner if it had their no.
+    pub answered_by: Option<Approver>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -99,6 +101,7 @@ impl Proposal {
             account,
             created_at,
             payload,
+            answered_by: None,
         }
     }
 }
@@ -175,6 +178,13 @@ impl Tx {
     pub async fn end_proposal(&mut self, id: &ProposalId, status: ProposalStatus) -> Result<bool, StoreError> {
         let update = sqlx::query("UPDATE proposals SET status = $2 WHERE id = $1 AND status = 'pending'");
         Ok(update.bind(id.as_str()).bind(status.to_string()).execute(&mut *self.sql).await?.rows_affected() == 1)
+    }
+
+    /// Sets a proposal that its owner cancelled apart from one that was withdrawn or overtaken.
+    pub async fn mark_rejected(&mut self, id: &ProposalId) -> Result<(), StoreError> {
+        let update = sqlx::query("UPDATE proposals SET approver = $2 WHERE id = $1");
+        update.bind(id.as_str()).bind(Approver::Owner.to_string()).execute(&mut *self.sql).await?;
+        Ok(())
     }
 
     /// Records how a proposal ended, on its own desk's timeline.
@@ -272,5 +282,6 @@ fn proposal(row: &AnyRow) -> Result<Proposal, StoreError> {
         account: parsed(row, "account_id")?,
         created_at: time(row, "created_at")?,
         payload: json(row, "payload")?,
+        answered_by: nullable(row, "approver", parsed)?,
     })
 }

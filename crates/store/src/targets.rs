@@ -15,6 +15,7 @@ use crate::{
 impl Tx {
     /// Stores a target that has not fired. False if it exists already.
     pub async fn insert_target(&mut self, target: &Target) -> Result<bool, StoreError> {
+        self.has_changed_trials = true;
         let insert = sqlx::query(
             "INSERT INTO targets (id, evaluation_id, market, status, landmark, created_at)
              VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
@@ -30,6 +31,7 @@ impl Tx {
 
     /// Stores the next step of its life. False, and nothing changes, unless its stored status is still `from`.
     pub async fn update_target(&mut self, target: &Target, from: TargetStatus) -> Result<bool, StoreError> {
+        self.has_changed_trials = true;
         let update = sqlx::query(
             "UPDATE targets SET status = $3, claimed_by = $4, claimed_at = $5, fired_price = $6, finished_at = $7,
                  result = COALESCE($8, result), error = $9

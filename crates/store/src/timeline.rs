@@ -7,6 +7,8 @@ use lastword_perps::{Event, Stage};
 use crate::{
     Store, StoreError, Tx,
     audit::{SETUP, event},
+    columns::{among, integer},
+    on_another_thread,
 };
 
 impl Tx {
@@ -34,6 +36,20 @@ impl Store {
             (event.what.stage(), event.account.clone().filter(|_| event.what.stage() != Stage::Manage))
         });
         Ok(events)
+    }
+
+    /// What every account made of these signals, from the risk check to the close, oldest first.
+    pub async fn account_events_of(&self, evaluations: &[EvaluationId]) -> Result<Vec<Event>, StoreError> {
+        if evaluations.is_empty() {
+            return Ok(Vec::new());
+        }
+        let start = "SELECT * FROM events WHERE account_id IS NOT NULL AND subject IN";
+        let mut rows = among(start, evaluations.iter().map(EvaluationId::as_str)).fetch_all(&self.pool).await?;
+        on_another_thread(move || {
+            rows.sort_by_cached_key(|row| integer(row, "seq").ok());
+            rows.iter().map(event).collect()
+        })
+        .await
     }
 
     /// What one account made of the latest setups since `since`, oldest first.

@@ -1,5 +1,7 @@
 //! Trials, which planners are scored on. There is one for each evaluation and planner.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use lastword_gate::{
     ids::{AccountId, MarketId, SourceName, Symbol},
@@ -18,6 +20,7 @@ use tokio::sync::Semaphore;
 use crate::{
     Store, StoreError, Tx, Viewer,
     columns::{records, text, to_json},
+    on_another_thread,
     targets::target,
 };
 
@@ -38,6 +41,15 @@ pub struct TrialFilter {
     pub viewer: Viewer,
 }
 
+/// The values by which there are trials to filter.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct TrialChoices {
+    pub symbols: BTreeSet<String>,
+    pub timeframes: BTreeSet<String>,
+    pub planners: BTreeSet<String>,
+    pub sources: BTreeSet<String>,
+}
+
 /// A place in the order of trials, which is by time, evaluation and planner.
 #[derive(Default)]
 struct Place {
@@ -56,6 +68,8 @@ const LATEST_TRIALS: Statement = Statement(
 
 const THEIR_PLANNERS: Statement = Statement("SELECT planner", "GROUP BY planner ORDER BY MAX(at) DESC, planner");
 
+const THEIR_KINDS: Statement = Statement("SELECT DISTINCT symbol, timeframe, planner, source", "");
+
 /// Targets come from an evaluation's main run, so they count for no other planner.
 const THEIR_TARGETS: Statement = Statement(
     "SELECT * FROM targets WHERE status <> 'inactive' AND evaluation_id IN (SELECT evaluation_id",
@@ -66,6 +80,7 @@ const THEIR_TARGETS: Statement = Statement(
 impl Tx {
     /// Stores it as it now stands. One that has ended never changes again.
     pub async fn save_trial(&mut self, trial: &Trial) -> Result<(), StoreError> {
+        self.has_changed_trials = true;
         let key = &trial.key;
         sqlx::query(
             "INSERT INTO trials (evaluation_id, at, market, symbol, timeframe, planner, is_open, record, source, account_id)
@@ -118,6 +133,20 @@ impl Store {
         rows.iter().map(|row| Ok(AgentId::read(&text(row, "planner")?))).collect()
     }
 
+    pub async fn trial_choices(&self, viewer: &Viewer) -> Result<TrialChoices, StoreError> {
+        let every_trial = TrialFilter { viewer: viewer.clone(), ..TrialFilter::default() };
+        let first = Place { at: i64::MIN, ..Place::default() };
+        let last = Place { at: i64::MAX, ..Place::default() };
+        let mut choices = TrialChoices::default();
+        for row in every_trial.bind_to(THEIR_KINDS, &first, &last).fetch_all(&self.pool).await? {
+            choices.symbols.insert(text(&row, "symbol")?);
+            choices.timeframes.insert(text(&row, "timeframe")?);
+            choices.planners.insert(text(&row, "planner")?);
+            choices.sources.insert(text(&row, "source")?);
+        }
+        Ok(choices)
+    }
+
     /// Hands `sum_up` what `keep` makes of every trial, and their runs' targets, bias flips included, both oldest first.
     /// So as not to hold up an order, it reads a page at a time, and parses and sums up on another thread.
     pub async fn sum_up_trials<T: DeserializeOwned + 'static, K: Send + 'static, S: Send + 'static>(
@@ -148,12 +177,6 @@ impl Store {
         })
         .await
     }
-}
-
-async fn on_another_thread<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, StoreError> + Send + 'static,
-) -> Result<T, StoreError> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| StoreError::Corrupt(error.to_string()))?
 }
 
 impl TrialFilter {

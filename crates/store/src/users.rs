@@ -5,7 +5,7 @@ use lastword_gate::ids::UserName;
 use sqlx::any::AnyRow;
 
 use crate::{
-    Store, StoreError, Tx,
+    CredentialKind, Store, StoreError, Tx,
     columns::{flag, integer, nullable, parsed, text, time},
 };
 
@@ -16,6 +16,9 @@ pub struct User {
     pub is_disabled: bool,
     pub has_password: bool,
     pub telegram_id: Option<i64>,
+    /// Why Telegram refused the last message to their chat, if it did.
+    pub telegram_fault: Option<String>,
+    pub wants_poi_alerts: bool,
     pub created_at: Timestamp,
 }
 
@@ -50,12 +53,17 @@ impl Tx {
         Ok(())
     }
 
-    /// Links a user to a Telegram user, or unlinks them. Whoever was linked to that Telegram user before no longer is.
+    /// Links a user to a Telegram user, or unlinks them. Either way, their unused link codes end.
     pub async fn set_telegram(&mut self, name: &UserName, id: Option<i64>) -> Result<(), StoreError> {
-        let unlink = sqlx::query("UPDATE users SET telegram_id = NULL WHERE telegram_id = $1").bind(id);
-        unlink.execute(&mut *self.sql).await?;
-        let link = sqlx::query("UPDATE users SET telegram_id = $2 WHERE name = $1").bind(name.as_str()).bind(id);
-        link.execute(&mut *self.sql).await?;
+        let link = sqlx::query("UPDATE users SET telegram_id = $2, telegram_fault = NULL WHERE name = $1");
+        link.bind(name.as_str()).bind(id).execute(&mut *self.sql).await?;
+        self.remove_links(name, CredentialKind::TelegramCode).await
+    }
+
+    /// Ends a user's one-time links or codes of one kind.
+    pub async fn remove_links(&mut self, name: &UserName, kind: CredentialKind) -> Result<(), StoreError> {
+        let delete = sqlx::query("DELETE FROM credentials WHERE user_name = $1 AND kind = $2");
+        delete.bind(name.as_str()).bind(kind.to_string()).execute(&mut *self.sql).await?;
         Ok(())
     }
 }
@@ -71,6 +79,19 @@ impl Store {
         let select = sqlx::query("SELECT * FROM users WHERE name = $1").bind(name.as_str());
         let row = select.fetch_optional(&self.pool).await?;
         row.as_ref().map(user).transpose()
+    }
+
+    /// Notes why a chat takes no messages, or with no `fault` that it takes them again.
+    pub async fn set_telegram_fault(&self, chat: i64, fault: Option<&str>) -> Result<(), StoreError> {
+        let update = sqlx::query("UPDATE users SET telegram_fault = NULLIF($2, '') WHERE telegram_id = $1");
+        update.bind(chat).bind(fault.unwrap_or_default()).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    pub async fn set_poi_alerts(&self, name: &UserName, are_wanted: bool) -> Result<(), StoreError> {
+        let update = sqlx::query("UPDATE users SET wants_poi_alerts = $2 WHERE name = $1");
+        update.bind(name.as_str()).bind(i64::from(are_wanted)).execute(&self.pool).await?;
+        Ok(())
     }
 
     /// The hash of a user's password. `None` unless they can sign in.
@@ -89,6 +110,8 @@ fn user(row: &AnyRow) -> Result<User, StoreError> {
         is_disabled: flag(row, "is_disabled")?,
         has_password: nullable(row, "password", text)?.is_some(),
         telegram_id: nullable(row, "telegram_id", integer)?,
+        telegram_fault: nullable(row, "telegram_fault", text)?,
+        wants_poi_alerts: flag(row, "wants_poi_alerts")?,
         created_at: time(row, "created_at")?,
     })
 }

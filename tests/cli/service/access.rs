@@ -65,6 +65,10 @@ const ROUTES: &[(&str, &str, &str, Expected)] = &[
     ("POST /v1/positions/{id}/target", "order", r#"{"price": 1}"#, OWNER),
     ("POST /v1/positions/{id}/cancel", "order", "", OWNER),
     ("GET /v1/trails/{id}", "condor", "", OWNER_OR_AGENT),
+    ("GET /v1/funnel", "", "", ALL),
+    ("GET /v1/journal", "", "", PEOPLE),
+    ("PUT /v1/notes/{id}", "order", r#"{"note": "mine"}"#, OWNER),
+    ("PUT /v1/notes/{id}", "condor", r#"{"note": "mine"}"#, OWNER),
     ("GET /v1/accounts", "", "", ALL),
     ("POST /v1/accounts", "", r#"{"name": "new"}"#, PEOPLE),
     ("GET /v1/accounts/{id}", "account", "", OWNER_OR_AGENT),
@@ -93,6 +97,8 @@ const ADMIN_PAGE: Expected = [401, 403, 403, IN];
 
 const PAGES: &[(&str, &str, &str, Expected)] = &[
     ("GET /", "", "", SIGNED_IN),
+    ("POST /dismiss", "", "subjects=none", SIGNED_IN),
+    ("GET /markets", "", "", SIGNED_IN),
     ("GET /setups", "", "", SIGNED_IN),
     ("GET /setups/{id}", "setup", "", SIGNED_IN),
     ("GET /signals", "", "", SIGNED_IN),
@@ -117,7 +123,9 @@ const PAGES: &[(&str, &str, &str, Expected)] = &[
     ("GET /journal.csv?account={id}", "account", "", OWN_PAGE),
     ("GET /accounts", "", "", SIGNED_IN),
     ("POST /accounts", "", "name=another", SIGNED_IN),
+    ("GET /accounts/{id}", "account", "", OWN_PAGE),
     ("POST /accounts/{id}", "account", "leverage=3", OWN_PAGE),
+    ("POST /notes/{id}", "order", "note=mine", OWN_PAGE),
     ("GET /mode", "", "", ADMIN_PAGE),
     ("POST /mode", "", "mode=active", ADMIN_PAGE),
     ("POST /halt", "", "account=vault", OWN_PAGE),
@@ -132,7 +140,8 @@ const PAGES: &[(&str, &str, &str, Expected)] = &[
     ("POST /tokens/{id}", "token", "", OWN_PAGE),
     ("POST /users", "", "name=dave", ADMIN_PAGE),
     ("POST /users/{id}", "user", "disabled=false", ADMIN_PAGE),
-    ("POST /telegram", "", "linked=false", SIGNED_IN),
+    ("POST /users/{id}/reset", "user", "", ADMIN_PAGE),
+    ("POST /telegram", "", "action=unlink", SIGNED_IN),
 ];
 
 struct World {

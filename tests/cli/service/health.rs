@@ -63,7 +63,7 @@ async fn a_locked_database_is_named_at_every_door_and_so_is_its_return() {
     locker.run("ROLLBACK").await.unwrap();
     messengers.message_with("takes writes again").await;
     assert_eq!(server.get("", "/healthz").await["database"], "ok");
-    let alerts = messengers.messages(OWNER).await;
+    let alerts = messengers.messages(OWNER);
     assert_eq!(alerts.iter().filter(|text| text.contains("database is locked")).count(), 1, "{alerts:?}");
 }
 

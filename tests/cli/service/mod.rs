@@ -4,13 +4,16 @@ mod access;
 mod agents;
 mod crowding;
 mod health;
+mod journal;
 mod lifecycle;
 mod messengers;
 mod nodes;
+mod pages;
 mod positions;
 mod signals;
 mod stage;
 mod stored;
+mod telegram;
 mod trading;
 mod warm_up;
 

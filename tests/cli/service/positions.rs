@@ -73,8 +73,8 @@ async fn from_the_api_the_dashboard_and_telegram() {
     assert_eq!(both.status, 400);
     assert!(server.page(&admin, "/").await.text.contains(&format!("href=\"{path}\"")));
     assert!(server.page(&admin, &path).await.text.contains("Tighten"));
-    assert_eq!(server.post_form(&admin, &path, "action=target&value=soon").await.status, 400);
-    server.post_form(&admin, &path, &format!("action=target&value={target}")).await;
+    assert_eq!(server.post_form(&admin, &path, "action=target&target=soon").await.status, 400);
+    server.post_form(&admin, &path, &format!("action=target&target={target}")).await;
     until("both levels have moved", async || stop_and_target(&fake) == [stop, target]).await;
 
     assert!(messengers.say(88, &format!("/close {}", order.id)).await.contains("POSITION_NOT_FOUND"));

@@ -5,6 +5,7 @@ mod auth;
 mod call;
 mod halts;
 mod holdings;
+mod journal;
 mod people;
 mod plan_check;
 mod planner;
@@ -39,6 +40,7 @@ pub fn router() -> Router<App> {
             "Everything that happened to a setup, and its targets",
             setups::timeline,
         )
+        .add("GET /v1/funnel", Anyone, "How far the POIs and setups got, and your orders for them", setups::funnel)
         .add_accepting("POST /v1/signals", Person, "Send a signal to one of your accounts", signals::send)
         .add("GET /v1/signals", Anyone, "Your signals, newest first, with what became of each", signals::list)
         .add("GET /v1/signals/{id}", Anyone, "One signal", signals::one)
@@ -96,6 +98,8 @@ pub fn router() -> Router<App> {
         .add("POST /v1/positions/{id}/target", Person, "Move its target", positions::move_target)
         .add("POST /v1/positions/{id}/cancel", Person, "Cancel its entry, and keep any fill", positions::cancel_entry)
         .add("GET /v1/trails/{id}", Anyone, "A condor's audit trail, from the id of any link in it", holdings::trail)
+        .add("GET /v1/journal", Person, "One account's closed trades, with totals over all of them", journal::read)
+        .add("PUT /v1/notes/{id}", Person, "Replace your note on a trade, open or closed", journal::set_note)
         .add("GET /v1/accounts", Anyone, "Your accounts", accounts::list)
         .add(
             "POST /v1/accounts",

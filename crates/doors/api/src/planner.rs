@@ -7,7 +7,7 @@ use lastword_engine::{
 use lastword_gate::names::Mode;
 use lastword_http::Problem;
 use lastword_perps::Target;
-use lastword_research::evidence::EvidenceReport;
+use lastword_research::evidence::{EvidenceOf, EvidenceReport};
 use lastword_views::{
     input::ReportFilter,
     json::{ModeView, ReportView, SetupView},
@@ -58,6 +58,7 @@ pub async fn set_mode(call: Call, NewMode { mode }: NewMode) -> Result<ModeView,
 }
 
 pub async fn report(call: Call, filter: ReportFilter) -> Result<ReportView, Problem> {
-    let filter = filter.parse(call.caller.viewer()).map_err(Problem::invalid)?;
-    Ok(ReportView(EvidenceReport::read(call.service(), &filter).await?))
+    let filter = filter.parse(call.caller.viewer())?;
+    let report = call.service().current_answer(EvidenceOf(filter)).await?;
+    Ok(ReportView(EvidenceReport::clone(&report)))
 }

@@ -82,7 +82,12 @@ pub async fn approve(call: Call, _: Nothing) -> Result<ProposalView, Problem> {
 
 pub async fn reject(call: Call, _: Nothing) -> Result<ProposalView, Problem> {
     let accounts = call.accounts().await?;
-    let rejected = call.service().reject(&accounts, &ProposalId::new(call.id())).await?;
+    let id = ProposalId::new(call.id());
+    let rejected = if call.caller.is_person() {
+        call.service().reject_as_owner(&accounts, &id).await?
+    } else {
+        call.service().reject(&accounts, &id).await?
+    };
     view(&call, &accounts, &rejected)
 }
 

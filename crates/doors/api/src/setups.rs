@@ -11,7 +11,12 @@ use lastword_gate::{
     plan::Status,
 };
 use lastword_http::Problem;
-use lastword_views::json::SetupView;
+use lastword_research::replay::FunnelFilter;
+use lastword_views::{
+    input::read_span,
+    json::SetupView,
+    words::funnel::{Stage, stages},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +37,22 @@ pub struct Filter {
     /// 50 by default.
     #[schemars(with = "Option<u32>", range(min = 1, max = 500))]
     limit: Option<Within<1, 500>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FunnelQuery {
+    #[schemars(with = "Option<String>")]
+    symbol: Option<Symbol>,
+    /// A date or a time. With this or `until`, the funnel starts at the setups.
+    since: Option<String>,
+    /// Not included.
+    until: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct FunnelView {
+    stages: Vec<Stage>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -62,6 +83,14 @@ impl Filter {
 
 pub async fn list(call: Call, filter: Filter) -> Result<SetupList, Problem> {
     filter.setups(&call, EvaluationFilter::default()).await
+}
+
+pub async fn funnel(call: Call, FunnelQuery { symbol, since, until }: FunnelQuery) -> Result<FunnelView, Problem> {
+    let [since, until] = read_span(&since, &until)?;
+    let accounts = call.accounts().await?.into_iter().map(|account| account.id).collect();
+    let filter = FunnelFilter { symbol, since, until, viewer: call.caller.viewer(), accounts };
+    let counted = call.service().current_answer(filter.clone()).await?;
+    Ok(FunnelView { stages: stages(&counted.with_pois(&call.service().traded_feeds().await?, &filter)) })
 }
 
 pub async fn one(call: Call, _: Nothing) -> Result<SetupView, Problem> {

@@ -21,6 +21,7 @@ use serde::Deserialize;
 
 use crate::{
     adoption,
+    notes::note_card,
     page::{Page, Posted, Shown, go_to},
     parts::*,
     payoff::payoff,
@@ -64,6 +65,7 @@ pub async fn show_position(page: Page, Path(id): Path<String>) -> Shown {
         (heading(name(&condor.position), account_name(&account)))
         (position_card(&page, &account, &condor))
         (exit_card(&page, &condor.position))
+        (note_card(&page, &account, &id).await?)
         (live_card("rolls", "Changes", table(["Held as", "How", "When", ">Credit so far"], holdings, "None.")))
         (live_card("trail", "Audit trail", trail_list(&trail)))
     };

@@ -1,14 +1,18 @@
 //! Whether the agents have earned their places.
 
-use std::{collections::BTreeMap, fmt::Display};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Display,
+};
 
-use lastword_http::Problem;
+use lastword_engine::records::{TrialChoices, TrialFilter};
+use lastword_gate::{ids::Symbol, run::AgentId};
 use lastword_perps::Target;
 use lastword_research::evidence::{
-    Distribution, EdgeVerdict, EvidenceReport, Group, Pair, RunningTotal, Way, WayResult,
+    ChoicesOf, Distribution, EdgeVerdict, EvidenceOf, EvidenceReport, Group, Pair, RunningTotal, Way, WayResult,
 };
 use lastword_views::{
-    input::ReportFilter,
+    input::{FieldFault, ReportFilter},
     numbers::float,
     words::{
         evidence::{BREAKDOWN, RoleVerdict, floor_effects, interval, other_verdicts, ranked, spread, way_name},
@@ -19,6 +23,7 @@ use maud::{Markup, html};
 use rust_decimal::Decimal;
 
 use crate::{
+    filters::Filters,
     league::standings,
     page::{Asking, Shown},
     parts::*,
@@ -29,13 +34,44 @@ const ROWS_LISTED: usize = 12;
 /// A [`Distribution`] has one value for every so many percent.
 const PERCENTILE_STEP: u32 = 5;
 
-pub async fn show(Asking(page, filter): Asking<ReportFilter>) -> Shown {
-    let report =
-        EvidenceReport::read(page.service(), &filter.parse(page.caller.viewer()).map_err(Problem::invalid)?).await?;
+pub async fn show(Asking(page, given): Asking<ReportFilter>) -> Shown {
+    let title = heading("Evidence", "The planner beside the baseline, on the same setups and after costs.");
+    let choices = page.service().summary(ChoicesOf(page.caller.viewer())).await?.answer;
+    let filter = match given.parse(page.caller.viewer()).and_then(|filter| among(&choices, filter)) {
+        Ok(filter) => filter,
+        Err(fault) => {
+            return page.show_refused("Evidence", html! { (title) (filter_form(&given, &choices, Some(&fault))) });
+        }
+    };
+    let report = page.service().summary(EvidenceOf(filter)).await?;
     let content = html! {
-        (heading("Evidence", "The planner beside the baseline, on the same setups and after costs."))
-        (filter_form(&filter))
-        (verdict(&report))
+        (title)
+        @if !choices.planners.is_empty() { (filter_form(&given, &choices, None)) }
+        div.stack #report data-live { (outdated(&report)) (findings(&report.answer)) }
+    };
+    page.show("Evidence", content)
+}
+
+/// Refuses a filter that names something with no run, on which any verdict would mislead.
+fn among(choices: &TrialChoices, filter: TrialFilter) -> Result<TrialFilter, FieldFault> {
+    let mut planners = choices.planners.clone();
+    planners.extend(choices.planners.iter().map(|record| AgentId::read(record).label().to_owned()));
+    for (field, given, known) in [
+        ("symbol", filter.symbol.as_ref().map(Symbol::canonical), &choices.symbols),
+        ("timeframe", filter.timeframe.map(|timeframe| timeframe.to_string()), &choices.timeframes),
+        ("model", filter.planner.clone(), &planners),
+        ("source", filter.source.as_ref().map(ToString::to_string), &choices.sources),
+    ] {
+        if let Some(given) = given.filter(|given| !known.contains(given)) {
+            return Err(FieldFault::new(field, format!("no run has {given}; choose another")));
+        }
+    }
+    Ok(filter)
+}
+
+fn findings(report: &EvidenceReport) -> Markup {
+    html! {
+        (verdict(report))
         @if let Some(league) = &report.league {
             (card("Every planner", html! { (standings(league)) p { a href="/lab" { "See their curves" } } }))
         }
@@ -45,10 +81,9 @@ pub async fn show(Asking(page, filter): Asking<ReportFilter>) -> Shown {
             (card("By kind of setup", breakdown(&report.breakdown)))
             (card("The latest setups where the planner made a difference", differences(&report.pairs)))
         }
-        @if report.runs > 0 { (conduct(&report)) }
-        @if !report.targets.armed.is_empty() { (targets(&report)) }
-    };
-    page.show("Evidence", content)
+        @if report.runs > 0 { (conduct(report)) }
+        @if !report.targets.armed.is_empty() { (targets(report)) }
+    }
 }
 
 /// The verdict on the planner, and under it those on the other roles.
@@ -77,18 +112,18 @@ fn tone(verdict: EdgeVerdict) -> Tone {
     }
 }
 
-fn filter_form(filter: &ReportFilter) -> Markup {
-    let input = |kind: &str, name: &str, value: &Option<String>| {
-        html! { input type=(kind) name=(name) value=[value] size="12" placeholder="any"; }
+fn filter_form(given: &ReportFilter, choices: &TrialChoices, fault: Option<&FieldFault>) -> Markup {
+    let filters = Filters { fault };
+    let choice = |label, name, given, known: &BTreeSet<String>| {
+        filters.choice(label, name, given, known.iter().map(|value| Choice::new(value, value)))
     };
     html! {
-        form.row.filters method="get" action="/evidence" {
-            (field("From", input("date", "since", &filter.since)))
-            (field("Before", input("date", "until", &filter.until)))
-            (field("Symbol", input("text", "symbol", &filter.symbol)))
-            (field("Timeframe", input("text", "timeframe", &filter.timeframe)))
-            (field("Model", input("text", "model", &filter.model)))
-            (field("Source", input("text", "source", &filter.source)))
+        form.card.filters method="get" action="/evidence" {
+            (choice("Symbol", "symbol", &given.symbol, &choices.symbols))
+            (choice("Timeframe", "timeframe", &given.timeframe, &choices.timeframes))
+            (choice("Planner", "model", &given.model, &choices.planners))
+            (choice("Source", "source", &given.source, &choices.sources))
+            (filters.dates(&given.since, &given.until))
             button { "Filter" }
         }
     }

@@ -1,177 +1,217 @@
-//! One account's closed trades, and what the models have cost.
+//! One account's closed trades on both desks. Every figure covers all that pass the filter.
+
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use lastword_engine::{
-    readings::title,
-    records::{Account, ModelRun, Spend},
-    views::{ClosedTrades, ModelCosts, RoleSpend},
+    journal::{ClosedTrade, Dimension, Journal, JournalFilter, Totals, TradeId},
+    records::Account,
 };
-use lastword_gate::{order::Trade, units::Money};
+use lastword_gate::wrapper::clipped;
 use lastword_http::Problem;
-use lastword_research::replay::Results;
 use lastword_views::{
-    numbers::{exit_price, float, percent_of, places},
+    input::{FieldFault, JournalQuery},
+    json::JournalPage,
+    numbers::{float, percent_of, places, prices_of},
     words::words,
 };
 use maud::{Markup, html};
-use serde::Deserialize;
+use rust_decimal::Decimal;
 
 use crate::{
-    condors::{condor_row, condors_table},
+    filters::Filters,
+    model_costs::model_costs,
     page::{Asking, Page, Shown},
     parts::*,
     plot::Plot,
 };
 
-const TRADES_COUNTED: u32 = 200;
-const TRADES_LISTED: usize = 30;
 const RUNS_LISTED: u32 = 20;
-const COST_PLACES: u32 = 4;
+const NOTE_CHARS_LISTED: usize = 140;
 
-#[derive(Deserialize)]
-pub struct Chosen {
-    account: Option<String>,
-}
-
-impl Chosen {
-    /// The account that is named, or else the one that closed a trade last, or else the first.
-    pub async fn account<'a>(&self, page: &'a Page) -> Result<Option<&'a Account>, Problem> {
-        if let Some(name) = &self.account {
-            return page.account(name).map(Some);
-        }
-        let mut chosen = page.accounts.first();
-        let mut latest = None;
-        for account in &page.accounts {
-            let closed_at = page.service().last_closed_at(account).await?;
-            if closed_at > latest {
-                latest = closed_at;
-                chosen = Some(account);
-            }
-        }
-        Ok(chosen)
+/// The account that is named, or else the one that closed a trade last.
+pub async fn chosen_account<'a>(page: &'a Page, query: &JournalQuery) -> Result<Option<&'a Account>, Problem> {
+    match &query.account {
+        Some(name) => page.account(name).map(Some),
+        None => Ok(page.service().last_to_trade(&page.accounts).await?),
     }
 }
 
-pub async fn show(Asking(page, chosen): Asking<Chosen>) -> Shown {
-    let trades = match chosen.account(&page).await? {
-        Some(account) => closed_trades(&page, account, &page.service().closed_trades(account, TRADES_COUNTED).await?),
-        None => card("Closed trades", empty("You have no account yet, so there is nothing to show.")),
+pub async fn show(Asking(page, query): Asking<JournalQuery>) -> Shown {
+    let service = page.service();
+    let title = heading("Journal", "Results are after fees and funding. 1R is an order's planned loss.");
+    let costs =
+        live_card("cost", "Model cost", model_costs(&service.model_costs(RUNS_LISTED, &page.caller.viewer()).await?));
+    let Some(account) = chosen_account(&page, &query).await? else {
+        let none = html! { "You have no account, and so no trade. " a href="/accounts" { "Add one" } "." };
+        return page.show("Journal", html! { (title) (card("Closed trades", empty(none))) (costs) });
     };
-    let costs = page.service().model_costs(RUNS_LISTED, &page.caller.viewer()).await?;
+    let query = JournalQuery { account: Some(account.id.to_string()), ..query };
+    let whole = service.summary(JournalFilter::all_of(account.id.clone())).await?;
+    let form = |fault| filter_form(&page, &query, &whole.answer, fault);
+    let (filter, number) = match query.parse(account.id.clone()).and_then(|filter| Ok((filter, query.page()?))) {
+        Ok(wanted) => wanted,
+        Err(fault) => return page.show_refused("Journal", html! { (title) (form(Some(fault))) }),
+    };
+    let summary = service.summary(filter.clone()).await?;
+    let journal = summary.answer.as_ref();
+    let listed = JournalPage::read(service, &filter, journal, number).await?;
     let content = html! {
-        (heading("Journal", "Results are after fees and funding. 1R is an order's planned loss."))
-        (trades)
-        (live_card("cost", "Model cost", model_costs(&costs)))
+        (title)
+        (form(None))
+        div.stack #results data-live {
+            (outdated(&summary))
+            @if whole.answer.trades.is_empty() {
+                (empty("No trade has closed on this account yet."))
+            } @else if journal.trades.is_empty() {
+                (empty("No trade matches this filter."))
+            } @else {
+                (results(account, journal))
+                div.tiles.wide { @for (dimension, groups) in &journal.breakdowns { (breakdown(*dimension, groups)) } }
+                (card("Trades", trades(&page, &query, &listed)))
+            }
+        }
+        (costs)
     };
     page.show("Journal", content)
 }
 
-fn closed_trades(page: &Page, account: &Account, closed: &ClosedTrades) -> Markup {
-    let condors = closed.condors.iter().take(TRADES_LISTED).map(|condor| condor_row(account, condor));
+/// `whole` is the account's journal with no filter, which says what there is to choose from.
+fn filter_form(page: &Page, query: &JournalQuery, whole: &Journal, fault: Option<FieldFault>) -> Markup {
+    let filters = Filters { fault: fault.as_ref() };
+    let named = |dimension| whole.groups(dimension).map(|name| Choice::new(name, name));
+    let coded = |dimension| whole.groups(dimension).map(|code| Choice::new(code, words(code).to_lowercase()));
+    let JournalQuery { since, until, desk, symbol, side, source, exit_reason, result, .. } = query;
+    let is_narrowed = [since, until, desk, symbol, side, source, exit_reason, result].iter().any(|it| it.is_some());
+    let unfiltered = JournalQuery { account: query.account.clone(), ..JournalQuery::default() };
     html! {
-        section.card.live[account.settings.connection.is_live()] {
-            form.row.filters method="get" action="/journal" {
-                (select("Account", "account", Some(account.id.to_string()), page.accounts.iter().map(account_choice)))
-                button { "Show" }
-                a.button href={ "/journal.csv?account=" (encoded(account.id.as_str())) } download { "Export CSV" }
+        form.card method="get" action="/journal" {
+            div.row.filters {
+                (select("Account", "account", query.account.clone(), page.accounts.iter().map(account_choice)))
+                button.primary { "Show" }
+                button formaction="/journal.csv" { "Export CSV" }
+                @if is_narrowed { a.button href=(address(&unfiltered)) { "Clear the filter" } }
             }
-            div #results data-live { (results(&closed.perpetuals)) }
+            details open[is_narrowed] {
+                summary { "Filter" }
+                div.row.filters {
+                    (filters.dates(since, until))
+                    (filters.choice("Desk", "desk", desk, coded(Dimension::Desk)))
+                    (filters.choice("Symbol", "symbol", symbol, named(Dimension::Symbol)))
+                    (filters.choice("Side", "side", side, coded(Dimension::Side)))
+                    (filters.choice("Source", "source", source, named(Dimension::Source)))
+                    (filters.choice("Closed by", "exit_reason", exit_reason, coded(Dimension::ExitReason)))
+                    (filters.choice("Result", "result", result, ["won", "lost"].map(Choice::in_words)))
+                }
+            }
+            @if let Some(fault) = fault.as_ref().filter(|fault| fault.field == "page") { (crate::parts::fault(&fault.to_string())) }
         }
-        @if !closed.condors.is_empty() { (card("Closed condors", condors_table(condors))) }
     }
 }
 
-fn results(newest_first: &[Trade]) -> Markup {
-    if newest_first.is_empty() {
-        return empty("No perpetual or stock trade has closed on this account yet.");
-    }
-    let results = Results::of(newest_first.iter().rev(), Money::ZERO);
-    let counted = if newest_first.len() == TRADES_COUNTED as usize { "Latest trades" } else { "Trades" };
-    let header = ["Trade", "Closed", ">Entry", ">Exit", "By", ">P&L", ">Result"];
+fn address(query: &JournalQuery) -> String {
+    format!("/journal?{}", serde_urlencoded::to_string(query).unwrap_or_default())
+}
+
+fn results(account: &Account, journal: &Journal) -> Markup {
+    let totals = &journal.totals;
     html! {
-        (figures([
-            (counted, text(results.trades)),
-            ("Total", signed(results.total_r, " R")),
-            ("P&L", signed(results.pnl.get(), "")),
-            ("Won", maybe(results.win_rate.map(percent_of))),
-            ("Profit factor", maybe(results.profit_factor.map(|factor| places(factor, 2)))),
-            ("Fees and funding", money(results.fees + results.funding)),
-        ]))
-        (equity_curve(newest_first))
-        (table(header, newest_first.iter().take(TRADES_LISTED).map(trade_row), ""))
+        section.card.live[account.settings.connection.is_live()] #totals {
+            h2 { (account_name(account)) }
+            (figures([
+                ("Trades", text(totals.trades)),
+                ("P&L", signed(totals.pnl().get(), "")),
+                ("Total R", in_r(totals.total_r())),
+                ("Won", maybe(totals.win_rate().map(percent_of))),
+                ("Profit factor", maybe(totals.profit_factor().map(|factor| places(factor, 2)))),
+                ("Deepest drawdown", money(journal.max_drawdown)),
+                ("Fees", money(totals.fees)),
+                ("Funding", money(totals.funding)),
+            ]))
+            @if totals.total_r().is_some() && journal.groups(Dimension::Desk).count() > 1 {
+                p.muted { "Total R is of the perpetuals desk alone." }
+            }
+            @if totals.unknown > 0 {
+                p.notice.warn { "Trades whose result is unknown, and is left out: " (totals.unknown) "." }
+            }
+            h2 { "Equity curve, as the change from closed trades" }
+            (equity_curve(journal))
+        }
     }
 }
 
-fn trade_row(trade: &Trade) -> [Markup; 7] {
-    [
-        html! { a href={ "/setups/" (trade.evaluation_id) } { (trade.symbol) } " " (side(trade.side)) },
-        when(trade.closed_at),
-        text(trade.entry_price),
-        text(exit_price(trade)),
-        text(words(trade.exit_reason)),
-        signed(trade.pnl.get(), ""),
-        signed(trade.r, " R"),
-    ]
-}
-
-fn equity_curve(newest_first: &[Trade]) -> Markup {
-    let Some((oldest, newest)) = newest_first.last().zip(newest_first.first()) else { return html! {} };
+fn equity_curve(journal: &Journal) -> Markup {
     let x_of = |time: Timestamp| time.as_second() as f64;
-    let mut points = vec![(x_of(oldest.opened_at), 0.0)];
-    let mut total = Money::ZERO;
-    for trade in newest_first.iter().rev() {
-        total += trade.pnl;
-        points.push((x_of(trade.closed_at), float(total.get())));
-    }
+    let points = Vec::from_iter(journal.curve.iter().map(|point| (x_of(point.at), float(point.pnl.get()))));
     let plot = Plot::around(points.iter().copied());
     let marks = html! {
         (plot.shaded_line("applied", &points))
-        @for time in [oldest.opened_at, newest.closed_at] {
-            (plot.label(x_of(time), &time.strftime("%Y-%m-%d").to_string()))
+        @for end in journal.curve.first().into_iter().chain(journal.curve.last()) {
+            (plot.label(x_of(end.at), &end.at.strftime("%F").to_string()))
         }
     };
+    plot.draw("Equity curve", marks)
+}
+
+/// Nothing, if all trades fall in one group.
+fn breakdown(dimension: Dimension, groups: &BTreeMap<String, Totals>) -> Markup {
+    let is_coded = matches!(dimension, Dimension::Side | Dimension::ExitReason);
+    let row = |(name, totals): (&String, &Totals)| {
+        [
+            text(if is_coded { words(name).to_lowercase() } else { name.clone() }),
+            text(totals.trades),
+            maybe(totals.win_rate().map(percent_of)),
+            in_r(totals.total_r()),
+            signed(totals.pnl().get(), ""),
+        ]
+    };
     html! {
-        h2 { "Equity curve, as the change from closed trades" }
-        (plot.draw("Equity curve", marks))
+        @if groups.len() > 1 {
+            section.card.compact {
+                h2 { "By " (words(dimension)) }
+                (table(["Group", ">Trades", ">Won", ">R", ">P&L"], groups.iter().map(row), ""))
+            }
+        }
     }
 }
 
-fn model_costs(ModelCosts { roles, latest_runs }: &ModelCosts) -> Markup {
-    let by_role = ["Role", ">Tokens today", ">USD today", ">Runs, 30 days", ">Tokens, 30 days", ">USD, 30 days"];
-    let if_none = "No model has run. The built-in rules agents are not AI, and cost nothing.";
+fn trades(page: &Page, query: &JournalQuery, JournalPage { number, of, trades }: &JournalPage) -> Markup {
+    let link = |label: &str, number: usize| {
+        html! { a.button href=(address(&JournalQuery { page: Some(number.to_string()), ..query.clone() })) { (label) } }
+    };
+    let header = ["Trade", ">P&L", ">Result", "Closed", ">Entry", ">Exit", "By", "Note"];
     html! {
-        (table(by_role, roles.iter().map(role_row), if_none))
-        @if !latest_runs.is_empty() {
-            h2 { "Latest runs" }
-            (table(["Run", "Role", "Model", ">Latency", ">Tokens", ">USD"], latest_runs.iter().map(run_row), ""))
+        div #trades { (table(header, trades.iter().map(|trade| trade_row(page, trade)), "")) }
+        div.row {
+            @if *number > 1 { (link("Newest", 1)) (link("Newer", number - 1)) }
+            @if number < of { (link("Older", number + 1)) (link("Oldest", *of)) }
+            span.muted { "Page " (number) " of " (of) }
         }
     }
 }
 
-fn role_row(RoleSpend { role, rival, today, last_30_days }: &RoleSpend) -> [Markup; 6] {
-    let cost = |spend: &Spend| {
-        html! {
-            (places(spend.cost_usd.get(), COST_PLACES))
-            @if spend.unpriced > 0 { " " (badge(Tone::Warn, format!("+ {} unpriced", spend.unpriced))) }
-        }
+fn trade_row(page: &Page, trade: &ClosedTrade) -> [Markup; 8] {
+    let path = match &trade.id {
+        TradeId::Order(id) => format!("/positions/{id}"),
+        TradeId::Position(id) => format!("/condors/positions/{id}"),
     };
+    let name = html! {
+        a href=(path) { (trade.legs.as_deref().unwrap_or(trade.symbol.as_str())) }
+        @if let Some(direction) = trade.side { " " (side(direction)) }
+    };
+    let note = html! {
+        @if let Some(note) = &trade.note { span.note { (clipped(note, NOTE_CHARS_LISTED)) } " " }
+        @if page.app.may_change { a href={ (path) "#note" } { @if trade.note.is_some() { "Edit" } @else { "Add" } } }
+    };
+    let price = |price: Option<Decimal>| maybe(price.map(|price| prices_of(trade).show_decimal(price)));
     [
-        text(title(*role, rival.as_ref())),
-        text(today.tokens),
-        cost(today),
-        text(last_30_days.runs),
-        text(last_30_days.tokens),
-        cost(last_30_days),
-    ]
-}
-
-fn run_row(run: &ModelRun) -> [Markup; 6] {
-    [
-        html! { a href={ "/setups/" (run.evaluation_id) } { (when(run.at)) } },
-        text(title(run.role, run.rival.as_ref())),
-        text(&run.agent),
-        text(format!("{} ms", run.latency_ms)),
-        text(run.usage),
-        maybe(run.cost_usd.map(|cost| places(cost.get(), COST_PLACES))),
+        name,
+        signed_money(trade.pnl),
+        in_r(trade.r),
+        when(trade.closed_at),
+        price(trade.entry_price),
+        price(trade.exit_price),
+        text(words(&trade.exit_reason)),
+        note,
     ]
 }

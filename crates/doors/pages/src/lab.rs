@@ -18,7 +18,7 @@ pub fn show(page: &Page, title: &str, note: impl Render, content: Markup) -> Sho
                 @for (path, name) in PAGES { a.button.primary[page.path == path] href=(path) { (name) } }
             }
         }
-        (content)
+        div.stack #lab data-live { (content) }
     };
     page.show(title, content)
 }

@@ -9,21 +9,30 @@ use axum::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use lastword_engine::records::DataKind;
 use lastword_http::{Asked, Problem};
+use lastword_views::words::step_for_a_person;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
 use crate::{
     page::{Page, Shown},
     parts::{encoded, prose, sentence},
+    receipt::Receipt,
 };
 
 const STYLE: &str = include_str!("assets/style.css");
-const SCRIPT: &str = concat!(include_str!("assets/app.js"), include_str!("assets/chart.js"));
+const SCRIPT: &str = concat!(
+    include_str!("assets/app.js"),
+    include_str!("assets/forms.js"),
+    include_str!("assets/chart_drawing.js"),
+    include_str!("assets/chart.js"),
+);
 const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E\
     %3Crect width='16' height='16' rx='4' fill='%233454d1'/%3E\
     %3Ccircle cx='10.5' cy='10.5' r='2.5' fill='%23fff'/%3E%3C/svg%3E";
-const SECTIONS: [(&str, &str); 9] = [
+const STALE_REASONS_SHOWN: usize = 2;
+const SECTIONS: [(&str, &str); 10] = [
     ("/", "Overview"),
+    ("/markets", "Markets"),
     ("/setups", "Setups"),
     ("/signals", "Signals"),
     ("/condors", "Condors"),
@@ -86,6 +95,7 @@ impl Page {
         let sign_out = html! { button.quiet title=(self.caller.user.name) { "Sign out" } };
         let body = html! {
             a.skip href="#main" { "Skip to the content" }
+            (self.warnings())
             (self.ribbon())
             header.top {
                 (brand())
@@ -95,14 +105,38 @@ impl Page {
                     }
                 }
                 div.tools {
-                    span.offline hidden { "Connection lost" }
                     button.quiet type="button" data-theme-switch aria-label="Switch between light and dark" { "◐" }
                     (self.form("/sign-out", "", sign_out))
                 }
             }
             main #main { (content) }
+            @if let Some(receipt) = &self.receipt { (receipt.show(self)) }
         };
-        Ok(document(title, body).into_response())
+        let page = document(title, body).into_response();
+        if self.receipt.is_some() { Receipt::clear_with(&self.app, page) } else { Ok(page) }
+    }
+
+    /// The same, for a page whose form has come back with a fault in it.
+    pub fn show_refused(&self, title: &str, content: Markup) -> Shown {
+        let status = if self.is_inline { StatusCode::OK } else { StatusCode::BAD_REQUEST };
+        Ok((status, self.show(title, content)?).into_response())
+    }
+
+    /// What says that the page is stale. The script shows the first when it hears nothing from the service.
+    fn warnings(&self) -> Markup {
+        let (shown, others) = self.staleness.split_at(self.staleness.len().min(STALE_REASONS_SHOWN));
+        html! {
+            div.warnings {
+                p.stale #unheard role="alert" hidden {
+                    strong { "Stale: " } "the service does not answer. Nothing here has been updated since " span {} "."
+                }
+                p.stale #stale data-live role="alert" hidden[shown.is_empty()] {
+                    strong { "Stale: " }
+                    @for reason in shown { (prose(reason)) " " }
+                    @if !others.is_empty() { "The overview has " (others.len()) " more." }
+                }
+            }
+        }
     }
 
     /// The band across the top that says when data is not real, and when money is.
@@ -131,9 +165,9 @@ pub fn problem_page(problem: &Problem, asked: &Asked) -> Response {
         return Redirect::to(&format!("/sign-in?next={}", encoded(destination))).into_response();
     }
     let content = html! {
-        p.notice.bad role="alert" data-problem=(problem.code) {
+        p.notice.bad role="alert" data-problem=(problem.code) data-field=[problem.field] {
             @if is_signed_out { "You are signed out." } @else { (prose(&sentence(&problem.detail))) }
-            @if let Some(next_step) = &problem.next_step { " " (prose(next_step)) }
+            @if let Some(next_step) = problem.next_step.as_deref().and_then(step_for_a_person) { " " (prose(next_step)) }
         }
         p { a href="/" { "Go to the overview" } }
     };

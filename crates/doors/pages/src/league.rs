@@ -3,7 +3,7 @@
 use jiff::civil::Date;
 use lastword_engine::records::TrialFilter;
 use lastword_research::{
-    evidence::{Edge, EdgeVerdict},
+    evidence::{Edge, EdgeVerdict, LeagueOf},
     league::{CurvePoint, HeadToHead, LeagueReport, Standing},
 };
 use lastword_views::{
@@ -27,28 +27,35 @@ const HUES: usize = 8;
 
 pub async fn show(page: Page) -> Shown {
     let filter = TrialFilter { viewer: page.caller.viewer(), ..TrialFilter::default() };
-    let Some(league) = LeagueReport::read(page.service(), &filter).await? else {
+    let summary = page.service().summary(LeagueOf(filter)).await?;
+    let Some(league) = summary.answer.as_ref() else {
         let how = "No planners have met yet. Add `[[planners]]` to the settings, and each runs in shadow here. \
                    Or play them on history with `lastword league FILE --db league.db`, and serve that file with `--db`.";
-        return lab::show(&page, "League", "Several planners on the same setups.", card("Table", empty(prose(how))));
+        return lab::show(
+            &page,
+            "League",
+            "Several planners on the same setups.",
+            card("Table", html! { (outdated(&summary)) (empty(prose(how))) }),
+        );
     };
     let content = html! {
+        (outdated(&summary))
         @if !league.notes.is_empty() {
             section.notice.stack.tight { @for note in &league.notes { p { (prose(note)) } } }
         }
-        (card("Table", standings(&league)))
+        (card("Table", standings(league)))
         @if league.setups > 0 {
-            (card("Total R, day by day", totals(&league)))
+            (card("Total R, day by day", totals(league)))
             h2 { "Own edge in R a setup, with its interval as it stood on each day" }
             div.tiles {
                 @for (place, planner) in league.planners.iter().enumerate() {
                     @if planner.curve.len() > 1 { (running_edge(place, planner)) }
                 }
             }
-            (card("Head to head", head_to_head(&league)))
+            (card("Head to head", head_to_head(league)))
         }
     };
-    lab::show(&page, "League", scope(&league), content)
+    lab::show(&page, "League", scope(league), content)
 }
 
 /// The table, with what its columns mean.

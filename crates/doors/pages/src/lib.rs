@@ -2,23 +2,33 @@
 
 mod accounts;
 mod adoption;
+mod attention;
+mod chart;
 mod condors;
 mod controls;
 mod evidence;
+mod filters;
 mod funnel;
+mod holdings;
 mod journal;
 mod journal_export;
 mod lab;
 mod layout;
 mod league;
+mod limits;
+mod market_chart;
+mod markets;
+mod model_costs;
+mod notes;
+mod outcomes;
 mod overview;
 mod page;
 mod parts;
 mod payoff;
-mod people;
 mod plot;
 mod position;
 mod proposals;
+mod receipt;
 mod scans;
 mod setup;
 mod setup_chart;
@@ -26,6 +36,9 @@ mod setups;
 mod sign_in;
 mod signals;
 mod sweep;
+mod telegram;
+mod tokens;
+mod users;
 
 use axum::{
     Router,
@@ -51,6 +64,9 @@ pub fn router() -> Router<App> {
         .route("/flatten", post(controls::flatten))
         .route("/positions/{id}", get(position::show).post(position::change))
         .route("/orders/{id}/write-off", post(controls::write_off))
+        .route("/notes/{id}", post(notes::save))
+        .route("/dismiss", post(attention::dismiss))
+        .route("/markets", get(markets::show))
         .route("/setups", get(setups::list))
         .route("/setups/{id}", get(setup::show))
         .route("/signals", get(signals::list).post(signals::send))
@@ -66,12 +82,13 @@ pub fn router() -> Router<App> {
         .route("/journal", get(journal::show))
         .route("/journal.csv", get(journal_export::export))
         .route("/accounts", get(accounts::list).post(accounts::add))
-        .route("/accounts/{id}", post(accounts::change))
-        .route("/tokens", post(people::add_token))
-        .route("/webhooks", post(people::add_webhook))
-        .route("/tokens/{id}", post(people::revoke))
-        .route("/users", post(people::invite))
-        .route("/users/{id}", post(people::set_disabled))
-        .route("/telegram", post(people::link_telegram))
-        .route("/password", post(people::set_password))
+        .route("/accounts/{id}", get(limits::show).post(limits::save))
+        .route("/tokens", post(tokens::add_token))
+        .route("/webhooks", post(tokens::add_webhook))
+        .route("/tokens/{id}", post(tokens::revoke))
+        .route("/users", post(users::invite))
+        .route("/users/{id}", post(users::change))
+        .route("/users/{id}/reset", post(users::reset_password))
+        .route("/telegram", post(telegram::change))
+        .route("/password", post(users::set_password))
 }

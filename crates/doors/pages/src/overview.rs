@@ -1,26 +1,23 @@
-//! The first page: what needs attention, what is open, and the switches.
+//! The first page: whether anything is wrong, what is held, and what waits for its owner.
 
 use lastword_engine::{
     health::Condition,
     readings::{Feed, WorkerHealth, WorkerState, WorkersOfAKind},
-    records::{Account, EvaluationFilter},
+    records::EvaluationFilter,
     service::{AccountStatus, Status},
-    views::{ShownOrder, latest_setups},
-};
-use lastword_perps::{
-    LiveOrder,
-    position::{Life, Protection},
+    views::latest_setups,
 };
 use lastword_views::words::{age, words};
 use maud::{Markup, html};
 
 use crate::{
-    condors::{condor_row, condors_table},
-    controls::{halt_switch, mode_switch, write_offs},
+    accounts,
+    attention::attention,
+    controls::{mode_switch, service_switch, stop_buttons},
+    holdings::holdings,
+    markets::market_link,
     page::{Page, Shown},
     parts::*,
-    position,
-    proposals::pending_row,
     setups::setups_table,
 };
 
@@ -30,131 +27,86 @@ pub async fn show(page: Page) -> Shown {
     let status = page.service().status(page.accounts.clone()).await?;
     let visible = EvaluationFilter { viewer: page.caller.viewer(), ..EvaluationFilter::default() };
     let setups = latest_setups(page.service(), &visible, LATEST_SETUPS).await?;
+    let setups = page.service().with_orders(setups, &page.accounts).await?;
+    let is_new = is_new(&page, &status);
+    let has_accounts = !status.accounts.is_empty();
+    let reasons = html! { ul.plain { @for reason in &status.why_nothing_traded { li { (prose(reason)) } } } };
     let content = html! {
-        (heading("Overview", "Times are UTC."))
-        div.stack #attention data-live { (attention(&page, &status)) }
+        div.heading.spread {
+            h1 { "Overview" }
+            div.row #halt data-live { (stop_buttons(&page, &page.accounts)) }
+        }
+        div.stack #attention data-live { (attention(&page, &status).await?) }
         div.columns {
             div.stack {
-                (live_card("positions", "Positions and entries", positions(&page, &status)))
-                (write_offs(&page, &status))
-                (condors(&status))
-                (live_card("accounts", "Accounts", accounts(&status)))
-                (live_card("latest", "Latest setups", setups_table(&setups)))
+                (live_card_if(is_new, "start", "Next steps", next_steps(&page, &status)))
+                (live_card_if(!is_new, "positions", "What you hold", holdings(&page, &status)))
+                (live_card_if(has_accounts, "accounts", "Accounts", accounts_table(&status)))
+                (live_card_if(!setups.is_empty(), "latest", "Latest setups", setups_table(&setups)))
             }
             div.stack {
-                (live_card("mode", "Planner mode", mode_switch(&page, &status)))
-                @if page.app.may_change { (live_card("halt", "Halt", halt_switch(&page, &status))) }
+                (live_card_if(!is_new && !status.why_nothing_traded.is_empty(), "silence", "Why nothing traded today", reasons))
+                (live_card_if(!is_new, "mode", "Planner mode", mode_switch(&page, &status)))
                 (live_card("health", "Workers and feeds", health(&page, &status)))
-                (why_nothing_traded(&status.why_nothing_traded))
             }
         }
     };
     page.show("Overview", content)
 }
 
-/// Halts, faults, and the proposals that wait.
-fn attention(page: &Page, status: &Status) -> Markup {
-    let items = [halts(page, status), status.attention()].concat();
-    let is_any_pending = status.accounts.iter().any(|standing| !standing.pending.is_empty());
-    let pending = html! {
-        @for standing in &status.accounts {
-            @for proposal in &standing.pending { (pending_row(page, &standing.account, proposal)) }
-        }
+/// Whether there is still nothing that could trade.
+fn is_new(page: &Page, status: &Status) -> bool {
+    let is_in_use = |standing: &AccountStatus| {
+        standing.options.is_some() || !standing.orders.is_empty() || !standing.condor_orders.is_empty()
     };
+    let is_set_up = !status.accounts.is_empty() && (has_markets(page, status) || status.accounts.iter().any(is_in_use));
+    page.service().is_live() && !is_set_up
+}
+
+fn has_markets(page: &Page, status: &Status) -> bool {
+    !status.feeds.is_empty() || !page.service().settings.markets.is_empty()
+}
+
+fn next_steps(page: &Page, status: &Status) -> Markup {
+    let done = badge(Tone::Good, "done");
     html! {
-        @if !items.is_empty() {
-            section.notice.warn {
-                strong { "Needs attention" }
-                ul { @for item in &items { li { (prose(item)) } } }
+        ol.steps {
+            li {
+                p { strong { "Add an account. " } @if !status.accounts.is_empty() { (done) } }
+                @if status.accounts.is_empty() { (accounts::new_account(page)) }
             }
-        } @else if !is_any_pending {
-            p.notice.good { "Nothing needs attention." }
+            li {
+                p { strong { "Watch a market. " } @if has_markets(page, status) { (done) } }
+                @if !has_markets(page, status) {
+                    p {
+                        "Start the service again as " code { "lastword serve --market bybit:ETHUSDT" }
+                        ". Its prices are public, so that needs no key."
+                    }
+                }
+            }
+            li {
+                p {
+                    strong { "Or start with options. " }
+                    "A paper account can " a href="/condors" { "scan a simulated chain" } " at once."
+                }
+            }
         }
-        @if is_any_pending { (card("Waiting for your approval", pending)) }
+        p.muted { "To see a full dashboard first, run " code { "lastword demo --serve" } "." }
     }
 }
 
-fn halts(page: &Page, status: &Status) -> Vec<String> {
-    if let Some(reason) = &status.halt {
-        return vec![format!("Every account is halted: {reason}.")];
-    }
-    let halt_of = |account: &Account| Some(format!("Account {} is halted: {}.", account.id, account.halt.as_ref()?));
-    page.accounts.iter().filter_map(halt_of).collect()
+fn accounts_table(status: &Status) -> Markup {
+    let header = ["Account", "Desk", "Orders", ">Equity", ">Today", "Loss budget left"];
+    table(header, status.accounts.iter().flat_map(desk_rows), "")
 }
 
-fn positions(page: &Page, status: &Status) -> Markup {
-    let mut orders = Vec::new();
-    for standing in &status.accounts {
-        orders.extend(standing.orders.iter().map(|order| (&standing.account, order)));
-    }
-    positions_table(page, orders)
-}
-
-pub fn positions_table<'a>(page: &Page, orders: impl IntoIterator<Item = (&'a Account, &'a ShownOrder)>) -> Markup {
-    let rows = orders.into_iter().map(|(account, order)| position_row(page, account, order));
-    let header = ["Position", "Account", ">Entry", ">Stop", ">Target", ">Last", ">Change"];
-    table(header, rows, "No perpetual or stock is open, and no entry is working.")
-}
-
-fn position_row(page: &Page, account: &Account, ShownOrder { live, last_price }: &ShownOrder) -> [Markup; 7] {
-    let held = live.held();
-    let name = html! {
-        a href={ "/setups/" (held.evaluation) } { (held.symbol) }
-        " " (side(held.bracket.side))
-        " " span.muted { (held.qty) }
-    };
-    let entry = match live.state.life.fill() {
-        Some(fill) => text(fill.price),
-        None => html! { (held.bracket.entry) " " (badge(Tone::Info, live.state.life.status())) },
-    };
-    [
-        name,
-        account_name(account),
-        entry,
-        stop(page, live),
-        text(held.bracket.take_profit),
-        maybe(*last_price),
-        position::buttons(page, live),
-    ]
-}
-
-/// What the latest read of the venue said about an order's stop, and how long ago.
-fn stop(page: &Page, live: &LiveOrder) -> Markup {
-    if matches!(live.state.life, Life::Flat(_)) {
-        return badge(Tone::Info, "closed, stop being removed");
-    }
-    let Some(protection) = live.protection() else {
-        return html! { (live.held().bracket.stop_loss) " " (badge(Tone::Plain, "with the entry")) };
-    };
-    html! {
-        @match protection {
-            Protection::Confirmed { stop_loss, .. } => { (stop_loss) " " (badge(Tone::Good, "✓ at the venue")) },
-            Protection::Missing { .. } => (badge(Tone::Bad, "NO STOP")),
-            Protection::Unknown { .. } => (badge(Tone::Warn, "UNKNOWN")),
-        }
-        " "
-        span.muted title=(protection) {
-            @if page.service().is_live() { (age(protection.at(), page.service().now())) }
-        }
-    }
-}
-
-fn condors(status: &Status) -> Markup {
-    let mut rows = Vec::new();
-    for standing in &status.accounts {
-        rows.extend(standing.condors.iter().map(|condor| condor_row(&standing.account, condor)));
-    }
-    html! { div #condors data-live hidden[rows.is_empty()] { (card("Condors", condors_table(rows))) } }
-}
-
-fn accounts(status: &Status) -> Markup {
-    let header = ["Account", "Orders", ">Equity", ">Today", "Loss budget left"];
-    let if_none = html! { "You have no account yet. " a href="/accounts" { "Add a paper one" } "." };
-    table(header, status.accounts.iter().map(account_row), if_none)
-}
-
-fn account_row(standing: &AccountStatus) -> [Markup; 5] {
+/// A row for each desk that the account uses.
+fn desk_rows(standing: &AccountStatus) -> Vec<[Markup; 6]> {
     let account = &standing.account;
+    let row = |desk: &str, equity: Markup, today: Markup, budget: Markup| {
+        let orders = if account.halt.is_some() { badge(Tone::Bad, "halted") } else { text(account.settings.autonomy) };
+        [account_name(account), text(desk), orders, equity, today, budget]
+    };
     let budget = match standing.day.zip(standing.loss_budget_left()) {
         Some((day, left)) => html! {
             @let whole = account.settings.limits.daily_loss_allowed(day);
@@ -162,29 +114,35 @@ fn account_row(standing: &AccountStatus) -> [Markup; 5] {
         },
         None => html! { span.muted { "not read yet" } },
     };
-    [
-        account_name(account),
-        if account.halt.is_some() { badge(Tone::Bad, "halted") } else { text(account.settings.autonomy) },
-        standing.check.as_ref().map_or_else(dash, |check| money(check.equity)),
-        signed(standing.realised_today.get(), ""),
-        budget,
-    ]
+    let mut rows = Vec::new();
+    if standing.check.is_some() || standing.options.is_none() {
+        let equity = standing.check.as_ref().map_or_else(dash, |check| money(check.equity));
+        rows.push(row("perpetuals", equity, signed(standing.realised_today.get(), ""), budget));
+    }
+    if let Some(options) = standing.options {
+        let equity = options.paper_equity.map_or_else(|| html! { span.muted { "shared" } }, dollars);
+        rows.push(row("options", equity, result(Some(options.realised_today)), dash()));
+    }
+    rows
 }
 
 fn health(page: &Page, status: &Status) -> Markup {
     let is_live = page.service().is_live();
+    let unread = status.health.unread_markets();
     let last_candle = |feed: &Feed| match feed.last_close {
         None => badge(Tone::Warn, "no candle"),
         Some(last) if !is_live => when(last),
-        Some(last) if feed.is_stale(status.now) => badge(Tone::Bad, age(last, status.now)),
+        Some(last) if feed.is_stale(status.now) || unread.contains(&feed.market) => {
+            badge(Tone::Bad, age(last, status.now))
+        }
         Some(last) => badge(Tone::Good, age(last, status.now)),
     };
     html! {
-        ul.pairs {
+        ul.pairs.reassuring {
             @if is_live { li { span { "service" } (condition_badge(status.health.condition())) } }
             @for feed in &status.feeds {
                 li {
-                    span { (feed.market) " " span.muted { (feed.timeframe) } }
+                    span { (market_link(&feed.market)) " " span.muted { (feed.timeframe) } }
                     (last_candle(feed))
                 }
             }
@@ -201,7 +159,8 @@ fn health(page: &Page, status: &Status) -> Markup {
                 }
             }
         }
-        @if !is_live { p.muted { "No worker runs on this data." } }
+        p.muted { @if !is_live { "No worker runs on this data. " } "Times are UTC." }
+        (service_switch(page, status))
     }
 }
 
@@ -221,9 +180,4 @@ fn worker_badge(state: WorkerState) -> Markup {
         WorkerState::Failing | WorkerState::Restarting | WorkerState::Stuck | WorkerState::Missing => Tone::Bad,
     };
     badge(tone, state)
-}
-
-fn why_nothing_traded(reasons: &[String]) -> Markup {
-    let list = html! { ul.plain { @for reason in reasons { li { (prose(reason)) } } } };
-    html! { div #silence data-live hidden[reasons.is_empty()] { (card("Why nothing traded today", list)) } }
 }

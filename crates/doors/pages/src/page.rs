@@ -3,7 +3,7 @@
 use axum::{
     body::Bytes,
     extract::{FromRequest, FromRequestParts, Request},
-    http::request::Parts,
+    http::{HeaderMap, Uri, header, request::Parts},
     response::{IntoResponse, Redirect, Response},
 };
 use lastword_engine::{
@@ -15,7 +15,7 @@ use lastword_http::{App, Problem, Session, fields};
 use maud::{Markup, html};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::parts::hidden;
+use crate::{parts::hidden, receipt::Receipt};
 
 /// What every handler returns.
 pub type Shown = Result<Response, Problem>;
@@ -27,6 +27,14 @@ pub struct Page {
     /// The caller's own.
     pub accounts: Vec<Account>,
     pub path: String,
+    /// Why what the page shows may no longer be true.
+    pub staleness: Vec<String>,
+    /// What the form that led here did.
+    pub receipt: Option<Receipt>,
+    /// Our script asked for it, and not a person going to it.
+    pub is_inline: bool,
+    /// The page that this request came from, or else the overview.
+    pub came_from: String,
     form_key: String,
 }
 
@@ -88,6 +96,17 @@ pub fn go_to(path: &str) -> Shown {
     Ok(Redirect::to(path).into_response())
 }
 
+/// Whether a path stays on this site. A browser reads `//` or a backslash as the start of another host.
+pub fn is_our_page(path: &str) -> bool {
+    let is_plain = path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    is_plain && path.starts_with('/') && !path.starts_with("//")
+}
+
+fn referring_page(headers: &HeaderMap) -> Option<String> {
+    let referrer: Uri = headers.get(header::REFERER)?.to_str().ok()?.parse().ok()?;
+    Some(referrer.path_and_query()?.to_string()).filter(|path| is_our_page(path))
+}
+
 impl FromRequestParts<App> for Page {
     type Rejection = Problem;
 
@@ -95,7 +114,13 @@ impl FromRequestParts<App> for Page {
         let signed_in = parts.extensions.get::<Caller>().zip(parts.extensions.get::<Session>());
         let (caller, Session { form_key }) = signed_in.ok_or_else(Problem::unauthorised)?;
         let accounts = app.service.accounts_reached_by(caller).await?;
+        let is_inline = parts.headers.contains_key("x-inline");
         Ok(Page {
+            staleness: app.service.staleness().await?,
+            // The script's own requests leave it for the person's.
+            receipt: Receipt::read(app, &parts.headers).filter(|_| !is_inline),
+            is_inline,
+            came_from: referring_page(&parts.headers).unwrap_or_else(|| "/".into()),
             app: app.clone(),
             caller: caller.clone(),
             accounts,

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use jiff::Timestamp;
-use lastword_engine::records::Account;
+use lastword_engine::{records::Account, summaries::Summary};
 use lastword_gate::{names::Side, options::Usd, plan::Status, units::Money};
 use lastword_views::{numbers::places, words::words};
 use maud::{Markup, Render, html};
@@ -39,13 +39,18 @@ impl Render for Tone {
 
 /// One choice of a [`select`].
 pub struct Choice {
-    value: String,
+    pub value: String,
     label: String,
 }
 
 impl Choice {
     pub fn new(value: impl Display, label: impl Display) -> Choice {
         Choice { value: value.to_string(), label: label.to_string() }
+    }
+
+    /// A code such as `stop_loss`, labelled with its own words.
+    pub fn in_words(code: impl Display) -> Choice {
+        Choice::new(&code, words(&code))
     }
 }
 
@@ -80,6 +85,22 @@ pub fn card(title: &str, content: Markup) -> Markup {
 /// A card that the script keeps up to date.
 pub fn live_card(id: &str, title: &str, content: Markup) -> Markup {
     html! { section.card #(id) data-live { h2 { (title) } (content) } }
+}
+
+/// The same, and out of sight while it has nothing to say.
+pub fn live_card_if(is_shown: bool, id: &str, title: &str, content: Markup) -> Markup {
+    html! { section.card #(id) data-live hidden[!is_shown] { h2 { (title) } (content) } }
+}
+
+/// Says so if a summary is older than the database.
+pub fn outdated<A>(summary: &Summary<A>) -> Markup {
+    html! {
+        @if let Some(since) = summary.outdated_since {
+            p.notice.warn data-outdated {
+                "These figures are as of " (since.strftime("%F %T UTC")) ". What has happened since is being added."
+            }
+        }
+    }
 }
 
 /// What stands in the place of a list that has nothing in it.
@@ -146,7 +167,7 @@ pub fn money_badge(account: &Account) -> Markup {
 }
 
 pub fn account_name(account: &Account) -> Markup {
-    html! { span.together { (account.id) " " (money_badge(account)) } }
+    html! { span.account { (account.id) " " (money_badge(account)) } }
 }
 
 pub fn side(side: Side) -> Markup {
@@ -169,6 +190,7 @@ pub fn when(time: Timestamp) -> Markup {
 
 /// A number to two places, with its thousands marked.
 pub fn amount(value: Decimal) -> String {
+    let value = to_cents(value);
     let plain = places(value.abs(), 2);
     let (whole, cents) = plain.split_once('.').unwrap_or((&plain, "00"));
     let groups: Vec<_> = whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
@@ -177,8 +199,23 @@ pub fn amount(value: Decimal) -> String {
 
 /// A gain or a loss, with its sign and its colour.
 pub fn signed(value: Decimal, unit: &str) -> Markup {
+    let value = to_cents(value);
     let class = (!value.is_zero()).then_some(if value > Decimal::ZERO { "up" } else { "down" });
     html! { span class=[class] { @if value > Decimal::ZERO { "+" } (amount(value)) (unit) } }
+}
+
+/// So that what shows as zero has no sign and no colour.
+fn to_cents(value: Decimal) -> Decimal {
+    Money::clamped(value).to_cents().get()
+}
+
+/// A gain or a loss, if it is known.
+pub fn signed_money(value: Option<Money>) -> Markup {
+    value.map_or_else(dash, |value| signed(value.get(), ""))
+}
+
+pub fn in_r(value: Option<Decimal>) -> Markup {
+    value.map_or_else(dash, |r| signed(r, " R"))
 }
 
 pub fn money(value: Money) -> Markup {
@@ -196,6 +233,11 @@ pub fn result(value: Option<Usd>) -> Markup {
 
 pub fn field(label: &str, input: Markup) -> Markup {
     html! { label.field { span { (label) } (input) } }
+}
+
+/// What is wrong with a field, to go under it.
+pub fn fault(cause: &str) -> Markup {
+    html! { span.fault role="alert" { (prose(&sentence(cause))) } }
 }
 
 pub fn hidden(name: &str, value: impl Display) -> Markup {

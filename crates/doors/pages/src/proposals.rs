@@ -6,20 +6,25 @@ use axum::extract::Path;
 use lastword_engine::{
     proposals::summary,
     records::{Account, CondorProposal, Payload, Proposal},
+    views::ProposalOutcome,
 };
 use lastword_gate::{
     ids::ProposalId,
     options::{NetCredit, OptionLeg, Terms},
     proposal::{Approver, ProposalStatus},
 };
-use lastword_views::words::words;
+use lastword_http::Problem;
+use lastword_views::words::{outcomes, words};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use crate::{
-    page::{Page, Posted, Shown, go_to},
+    outcomes::{order_outcome, spread_badge, spread_outcome},
+    page::{Page, Posted, Shown},
     parts::*,
     payoff::payoff,
+    position::path_of,
+    receipt::Receipt,
 };
 
 const PENDING_SHOWN: u32 = 100;
@@ -53,7 +58,10 @@ pub async fn list(page: Page) -> Shown {
         }
     }
     earlier.sort_by_key(|(_, proposal)| Reverse(proposal.created_at));
-    let earlier = earlier.iter().map(|(account, proposal)| earlier_row(&page, account, proposal));
+    let mut rows = Vec::new();
+    for (account, proposal) in earlier.iter().take(EARLIER_SHOWN as usize) {
+        rows.push(earlier_row(&page, account, proposal).await?);
+    }
     let waiting = html! {
         @if pending.is_empty() { (empty("Nothing waits for you. An account on approval asks here before each order.")) }
         @for row in &pending { (row) }
@@ -61,7 +69,7 @@ pub async fn list(page: Page) -> Shown {
     let content = html! {
         (heading("Approvals", "Price and risk are checked again at the moment that you approve."))
         (live_card("pending", "Waiting", waiting))
-        (live_card("answered", "Earlier", table(["Proposal", "Made", "Status"], earlier, "There are none yet.")))
+        (live_card("answered", "The latest that have ended", table(["Proposal", "Made", "Answer", "Order"], rows, "There are none yet.")))
     };
     page.show("Approvals", content)
 }
@@ -73,7 +81,10 @@ pub async fn show(page: Page, Path(id): Path<String>) -> Shown {
         (heading("Approval", account_name(account)))
         section.card.approval.live[connection.is_live()] {
             p.summary { (summary(&proposal, connection)) }
-            div #answer data-live { (buttons(&page, account, &proposal)) }
+            div #answer data-live {
+                (buttons(&page, account, &proposal))
+                @if let Some(outcome) = page.service().outcome_of(&proposal, account).await? { (what_came_of_it(&outcome)) }
+            }
             (details(&proposal.payload))
             @if let Some(setup) = proposal.payload.setup() {
                 p { a href={ "/setups/" (setup) } { "See the setup and its chart" } }
@@ -85,12 +96,18 @@ pub async fn show(page: Page, Path(id): Path<String>) -> Shown {
 
 pub async fn answer(Path(id): Path<String>, Posted(page, AnswerForm { answer }): Posted<AnswerForm>) -> Shown {
     let id = ProposalId::new(id);
+    let service = page.service();
     let answered = match answer {
-        Answer::Approve => page.service().confirm(&page.accounts, &id, Approver::Owner).await?,
-        Answer::Reject => page.service().reject(&page.accounts, &id).await?,
-        Answer::Reprice => page.service().reprice(&page.accounts, &id).await?,
+        Answer::Approve => service.confirm(&page.accounts, &id, Approver::Owner).await?,
+        Answer::Reject => service.reject_as_owner(&page.accounts, &id).await?,
+        Answer::Reprice => service.reprice(&page.accounts, &id).await?,
     };
-    go_to(&format!("/proposals/{}", answered.standing.id))
+    let done = match answer {
+        Answer::Approve => "Approved. This page follows the order.",
+        Answer::Reject => "Rejected. Nothing was ordered.",
+        Answer::Reprice => "This is a new proposal, at the present price.",
+    };
+    page.go_on(&format!("/proposals/{}", answered.standing.id), Receipt::done(done))
 }
 
 pub fn pending_row(page: &Page, account: &Account, proposal: &Proposal) -> Markup {
@@ -103,13 +120,36 @@ pub fn pending_row(page: &Page, account: &Account, proposal: &Proposal) -> Marku
     }
 }
 
-fn earlier_row(page: &Page, account: &Account, proposal: &Proposal) -> [Markup; 3] {
+async fn earlier_row(page: &Page, account: &Account, proposal: &Proposal) -> Result<[Markup; 4], Problem> {
     let summary = summary(proposal, &account.settings.connection);
-    [
+    let order = match page.service().outcome_of(proposal, account).await? {
+        Some(ProposalOutcome::Order(order)) => order_outcome(&order.live),
+        Some(ProposalOutcome::Spreads(orders)) => orders.last().map_or_else(dash, spread_badge),
+        None => dash(),
+    };
+    Ok([
         html! { a.long href={ "/proposals/" (proposal.standing.id) } { (summary) } },
         when(proposal.created_at),
-        status_badge(page.service().status_of(proposal, account)),
-    ]
+        status_badge(proposal, page.service().status_of(proposal, account)),
+        order,
+    ])
+}
+
+fn what_came_of_it(outcome: &ProposalOutcome) -> Markup {
+    match outcome {
+        ProposalOutcome::Order(order) => html! {
+            p #outcome { "The order: " (order_outcome(&order.live)) " " a href=(path_of(&order.live)) { "See it" } }
+            @for alert in &order.live.state.alerts { p.notice.warn { (prose(&alert.message)) } }
+        },
+        ProposalOutcome::Spreads(orders) => html! {
+            div.stack.tight #outcome {
+                @for order in orders { p { (spread_outcome(order)) } }
+                @if let Some(filled) = orders.iter().find(|order| !order.is_live() && order.filled_qty() > 0) {
+                    p { a href={ "/condors/positions/" (filled.position) } { "See the position" } }
+                }
+            }
+        },
+    }
 }
 
 fn buttons(page: &Page, account: &Account, proposal: &Proposal) -> Markup {
@@ -132,10 +172,7 @@ fn buttons(page: &Page, account: &Account, proposal: &Proposal) -> Markup {
     html! {
         div.row.spread {
             (page.form(&page.path, "row", choices))
-            @if is_pending { (countdown(page, account, proposal)) } @else { (status_badge(status)) }
-        }
-        @if status == ProposalStatus::Confirmed {
-            p.muted { "Confirmed is not filled: " a href="/" { "the overview" } " shows what came of it." }
+            @if is_pending { (countdown(page, account, proposal)) } @else { (status_badge(proposal, status)) }
         }
     }
 }
@@ -210,8 +247,10 @@ fn legs(terms: &Terms) -> Vec<OptionLeg> {
     }
 }
 
-fn status_badge(status: ProposalStatus) -> Markup {
-    badge(if status == ProposalStatus::Confirmed { Tone::Good } else { Tone::Warn }, status)
+/// It is never green, since a yes is not yet a fill.
+fn status_badge(proposal: &Proposal, status: ProposalStatus) -> Markup {
+    let tone = if status == ProposalStatus::Expired { Tone::Warn } else { Tone::Plain };
+    badge(tone, outcomes::proposal_status(proposal, status))
 }
 
 /// The time that is left. The script counts down from the server's figure, so a phone's own clock does not matter.

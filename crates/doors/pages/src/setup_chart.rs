@@ -1,4 +1,4 @@
-//! What the setup's chart draws. The script in `assets/chart.js` only lays it out.
+//! The chart of a setup: its point of interest, its three plans, and the whole of its trade.
 
 use std::ops::Range;
 
@@ -6,26 +6,27 @@ use jiff::Timestamp;
 use lastword_engine::{
     records::StoreError,
     service::Service,
-    timeline::{Detail, PlanStory, Plans, Timeline},
+    timeline::{Detail, PlanStory, Timeline},
 };
-use lastword_gate::{bracket::Bracket, manage::TargetStatus, units::Price};
+use lastword_gate::manage::TargetStatus;
 use lastword_market::{
-    Candle,
+    Calendar, Candle, Timeframe,
     setup::{ConfirmedSetup, PoiState},
-    signal::FrozenContext,
 };
 use lastword_perps::Happened;
-use lastword_views::{numbers::float, words::words};
+use lastword_views::words::words;
 use maud::{Markup, html};
-use serde_json::{Value, json};
 
-use crate::parts::empty;
+use crate::{
+    chart::{Chart, Line, Mark, Plan, Zone, candle, number},
+    parts::empty,
+};
 
 const CANDLES_BEFORE: i32 = 300;
 const CANDLES_AFTER_THE_END: i32 = 100;
-const MOST_CANDLES_AFTER: i32 = 1_200;
+/// A longer trade is drawn in longer candles.
+const MOST_CANDLES: usize = 1_000;
 
-/// Each class in the style sheet, with its name in the legend.
 const LEGEND: [(&str, &str); 6] = [
     ("baseline", "Baseline"),
     ("proposed", "Proposed"),
@@ -35,108 +36,102 @@ const LEGEND: [(&str, &str); 6] = [
     ("armed", "Management target"),
 ];
 
+/// `is_live` says that an order of it has not ended. `first_lines` are drawn with the setup's own.
 pub async fn chart(
     service: &Service,
     timeline: &Timeline,
-    context: &FrozenContext,
-    plans: &Plans,
+    is_live: bool,
+    first_lines: Vec<Line>,
 ) -> Result<Markup, StoreError> {
     let setup = &timeline.evaluation;
-    let candles = service.candles_around(setup, span(timeline)).await?;
-    if candles.is_empty() {
+    let candles = service.candles_around(setup, span(timeline, is_live)).await?;
+    let Some((context, plans)) = timeline.context().zip(timeline.plans()).filter(|_| !candles.is_empty()) else {
         return Ok(empty("No candles were kept for this setup."));
-    }
-    let poi = context.setup().map(|ConfirmedSetup { poi, .. }| {
-        json!({
-            "from": poi.reached(PoiState::Identified).unwrap_or(setup.at).as_second(),
-            "bottom": number(poi.bottom),
-            "top": number(poi.top),
-            "label": format!("{} {}", poi.timeframe, words(poi.level_type)),
-        })
-    });
-    let data = json!({
-        "candles": Value::from_iter(candles.iter().map(candle)),
-        "places": context.precision,
-        "at": setup.at.as_second(),
-        "entry": number(setup.entry),
-        "poi": poi,
-        "plans": [
-            plan("baseline", "Baseline", Some(plans.baseline)),
-            plan("proposed", "Proposed", plans.proposed),
-            plan("applied", "Applied", plans.applied),
+    };
+    let (timeframe, candles) = few_enough(candles, setup.timeframe);
+    let zone = |ConfirmedSetup { poi, .. }: &ConfirmedSetup| Zone {
+        kind: "poi",
+        label: format!("{} {}", poi.timeframe, words(poi.level_type)),
+        from: poi.reached(PoiState::Identified).unwrap_or(setup.at).as_second(),
+        to: Some(setup.at.as_second()),
+        bottom: number(poi.bottom),
+        top: number(poi.top),
+    };
+    let chart = Chart {
+        candles: candles.iter().map(|it| candle(it.open_time, [it.open, it.high, it.low, it.close])).collect(),
+        places: context.precision,
+        price: number(setup.entry),
+        at: Some(setup.at.as_second()),
+        is_live,
+        zones: context.setup().map(zone).into_iter().collect(),
+        plans: vec![
+            Plan::new("baseline", "Baseline", Some(plans.baseline)),
+            Plan::new("proposed", "Proposed", plans.proposed),
+            Plan::new("applied", "Applied", plans.applied),
         ],
-        "levels": ([cited_levels(timeline), armed_levels(timeline)].concat()),
-        "marks": marks(timeline),
-    });
-    let description = "Candles with the three plans. Drag or use the arrow keys to pan, \
-                       and scroll or use plus and minus to zoom.";
+        lines: first_lines.into_iter().chain(cited_levels(timeline)).chain(armed_levels(timeline)).collect(),
+        marks: marks(timeline),
+    };
     Ok(html! {
-        div.row.spread {
-            p.legend { @for (class, name) in LEGEND { span class=(class) { (name) } } }
-            div.segments {
-                button type="button" data-chart-key="-" aria-label="Zoom out" { "−" }
-                button type="button" data-chart-key="+" aria-label="Zoom in" { "+" }
-                button type="button" data-chart-key="0" aria-label="Reset the view" { "Reset" }
-            }
-        }
-        p.readout aria-live="off" {}
-        div.chart #chart data-chart=(data) tabindex="0" role="img" aria-label=(description) {}
+        (chart.show(&format!("{timeframe} candles with the three plans"), &LEGEND))
+        @if timeframe != setup.timeframe { p.muted { "It is drawn in " (timeframe) " candles, so that all of it fits." } }
     })
 }
 
-/// From well before the setup to a little after its last event.
-fn span(timeline: &Timeline) -> Range<Timestamp> {
+/// From well before the setup to a little after its last event, or while it is live, to the latest candle.
+fn span(timeline: &Timeline, is_live: bool) -> Range<Timestamp> {
     let confirmed_at = timeline.evaluation.at;
     let candle = timeline.evaluation.timeframe.duration();
     let last_event = timeline.events.iter().map(|step| step.at).max().unwrap_or(confirmed_at);
-    let end = (last_event + candle * CANDLES_AFTER_THE_END).min(confirmed_at + candle * MOST_CANDLES_AFTER);
+    let end = if is_live { Timestamp::MAX } else { last_event + candle * CANDLES_AFTER_THE_END };
     confirmed_at - candle * CANDLES_BEFORE..end
 }
 
-fn candle(&Candle { open_time, open, high, low, close, .. }: &Candle) -> Value {
-    json!([open_time.as_second(), number(open), number(high), number(low), number(close)])
-}
-
-fn plan(kind: &str, label: &str, levels: Option<Bracket>) -> Value {
-    json!({
-        "kind": kind,
-        "label": label,
-        "stop": levels.map(|levels| number(levels.stop_loss)),
-        "target": levels.map(|levels| number(levels.take_profit)),
-    })
+/// The same candles, joined into the shortest timeframe in which they fit a chart.
+fn few_enough(candles: Vec<Candle>, own: Timeframe) -> (Timeframe, Vec<Candle>) {
+    let seconds = |timeframe: Timeframe| timeframe.duration().as_secs().unsigned_abs() as usize;
+    let fits = |longer: &Timeframe| {
+        seconds(*longer).is_multiple_of(seconds(own)) && candles.len() * seconds(own) <= MOST_CANDLES * seconds(*longer)
+    };
+    let timeframe = Timeframe::ALL.into_iter().find(fits).unwrap_or(Timeframe::D1);
+    if timeframe == own {
+        return (own, candles);
+    }
+    let period = |candle: &Candle| Calendar::Utc.period(timeframe, candle.open_time).start;
+    let join = |parts: &[Candle]| {
+        let mut whole = *parts.first()?;
+        parts[1..].iter().for_each(|later| whole.extend(later));
+        Some(whole)
+    };
+    (timeframe, candles.chunk_by(|one, next| period(one) == period(next)).filter_map(join).collect())
 }
 
 /// The levels that the planner cited. Each is drawn where its tool put it, whatever the answer claimed.
-fn cited_levels(timeline: &Timeline) -> Vec<Value> {
+fn cited_levels(timeline: &Timeline) -> Vec<Line> {
     let Some(PlanStory { proposal: Some(answer), run: Some(run), .. }) = timeline.plan() else { return Vec::new() };
     let legs = answer.stop_loss.iter().chain(&answer.take_profit);
     let cited = legs.filter_map(|leg| run.evidence.iter().find(|level| level.id == leg.level_id));
-    cited.map(|it| level("cited", it.price, format!("{} {}", it.timeframe, words(&it.level_type)))).collect()
+    cited.map(|it| Line::new("cited", it.price, format!("{} {}", it.timeframe, words(&it.level_type)))).collect()
 }
 
-fn armed_levels(timeline: &Timeline) -> Vec<Value> {
+fn armed_levels(timeline: &Timeline) -> impl Iterator<Item = Line> {
     let armed = timeline.targets.iter().filter(|target| target.status != TargetStatus::Inactive);
-    armed.filter_map(|it| Some(level("armed", it.landmark.price()?, format!("reassess: {}", it.status)))).collect()
-}
-
-fn level(kind: &str, price: Price, label: String) -> Value {
-    json!({"kind": kind, "price": number(price), "label": label})
+    armed.filter_map(|it| Some(Line::new("armed", it.landmark.price()?, format!("reassess: {}", it.status))))
 }
 
 /// Fills, moved stops and closes. Accounts that did the same thing at the same time share a mark.
-fn marks(timeline: &Timeline) -> Vec<Value> {
+fn marks(timeline: &Timeline) -> Vec<Mark> {
     let first_stop = timeline.plan().and_then(|plan| plan.applied.stop_loss);
-    let mark =
-        |at: Timestamp, price, label: &str| json!({"at": at.as_second(), "price": number(price), "label": label});
     let mut marks = Vec::new();
-    for step in &timeline.events {
+    // The close comes first, so that its label finds room.
+    for step in timeline.events.iter().rev() {
         let Detail::Other(what) = &step.detail else { continue };
         let mark = match what.as_ref() {
-            Happened::Filled(fill) => mark(fill.at, fill.price, "filled"),
+            Happened::Filled(fill) => Mark::new(fill.at, fill.price, "filled"),
             Happened::StopConfirmed { stop_loss } if Some(*stop_loss) != first_stop => {
-                mark(step.at, *stop_loss, "stop moved")
+                Mark::new(step.at, *stop_loss, "stop moved")
             }
-            Happened::Closed(trade) => mark(trade.closed_at, trade.exit_price, &words(trade.exit_reason)),
+            Happened::Closed(trade) => Mark::new(trade.closed_at, trade.exit_price, words(trade.exit_reason)),
             _ => continue,
         };
         if !marks.contains(&mark) {
@@ -146,6 +141,19 @@ fn marks(timeline: &Timeline) -> Vec<Value> {
     marks
 }
 
-fn number(price: Price) -> f64 {
-    float(price.get())
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_trade_is_drawn_whole_in_longer_candles() {
+        let five_minutes = |place: i32| {
+            let price = (100 + place).to_string().parse().unwrap();
+            Candle::new(Timestamp::UNIX_EPOCH + Timeframe::M5.duration() * place, [price; 4], None).unwrap()
+        };
+        let (timeframe, joined) = few_enough((0..5_000).map(five_minutes).collect(), Timeframe::M5);
+        assert_eq!(timeframe, Timeframe::M30);
+        assert_eq!([joined[0].open, joined[joined.len() - 1].close], [five_minutes(0).open, five_minutes(4_999).close]);
+        assert_eq!(few_enough((0..1_000).map(five_minutes).collect(), Timeframe::M5).0, Timeframe::M5);
+    }
 }

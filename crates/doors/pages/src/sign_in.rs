@@ -9,14 +9,14 @@ use axum::{
     response::{AppendHeaders, IntoResponse, Redirect},
 };
 use lastword_engine::{records::CredentialKind, users::Issued};
-use lastword_http::{App, fields};
-use maud::html;
+use lastword_http::{App, Problem, fields};
+use maud::{Markup, html};
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 
 use crate::{
     layout::plain,
-    page::{NoFields, Posted, Shown},
+    page::{NoFields, Posted, Shown, is_our_page},
     parts::{field, hidden},
 };
 
@@ -29,6 +29,7 @@ struct Given {
     token: String,
     name: String,
     password: String,
+    again: String,
     next: String,
 }
 
@@ -79,13 +80,12 @@ pub async fn set_up_form(State(app): State<App>, RawQuery(query): RawQuery) -> S
         input name="name" value=[invited.as_ref()] readonly[invited.is_some()]
             autocomplete="username" autocapitalize="none" required;
     };
-    let password = html! { input type="password" name="password" minlength="10" autocomplete="new-password" required; };
     let content = html! {
         @if invited.is_none() { p.muted { "They are an admin, and own the accounts that exist already." } }
         form.stack method="post" action="/set-up" {
             (hidden("token", token))
             (field("Name", name))
-            (field("Password, of 10 characters or more", password))
+            (new_password_fields())
             button.primary { "Save and sign in" }
         }
     };
@@ -98,9 +98,24 @@ pub async fn set_up(
     headers: HeaderMap,
     body: Bytes,
 ) -> Shown {
-    let Given { token, name, password, .. } = fields(&body)?;
+    let Given { token, name, password, again, .. } = fields(&body)?;
+    require_same(&password, &again)?;
     let session = app.set_up(from.ip(), &token, &name, &password.into()).await?;
     signed_in(&app, &headers, session, "/").await
+}
+
+/// The fields `password` and `again`.
+pub fn new_password_fields() -> Markup {
+    let input =
+        |name: &str| html! { input type="password" name=(name) minlength="10" autocomplete="new-password" required; };
+    html! {
+        (field("New password, of 10 characters or more", input("password")))
+        (field("The same again", input("again")))
+    }
+}
+
+pub fn require_same(password: &str, again: &str) -> Result<(), Problem> {
+    if password == again { Ok(()) } else { Err(Problem::invalid("the two passwords differ").at("again")) }
 }
 
 pub async fn sign_out(headers: HeaderMap, Posted(page, NoFields {}): Posted<NoFields>) -> Shown {
@@ -135,10 +150,4 @@ fn secure_flag(app: &App, headers: &HeaderMap) -> &'static str {
     let says_https = |name: &str| headers.get(name).is_some_and(|value| value.as_bytes().starts_with(b"https"));
     let is_https = app.address.starts_with("https") || says_https("x-forwarded-proto") || says_https("origin");
     if is_https { "; Secure" } else { "" }
-}
-
-/// Whether a path stays on this site. A browser reads `//` or a backslash as the start of another host.
-fn is_our_page(path: &str) -> bool {
-    let is_plain = path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
-    is_plain && path.starts_with('/') && !path.starts_with("//")
 }

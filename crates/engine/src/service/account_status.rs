@@ -1,13 +1,22 @@
 //! How one account stands, from the database alone.
 
 use jiff::{SignedDuration, Timestamp};
-use lastword_gate::{account::DayStart, ids::MarketId, names::Venue, options::SpreadOrder, units::Money};
+use lastword_gate::{
+    account::DayStart,
+    ids::MarketId,
+    names::Venue,
+    options::{SpreadOrder, Usd},
+    units::Money,
+};
+use lastword_options::Position;
 use lastword_perps::account::midnight_before;
 use lastword_store::{Account, Proposal, StoreError, StoredSignal};
+use lastword_venues::paper::PaperOptions;
 
 use super::{Service, Status};
 use crate::{
     clock::Clock,
+    journal::ALL_TIME,
     options::CondorStrays,
     readings::AccountCheck,
     views::{MarkedCondor, ShownOrder},
@@ -33,9 +42,48 @@ pub struct AccountStatus {
     /// Those that are still working.
     pub condor_orders: Vec<SpreadOrder>,
     pub condor_strays: CondorStrays,
+    /// `None` until it has held something on the options desk.
+    pub options: Option<OptionsStanding>,
     pub pending: Vec<Proposal>,
     /// How many of its signals were refused in the last day, with the latest of them.
     pub refused_signals: Option<(u64, StoredSignal)>,
+}
+
+/// An account on the options desk, where a paper one has cash of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct OptionsStanding {
+    /// A position that has no mark counts at its worst. `None` at a broker, whose one equity covers both desks.
+    pub paper_equity: Option<Usd>,
+    pub realised_today: Usd,
+}
+
+/// What some open positions have made so far.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct OpenResult {
+    pub positions: usize,
+    /// How many of them have no recent price.
+    pub unpriced: usize,
+    of_the_priced: Money,
+}
+
+impl OpenResult {
+    /// `None` unless it covers every position.
+    pub fn total(&self) -> Option<Money> {
+        (self.unpriced == 0).then_some(self.of_the_priced)
+    }
+}
+
+/// From each position's own result, where that is known.
+impl FromIterator<Option<Money>> for OpenResult {
+    fn from_iter<I: IntoIterator<Item = Option<Money>>>(results: I) -> OpenResult {
+        let mut open = OpenResult::default();
+        for result in results {
+            open.positions += 1;
+            open.unpriced += usize::from(result.is_none());
+            open.of_the_priced += result.unwrap_or_default();
+        }
+        open
+    }
 }
 
 impl Service {
@@ -60,7 +108,9 @@ impl Service {
         let day = account.start_of(midnight).or(first_seen);
         let condor_strays = self.store.reading(account.id.as_str()).await?.unwrap_or_default();
         let refused_signals = self.store.refused_signals(&account.id, self.now() - REFUSAL_IS_NEWS_FOR).await?;
+        let options = self.options_standing(&account, &condors, midnight).await?;
         Ok(AccountStatus {
+            options,
             refused_signals,
             account,
             check,
@@ -74,6 +124,26 @@ impl Service {
         })
     }
 
+    async fn options_standing(
+        &self,
+        account: &Account,
+        open: &[MarkedCondor],
+        midnight: Timestamp,
+    ) -> Result<Option<OptionsStanding>, StoreError> {
+        if open.is_empty() && self.store.closed_positions(&account.id, ALL_TIME, 1).await?.is_empty() {
+            return Ok(None);
+        }
+        let closed_today = self.store.closed_positions(&account.id, midnight..Timestamp::MAX, u32::MAX).await?;
+        let realised_today = closed_today.iter().map(|position| position.result().unwrap_or(worst_of(position))).sum();
+        if account.settings.connection.venue() != Venue::Paper {
+            return Ok(Some(OptionsStanding { paper_equity: None, realised_today }));
+        }
+        let realised = self.store.begin().await?.realised_on_condors(&account.id).await?;
+        let unrealised = open.iter().map(|condor| condor.pnl().unwrap_or(worst_of(&condor.position))).sum();
+        let paper_equity = Some(PaperOptions::STARTING_CASH + realised + unrealised);
+        Ok(Some(OptionsStanding { paper_equity, realised_today }))
+    }
+
     /// The reconciler's last read. A paper account's venue is this database, so that one is read now.
     async fn latest_check(&self, account: &Account, now: Timestamp) -> Result<Option<AccountCheck>, StoreError> {
         let Some(paper) = self.member(account).filter(|member| member.paper.is_some()) else {
@@ -84,7 +154,21 @@ impl Service {
     }
 }
 
+fn worst_of(position: &Position) -> Usd {
+    -position.held.max_loss() - position.fees
+}
+
 impl AccountStatus {
+    /// What each open perpetual or stock has made at its last price, before costs.
+    pub fn open_perpetuals(&self) -> impl Iterator<Item = Option<Money>> {
+        self.orders.iter().filter(|order| order.live.is_open()).map(ShownOrder::unrealised)
+    }
+
+    /// What each position on the options desk has made at its last mark, after fees.
+    pub fn open_options(&self) -> impl Iterator<Item = Option<Money>> {
+        self.condors.iter().map(|condor| Some(Money::clamped(condor.pnl()?.to_decimal())))
+    }
+
     /// How much more can be lost today before entries stop.
     pub fn loss_budget_left(&self) -> Option<Money> {
         let allowed = self.account.settings.limits.daily_loss_allowed(self.day?);

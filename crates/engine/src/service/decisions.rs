@@ -54,6 +54,17 @@ impl Service {
         Ok(self.proposal(accounts, id).await?.0)
     }
 
+    /// The owner's no. Its status is that of a proposal that was withdrawn, and `answered_by` tells the two apart.
+    pub async fn reject_as_owner(&self, accounts: &[Account], id: &ProposalId) -> Result<Proposal, Refusal> {
+        let (_, account) = self.proposal(accounts, id).await?;
+        let mut locked = self.store.lock_account(&account.id).await?;
+        proposals::cancel_under(&mut locked, id, self.clock_of(account).now()).await?;
+        locked.tx.mark_rejected(id).await?;
+        locked.tx.commit().await?;
+        Ok(self.proposal(accounts, id).await?.0)
+    }
+
+    /// An agent's no.
     pub async fn reject(&self, accounts: &[Account], id: &ProposalId) -> Result<Proposal, Refusal> {
         let (_, account) = self.proposal(accounts, id).await?;
         proposals::cancel(&self.store, &account.id, id, &self.clock_of(account)).await?;

@@ -34,11 +34,12 @@ use crate::{
     paper::Prices,
     perps::Agents,
     settings::Settings,
+    summaries::Summaries,
 };
 
 pub(crate) use self::nodes::Pulse;
 pub use self::{
-    account_status::AccountStatus,
+    account_status::{AccountStatus, OpenResult, OptionsStanding},
     controls::{CurrentMode, ModeChange, ModeSource},
     halts::StillOpen,
     positions::{Patience, PositionChange},
@@ -65,6 +66,7 @@ pub struct Service {
     /// For each market that is traded: wakes its signal worker, if that runs in this process.
     pub(crate) signal_alarms: BTreeMap<MarketId, Arc<Notify>>,
     pub(crate) read_env: ReadEnv,
+    pub(crate) summaries: Summaries,
     roster: Mutex<Roster>,
 }
 
@@ -90,6 +92,7 @@ impl Service {
             agents: Agents::default(),
             pulse: watch::Sender::new(None),
             read_env,
+            summaries: Summaries::default(),
             roster: Mutex::default(),
         }
     }

@@ -39,7 +39,9 @@ impl Status {
 impl Service {
     /// How the service and these accounts stand. Of any other account, it says nothing.
     pub async fn status(&self, accounts: Vec<Account>) -> Result<Status, StoreError> {
-        let Survey { mut health, watched } = self.survey().await?;
+        let survey = self.survey().await?;
+        let feeds = self.feeds_of(&survey).await?;
+        let Survey { mut health, watched } = survey;
         let now = self.now();
         let is_visible = |id| accounts.iter().any(|own| own.id == id);
         health.workers.retain(|worker| worker.account.clone().is_none_or(is_visible));
@@ -49,16 +51,13 @@ impl Service {
             health,
             mode: self.mode().await,
             halt: self.store.service_halt().await?,
-            feeds: self.store.readings().await?,
+            feeds,
             spend_today: Vec::new(),
             accounts: Vec::new(),
             faults: Vec::new(),
             notes: Vec::new(),
             why_nothing_traded: Vec::new(),
         };
-        if status.health.nodes() > 0 {
-            status.feeds.retain(|feed| watched.contains(&feed.market));
-        }
         for role in Role::ALL {
             status.spend_today.push((role, self.store.spend(role, now).await?));
         }
@@ -73,6 +72,41 @@ impl Service {
             status.why_nothing_traded = self.why_nothing_traded(&status, &watched).await?;
         }
         Ok(status)
+    }
+
+    /// The feeds that a page should show: those that some node watches, or with no node running, all that were.
+    pub async fn watched_feeds(&self) -> Result<Vec<Feed>, StoreError> {
+        self.feeds_of(&self.survey().await?).await
+    }
+
+    /// A sentence for each reason for which what the database holds may no longer be true of the world.
+    pub async fn staleness(&self) -> Result<Vec<String>, StoreError> {
+        if !self.is_live() {
+            return Ok(Vec::new());
+        }
+        let survey = self.survey().await?;
+        let mut reasons = survey.health.faults_of_the_service();
+        let mut unread = survey.health.unread_markets();
+        let feeds = self.feeds_of(&survey).await?;
+        unread.extend(feeds.iter().filter(|feed| feed.is_stale(self.now())).map(|feed| &feed.market));
+        for market in unread {
+            let last_close = feeds.iter().find(|feed| feed.market == *market).and_then(|feed| feed.last_close);
+            reasons.push(match last_close {
+                Some(at) => {
+                    format!("{market} is not being read. Its last candle closed at {}.", at.strftime("%F %R UTC"))
+                }
+                None => format!("{market} is not being read, and has given no candle yet."),
+            });
+        }
+        Ok(reasons)
+    }
+
+    async fn feeds_of(&self, survey: &Survey) -> Result<Vec<Feed>, StoreError> {
+        let mut feeds = self.store.readings::<Feed>().await?;
+        if survey.health.nodes() > 0 {
+            feeds.retain(|feed| survey.watched.contains(&feed.market));
+        }
+        Ok(feeds)
     }
 
     /// The failure of each role's last run, unless the settings have since named another model.

@@ -1,5 +1,6 @@
 //! People and their credentials: who is calling, and whose accounts they may see.
 
+mod chats;
 mod credentials;
 mod passwords;
 mod secrets;
@@ -12,7 +13,10 @@ use secrecy::SecretString;
 use self::secrets::password_hash;
 use crate::service::Service;
 
-pub use self::credentials::Issued;
+pub use self::{chats::LinkedChat, credentials::Issued};
+
+const OWNER_IS_DISABLED: &str = "its owner is disabled";
+const OWNER_WAS_DISABLED: &str = "its owner was disabled for a time, and has not resumed it";
 
 /// Why something could not be done to a user or a credential.
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +31,8 @@ pub enum UserError {
     WrongPassword,
     #[error("this link has been used, has expired, or was never valid")]
     BadLink,
+    #[error("this chat is linked to another user, who has to unlink it first")]
+    ChatTaken,
     #[error("{0}")]
     Failed(String),
     #[error(transparent)]
@@ -68,13 +74,6 @@ pub struct Users<'a, D = Service> {
 pub struct UserChange {
     pub admin: Option<bool>,
     pub disabled: Option<bool>,
-}
-
-/// A user whom a message can reach.
-pub struct LinkedChat {
-    /// Their Telegram id, which is also that of their private chat.
-    pub id: i64,
-    pub user: User,
 }
 
 impl Service {
@@ -146,10 +145,15 @@ impl<D: HasStore> Users<'_, D> {
         if (disabled || !admin) && !self.all().await?.iter().any(is_another_admin) {
             return Err(UserError::Invalid("that would leave no admin".into()));
         }
-        if disabled {
-            for account in self.store().accounts_of(&user.name).await? {
-                self.store().set_halt(Some(&account.id), Some("its owner is disabled"), &self.actor(by)).await?;
-            }
+        for account in self.store().accounts_of(&user.name).await? {
+            let reason = if disabled && !account.has_own_halt {
+                OWNER_IS_DISABLED
+            } else if !disabled && account.halt.as_deref() == Some(OWNER_IS_DISABLED) {
+                OWNER_WAS_DISABLED
+            } else {
+                continue;
+            };
+            self.store().set_halt(Some(&account.id), Some(reason), &self.actor(by)).await?;
         }
         let mut tx = self.store().begin().await?;
         tx.set_standing(&user.name, admin, disabled).await?;
@@ -160,20 +164,6 @@ impl<D: HasStore> Users<'_, D> {
         tx.control(&self.actor(by), None, Control::UserChanged { user: user.name.clone(), admin, disabled })?;
         tx.commit().await?;
         self.find(name).await
-    }
-
-    /// Links a user's Telegram chat, or with no id ends the link.
-    pub async fn link_telegram(&self, user: &UserName, id: Option<i64>) -> Result<(), UserError> {
-        let mut tx = self.store().begin().await?;
-        tx.set_telegram(user, id).await?;
-        tx.control(&self.actor(Some(user)), None, Control::TelegramChanged { linked: id.is_some() })?;
-        Ok(tx.commit().await?)
-    }
-
-    /// The chats of the users who are not disabled.
-    pub async fn linked_chats(&self) -> Result<Vec<LinkedChat>, UserError> {
-        let users = self.all().await?.into_iter().filter(|user| !user.is_disabled);
-        Ok(users.filter_map(|user| Some(LinkedChat { id: user.telegram_id?, user })).collect())
     }
 
     /// Who acts, for the audit log. With no user it is the machine's owner.

@@ -5,7 +5,7 @@ use lastword_store::{Control, CredentialKind, HasStore, User};
 use secrecy::SecretString;
 
 use super::{
-    UserError, Users,
+    Issued, UserError, Users,
     secrets::{password_hash, password_matches, token_hash},
     user_name,
 };
@@ -21,6 +21,19 @@ impl<D: HasStore> Users<'_, D> {
         tx.set_telegram(user, None).await?;
         tx.control(&self.actor(Some(user)), None, Control::PasswordSet)?;
         Ok(tx.commit().await?)
+    }
+
+    /// Issues the link with which a user who has lost their password chooses another. The old one works until then.
+    pub async fn offer_reset(&self, name: &str, by: &UserName) -> Result<Issued, UserError> {
+        let user = self.find(name).await?;
+        if user.is_disabled {
+            return Err(UserError::Invalid(format!("{} is disabled; enable them first", user.name)));
+        }
+        let mut tx = self.store().begin().await?;
+        tx.remove_links(&user.name, CredentialKind::SetUpLink).await?;
+        tx.control(&self.actor(Some(by)), None, Control::PasswordResetOffered { user: user.name.clone() })?;
+        tx.commit().await?;
+        self.issue_link(CredentialKind::SetUpLink, Some(&user.name)).await
     }
 
     /// The user, if this is their password.
@@ -68,6 +81,7 @@ impl<D: HasStore> Users<'_, D> {
         tx.set_password(&name, &hash).await?;
         // An earlier link for the same user must not be able to replace this password.
         tx.remove_credentials(&name, true).await?;
+        tx.set_telegram(&name, None).await?;
         tx.control(&actor, None, Control::PasswordSet)?;
         tx.commit().await?;
         self.find(name.as_str()).await

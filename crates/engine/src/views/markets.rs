@@ -14,7 +14,7 @@ use lastword_market::{
     outside::names_symbol,
     setup::{ClosedBar, LivePoi, NamedLevel, Outlook},
 };
-use lastword_store::{Account, Connection, Reading, StoreError};
+use lastword_store::{Account, Connection, Reading, Store, StoreError};
 use serde::{Deserialize, Serialize};
 
 use crate::{leases::Lease, readings::TIME_TO_RECORD_A_CANDLE, service::Service};
@@ -48,6 +48,15 @@ pub struct ListedMarket {
     pub id: MarketId,
     /// Or else why it cannot be shown.
     pub current: Result<CurrentMarket, Refusal>,
+}
+
+/// A market as it was last published, however long ago. It is for a person, who is told how old it is.
+pub struct ShownMarket {
+    pub outlook: Outlook,
+    /// The latest price that the service has read, which is no older than the latest close.
+    pub last_price: Quote,
+    /// Whether a later candle should have come by now.
+    pub is_behind: bool,
 }
 
 /// Which levels to give. What it does not name can be anything.
@@ -114,6 +123,23 @@ impl Service {
         }
     }
 
+    /// `None` until the market has warmed up.
+    pub async fn shown_market(&self, id: &MarketId) -> Result<Option<ShownMarket>, StoreError> {
+        let Some(PublishedMarket { outlook, .. }) = self.store.reading(&id.to_string()).await? else { return Ok(None) };
+        Ok(Some(ShownMarket {
+            last_price: self.last_price_since_close(&outlook).await?,
+            is_behind: self.is_live() && is_behind(&outlook, self.now()),
+            outlook,
+        }))
+    }
+
+    async fn last_price_since_close(&self, outlook: &Outlook) -> Result<Quote, StoreError> {
+        let at_close = outlook.last_close();
+        let mark = self.prices.of(&outlook.market.symbol).await?;
+        let later = mark.filter(|mark| mark.venue == outlook.market.venue && mark.quote.at > at_close.at);
+        Ok(later.map_or(at_close, |mark| mark.quote))
+    }
+
     /// Stores a market's outlook, for [`Service::markets`] in every process.
     pub(crate) async fn publish_market(&self, outlook: Outlook) -> Result<(), StoreError> {
         let mut followed_by = vec![Venue::Bybit, Venue::Okx, Venue::Alpaca, Venue::Paper];
@@ -140,16 +166,18 @@ impl Service {
     async fn if_current(&self, outlook: Outlook) -> Result<CurrentMarket, Refusal> {
         let now = self.now();
         let market = &outlook.market;
-        let at_close = outlook.last_close();
         if is_behind(&outlook, now) {
             let cause = format!("{market} has fallen behind: its last candle closed at {}", outlook.closed_at);
             return Err(RefusalCode::Stale.because(cause, "Try again later; `lastword status` says why."));
         }
-        let mark = self.prices.of(&market.symbol).await?;
-        let later = mark.filter(|mark| mark.venue == market.venue && mark.quote.at > at_close.at);
-        let last_price = later.map_or(at_close, |mark| mark.quote);
+        let last_price = self.last_price_since_close(&outlook).await?;
         Ok(CurrentMarket { is_open: market.venue.is_open_at(now), is_saved: false, last_price, outlook })
     }
+}
+
+/// Leaves a replayed market's last outlook for the dashboard. No account can trade on it.
+pub async fn publish_replayed_market(store: &Store, outlook: Outlook) -> Result<(), StoreError> {
+    store.put_reading(&outlook.market.to_string(), &PublishedMarket { outlook, followed_by: Vec::new() }).await
 }
 
 /// The subject of the reading that holds an account's saved market. No market's id looks like it.

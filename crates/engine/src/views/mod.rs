@@ -3,9 +3,11 @@
 //! A method that takes accounts says nothing of any other. See also `timeline`, and `Service::status`.
 
 mod accounts;
+mod chats;
 mod condors;
-mod journal;
 mod markets;
+mod model_costs;
+mod notices;
 mod orders;
 mod perpetuals;
 mod proposals;
@@ -13,10 +15,13 @@ mod setups;
 
 pub(crate) use self::markets::{PublishedMarket, saved_for};
 pub use self::{
+    chats::AskedInChat,
     condors::MarkedCondor,
-    journal::{ClosedTrades, ModelCosts, RoleSpend},
-    markets::{CurrentMarket, LevelFilter, ListedMarket},
+    markets::{CurrentMarket, LevelFilter, ListedMarket, ShownMarket, publish_replayed_market},
+    model_costs::{ModelCosts, RoleSpend},
+    notices::{Ending, Notice},
     orders::ShownOrder,
     perpetuals::PerpetualsOverview,
-    setups::latest_setups,
+    proposals::ProposalOutcome,
+    setups::{ListedSetup, latest_setups},
 };

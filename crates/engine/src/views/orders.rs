@@ -6,8 +6,9 @@ use lastword_gate::{
     ids::OrderId,
     units::{Money, Price},
 };
-use lastword_perps::{LiveOrder, position::Protection};
+use lastword_perps::{Event, Happened, LiveOrder, position::Protection};
 use lastword_store::{Account, Connection, StoreError};
+use rust_decimal::Decimal;
 
 use crate::service::Service;
 
@@ -27,6 +28,13 @@ impl ShownOrder {
         let entry = self.live.state.life.fill().filter(|_| self.live.is_open())?;
         let held = self.live.held();
         Some(held.qty.times(held.bracket.side.gain(entry.price, self.last_price?)))
+    }
+
+    /// The same in R, which is the planned loss of what filled.
+    pub fn unrealised_r(&self) -> Option<Decimal> {
+        let order = &self.live.order;
+        let filled_share = self.live.state.life.fill()?.qty.get().checked_div(order.qty.get())?;
+        self.unrealised()?.per(order.risk.times(filled_share))
     }
 
     /// Whether it is open, and a recent read found its stop at the venue.
@@ -64,8 +72,17 @@ impl Service {
         Ok(is_own.then(|| self.as_shown(live)))
     }
 
+    /// The record of why an entry was cancelled or rejected, if it was.
+    pub async fn ending_of_entry(&self, live: &LiveOrder) -> Result<Option<Event>, StoreError> {
+        let events = self.store.account_events_of(std::slice::from_ref(&live.order.evaluation)).await?;
+        Ok(events.into_iter().rfind(|event| match &event.what {
+            Happened::OrderCancelled { order, .. } | Happened::OrderRejected { order, .. } => *order == live.order.id,
+            _ => false,
+        }))
+    }
+
     /// An account's orders that have not ended.
-    pub(crate) async fn orders_in_play(&self, account: &Account) -> Result<Vec<ShownOrder>, StoreError> {
+    pub async fn orders_in_play(&self, account: &Account) -> Result<Vec<ShownOrder>, StoreError> {
         let mut orders = Vec::new();
         for live in self.store.live_orders(&account.id).await? {
             orders.push(self.with_price(account, live).await?);

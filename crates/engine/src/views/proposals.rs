@@ -1,9 +1,22 @@
 //! Lists of proposals, of both desks.
 
-use lastword_gate::{ids::ProposalId, proposal::ProposalStatus};
-use lastword_store::{Account, Proposal, StoreError};
+use lastword_gate::{
+    ids::{OrderId, ProposalId},
+    options::SpreadOrder,
+    proposal::ProposalStatus,
+};
+use lastword_store::{Account, Payload, Proposal, StoreError};
 
+use super::ShownOrder;
 use crate::service::Service;
+
+/// What a confirmed proposal has led to so far.
+pub enum ProposalOutcome {
+    /// The entry that it became, or the order that it changes.
+    Order(Box<ShownOrder>),
+    /// Its order on the options desk. A full roll gets a second once the first has filled.
+    Spreads(Vec<SpreadOrder>),
+}
 
 impl Service {
     /// An account's latest proposals, newest first. `status` is the stored one, which [`Service::expire_proposals`]
@@ -28,6 +41,24 @@ impl Service {
     pub async fn pending_proposal(&self, account: &Account, id: &ProposalId) -> Result<Option<Proposal>, StoreError> {
         let found = self.store.proposal(&account.id, id).await?;
         Ok(found.filter(|proposal| self.status_of(proposal, account) == ProposalStatus::Pending))
+    }
+
+    /// `None` unless it was confirmed.
+    pub async fn outcome_of(
+        &self,
+        proposal: &Proposal,
+        account: &Account,
+    ) -> Result<Option<ProposalOutcome>, StoreError> {
+        let Some(first) = &proposal.standing.order else { return Ok(None) };
+        if !matches!(proposal.payload, Payload::Condor(_)) {
+            return Ok(self.shown_order(account, first).await?.map(|order| ProposalOutcome::Order(order.into())));
+        }
+        let second = OrderId::of_proposal(&proposal.standing.id, 2);
+        let mut orders = Vec::from_iter(self.condor_order(account, first).await?);
+        if second != *first {
+            orders.extend(self.condor_order(account, &second).await?);
+        }
+        Ok(Some(ProposalOutcome::Spreads(orders)))
     }
 
     /// Whether any account has a proposal with this id.

@@ -147,15 +147,20 @@ impl JobFinder {
     }
 }
 
+/// The name of the worker that reads a market's candles.
+pub(crate) fn reader_of(market: &MarketId) -> &'static str {
+    match market.venue.capabilities().asset_class {
+        AssetClass::CryptoPerpetuals => "perpetuals",
+        AssetClass::Stocks => "alpaca",
+    }
+}
+
 /// A market's worker, the one for its outside signals, and its target poller if the planner runs there. The others need
 /// the first one's levels, so they all share a lease.
 fn market_jobs(service: &Arc<Service>, market: &MarketId) -> Vec<Job> {
     let lease = Lease::Market(market.clone());
     let capabilities = market.venue.capabilities();
-    let name = match capabilities.asset_class {
-        AssetClass::CryptoPerpetuals => "perpetuals",
-        AssetClass::Stocks => "alpaca",
-    };
+    let name = reader_of(market);
     let (publish, scanner) = watch::channel(None);
     let start = {
         let service = service.clone();

@@ -21,7 +21,7 @@ use async_trait::async_trait;
 use tokio::sync::Notify;
 
 pub use self::{jobs::Duties, node::keep};
-pub(crate) use self::{market::Published, second_reading::SecondReading};
+pub(crate) use self::{jobs::reader_of, market::Published, second_reading::SecondReading};
 use crate::{
     leases::Lease,
     readings::{WorkerHealth, WorkerState},

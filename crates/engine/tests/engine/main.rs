@@ -22,5 +22,6 @@ mod provider;
 mod provider_sdks;
 mod replays;
 mod rivals;
+mod summaries;
 mod venues;
 mod wires;

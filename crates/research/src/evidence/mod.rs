@@ -3,6 +3,7 @@
 mod breakdown;
 mod other_roles;
 mod planner_stats;
+mod questions;
 mod report;
 mod results;
 mod sequence;
@@ -14,6 +15,7 @@ pub use self::{
     breakdown::{Dimension, Group},
     other_roles::{EntryScore, ManagementScore},
     planner_stats::{Distribution, FloorEffects, PlannerStats},
+    questions::{ActiveAgents, ChoicesOf, EvidenceOf, LeagueOf},
     report::{EvidenceReport, TargetFates},
     results::{RunningTotal, WayResult},
     sequence::{DailyResults, Edge, Family},

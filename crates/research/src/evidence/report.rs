@@ -1,6 +1,6 @@
 //! The trials that a filter picks, summed up.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use lastword_engine::service::Service;
 use lastword_gate::{
@@ -15,8 +15,8 @@ use lastword_store::{DataKind, HasStore, StoreError, TrialFilter, Viewer};
 use serde::Serialize;
 
 use super::{
-    Edge, EntryScore, Family, Group, Judgement, ManagementScore, Pair, PlannerStats, Reliability, RunningTotal, Way,
-    WayResult, breakdown,
+    ActiveAgents, Edge, EntryScore, Family, Group, Judgement, ManagementScore, Pair, PlannerStats, Reliability,
+    RunningTotal, Way, WayResult, breakdown,
     other_roles::keep_one_sentinel,
     planner_stats::tally,
     results::{curve, difference},
@@ -71,12 +71,8 @@ pub struct TargetFates {
 
 impl EvidenceReport {
     /// The records of the planner and the Sentinel that active mode would use, and of no others.
-    pub async fn of_active_planner(service: &Service, viewer: Viewer) -> Result<EvidenceReport, StoreError> {
-        let planner = service.settings.planner.id().to_string();
-        let mut filter = TrialFilter { viewer, ..TrialFilter::default() };
-        let family = Family::of(service.store().planner_records(&filter).await?.len());
-        filter.planner = Some(planner);
-        EvidenceReport::of_one_record(service, &filter, Some(service.settings.sentinel.id()), family).await
+    pub async fn of_active_planner(service: &Service, viewer: Viewer) -> Result<Arc<EvidenceReport>, StoreError> {
+        service.current_answer(ActiveAgents::of(service, viewer)).await
     }
 
     /// The record of one planner, which is never mixed with that of another model or prompt: the latest that goes by
@@ -89,7 +85,7 @@ impl EvidenceReport {
         Ok(EvidenceReport { league: LeagueReport::read(database, filter).await?, ..report })
     }
 
-    async fn of_one_record(
+    pub(super) async fn of_one_record(
         database: &dyn HasStore,
         filter: &TrialFilter,
         sentinel: Option<AgentId>,

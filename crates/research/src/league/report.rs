@@ -64,7 +64,8 @@ impl LeagueReport {
     }
 
     pub(super) async fn store(&self, store: &Store) -> Result<(), StoreError> {
-        store.put_reading(LATEST, self).await
+        store.put_reading(LATEST, self).await?;
+        store.count_change_of_trials().await
     }
 
     pub(super) fn of(data: DataKind, cards: &[Scorecard]) -> LeagueReport {

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use lastword_engine::{
     perps::SpendLog,
     readings::{Feed, LastModelRun, LastPrice},
+    views::publish_replayed_market,
 };
 use lastword_gate::{account::Quote, ids::AccountId, manage::TargetStatus, order::Trade, run::Role};
 use lastword_market::setup::{PoiCounts, Scanner};
@@ -115,7 +116,7 @@ impl<'a> Journal<'a> {
         for scanner in scanners {
             let mut feed = Feed::new(scanner.market().id(), scanner.market().timeframe);
             feed.update(scanner);
-            pois.add(&feed.total);
+            pois.add(&feed.funnel());
             if let Some(store) = self.database {
                 leave_readings(store, &feed, scanner).await?;
             }
@@ -192,6 +193,9 @@ async fn write(store: &Store, entries: Vec<Entry>) -> Result<(), StoreError> {
 
 async fn leave_readings(store: &Store, feed: &Feed, scanner: &Scanner) -> Result<(), StoreError> {
     store.put_reading(&feed.market.to_string(), feed).await?;
+    if let Some(outlook) = scanner.outlook() {
+        publish_replayed_market(store, outlook).await?;
+    }
     let Some(last) = scanner.bars().next_back() else { return Ok(()) };
     let mark = Mark::new(scanner.market(), Quote { price: last.candle.close, at: last.close_time });
     store.put_reading(feed.market.symbol.as_str(), &LastPrice(mark)).await

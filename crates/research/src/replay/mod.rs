@@ -10,6 +10,7 @@ mod report;
 mod results;
 mod signals;
 mod stored_answers;
+mod stored_funnel;
 mod tally;
 mod targets;
 
@@ -38,6 +39,7 @@ pub use self::{
     results::{AccountResults, Results},
     signals::{ReportRow, Sender, SignalCounts, Unevaluated},
     stored_answers::StoredAnswers,
+    stored_funnel::{FunnelFilter, StoredFunnel},
 };
 
 pub struct Replay {

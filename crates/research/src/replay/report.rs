@@ -93,7 +93,11 @@ pub struct Funnel {
     /// From here on, each account counts separately. One refusal can have several denials.
     pub refusals: u64,
     pub denials: BTreeMap<Denial, u64>,
+    /// Proposals that never got their yes. A replay makes none.
+    #[serde(skip)]
+    pub unapproved: u64,
     pub orders: u64,
+    pub rejected: u64,
     pub cancelled: BTreeMap<CancelReason, u64>,
     pub filled: u64,
     pub closed: u64,
@@ -190,7 +194,6 @@ fn funnel(replay: &Replay, tally: &Tally, ending: &Ending) -> Funnel {
         confirmed: pois.reaching(PoiState::Confirmed),
         setups: tally.evaluations.len() as u64,
         skipped: pois.ended,
-        closed: tally.trades.len() as u64,
         ..tally.funnel.clone()
     };
     for Evaluated { plan, skipped, .. } in &tally.evaluations {

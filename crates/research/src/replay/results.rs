@@ -1,6 +1,6 @@
 //! The figures for a set of closed trades. One that has no meaning yet is `None`, never zero.
 
-use lastword_engine::settings::PaperAccount;
+use lastword_engine::{journal::Totals, settings::PaperAccount};
 use lastword_gate::{ids::AccountId, order::Trade, units::Money};
 use rust_decimal::Decimal;
 use serde::Serialize;
@@ -42,22 +42,18 @@ impl AccountResults {
 impl Results {
     /// `trades` are in the order that they closed.
     pub fn of<'a>(trades: impl Iterator<Item = &'a Trade> + Clone, starting_equity: Money) -> Results {
-        let total = |amount: fn(&Trade) -> Money| trades.clone().map(amount).sum::<Money>().as_gain();
-        let count = trades.clone().count();
-        let wins = trades.clone().filter(|trade| trade.pnl > Money::ZERO).count();
-        let total_r: Decimal = trades.clone().map(|trade| trade.r).sum();
-        let per_trade = |amount: Decimal| Money::clamped(amount).per(Money::clamped(count.into()));
+        let totals = Totals::of(trades.clone());
         Results {
-            trades: count,
-            wins,
-            win_rate: per_trade(wins.into()),
-            total_r: total_r.normalize(),
-            mean_r: per_trade(total_r),
-            profit_factor: total(|trade| trade.pnl.max(Money::ZERO)).per(-total(|trade| trade.pnl.min(Money::ZERO))),
-            max_drawdown: max_drawdown(trades.clone(), starting_equity),
-            fees: total(|trade| trade.fees),
-            funding: total(|trade| trade.funding),
-            pnl: total(|trade| trade.pnl),
+            trades: totals.trades,
+            wins: totals.wins,
+            win_rate: totals.win_rate(),
+            total_r: totals.total_r().unwrap_or_default(),
+            mean_r: totals.mean_r(),
+            profit_factor: totals.profit_factor(),
+            max_drawdown: max_drawdown(trades, starting_equity),
+            fees: totals.fees.as_gain(),
+            funding: totals.funding.as_gain(),
+            pnl: totals.pnl(),
         }
     }
 }

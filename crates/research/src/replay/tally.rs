@@ -24,6 +24,7 @@ pub(super) struct Tally {
 impl Tally {
     pub fn add(&mut self, event: &Event) {
         let funnel = &mut self.funnel;
+        funnel.count_for_an_account(&event.what);
         match &event.what {
             Happened::SetupConfirmed(context) => self.context = Some(context.clone()),
             Happened::EntryDecided(entry) => {
@@ -45,15 +46,6 @@ impl Tally {
                     latest.skipped = *reason;
                 }
             }
-            Happened::RiskApproved(_) => funnel.orders += 1,
-            Happened::RiskDenied(denials) => {
-                funnel.refusals += 1;
-                for denial in denials {
-                    count(&mut funnel.denials, denial.code);
-                }
-            }
-            Happened::OrderCancelled { reason, .. } => count(&mut funnel.cancelled, *reason),
-            Happened::Filled(_) => funnel.filled += 1,
             Happened::TargetFired(touch) if touch.landmark.price().is_some() => funnel.targets_fired += 1,
             Happened::TargetFired(_) => funnel.bias_flips += 1,
             Happened::Reassessed(run) => {
@@ -83,6 +75,27 @@ impl Tally {
             plan: plan.clone(),
             skipped: None,
         });
+    }
+}
+
+impl Funnel {
+    /// Counts one step of what an account made of a setup.
+    pub(super) fn count_for_an_account(&mut self, what: &Happened) {
+        match what {
+            Happened::Proposed { .. } => self.unapproved += 1,
+            Happened::RiskApproved(_) => self.orders += 1,
+            Happened::RiskDenied(denials) => {
+                self.refusals += 1;
+                for denial in denials {
+                    count(&mut self.denials, denial.code);
+                }
+            }
+            Happened::OrderRejected { .. } => self.rejected += 1,
+            Happened::OrderCancelled { reason, .. } => count(&mut self.cancelled, *reason),
+            Happened::Filled(_) => self.filled += 1,
+            Happened::Closed(_) => self.closed += 1,
+            _ => {}
+        }
     }
 }
 

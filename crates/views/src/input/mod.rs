@@ -1,6 +1,8 @@
 //! Input that more than one door takes, read into the engine's types.
 
 mod arguments;
+mod fields;
+mod journal_filter;
 mod report_filter;
 mod signal;
 mod time;
@@ -9,6 +11,8 @@ pub mod trade_schema;
 
 pub use self::{
     arguments::Arguments,
+    fields::{FieldFault, read_field, read_span},
+    journal_filter::JournalQuery,
     report_filter::ReportFilter,
     signal::signal_of_json,
     time::time,

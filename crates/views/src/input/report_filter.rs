@@ -1,11 +1,10 @@
 //! Which setups the evidence report covers. It is the command's options, the API's query and the page's form.
 
 use lastword_engine::records::{TrialFilter, Viewer};
-use lastword_gate::wrapper::clipped;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::time;
+use super::{FieldFault, read_field, read_span};
 
 #[derive(clap::Args, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -31,25 +30,16 @@ pub struct ReportFilter {
 }
 
 impl ReportFilter {
-    /// The error starts with the name of the field at fault.
-    pub fn parse(&self, viewer: Viewer) -> Result<TrialFilter, String> {
+    pub fn parse(&self, viewer: Viewer) -> Result<TrialFilter, FieldFault> {
+        let [since, until] = read_span(&self.since, &self.until)?;
         Ok(TrialFilter {
-            since: read("since", &self.since, time)?,
-            until: read("until", &self.until, time)?,
-            symbol: read("symbol", &self.symbol, |text| text.to_uppercase().parse())?,
-            timeframe: read("timeframe", &self.timeframe, str::parse)?,
+            since,
+            until,
+            symbol: read_field("symbol", &self.symbol, |text| text.to_uppercase().parse())?,
+            timeframe: read_field("timeframe", &self.timeframe, |text| text.to_lowercase().parse())?,
             planner: self.model.as_ref().map(|model| model.trim().to_owned()),
-            source: read("source", &self.source, str::parse)?,
+            source: read_field("source", &self.source, str::parse)?,
             viewer,
         })
     }
-}
-
-fn read<T, E: ToString>(
-    name: &str,
-    given: &Option<String>,
-    parse: impl Fn(&str) -> Result<T, E>,
-) -> Result<Option<T>, String> {
-    let Some(text) = given else { return Ok(None) };
-    parse(text.trim()).map(Some).map_err(|error| format!("{name}: {}", clipped(&error.to_string(), 200)))
 }

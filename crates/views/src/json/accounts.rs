@@ -1,7 +1,7 @@
 //! Accounts, with their limits.
 
 use lastword_engine::{
-    accounts::limits_of,
+    limits::{cautions, limits_of},
     records::{Account, Connection},
 };
 use schemars::JsonSchema;
@@ -25,6 +25,8 @@ pub struct AccountView {
     #[schemars(with = "Value")]
     pub connection: Connection,
     pub limits: Map<String, Value>,
+    /// Limits that are valid, and probably not what was meant.
+    pub cautions: Vec<String>,
 }
 
 impl AccountView {
@@ -38,6 +40,7 @@ impl AccountView {
             halted: halt.clone(),
             connection: settings.connection.clone(),
             limits: limits_of(settings),
+            cautions: cautions(settings).into_iter().map(|caution| caution.text).collect(),
         }
     }
 }

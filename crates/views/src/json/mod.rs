@@ -3,6 +3,7 @@
 mod accounts;
 mod condors;
 mod evidence;
+mod journal;
 mod mode;
 mod orders;
 mod people;
@@ -12,7 +13,8 @@ mod signals;
 mod status;
 
 pub use self::{
-    accounts::*, condors::*, evidence::*, mode::*, orders::*, people::*, proposals::*, setups::*, signals::*, status::*,
+    accounts::*, condors::*, evidence::*, journal::*, mode::*, orders::*, people::*, proposals::*, setups::*,
+    signals::*, status::*,
 };
 
 fn text(value: Option<impl ToString>) -> Option<String> {

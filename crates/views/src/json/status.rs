@@ -1,6 +1,6 @@
 //! How the service and one user's accounts stand.
 
-use lastword_engine::service::{AccountStatus, Status};
+use lastword_engine::service::{AccountStatus, OpenResult, Status};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -61,9 +61,22 @@ pub struct StandingView {
     pub equity: Option<String>,
     pub realised_today: String,
     pub loss_budget_left: Option<String>,
+    /// Of its perpetuals and stocks, before costs. Null if one of them has no recent price.
+    pub open_pnl: Option<String>,
+    /// Null until it has held something on the options desk. The figures above are the perpetuals desk's.
+    pub options: Option<OptionsStandingView>,
     pub orders: Vec<OrderView>,
     pub condors: Vec<CondorView>,
     pub pending_proposals: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct OptionsStandingView {
+    /// A paper account's, which has cash of its own on this desk. At a broker, one equity covers both desks.
+    pub equity: Option<String>,
+    pub realised_today: String,
+    /// Null if a position has no recent mark.
+    pub open_pnl: Option<String>,
 }
 
 impl StatusView {
@@ -113,6 +126,12 @@ impl StandingView {
             equity: text(standing.check.as_ref().map(|check| check.equity)),
             realised_today: standing.realised_today.to_string(),
             loss_budget_left: text(standing.loss_budget_left().map(|left| left.to_cents())),
+            open_pnl: text(OpenResult::from_iter(standing.open_perpetuals()).total()),
+            options: standing.options.map(|options| OptionsStandingView {
+                equity: text(options.paper_equity),
+                realised_today: options.realised_today.to_string(),
+                open_pnl: text(OpenResult::from_iter(standing.open_options()).total()),
+            }),
             orders: standing.orders.iter().map(|order| OrderView::of(&order.live, order.last_price)).collect(),
             condors: standing.condors.iter().map(|condor| CondorView::of(account, condor)).collect(),
             pending_proposals: standing.pending.iter().map(|proposal| proposal.standing.id.to_string()).collect(),

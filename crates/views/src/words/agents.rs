@@ -2,12 +2,13 @@
 
 use lastword_engine::timeline::PlanStory;
 use lastword_gate::{
-    plan::{Answer, Decision, Leg, Resolution, Trigger},
+    plan::{Answer, Cause, Decision, Leg, Resolution, Trigger},
     run::{Attempt, EntryDecision, EntryRun, RULES_AGENT, SentinelRun, ToolResult, Trace},
-    units::Price,
+    units::{Price, Ratio},
 };
 
 use super::{agent_name, or_dash, story::Block, words};
+use crate::numbers::{PriceFormat, reward_to_risk};
 
 /// Each with its label.
 type Lines = Vec<(&'static str, String)>;
@@ -33,15 +34,16 @@ pub(super) fn sentinel(run: &SentinelRun) -> Block {
     Block { headline, lines: lines.collect() }
 }
 
-pub(super) fn plan(story: &PlanStory, entry: EntryDecision) -> Block {
+pub(super) fn plan(story: &PlanStory, entry: EntryDecision, prices: PriceFormat) -> Block {
     let PlanStory { mode, baseline, proposal, applied, run } = story;
-    let mut lines = vec![("baseline", levels(baseline.levels.stop_loss, baseline.levels.take_profit, baseline.rr))];
+    let own = baseline.levels;
+    let mut lines = vec![("baseline", levels(own.stop_loss, own.take_profit, Some(baseline.rr), prices))];
     match proposal {
-        Some(answer) => lines.extend(proposed(answer, story)),
-        None if run.is_some() => lines.push(("proposal", "none that could be read".into())),
+        Some(answer) => lines.extend(proposed(answer, story, prices)),
+        None if run.is_some() => lines.push(("proposal", format!("none: {}", why_no_proposal(story)))),
         None => lines.push(("proposal", "none: there is no planner run".into())),
     }
-    lines.push(("applied", what_was_applied(applied, entry)));
+    lines.push(("applied", what_was_applied(applied, entry, prices)));
     lines.extend(applied.errors.iter().map(|error| ("error", error.to_string())));
     lines.extend(applied.warnings.iter().map(|warning| ("warning", warning.to_string())));
     if let Some(run) = run {
@@ -54,11 +56,32 @@ pub(super) fn plan(story: &PlanStory, entry: EntryDecision) -> Block {
     Block { headline: format!("{}, source {}{cause} ({mode} mode)", applied.status, applied.source), lines }
 }
 
-fn what_was_applied(applied: &Resolution, entry: EntryDecision) -> String {
+/// Why a planner's run left no answer to show.
+pub fn why_no_proposal(story: &PlanStory) -> String {
+    match story.run.as_ref().and_then(|run| run.trace.fault.as_ref()) {
+        Some(fault) => format!("{} ({})", cause_in_words(fault.cause), fault.message),
+        None => cause_in_words(story.applied.cause.unwrap_or(Cause::Malformed)).into(),
+    }
+}
+
+/// Why an agent's run gave nothing to apply.
+pub fn cause_in_words(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Timeout => "it did not answer in time",
+        Cause::ModelError => "its provider refused the request, or failed",
+        Cause::Malformed => "its answer could not be read",
+        Cause::NoValidPlan => "it found no valid plan",
+        Cause::ValidationFailed => "its answer broke the gate's rules",
+        Cause::Unavailable => "it could not be asked",
+        Cause::PersistenceFailed => "its run could not be stored",
+    }
+}
+
+fn what_was_applied(applied: &Resolution, entry: EntryDecision, prices: PriceFormat) -> String {
     let Some((stop, target)) = applied.stop_loss.zip(applied.take_profit) else {
         return "nothing: no order may be placed".into();
     };
-    let levels = levels(stop, target, or_dash(applied.rr));
+    let levels = levels(stop, target, applied.rr, prices);
     if entry == EntryDecision::Take {
         levels
     } else {
@@ -66,17 +89,17 @@ fn what_was_applied(applied: &Resolution, entry: EntryDecision) -> String {
     }
 }
 
-fn levels(stop: Price, target: Price, rr: impl std::fmt::Display) -> String {
-    format!("stop {stop}  target {target}  RR {rr}")
+fn levels(stop: Price, target: Price, rr: Option<Ratio>, prices: PriceFormat) -> String {
+    format!("stop {}  target {}  RR {}", prices.show(stop), prices.show(target), or_dash(rr.map(reward_to_risk)))
 }
 
-fn proposed(answer: &Answer, story: &PlanStory) -> Lines {
+fn proposed(answer: &Answer, story: &PlanStory, prices: PriceFormat) -> Lines {
     let baseline = story.baseline.levels;
     let stop = answer.stop_loss.as_ref().map_or(baseline.stop_loss, |leg| leg.price);
     let target = answer.take_profit.as_ref().map_or(baseline.take_profit, |leg| leg.price);
     let asked = match answer.decision {
         Decision::NoValidPlan => answer.decision.to_string(),
-        decision => format!("{}  ({decision})", levels(stop, target, answer.rr)),
+        decision => format!("{}  ({decision})", levels(stop, target, Some(Ratio::clamped(answer.rr)), prices)),
     };
     let mut lines = vec![("proposal", asked)];
     for (name, leg) in [("stop", &answer.stop_loss), ("target", &answer.take_profit)] {
@@ -88,6 +111,7 @@ fn proposed(answer: &Answer, story: &PlanStory) -> Lines {
     for Trigger { price, level_id, priority, rationale, expected_reaction, .. } in &answer.management_triggers {
         let was_kept = story.applied.triggers.iter().any(|kept| kept.level_id == *level_id);
         let fate = if was_kept { "kept" } else { "not applied" };
+        let price = prices.show(*price);
         let trigger = format!("{price} from {level_id}, {priority} priority, {fate}. {rationale} {expected_reaction}");
         lines.push(("trigger", trigger));
     }

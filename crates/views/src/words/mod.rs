@@ -5,6 +5,7 @@ mod condors;
 pub mod evidence;
 pub mod funnel;
 pub mod league;
+pub mod outcomes;
 pub mod story;
 pub mod sweep;
 
@@ -15,7 +16,10 @@ use lastword_engine::health::Health;
 use lastword_gate::run::RULES_AGENT;
 use serde_json::Value;
 
-pub use self::condors::{closer, condor_position, no_match, strikes, told};
+pub use self::{
+    agents::{cause_in_words, why_no_proposal},
+    condors::{closer, condor_position, no_match, strikes, told},
+};
 
 /// Text from a model, a file or a venue, with nothing left in it that could move the cursor, fake a line or reorder
 /// one.
@@ -27,6 +31,12 @@ pub fn printable(text: &str) -> String {
 /// A code such as `no_stop_level`, as words.
 pub fn words(code: impl Display) -> String {
     code.to_string().replace('_', " ")
+}
+
+/// A refusal's next step, unless that is written for an agent. Such a step names a tool, and a person has none.
+pub fn step_for_a_person(next_step: &str) -> Option<&str> {
+    const AGENTS_WORDS: [&str; 6] = ["get_", "find_", "propose_", "_id", "action `", "call again"];
+    (!AGENTS_WORDS.iter().any(|word| next_step.contains(word))).then_some(next_step)
 }
 
 pub fn or_dash(value: Option<impl Display>) -> String {

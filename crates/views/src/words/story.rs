@@ -1,11 +1,10 @@
 //! Each step of a setup's timeline in words, for the terminal, the dashboard and messages.
 
-use lastword_engine::timeline::Detail;
+use lastword_engine::timeline::{Detail, Timeline};
 use lastword_gate::{
     bracket::Bracket,
     manage::Landmark,
     order::{EntryOrder, Trade},
-    run::EntryDecision,
 };
 use lastword_market::{
     agent_trade::NamedTrade,
@@ -16,7 +15,7 @@ use lastword_market::{
 use lastword_perps::Happened;
 
 use super::{agents, time, words};
-use crate::numbers::places;
+use crate::numbers::{PriceFormat, exit_price, places};
 
 /// A headline, and labelled lines below it.
 pub struct Block {
@@ -30,16 +29,21 @@ impl From<String> for Block {
     }
 }
 
-/// One step of a timeline. `entry` is what the Entry Agent decided about its setup.
-pub fn of(detail: &Detail, entry: EntryDecision) -> Block {
+/// One step of a timeline.
+pub fn of(detail: &Detail, timeline: &Timeline) -> Block {
+    let prices = timeline.context().map_or(PriceFormat::AsGiven, |context| PriceFormat::Places(context.precision));
     match detail {
-        Detail::PlanResolved(story) => agents::plan(story, entry),
-        Detail::Other(happened) => block(happened),
+        Detail::PlanResolved(story) => agents::plan(story, timeline.evaluation.entry_decision, prices),
+        Detail::Other(happened) => told_with(happened, prices),
     }
 }
 
 /// One event, without the rest of its timeline.
 pub fn block(happened: &Happened) -> Block {
+    told_with(happened, PriceFormat::AsGiven)
+}
+
+fn told_with(happened: &Happened, prices: PriceFormat) -> Block {
     match happened {
         Happened::SetupConfirmed(context) => setup(context),
         Happened::PoiEnded { state, reason: None } => state.to_string().into(),
@@ -69,11 +73,13 @@ pub fn block(happened: &Happened) -> Block {
         }
         Happened::OrderRejected { reason, .. } => format!("rejected: {reason}").into(),
         Happened::OrderCancelled { reason, .. } => format!("cancelled: {}", words(reason)).into(),
-        Happened::Filled(fill) => format!("{} at {}, fee {}", fill.qty, fill.price, fill.fee.to_cents()).into(),
+        Happened::Filled(fill) => {
+            format!("{} at {}, fee {}", fill.qty, prices.show(fill.price), fill.fee.to_cents()).into()
+        }
         Happened::StopConfirmed { stop_loss } => format!("stop {stop_loss} confirmed at the venue").into(),
         Happened::TakeProfitMoved { take_profit } => format!("target moved to {take_profit} at the venue").into(),
         Happened::BiasFlipped { to } => format!("Bitcoin's daily bias has turned {to}").into(),
-        Happened::TargetFired(fired) => touch(fired),
+        Happened::TargetFired(fired) => touch(fired, prices),
         Happened::Reassessed(run) => agents::sentinel(run),
         Happened::TargetEnded { target, status, reason } => {
             format!("target {target} ended as {status}: {reason}").into()
@@ -89,7 +95,9 @@ pub fn block(happened: &Happened) -> Block {
         Happened::Alert { message } => format!("ALERT: {message}").into(),
         Happened::AlertEnded { message } => format!("no longer so: {message}").into(),
         Happened::Closed(trade) => {
-            let Trade { exit_reason, exit_price, pnl, r, .. } = trade.as_ref();
+            let Trade { exit_reason, pnl, r, .. } = trade.as_ref();
+            let exit_price =
+                if prices == PriceFormat::AsGiven { exit_price(trade) } else { prices.show(trade.exit_price) };
             format!("{} at {exit_price}, P&L {} after costs ({}R)", words(exit_reason), pnl.to_cents(), places(*r, 2))
                 .into()
         }
@@ -124,12 +132,13 @@ fn built_in_setup(context: &FrozenContext, ConfirmedSetup { poi, score, confirma
     let timeframe = context.timeframe;
     let mut lines: Vec<_> =
         poi.history.iter().map(|step| ("state", format!("{}  {}", time(step.at), step.state))).collect();
-    let broken = confirmation.price;
+    let prices = PriceFormat::Places(context.precision);
+    let broken = prices.show(confirmation.price);
     let entry = match context.terms.entry {
         price if context.terms.entry_kind.is_market() => {
             format!("at market near {price}, after the {timeframe} choch at {broken}")
         }
-        price if price == broken => format!("a limit at {price}, where the {timeframe} choch broke"),
+        price if price == confirmation.price => format!("a limit at {price}, where the {timeframe} choch broke"),
         price => format!("a limit at {price}, on a retrace of the leg that broke the {timeframe} choch at {broken}"),
     };
     lines.push(("entry", entry));
@@ -137,7 +146,8 @@ fn built_in_setup(context: &FrozenContext, ConfirmedSetup { poi, score, confirma
         score.items.iter().map(|item| format!("{} {}/{}", words(item.factor), item.points, item.out_of)).collect();
     lines.push(("score", format!("{}: {}", score.total, items.join(", "))));
     lines.extend(context.baseline_steps.iter().map(|step| ("step", step.clone())));
-    Block { headline: format!("{} {} from {} to {}", poi.timeframe, poi.level_type, poi.bottom, poi.top), lines }
+    let [bottom, top] = [poi.bottom, poi.top].map(|edge| prices.show(edge));
+    Block { headline: format!("{} {} from {bottom} to {top}", poi.timeframe, poi.level_type), lines }
 }
 
 fn sized(order: &EntryOrder) -> String {
@@ -145,11 +155,12 @@ fn sized(order: &EntryOrder) -> String {
     format!("{} at {entry}, stop {stop_loss}, target {take_profit}, risking {}", order.qty, order.risk.to_cents())
 }
 
-fn touch(Touch { event, landmark, fired_price, .. }: &Touch) -> Block {
+fn touch(Touch { event, landmark, fired_price, .. }: &Touch, prices: PriceFormat) -> Block {
+    let fired_price = prices.show(*fired_price);
     let Landmark::Level(trigger) = landmark else { return format!("{event}, with the price at {fired_price}").into() };
     let source = format!("{}, by {}, {} priority", trigger.level_id, trigger.source_tool, trigger.priority);
     Block {
-        headline: format!("{event}: planned at {}, fired at {fired_price}", trigger.price),
+        headline: format!("{event}: planned at {}, fired at {fired_price}", prices.show(trigger.price)),
         lines: vec![("source", source), ("reason", format!("{} {}", trigger.rationale, trigger.expected_reaction))],
     }
 }

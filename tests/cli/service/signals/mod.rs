@@ -3,5 +3,5 @@
 mod once;
 mod privacy;
 mod refusals;
-mod rig;
+pub mod rig;
 mod senders;

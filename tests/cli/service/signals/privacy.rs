@@ -40,17 +40,19 @@ async fn the_planner_reviews_a_signal_and_nobody_else_sees_any_of_it() {
         let page = server.page(owner, &path).await.text;
         assert!(page.contains("&lt;script&gt;alert(1)") && !page.contains("<script>alert"), "{path}");
     }
-    assert!(messengers.messages(OWNER).await.iter().all(|message| !message.contains("<script>")));
+    assert!(messengers.messages(OWNER).iter().all(|message| !message.contains("<script>")));
 
     let runs_seen_by = async |user| server.get(user, "/v1/planner/runs").await["setups"].as_array().unwrap().len();
     until("the run is stored", async || runs_seen_by(owner).await == 1).await;
     assert_eq!(runs_seen_by(&other).await, 0);
     let gives_it_away = |shown: &str| [&id, SOURCE, "alert(1)"].iter().any(|secret| shown.contains(*secret));
-    for path in ["/v1/status", "/v1/setups", "/v1/signals", "/v1/planner/report", "/v1/orders", "/metrics"] {
+    for path in
+        ["/v1/status", "/v1/funnel", "/v1/setups", "/v1/signals", "/v1/planner/report", "/v1/orders", "/metrics"]
+    {
         let reply = server.call(&other, &format!("GET {path}"), Value::Null).await;
         assert!(reply.status == 200 && !gives_it_away(&reply.text), "{path}: {}", reply.text);
     }
-    for path in ["/", "/setups", "/signals", "/evidence", "/journal", "/mode"] {
+    for path in ["/", "/markets", "/setups", "/signals", "/evidence", "/journal", "/mode"] {
         let page = server.page(&other, path).await;
         assert!(page.status == 200 && !gives_it_away(&page.text), "{path}");
     }
@@ -63,6 +65,6 @@ async fn the_planner_reviews_a_signal_and_nobody_else_sees_any_of_it() {
     assert_eq!(server.page(&other, &format!("/setups/{id}")).await.status, 404);
     let report = async |user| server.get(user, "/v1/planner/report").await["runs"].take();
     assert_eq!([report(owner).await, report(&other).await], [1, 0]);
-    assert!(messengers.messages(OTHER_CHAT).await.iter().all(|message| !message.contains("SIMUSDT LONG")));
+    assert!(messengers.messages(OTHER_CHAT).iter().all(|message| !message.contains("SIMUSDT LONG")));
     assert!(!gives_it_away(&messengers.traces().await));
 }

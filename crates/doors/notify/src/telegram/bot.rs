@@ -26,6 +26,9 @@ pub struct Bot {
 pub enum BotError {
     #[error("Telegram asks for a pause of {} s", .0.as_secs())]
     Wait(Duration),
+    /// Its user has blocked the bot or left Telegram, which is no fault of the service's.
+    #[error("{0}")]
+    ChatIsShut(String),
     /// Sending the same again would not help.
     #[error("Telegram refused: {0}")]
     Refused(String),
@@ -59,7 +62,14 @@ impl Bot {
         }
         let description = reply["description"].as_str().unwrap_or_default().replace(token, "[token]");
         let cause = format!("HTTP {status} {}", clipped(&description, 200));
-        Err(if (400..500).contains(&status) { BotError::Refused(cause) } else { BotError::Unknown(cause) })
+        Err(match status {
+            403 => BotError::ChatIsShut(clipped(&description, 200)),
+            400 if description.contains("chat not found") => BotError::ChatIsShut(clipped(&description, 200)),
+            // A wrong token is no fault of the message's, which can wait for the right one.
+            401 | 404 => BotError::Unknown(format!("{cause}; check the bot's token")),
+            400..500 => BotError::Refused(cause),
+            _ => BotError::Unknown(cause),
+        })
     }
 }
 

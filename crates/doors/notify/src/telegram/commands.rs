@@ -5,14 +5,16 @@ use std::{num::NonZeroU32, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use lastword_engine::{
-    records::{CredentialKind, User},
+    records::User,
     service::{Patience, Status},
     users::UserError,
     workers::{Pass, Trouble, Worker},
 };
 use lastword_gate::{ids::ProposalId, manage::PositionRequest, proposal::Approver, wrapper::clipped};
+use lastword_views::words::step_for_a_person;
 use maud::{Markup, html};
 use serde_json::{Value, json};
+use tokio::{sync::Semaphore, time::sleep};
 
 use super::{
     Telegram,
@@ -32,12 +34,18 @@ const APPROVE: &str = "a";
 const REJECT: &str = "r";
 /// Each reply holds up the updates behind it, and one of those may be the owner's halt.
 const REPLIES_TO_STRANGERS: Quota = Quota::per_minute(NonZeroU32::MIN.saturating_add(9));
+/// A reply that Telegram has asked to wait is tried this many times more, and only so many wait at once.
+const RETRIES_OF_A_REPLY: usize = 5;
+const MOST_REPLIES_WAITING: usize = 32;
+const NO_ACCOUNT: &str = "You have no account, so there is nothing to halt or close.";
 
 /// The worker that asks Telegram for updates, and answers each.
 #[derive(Clone)]
 pub struct Listener {
     telegram: Arc<Telegram>,
     strangers: Arc<DefaultDirectRateLimiter>,
+    waiting_replies: Arc<Semaphore>,
+    has_announced_the_bot: bool,
     /// The next update to ask for. It is kept only until it has confirmed the last batch, because ids start afresh
     /// after a quiet week.
     offset: Option<i64>,
@@ -52,6 +60,10 @@ enum Pressed {
 #[async_trait]
 impl Worker for Listener {
     async fn pass(&mut self) -> Result<Pass, Trouble> {
+        if !self.has_announced_the_bot {
+            // No command waits for it. If Telegram is in trouble, the next call says so.
+            self.has_announced_the_bot = self.announce_the_bot().await.is_ok();
+        }
         let mut asked = json!({
             "timeout": LONG_POLL.as_secs(),
             "limit": UPDATES_AT_ONCE,
@@ -83,7 +95,44 @@ impl Worker for Listener {
 
 impl Listener {
     pub fn new(telegram: Arc<Telegram>) -> Listener {
-        Listener { telegram, strangers: RateLimiter::direct(REPLIES_TO_STRANGERS).into(), offset: None }
+        Listener {
+            telegram,
+            strangers: RateLimiter::direct(REPLIES_TO_STRANGERS).into(),
+            waiting_replies: Semaphore::new(MOST_REPLIES_WAITING).into(),
+            has_announced_the_bot: false,
+            offset: None,
+        }
+    }
+
+    /// Stores the bot's name, for the dashboard to link to.
+    async fn announce_the_bot(&self) -> Result<(), Trouble> {
+        let bot = self.telegram.bot.call("getMe", &json!({})).await?;
+        let name = bot["username"].as_str().ok_or("Telegram did not name the bot")?;
+        Ok(self.telegram.service.announce_bot(name).await?)
+    }
+
+    /// Sends a reply. One that has to wait does so aside, since an update behind it may be the owner's halt.
+    async fn reply(&self, chat: i64, text: &Markup) -> Result<(), BotError> {
+        let body = message(chat, text);
+        let mut wait = match self.telegram.bot.call("sendMessage", &body).await {
+            Err(BotError::Wait(wait)) => wait,
+            sent => return sent.map(|_| ()),
+        };
+        let place = self.waiting_replies.clone().try_acquire_owned().map_err(|_| BotError::Wait(wait))?;
+        let telegram = self.telegram.clone();
+        tokio::spawn(async move {
+            let _place = place;
+            for _ in 0..RETRIES_OF_A_REPLY {
+                sleep(wait).await;
+                match telegram.bot.call("sendMessage", &body).await {
+                    Ok(_) => return,
+                    Err(BotError::Wait(again)) => wait = again,
+                    Err(_) => break,
+                }
+            }
+            tracing::warn!("telegram: a reply could not be sent");
+        });
+        Ok(())
     }
 
     async fn answer(&self, update: &Value) -> Result<(), Trouble> {
@@ -101,14 +150,6 @@ impl Listener {
         };
         let answer = json!({"callback_query_id": press["id"], "text": text, "show_alert": !is_done});
         self.telegram.bot.call("answerCallbackQuery", &answer).await?;
-        if is_done {
-            let without_buttons = json!({
-                "chat_id": press["message"]["chat"]["id"],
-                "message_id": press["message"]["message_id"],
-                "reply_markup": {"inline_keyboard": []},
-            });
-            self.telegram.bot.call("editMessageReplyMarkup", &without_buttons).await?;
-        }
         Ok(())
     }
 
@@ -119,8 +160,12 @@ impl Listener {
             return Ok(());
         }
         let reply = self.command(from, said["text"].as_str().unwrap_or_default()).await?;
-        if self.linked_user(from).await?.is_some() || self.strangers.check().is_ok() {
-            self.telegram.bot.call("sendMessage", &message(from, &reply)).await?;
+        let user = self.linked_user(from).await?;
+        if user.is_some() || self.strangers.check().is_ok() {
+            self.reply(from, &reply).await?;
+        }
+        if user.is_some_and(|user| user.telegram_fault.is_some()) {
+            self.telegram.service.users().note_chat_fault(from, None).await?;
         }
         Ok(())
     }
@@ -135,7 +180,7 @@ impl Listener {
         let id = ProposalId::new(id.replace('\0', ""));
         let answered = match button {
             APPROVE => service.confirm(&accounts, &id, Approver::Owner).await.map(|_| "Approved, and sent."),
-            REJECT => service.reject(&accounts, &id).await.map(|_| "Rejected."),
+            REJECT => service.reject_as_owner(&accounts, &id).await.map(|_| "Rejected."),
             _ => return Ok(Pressed::Refused("That is not one of these buttons.".into())),
         };
         Ok(match answered {
@@ -178,12 +223,13 @@ impl Listener {
     }
 
     async fn link(&self, chat: i64, code: &str) -> Result<Markup, Trouble> {
-        let users = self.telegram.service.users();
-        match users.redeem(code, CredentialKind::TelegramCode).await {
+        match self.telegram.service.users().link_chat(code, chat).await {
             Ok(user) => {
-                users.link_telegram(&user, Some(chat)).await?;
-                Ok(html! { "This chat is linked. Try /status, and use /halt to stop new entries." })
+                Ok(html! { "This chat is linked to " (user) ". Try /status, and use /halt to stop new entries." })
             }
+            Err(UserError::ChatTaken) => Ok(html! {
+                "This chat is another user's, and stays so. They can unlink it on their Accounts page; then send the code again."
+            }),
             Err(UserError::BadLink) => {
                 Ok(html! { "That code has been used or has expired. Get another on the Accounts page." })
             }
@@ -200,6 +246,9 @@ impl Listener {
     async fn halt(&self, user: &User) -> Result<Markup, Trouble> {
         let service = &self.telegram.service;
         let accounts = service.accounts_of(&user.name).await?;
+        if accounts.is_empty() {
+            return Ok(html! { (NO_ACCOUNT) });
+        }
         let reason = format!("by {} on Telegram", user.name);
         service.halt_accounts(&accounts, &reason, &service.users().actor(Some(&user.name))).await?;
         let done = "Your accounts are halted. Stops stay, and exits still work. Resume in the dashboard.";
@@ -215,7 +264,10 @@ impl Listener {
         };
         Ok(match closing.await {
             Ok(change) => messages::quoted(&change.to_string()),
-            Err(refusal) => messages::quoted(&refusal.to_string()),
+            Err(refusal) => {
+                let next_step = step_for_a_person(&refusal.next_step).unwrap_or_default();
+                messages::quoted(&format!("{}: {}. {next_step}", refusal.code, refusal.cause))
+            }
         })
     }
 
@@ -228,6 +280,9 @@ impl Listener {
     async fn flatten(&self, user: &User) -> Result<Markup, Trouble> {
         let service = &self.telegram.service;
         let accounts = service.accounts_of(&user.name).await?;
+        if accounts.is_empty() {
+            return Ok(html! { (NO_ACCOUNT) });
+        }
         service.order_flatten(&accounts, &service.users().actor(Some(&user.name))).await?;
         let done = "Your accounts are halted, and nothing of ours is open. Resume in the dashboard.";
         Ok(messages::pursued(done, &service.pursue_briefly(&accounts).await?))

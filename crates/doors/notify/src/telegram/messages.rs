@@ -7,9 +7,10 @@ use lastword_engine::{
     timeline::Timeline,
 };
 use lastword_gate::{bracket::Bracket, names::Mode, wrapper::clipped};
+use lastword_market::setup::{LivePoi, Outlook};
 use lastword_perps::{Happened, PositionRule};
 use lastword_views::{
-    numbers::reward_to_risk,
+    numbers::{PriceFormat, reward_to_risk},
     words::{agent_name, condor_position, printable, story, told, words},
 };
 use maud::{Markup, html};
@@ -19,6 +20,7 @@ const MAX_QUOTED_CHARS: usize = 600;
 const MAX_STATUS_LINES: usize = 14;
 const MAX_STATUS_CHARS: usize = 130;
 const MAX_STILL_OPEN: usize = 5;
+const MAX_POIS: usize = 10;
 
 /// Text that is not ours, made safe and kept short.
 pub fn quoted(text: &str) -> Markup {
@@ -96,7 +98,6 @@ pub fn of_control(account: Option<&Account>, what: &Control) -> Option<Markup> {
     let subject = account.map_or("Every account".into(), |account| format!("Account {}", account.id));
     match what {
         Control::Halted { reason } => Some(html! { b { (subject) " is halted" } "\n" (quoted(reason)) }),
-        Control::Resumed => Some(html! { b { (subject) "'s halt is lifted" } }),
         Control::StrayEntryCancelled { order, symbol } => Some(html! {
             b { (subject) ": an entry that this database has no record of was cancelled" } "\n"
             (quoted(&format!("{symbol}, order {order}")))
@@ -106,6 +107,35 @@ pub fn of_control(account: Option<&Account>, what: &Control) -> Option<Markup> {
         }
         Control::ModeSet { mode } => Some(html! { b { "The planner mode is now " (mode) } }),
         _ => None,
+    }
+}
+
+/// The lifting of one account's halt, or with none of the service's. `their_own` are the reader's accounts.
+pub fn resumed(account: Option<&Account>, their_own: &[Account]) -> Markup {
+    let concerned = their_own.iter().filter(|own| account.is_none_or(|resumed| resumed.id == own.id));
+    let still_halted = Vec::from_iter(concerned.filter_map(|own| Some(format!("{}: {}", own.id, own.halt.as_ref()?))));
+    html! {
+        b {
+            @match account {
+                Some(account) => { "Account " (account.id) "'s own halt is lifted" },
+                None => "The service's halt is lifted",
+            }
+        }
+        @if !still_halted.is_empty() { "\nStill halted: " (quoted(&still_halted.join("; "))) }
+    }
+}
+
+/// The points of interest that a market's price has just reached. `address` is the dashboard's.
+pub fn pois_activated(outlook: &Outlook, activated: &[&LivePoi], address: &str) -> Markup {
+    let prices = PriceFormat::Places(outlook.tick.precision());
+    html! {
+        b { "POI activated: " (outlook.market.symbol) } " (" (outlook.market.venue) "), at " (prices.show(outlook.close))
+        @for LivePoi { poi, side, .. } in activated.iter().take(MAX_POIS) {
+            "\n" (poi.timeframe) " " (words(poi.level_type)) " from " (prices.show(poi.bottom)) " to " (prices.show(poi.top))
+            ", for a " (side.pick("long", "short"))
+        }
+        @if activated.len() > MAX_POIS { "\nThe dashboard has " (activated.len() - MAX_POIS) " more." }
+        "\nIt is no setup until a break confirms it.\n" (address) "/markets?market=" (outlook.market)
     }
 }
 

@@ -6,6 +6,7 @@ mod faults;
 mod messages;
 mod outages;
 mod outbox;
+mod pois;
 mod sender;
 
 use std::sync::Arc;

@@ -64,7 +64,7 @@ impl Worker for OutageAlarm {
         }
         for (chat, told) in self.chats.iter_mut().filter(|(_, told)| **told != outage) {
             match self.telegram.bot.call("sendMessage", &message(*chat, &news(fault.as_ref()))).await {
-                Ok(_) | Err(BotError::Refused(_)) => *told = outage,
+                Ok(_) | Err(BotError::Refused(_) | BotError::ChatIsShut(_)) => *told = outage,
                 Err(BotError::Wait(wait)) => return Ok(Pass::Done(wait)),
                 Err(error @ BotError::Unknown(_)) => return Err(error.into()),
             }

@@ -5,10 +5,14 @@ use std::{
     time::Duration,
 };
 
-use serde_json::Value;
+use lastword_gate::ids::ProposalId;
+use maud::Markup;
 use tokio::time::Instant;
 
-use super::bot::{Bot, BotError};
+use super::{
+    bot::{Bot, BotError, message},
+    commands::buttons,
+};
 
 /// No more is read from the audit log until there are fewer.
 const ENOUGH_QUEUED: usize = 500;
@@ -16,7 +20,7 @@ const ENOUGH_QUEUED: usize = 500;
 const MAX_TRIES: u32 = 50;
 const BACK_OFF: Duration = Duration::from_secs(3);
 const ONE_CHAT_EVERY: Duration = Duration::from_secs(1);
-const ANY_CHAT_EVERY: Duration = Duration::from_millis(50);
+pub const ANY_CHAT_EVERY: Duration = Duration::from_millis(50);
 
 /// The queue of messages, in which each chat keeps its order.
 #[derive(Default)]
@@ -26,16 +30,45 @@ pub struct Outbox {
     failures_in_a_row: u32,
 }
 
+/// What is to be said to a chat.
+#[derive(Clone)]
+pub struct News {
+    pub text: Markup,
+    /// The proposal that its buttons answer, if it has any.
+    pub asks_about: Option<ProposalId>,
+}
+
+/// What came of a try at sending.
+pub enum Delivery {
+    /// Nothing may go for this long.
+    NotYet(Duration),
+    Sent {
+        chat: i64,
+        message: i64,
+        asks_about: Option<ProposalId>,
+    },
+    ChatIsShut {
+        chat: i64,
+        cause: String,
+    },
+}
+
 struct Queued {
     chat: i64,
-    message: Value,
+    news: News,
     /// The audit record that it tells of, if it does.
     seq: Option<i64>,
 }
 
+impl From<Markup> for News {
+    fn from(text: Markup) -> News {
+        News { text, asks_about: None }
+    }
+}
+
 impl Outbox {
-    pub fn push(&mut self, chat: i64, message: Value, seq: Option<i64>) {
-        self.queue.push_back(Queued { chat, message, seq });
+    pub fn push(&mut self, chat: i64, news: News, seq: Option<i64>) {
+        self.queue.push_back(Queued { chat, news, seq });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -61,24 +94,33 @@ impl Outbox {
         BACK_OFF * self.failures_in_a_row.max(1)
     }
 
-    /// Sends one message if any may go, and says how long to rest. A message stays queued until Telegram has answered.
-    pub async fn send_next(&mut self, bot: &Bot) -> Result<Duration, BotError> {
+    /// Sends one message, if any may go. A message stays queued until Telegram has answered.
+    pub async fn send_next(&mut self, bot: &Bot) -> Result<Delivery, BotError> {
         self.last_sent_to.retain(|_, sent_at| sent_at.elapsed() < ONE_CHAT_EVERY);
         let Some(next) = self.queue.iter().position(|queued| !self.last_sent_to.contains_key(&queued.chat)) else {
-            return Ok(ONE_CHAT_EVERY);
+            return Ok(Delivery::NotYet(ONE_CHAT_EVERY));
         };
-        match bot.call("sendMessage", &self.queue[next].message).await {
-            Err(BotError::Wait(wait)) => Ok(wait),
+        let chat = self.queue[next].chat;
+        let News { text, asks_about } = self.queue[next].news.clone();
+        let mut body = message(chat, &text);
+        if let Some(proposal) = &asks_about {
+            body["reply_markup"] = buttons(proposal);
+        }
+        let delivery = match bot.call("sendMessage", &body).await {
+            Err(BotError::Wait(wait)) => return Ok(Delivery::NotYet(wait)),
             Err(error @ BotError::Unknown(_)) if self.failures_in_a_row < MAX_TRIES => {
                 self.failures_in_a_row += 1;
-                Err(error)
+                return Err(error);
             }
-            outcome => {
-                self.failures_in_a_row = 0;
-                self.last_sent_to.insert(self.queue[next].chat, Instant::now());
-                self.queue.remove(next);
-                outcome.map(|_| ANY_CHAT_EVERY)
+            Ok(sent) => {
+                Ok(Delivery::Sent { chat, message: sent["message_id"].as_i64().unwrap_or_default(), asks_about })
             }
-        }
+            Err(BotError::ChatIsShut(cause)) => Ok(Delivery::ChatIsShut { chat, cause }),
+            Err(error) => Err(error),
+        };
+        self.failures_in_a_row = 0;
+        self.last_sent_to.insert(chat, Instant::now());
+        self.queue.remove(next);
+        delivery
     }
 }

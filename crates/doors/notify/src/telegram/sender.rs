@@ -7,9 +7,10 @@ use async_trait::async_trait;
 use lastword_engine::{
     audit_tail::AuditTail,
     proposals::summary,
-    records::{Account, Logged, Record, StoreError, Trailed, User, Viewer},
+    records::{Account, Control, Logged, Record, StoreError, Trailed, User, Viewer},
     timeline::{TimelineError, evaluation, timeline},
     users::LinkedChat,
+    views::AskedInChat,
     workers::{Pass, Trouble, Worker},
 };
 use lastword_gate::{
@@ -19,8 +20,16 @@ use lastword_gate::{
 use lastword_market::setup::EndReason;
 use lastword_perps::{Event, Happened};
 use maud::{Markup, html};
+use serde_json::json;
 
-use super::{Telegram, bot::message, commands::buttons, faults::FaultWatch, messages, outbox::Outbox};
+use super::{
+    Telegram,
+    bot::BotError,
+    faults::FaultWatch,
+    messages,
+    outbox::{ANY_CHAT_EVERY, Delivery, News, Outbox},
+    pois::PoiWatch,
+};
 
 /// A record that cannot be put into words must not hold up the rest for ever.
 const TRIES_TO_COMPOSE: u32 = 5;
@@ -31,17 +40,11 @@ pub struct Sender {
     tail: AuditTail,
     outbox: Outbox,
     faults: FaultWatch,
+    pois: PoiWatch,
     /// Every audit record up to here has been queued.
     read_until: Option<i64>,
     stored_place: Option<i64>,
     failures_to_compose: u32,
-}
-
-/// What is said about one audit record.
-struct News {
-    text: Markup,
-    /// The proposal that its buttons answer, if it has any.
-    asks_about: Option<ProposalId>,
 }
 
 #[async_trait]
@@ -54,13 +57,19 @@ impl Worker for Sender {
         if self.outbox.has_room() {
             may_be_behind = self.queue_records(&linked).await?;
             for (chat, text) in self.faults.news(&self.telegram.service, &linked).await? {
-                self.outbox.push(chat, message(chat, &text), None);
+                self.outbox.push(chat, text.into(), None);
+            }
+            for (chat, text) in self.pois.news(&self.telegram, &linked).await? {
+                self.outbox.push(chat, text.into(), None);
             }
         }
         // The place is stored even if the send failed.
         let sent = self.outbox.send_next(&self.telegram.bot).await;
         self.store_place().await?;
-        let rest = sent?;
+        let mut rest = self.note(sent?, &linked).await?;
+        if self.outbox.is_empty() {
+            rest = rest.max(self.remove_spent_buttons().await?);
+        }
         Ok(Pass::Done(if may_be_behind && self.outbox.is_empty() { Duration::ZERO } else { rest }))
     }
 
@@ -77,6 +86,7 @@ impl Sender {
     pub fn new(telegram: Arc<Telegram>) -> Sender {
         Sender {
             tail: AuditTail::new(telegram.service.clone(), "telegram"),
+            pois: PoiWatch::starting_at(telegram.service.now()),
             telegram,
             outbox: Outbox::default(),
             faults: FaultWatch::new(),
@@ -84,6 +94,38 @@ impl Sender {
             stored_place: None,
             failures_to_compose: 0,
         }
+    }
+
+    /// Stores what a delivery showed, and says how long to rest.
+    async fn note(&self, delivery: Delivery, linked: &[LinkedChat]) -> Result<Duration, StoreError> {
+        let service = &self.telegram.service;
+        match delivery {
+            Delivery::NotYet(wait) => return Ok(wait),
+            Delivery::ChatIsShut { chat, cause } => service.users().note_chat_fault(chat, Some(&cause)).await?,
+            Delivery::Sent { chat, message, asks_about } => {
+                if let Some(proposal) = asks_about {
+                    service.remember_buttons(&AskedInChat { proposal, chat, message }).await?;
+                }
+                if linked.iter().any(|linked| linked.id == chat && linked.user.telegram_fault.is_some()) {
+                    service.users().note_chat_fault(chat, None).await?;
+                }
+            }
+        }
+        Ok(ANY_CHAT_EVERY)
+    }
+
+    /// Takes the buttons from a message whose proposal has ended, at whichever door, and says how long to rest.
+    async fn remove_spent_buttons(&self) -> Result<Duration, Trouble> {
+        let Some(asked) = self.telegram.service.spent_buttons().await? else { return Ok(Duration::ZERO) };
+        let edit = json!({"chat_id": asked.chat, "message_id": asked.message, "reply_markup": {"inline_keyboard": []}});
+        match self.telegram.bot.call("editMessageReplyMarkup", &edit).await {
+            Err(BotError::Wait(wait)) => return Ok(wait),
+            Err(error @ BotError::Unknown(_)) => return Err(error.into()),
+            // A message that is gone, or already has no buttons, needs nothing more.
+            Ok(_) | Err(BotError::Refused(_) | BotError::ChatIsShut(_)) => {}
+        }
+        self.telegram.service.forget_buttons(&asked).await?;
+        Ok(Duration::ZERO)
     }
 
     /// Queues the next batch of the audit log. False if there was none.
@@ -143,13 +185,31 @@ impl Sender {
         if readers.is_empty() {
             return Ok(());
         }
+        if matches!(&logged.record, Record::Control(controlled) if controlled.what == Control::Resumed) {
+            return self.queue_resumption(logged.seq, account.as_ref(), &readers).await;
+        }
         let Some(news) = self.compose(&logged.record, account.as_ref()).await? else { return Ok(()) };
         for chat in readers {
-            let mut message = message(chat.id, &news.text);
-            if let Some(proposal) = &news.asks_about {
-                message["reply_markup"] = buttons(proposal);
-            }
-            self.outbox.push(chat.id, message, Some(logged.seq));
+            self.outbox.push(chat.id, news.clone(), Some(logged.seq));
+        }
+        Ok(())
+    }
+
+    /// Tells each reader that a halt is lifted, and which of their accounts another halt still holds.
+    async fn queue_resumption(
+        &mut self,
+        seq: i64,
+        account: Option<&Account>,
+        readers: &[&LinkedChat],
+    ) -> Result<(), Trouble> {
+        // Read everything first, so that a failed read queues nothing twice.
+        let mut texts = Vec::new();
+        for chat in readers {
+            let their_own = self.telegram.service.accounts_of(&chat.user.name).await?;
+            texts.push((chat.id, messages::resumed(account, &their_own)));
+        }
+        for (chat, text) in texts {
+            self.outbox.push(chat, text.into(), Some(seq));
         }
         Ok(())
     }
@@ -166,7 +226,7 @@ impl Sender {
             Record::Condor { what, .. } => account.and_then(|account| messages::of_condor(account, what)),
             Record::Control(controlled) => messages::of_control(account, &controlled.what),
         };
-        Ok(text.map(|text| News { text, asks_about: None }))
+        Ok(text.map(News::from))
     }
 
     async fn of_setup(&self, event: &Event, account: Option<&Account>) -> Result<Option<Markup>, Trouble> {

@@ -1,22 +1,12 @@
-//! What has closed, and what the models have cost.
+//! What the models have cost.
 
-use std::ops::Range;
+use jiff::SignedDuration;
+use lastword_gate::{ids::PlannerName, run::Role};
+use lastword_store::{ModelRun, Spend, StoreError, Viewer};
 
-use jiff::{SignedDuration, Timestamp};
-use lastword_gate::{ids::PlannerName, order::Trade, run::Role};
-use lastword_options::PositionStatus;
-use lastword_store::{Account, ModelRun, Spend, StoreError, Viewer};
+use crate::service::Service;
 
-use crate::{service::Service, views::MarkedCondor};
-
-const ALL_TIME: Range<Timestamp> = Timestamp::UNIX_EPOCH..Timestamp::MAX;
 const MONTH: SignedDuration = SignedDuration::from_hours(30 * 24);
-
-/// An account's latest closed trades on both desks, newest first.
-pub struct ClosedTrades {
-    pub perpetuals: Vec<Trade>,
-    pub condors: Vec<MarkedCondor>,
-}
 
 /// What the models have cost. It is empty until one has run.
 pub struct ModelCosts {
@@ -34,21 +24,6 @@ pub struct RoleSpend {
 }
 
 impl Service {
-    /// Up to `limit` on each desk.
-    pub async fn closed_trades(&self, account: &Account, limit: u32) -> Result<ClosedTrades, StoreError> {
-        let perpetuals = self.store.trades(&account.id, ALL_TIME, limit).await?;
-        let positions = self.store.begin().await?.positions(&account.id, limit).await?;
-        let closed = positions.into_iter().filter(|position| position.status == PositionStatus::Closed);
-        let condors = closed.map(|position| MarkedCondor { position, mark: None }).collect();
-        Ok(ClosedTrades { perpetuals, condors })
-    }
-
-    /// When an account last closed a trade on the perpetuals desk.
-    pub async fn last_closed_at(&self, account: &Account) -> Result<Option<Timestamp>, StoreError> {
-        let latest = self.store.trades(&account.id, ALL_TIME, 1).await?;
-        Ok(latest.first().map(|trade| trade.closed_at))
-    }
-
     /// The totals cover every run, however few are listed. Those on someone else's signals are not.
     pub async fn model_costs(&self, runs_listed: u32, viewer: &Viewer) -> Result<ModelCosts, StoreError> {
         let latest_runs = self.store.model_runs(runs_listed).await?;
