@@ -5,6 +5,7 @@ from pathlib import Path
 
 import condors
 import desk
+import files
 import pages
 import perpetuals
 import service
@@ -15,6 +16,9 @@ BENCHMARKS = {
     "replay": perpetuals.replay,
     "sweep": sweep.thousand_variants,
     "condors": condors.search,
+    "containers": files.containers,
+    "long-history": files.long_history,
+    "most-candles": files.most_candles,
     "desk": desk.gate_and_fan_out,
     "webhook": desk.webhook,
     "pages": pages.growth,

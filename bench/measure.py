@@ -17,12 +17,12 @@ class Cost:
     megabytes: float
 
 
-def process(*command: str | Path) -> Cost:
+def process(*command: str | Path, runs: int = RUNS) -> Cost:
     """The median time and the highest memory of several runs, with default settings."""
     seconds, kilobytes = [], []
     with tempfile.TemporaryDirectory() as home:
         memory = Path(home, "memory")
-        for _ in range(RUNS):
+        for _ in range(runs):
             started = time.perf_counter()
             # A child forked from Python would inherit Python's own peak, so GNU time starts it.
             subprocess.run(

@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
+use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
 use jiff::Timestamp;
 use lastword_engine::{
     clock::SystemClock,
@@ -34,7 +35,8 @@ pub fn chosen_folder() -> Option<PathBuf> {
 }
 
 fn folder() -> Option<PathBuf> {
-    chosen_folder().or_else(|| Some(directories::ProjectDirs::from("", "", "lastword")?.data_dir().to_owned()))
+    let own = if cfg!(windows) { r"lastword\data" } else { "lastword" };
+    chosen_folder().or_else(|| Some(choose_native_strategy().ok()?.data_dir().join(own)))
 }
 
 pub fn database_file() -> Option<PathBuf> {

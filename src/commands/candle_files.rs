@@ -9,8 +9,8 @@ use anyhow::{Result, bail};
 use jiff::tz::TimeZone;
 use lastword_engine::settings::CostSettings;
 use lastword_files::{
-    CandleOptions, DateOrder, Series, SignalRow, TimeOptions, freqtrade_symbol, funding_beside, read_candles,
-    read_funding, read_signals,
+    CandleOptions, ColumnChoice, DateOrder, Series, SignalRow, TimeOptions, freqtrade_symbol, funding_beside,
+    read_candles, read_funding, read_signals,
 };
 use lastword_gate::{ids::Symbol, names::Venue, units::Tick};
 use lastword_market::{Calendar, FundingRates, Market, Timeframe};
@@ -42,6 +42,9 @@ pub struct Reading {
     /// dmy or mdy, for a file whose dates read both ways
     #[arg(long, value_name = "ORDER")]
     pub date_order: Option<DateOrder>,
+    /// Where a field is, if its column has a name that is not known, such as close=Settle or close=5. Repeat it for more
+    #[arg(long = "column", value_name = "FIELD=COLUMN")]
+    pub columns: Vec<ColumnChoice>,
 }
 
 /// The files that are joined into one market's history.
@@ -96,10 +99,10 @@ impl Reading {
             (_, false) => bail!(Usage(format!("{symbol} at {venue} pays no funding, so --funding cannot apply"))),
             ([], true) => {
                 let beside = Vec::from_iter(files.paths.iter().flat_map(|path| funding_beside(path)));
-                Ok(read_funding(&beside, &self.times())?)
+                Ok(read_funding(&beside, &self.times(), &self.columns)?)
             }
             (named, true) => {
-                let rates = read_funding(named, &self.times())?;
+                let rates = read_funding(named, &self.times(), &self.columns)?;
                 if rates.settlements().is_empty() {
                     bail!("{}: it has no funding rates", named[0].display());
                 }
@@ -136,10 +139,9 @@ impl Reading {
 
     /// Reads one market's files, without a stock's extended hours. It reports those, gaps and repeats on stderr.
     fn read_as_saved(&self, paths: &[PathBuf]) -> Result<Series> {
-        let times = self.times();
+        let options = CandleOptions { times: self.times(), columns: self.columns.clone(), timeframe: self.timeframe };
         let progress = Progress::new("Reading candles", None);
-        let mut series =
-            read_candles(paths, &CandleOptions { times, timeframe: self.timeframe }, |read| progress.set(read))?;
+        let mut series = read_candles(paths, &options, |read| progress.set(read))?;
         drop(progress);
 
         let name = printable(&paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", "));
@@ -165,7 +167,7 @@ impl Reading {
 
     /// Reads a table of signals, whose times are spelled by the same options.
     pub fn read_signals(&self, path: &Path) -> Result<Vec<SignalRow>> {
-        let file = read_signals(path, &self.times())?;
+        let file = read_signals(path, &self.times(), &self.columns)?;
         if !file.ignored_columns.is_empty() {
             let name = printable(&path.display().to_string());
             let columns = printable(&file.ignored_columns.join(", "));

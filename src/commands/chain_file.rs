@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use lastword_files::{ChainOptions, DateOrder, quote_time};
+use lastword_files::{ChainOptions, ColumnChoice, DateOrder, quote_time};
 use lastword_gate::{ids::Symbol, options::PerShare};
 use lastword_options::SpotSource;
 
@@ -11,7 +11,7 @@ use crate::input::Usage;
 
 #[derive(clap::Args)]
 pub struct ChainFile {
-    /// A Cboe quote table, Cboe's JSON, or CSV with one row per contract; plain or gzipped. Repeat it for each ticker
+    /// An option chain, as Cboe, a broker or a data vendor saves it. Repeat it for each ticker
     #[arg(long, value_name = "FILE", group = "saved_file")]
     pub chain: Vec<PathBuf>,
     /// The underlying's price [default: from the file, or else from put-call parity]
@@ -23,6 +23,9 @@ pub struct ChainFile {
     /// dmy or mdy, for a file whose dates read both ways
     #[arg(long, value_name = "ORDER", requires = "saved_file")]
     pub date_order: Option<DateOrder>,
+    /// Where a field is, if its column has a name that is not known, such as ask=Offer. Repeat it for more
+    #[arg(long = "column", value_name = "FIELD=COLUMN", requires = "saved_file")]
+    pub columns: Vec<ColumnChoice>,
 }
 
 impl ChainFile {
@@ -36,7 +39,7 @@ impl ChainFile {
         if self.spot.is_some_and(|spot| spot <= PerShare::ZERO) {
             return Err(Usage("--spot must be above 0".into()).into());
         }
-        Ok(ChainOptions { ticker: ticker.cloned(), spot: self.spot, as_of, date_order: self.date_order })
+        Ok(ChainOptions { ticker: ticker.cloned(), spot: self.spot, as_of, date_order: self.date_order, columns: self.columns.clone() })
     }
 }
 

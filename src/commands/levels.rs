@@ -19,7 +19,7 @@ const CANDLES_PER_PROGRESS_REPORT: usize = 1 << 12;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// CSV, JSON or Feather: timestamp, open, high, low, close and optionally volume
+    /// Candles, as CSV, JSON, Feather, Parquet, Excel or ZIP
     file: PathBuf,
     /// Shown in the heading [default: from the file's name]
     #[arg(long)]

@@ -15,7 +15,7 @@ use crate::input::Usage;
 
 #[derive(clap::Args)]
 pub struct MarketFiles {
-    /// Candle files: CSV, JSON or Feather. Files with the same symbol are joined
+    /// Candle files: CSV, JSON, Feather, Parquet, Excel or ZIP. Files with the same symbol are joined
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Once for all files, or once for each [default: from the file's name]

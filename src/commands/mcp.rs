@@ -103,6 +103,7 @@ impl Args {
             timeframe: None,
             timezone: self.timezone.clone().unwrap_or(TimeZone::UTC),
             date_order: self.file.date_order,
+            columns: self.file.columns.clone(),
         };
         let symbol = self.symbol.clone().map_or_else(|| symbol_in_name(path), Ok)?;
         let files = OneMarket { symbol, tick: self.tick, paths: vec![path.clone()], funding: Vec::new() };
@@ -174,7 +175,7 @@ async fn print_config(args: &Args) -> Result<()> {
 
 /// The arguments that would start this same server.
 fn command_line(args: &Args) -> Result<Vec<String>> {
-    let ChainFile { chain, spot, as_of, date_order } = &args.file;
+    let ChainFile { chain, spot, as_of, date_order, columns } = &args.file;
     let options = [
         ("--ticker", args.ticker.as_ref().map(Symbol::to_string)),
         ("--spot", spot.map(|spot| spot.to_string())),
@@ -197,6 +198,7 @@ fn command_line(args: &Args) -> Result<Vec<String>> {
             line.extend([name.to_owned(), value]);
         }
     }
+    line.extend(columns.iter().flat_map(|choice| ["--column".to_owned(), choice.to_string()]));
     Ok(line)
 }
 

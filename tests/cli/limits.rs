@@ -23,8 +23,9 @@ fn a_file_that_unpacks_to_gigabytes_is_refused_near_its_start() {
     for (command, start, piece, cause) in [
         ("levels", "", "0", "longer than 64 KiB"),
         ("levels", "[", "[", "longer than 64 KiB"),
+        ("condors scan --chain", "{\"note\":", "[", "longer than 64 KiB"),
         ("condors replay --history", "", "0", "longer than 64 KiB"),
-        ("condors scan --chain", "{\"note\":", "[", "at most 64 MiB"),
+        ("condors scan --chain", "{\"data\":{\"options\":[],\"note\":", "[", "at most 64 MiB"),
     ] {
         sandbox.write("large.gz", packed(start, &piece.repeat(1 << 20), 4_096));
         sandbox.run(&format!("{command} large.gz")).fails(1, cause);

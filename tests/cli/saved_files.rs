@@ -1,10 +1,13 @@
 //! Real files as people saved them. Each expected value was read off the file itself.
 
-use lastword_files::{CandleOptions, ChainOptions, quote_time, read_candles, read_chain};
-use lastword_gate::options::{BidAsk, Quotes};
-use lastword_market::Candle;
+use std::{fs, path::PathBuf};
 
-use crate::reference;
+use lastword_files::{CandleOptions, ChainOptions, quote_time, read_candles, read_chain};
+use lastword_gate::options::{BidAsk, Quotes, Right};
+use lastword_market::Candle;
+use lastword_options::Listed;
+
+use crate::{Sandbox, reference};
 
 /// The name, the number of candles, their timeframe, and the oldest one.
 const CANDLES: [&str; 11] = [
@@ -63,4 +66,58 @@ fn every_saved_chain_gives_its_values() {
         let BidAsk { bid, ask } = chain.quote(&symbol.parse().unwrap()).unwrap();
         assert_eq!(format!("{name} {} {} {symbol} {bid} {ask}", chain.spot, chain.as_of), expected);
     }
+}
+
+fn files_in(folder: &str) -> Vec<PathBuf> {
+    let files = Vec::from_iter(fs::read_dir(reference(folder)).unwrap().map(|entry| entry.unwrap().path()));
+    assert!(files.len() > 5);
+    files
+}
+
+#[test]
+#[ignore = "needs the reference data"]
+fn every_vendors_layout_gives_its_plain_twins_result() {
+    let candles = |path| read_candles(&[path], &CandleOptions::default(), |_| {}).unwrap().candles;
+    for path in files_in("data/layouts/candles") {
+        assert!(candles(path.clone()) == candles(path.with_file_name("plain.csv")), "{}", path.display());
+    }
+    for path in files_in("data/layouts/chains") {
+        let spot = "450.81".parse().ok().filter(|_| path.ends_with("alpha-vantage.csv"));
+        let quotes = |path: &PathBuf| {
+            let chain = read_chain(path, &ChainOptions { spot, ..ChainOptions::default() }).unwrap();
+            let mut lines = vec![format!("{} {} {}", chain.ticker, chain.spot, chain.as_of)];
+            for (expiry, right) in chain.expiries().iter().flat_map(|expiry| Right::BOTH.map(|right| (expiry, right))) {
+                let line = |listed: &Listed| {
+                    format!("{} {} {right} {} {:?}", expiry.root, expiry.date, listed.strike, listed.quote)
+                };
+                lines.extend(expiry.side(right).iter().map(line));
+            }
+            lines
+        };
+        assert_eq!(quotes(&path), quotes(&path.with_file_name("plain.csv")), "{}", path.display());
+    }
+}
+
+#[test]
+fn a_choice_of_columns_reaches_every_command_that_reads_a_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write_candles("bybit-SIMUSDT.csv", 300);
+    sandbox.write_chain("chain.csv");
+    sandbox.write("signals.csv", "time,symbol,side\n2025-01-02,SIMUSDT,long\n");
+    for (command, file, known, field) in [
+        ("levels bybit-SIMUSDT.csv", "bybit-SIMUSDT.csv", "close", "close"),
+        ("replay bybit-SIMUSDT.csv --signals signals.csv", "signals.csv", "time", "signal_time"),
+        ("condors scan --chain chain.csv", "chain.csv", "ask", "ask"),
+        ("condors replay --history chain.csv", "chain.csv", "spot", "spot"),
+    ] {
+        let plain = fs::read_to_string(sandbox.path(file)).unwrap();
+        let expected = sandbox.run(command).ok();
+        sandbox.write(file, plain.replacen(known, "Unheard of", 1));
+        sandbox.run(command).fails(1, &format!("--column {field}=NAME"));
+        assert_eq!(sandbox.run(&format!("{command} --column {field}=unheard_of")).ok(), expected);
+        sandbox.write(file, plain);
+    }
+    sandbox.run("levels bybit-SIMUSDT.csv --column Last").fails(2, "expected FIELD=COLUMN");
+    let config = sandbox.run("mcp --chain chain.csv --column ask=8 --print-config").json();
+    assert!(config["mcpServers"]["lastword"]["args"].to_string().contains(r#""--column","ask=8""#));
 }

@@ -8,10 +8,10 @@ use lastword_market::{Calendar, Candle, InferredTick, Memory, Rollup, Timeframe}
 use rust_decimal::Decimal;
 
 use super::{
-    Data, FileError, TimeOptions,
+    ColumnChoice, FileError, TimeOptions,
     candle_layout::Layout,
-    json_rows,
-    table::{Place, Row, Table},
+    columns::fields,
+    table::{Place, Source},
 };
 
 /// The timeframe is read off the start alone, so that later candles cannot change earlier results.
@@ -23,6 +23,8 @@ const CANDLES_PER_PROGRESS_REPORT: usize = 1 << 14;
 #[derive(Debug, Clone, Default)]
 pub struct CandleOptions {
     pub times: TimeOptions,
+    /// Those for funding and signals may be among them.
+    pub columns: Vec<ColumnChoice>,
     /// Inferred if `None`, or if the first candles are closer together than this.
     pub timeframe: Option<Timeframe>,
 }
@@ -46,13 +48,14 @@ pub struct Gap {
 
 struct Placed {
     candle: Candle,
-    file: usize,
+    file: u32,
     /// Its line, row or number in its file.
     place: u32,
 }
 
-struct Source<'a> {
-    path: &'a Path,
+/// A file that has been read.
+struct Origin {
+    path: PathBuf,
     place: Place,
 }
 
@@ -63,66 +66,61 @@ pub fn read_candles(
     on_progress: impl Fn(usize),
 ) -> Result<Series, FileError> {
     let mut rows = Vec::new();
-    let mut sources = Vec::new();
+    let mut origins = Vec::new();
     let mut unterminated = Vec::new();
     let mut first_step = None;
-    for (file, path) in paths.iter().enumerate() {
+    Source::each(paths, |source| {
+        let path = source.path.clone();
+        ColumnChoice::check(
+            &options.columns,
+            &[fields::candle::ALL, fields::funding::ALL, fields::signal::ALL],
+            &path,
+        )?;
+        let mut table = source.into_table(FEWEST_COLUMNS)?;
+        let layout = Layout::detect(&mut table, options)?;
         let before = rows.len();
-        let mut keep = |candle, place| {
-            if rows.len() == MAX_CANDLES {
-                return Err("a market has at most 10 million candles; use a shorter period".to_owned());
-            }
-            rows.push(Placed { candle, file, place });
-            if rows.len() % CANDLES_PER_PROGRESS_REPORT == 0 {
-                on_progress(rows.len());
-            }
-            Ok(())
-        };
-        let place = match Data::open(path, FEWEST_COLUMNS, json_rows::starts)? {
-            Data::Json(text) => {
-                let mut layout = None;
-                json_rows::read(path, text, |row| {
-                    let layout = layout.get_or_insert_with(|| Layout::positional(row, &options.times));
-                    keep(layout.candle(row)?, row.line)
-                })?;
-                Place::Candle
-            }
-            Data::Table(mut table) => {
-                read_table(&mut table, &options.times, keep)?;
-                unterminated.extend(table.unterminated_line().map(|line| (path.clone(), line)));
-                table.place()
-            }
-        };
-        sources.push(Source { path, place });
+        let file = origins.len() as u32;
+        table.each_row(
+            |row| layout.is_header(row),
+            |row| {
+                let candle = layout.candle(row)?;
+                make_room(&mut rows)?;
+                rows.push(Placed { candle, file, place: row.line });
+                if rows.len() % CANDLES_PER_PROGRESS_REPORT == 0 {
+                    on_progress(rows.len());
+                }
+                Ok(())
+            },
+        )?;
+        if rows.len() == before {
+            return Err(table.error(1, "the file has no candles"));
+        }
         let step = shortest_step(&rows[before..]);
         if let Some((first, own)) = first_step.zip(step).filter(|(first, own)| first != own) {
             let cause =
                 format!("its candles are {own:#} apart, and those of an earlier file for this symbol {first:#}");
-            return Err(FileError::new(path, None, cause));
+            return Err(FileError::new(&path, None, cause));
         }
         first_step = first_step.or(step);
-        if rows.len() == before {
-            return Err(FileError::new(path, Some(1), "the file has no candles"));
-        }
-    }
-    Ok(Series { unterminated, ..into_series(rows, &sources, options.timeframe)? })
+        unterminated.extend(table.unterminated_line().map(|line| (path.clone(), line)));
+        origins.push(Origin { path, place: table.place() });
+        Ok(())
+    })?;
+    Ok(Series { unterminated, ..into_series(rows, &origins, options.timeframe)? })
 }
 
-fn read_table(
-    table: &mut Table,
-    times: &TimeOptions,
-    mut keep: impl FnMut(Candle, u32) -> Result<(), String>,
-) -> Result<(), FileError> {
-    let layout = Layout::detect(table, times)?;
-    let mut row = Row::default();
-    while table.next(&mut row)? {
-        if let Err(cause) = layout.candle(&row).and_then(|candle| keep(candle, row.line))
-            && !layout.is_header(&row)
-        {
-            return Err(table.error(row.line, cause));
-        }
+/// Makes room for one more. Left to itself, the list would double to far past the limit, and abort if it could not.
+fn make_room(rows: &mut Vec<Placed>) -> Result<(), String> {
+    let count = rows.len();
+    if count == MAX_CANDLES {
+        return Err("a market has at most 10 million candles; use a shorter period".into());
     }
-    Ok(())
+    if count < rows.capacity() {
+        return Ok(());
+    }
+    let more = count.max(1_024).min(MAX_CANDLES - count);
+    rows.try_reserve_exact(more)
+        .map_err(|_| format!("there is no memory for over {count} candles; use a shorter period"))
 }
 
 fn shortest_step(rows: &[Placed]) -> Option<SignedDuration> {
@@ -130,10 +128,10 @@ fn shortest_step(rows: &[Placed]) -> Option<SignedDuration> {
     steps.filter(|step| !step.is_zero()).min()
 }
 
-fn into_series(mut rows: Vec<Placed>, sources: &[Source], timeframe: Option<Timeframe>) -> Result<Series, FileError> {
+fn into_series(mut rows: Vec<Placed>, origins: &[Origin], timeframe: Option<Timeframe>) -> Result<Series, FileError> {
     let error = |row: &Placed, cause: String| {
-        let source = &sources[row.file];
-        source.place.error(source.path, row.place, cause)
+        let origin = &origins[row.file as usize];
+        origin.place.error(&origin.path, row.place, cause)
     };
     rows.sort_unstable_by_key(|row| (row.candle.open_time, row.file, row.place));
     let read = rows.len();
@@ -141,18 +139,12 @@ fn into_series(mut rows: Vec<Placed>, sources: &[Source], timeframe: Option<Time
 
     let step = |pair: &[Placed]| pair[1].candle.open_time.duration_since(pair[0].candle.open_time);
     if let Some([earlier, later]) = rows.windows(2).find(|pair| step(pair).is_zero()) {
-        let file = if earlier.file == later.file {
-            String::new()
-        } else {
-            format!("{}, ", sources[earlier.file].path.display())
-        };
+        let origin = &origins[earlier.file as usize];
+        let file = if earlier.file == later.file { String::new() } else { format!("{}, ", origin.path.display()) };
         let time = later.candle.open_time;
         return Err(error(
             later,
-            format!(
-                "duplicate time {time}, with other values than at {file}{}",
-                sources[earlier.file].place.name(earlier.place)
-            ),
+            format!("duplicate time {time}, with other values than at {file}{}", origin.place.name(earlier.place)),
         ));
     }
     let closest = rows.windows(2).take(CANDLES_TO_INFER_FROM).min_by_key(|pair| step(pair));

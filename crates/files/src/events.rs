@@ -6,11 +6,13 @@ use jiff::civil::Date;
 use lastword_gate::{ids::Symbol, wrapper::clipped};
 use lastword_options::EventKind;
 
-use super::{DateOrder, FileError, TimeOptions, table::Row};
+use super::{
+    FileError, TimeOptions,
+    columns::{Header, date_order, fields::event},
+    table::{Row, Source},
+};
 
-const COLUMNS: [&str; 3] = ["ticker", "date", "kind"];
 const MAX_EVENTS: usize = 100_000;
-const ROWS_TO_SETTLE_DATES: usize = 1_000;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Event {
@@ -21,20 +23,18 @@ pub struct Event {
 
 /// The first bad row is an error, since a date that is skipped would show as no event.
 pub fn read_events(path: &Path) -> Result<Vec<Event>, FileError> {
-    let mut table = super::Contained::open(path)?.into_table(path, COLUMNS.len())?;
-    let mut header = Row::default();
-    if !table.next(&mut header)? {
+    let mut table = Source::only(path)?.into_table(event::ALL.len())?;
+    if table.peek(1)?.is_empty() {
         return Ok(Vec::new());
     }
-    let names = header.names();
-    let [Some(ticker), Some(date), Some(kind)] = COLUMNS.map(|wanted| names.iter().position(|name| name == wanted))
+    let (_, header) = Header::read(&mut table, event::ALL, event::ALL, &[])?;
+    let [Some(ticker), Some(date), Some(kind)] = [event::TICKER, event::DATE, event::KIND].map(|field| header.find(field))
     else {
-        return Err(table.error(header.line, "the header must name the columns `ticker`, `date` and `kind`"));
+        return Err(table.error(header.row.line, "the header must name the columns `ticker`, `date` and `kind`"));
     };
-    let date_order = table.peek(ROWS_TO_SETTLE_DATES)?.iter().find_map(|row| DateOrder::shown_by(row.cell(date)));
-    let dates = TimeOptions { date_order, ..TimeOptions::default() };
+    let dates = TimeOptions { date_order: date_order(&mut table, &[date])?, ..TimeOptions::default() };
     let event = |row: &Row| {
-        row.check_fits(ticker.max(date).max(kind) + 1, names.len())?;
+        row.check_fits(ticker.max(date).max(kind) + 1, header.names.len())?;
         let symbol = row.cell(ticker).trim_start_matches(['^', '$']).to_uppercase();
         Ok::<_, String>(Event {
             ticker: symbol.parse().map_err(|error| format!("ticker: {error}"))?,
@@ -44,13 +44,16 @@ pub fn read_events(path: &Path) -> Result<Vec<Event>, FileError> {
     };
 
     let mut events = Vec::new();
-    let mut row = Row::default();
-    while table.next(&mut row)? {
-        if events.len() == MAX_EVENTS {
-            return Err(table.error(row.line, format!("the file has more than {MAX_EVENTS} events")));
-        }
-        events.push(event(&row).map_err(|cause| table.error(row.line, cause))?);
-    }
+    table.each_row(
+        |row| header.is_repeated_by(row),
+        |row| {
+            if events.len() == MAX_EVENTS {
+                return Err(format!("the file has more than {MAX_EVENTS} events"));
+            }
+            events.push(event(row)?);
+            Ok(())
+        },
+    )?;
     Ok(events)
 }
 

@@ -6,19 +6,19 @@ use jiff::Timestamp;
 use lastword_market::{FundingRates, Settlement};
 
 use super::{
-    Data, FileError, TimeOptions, json_rows,
+    ColumnChoice, FileError, TimeOptions,
+    columns::{
+        Header, date_order,
+        fields::{candle, funding},
+    },
     numbers::DecimalMark,
-    table::{Row, Table},
+    table::{Row, Source, Table},
+    times::is_dated,
 };
 
-/// Each in order of preference. freqtrade keeps a rate as a candle's `open`.
-const TIME_NAMES: [&str; 7] =
-    ["fundingtime", "fundingratetimestamp", "calctime", "timestamp", "datetime", "date", "time"];
-const RATE_NAMES: [&str; 5] = ["realizedrate", "fundingrate", "lastfundingrate", "rate", "open"];
 /// Over a century of hourly ones.
 const MAX_SETTLEMENTS: usize = 1_000_000;
 const FEWEST_COLUMNS: usize = 2;
-const ROWS_TO_SETTLE_NUMBERS: usize = 200;
 
 struct Layout {
     time: usize,
@@ -33,37 +33,28 @@ struct Layout {
 const AS_A_CANDLE: Layout = Layout { time: 0, rate: 1, high: Some(2), width: 6, mark: DecimalMark::Point };
 
 /// Joins `paths`, which hold one market's rates in any order.
-pub fn read_funding(paths: &[PathBuf], times: &TimeOptions) -> Result<FundingRates, FileError> {
-    let mut found = BTreeMap::new();
-    for path in paths {
-        match Data::open(path, FEWEST_COLUMNS, json_rows::starts)? {
-            Data::Json(text) => {
-                json_rows::read(path, text, |row| add(&mut found, AS_A_CANDLE.settlement(row, times)?))?
-            }
-            Data::Table(mut table) => read_table(&mut table, times, &mut found)?,
-        }
-    }
-    Ok(FundingRates::new(found.into_values().collect()))
-}
-
-fn read_table(
-    table: &mut Table,
+pub fn read_funding(
+    paths: &[PathBuf],
     times: &TimeOptions,
-    found: &mut BTreeMap<Timestamp, Settlement>,
-) -> Result<(), FileError> {
-    let mut header = Row::default();
-    table.next(&mut header)?;
-    let layout = Layout::detect(&header, table)?;
-    let mut row = Row::default();
-    while table.next(&mut row)? {
-        // Files that were joined end to end repeat their header.
-        if let Err(cause) = layout.settlement(&row, times).and_then(|settlement| add(found, settlement))
-            && row.names() != header.names()
-        {
-            return Err(table.error(row.line, cause));
-        }
-    }
-    Ok(())
+    choices: &[ColumnChoice],
+) -> Result<FundingRates, FileError> {
+    let mut found = BTreeMap::new();
+    Source::each(paths, |source| {
+        let mut table = source.into_table(FEWEST_COLUMNS)?;
+        let is_unnamed = |row: &Row| row.len() == AS_A_CANDLE.width && is_dated(row.cell(0));
+        let header = match table.peek(1)?.first() {
+            Some(first) if is_unnamed(first) => None,
+            _ => Some(Header::read(&mut table, funding::ALL, funding::ALL, choices)?.1),
+        };
+        let layout = header.as_ref().map_or(Ok(AS_A_CANDLE), |header| Layout::detect(header, &mut table))?;
+        let date_order = times.date_order.or(date_order(&mut table, &[layout.time])?);
+        let times = TimeOptions { date_order, ..times.clone() };
+        table.each_row(
+            |row| header.as_ref().is_some_and(|header| header.is_repeated_by(row)),
+            |row| add(&mut found, layout.settlement(row, &times)?),
+        )
+    })?;
+    Ok(FundingRates::new(found.into_values().collect()))
 }
 
 fn add(found: &mut BTreeMap<Timestamp, Settlement>, settlement: Settlement) -> Result<(), String> {
@@ -79,19 +70,12 @@ fn add(found: &mut BTreeMap<Timestamp, Settlement>, settlement: Settlement) -> R
 }
 
 impl Layout {
-    fn detect(header: &Row, table: &mut Table) -> Result<Layout, FileError> {
-        let names = header.names();
-        let named = |wanted: &str| names.iter().position(|name| name == wanted);
-        let time = TIME_NAMES.into_iter().find_map(named);
-        let rate = RATE_NAMES.into_iter().find_map(named);
-        let Some((time, rate)) = time.zip(rate) else {
-            let cause = "found no funding rates: expected the columns timestamp and funding_rate";
-            return Err(table.error(header.line, cause));
-        };
-        let mark = DecimalMark::of(table.peek(ROWS_TO_SETTLE_NUMBERS)?.iter().map(|row| (row.line, row.cell(rate))));
-        let mark = mark.map_err(|(line, cause)| table.error(line, cause))?;
-        let high = named("high").filter(|_| names[rate] == "open");
-        Ok(Layout { time, rate, high, width: names.len(), mark })
+    fn detect(header: &Header, table: &mut Table) -> Result<Layout, FileError> {
+        let require = |field| header.require(field).map_err(|cause| table.error(header.row.line, cause));
+        let time = require(funding::TIME)?;
+        let rate = require(funding::RATE)?;
+        let high = header.find(candle::HIGH).filter(|_| header.names[rate] == "open");
+        Ok(Layout { time, rate, high, width: header.names.len(), mark: DecimalMark::in_table(table, &[rate])? })
     }
 
     fn settlement(&self, row: &Row, times: &TimeOptions) -> Result<Settlement, String> {

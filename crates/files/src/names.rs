@@ -6,7 +6,7 @@ use lastword_gate::ids::Symbol;
 
 /// How the name ends under which `fetch` saves a candle file's funding.
 const FETCHED_FUNDING: &str = "-funding.csv";
-const READABLE_EXTENSIONS: [&str; 5] = ["feather", "json", "json.gz", "csv", "csv.gz"];
+const READABLE_EXTENSIONS: [&str; 6] = ["feather", "parquet", "json", "json.gz", "csv", "csv.gz"];
 
 /// What a market data file holds, going by its name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

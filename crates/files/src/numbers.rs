@@ -3,6 +3,11 @@
 use lastword_gate::{number::parse_decimal, wrapper::clipped};
 use rust_decimal::Decimal;
 
+use crate::{FileError, table::Table};
+
+const ROWS_TO_SETTLE_NUMBERS: usize = 200;
+/// How a spreadsheet, a data frame or a broker says that there is no value.
+const NO_VALUE: [&str; 10] = ["", "-", "--", "nan", "n/a", "#n/a", "na", "null", "none", "<empty>"];
 const CURRENCY_SIGNS: [char; 3] = ['$', '€', '£'];
 const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
@@ -14,8 +19,20 @@ pub(super) enum DecimalMark {
 }
 
 impl DecimalMark {
+    /// The mark that `columns` show, in the first `rows` that are coming.
+    pub fn in_rows(table: &mut Table, columns: &[usize], rows: usize) -> Result<DecimalMark, FileError> {
+        let rows = table.peek(rows)?;
+        let mark = Self::of(rows.iter().flat_map(|row| columns.iter().map(|column| (row.line, row.cell(*column)))));
+        mark.map_err(|(line, cause)| table.error(line, cause))
+    }
+
+    /// For a table with a number in every row.
+    pub fn in_table(table: &mut Table, columns: &[usize]) -> Result<DecimalMark, FileError> {
+        Self::in_rows(table, columns, ROWS_TO_SETTLE_NUMBERS)
+    }
+
     /// The mark that `cells` show. The error is a cell that reads both ways, when no other cell settles it.
-    pub fn of<'a, T>(cells: impl Iterator<Item = (T, &'a str)>) -> Result<DecimalMark, (T, String)> {
+    fn of<'a, T>(cells: impl Iterator<Item = (T, &'a str)>) -> Result<DecimalMark, (T, String)> {
         let mut doubtful = None;
         for (place, cell) in cells {
             match Self::shown_by(bare(cell)) {
@@ -93,6 +110,10 @@ fn simple(cell: &str, mark: char) -> Option<Decimal> {
         scale -= 1;
     }
     Some(Decimal::new(digits, scale))
+}
+
+pub(super) fn is_no_value(cell: &str) -> bool {
+    NO_VALUE.iter().any(|spelling| cell.eq_ignore_ascii_case(spelling))
 }
 
 pub(super) fn has_digit(cell: &str) -> bool {

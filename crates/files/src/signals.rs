@@ -7,28 +7,17 @@ use lastword_gate::ids::SourceName;
 use lastword_market::outside::{RawSignal, SignalRequest};
 
 use super::{
-    DateOrder, FileError, TimeOptions,
+    ColumnChoice, FileError, TimeOptions,
+    columns::{Header, TimeColumns, date_order, fields::signal},
     numbers::DecimalMark,
-    table::{Row, Table},
-    times::{is_clock, joined, lacks_clock},
+    table::{Row, Source, Table},
 };
 
 const MAX_SIGNALS: usize = 200_000;
-const MAX_TITLE_ROWS: usize = 50;
-const ROWS_TO_SETTLE_SPELLING: usize = 20_000;
+/// Many rows may go by with no price in them.
+const ROWS_TO_SETTLE_NUMBERS: usize = 20_000;
 /// `time`, `symbol` and `side`.
 const FEWEST_COLUMNS: usize = 3;
-
-// What each column may be called, in order of preference, with only its letters and digits.
-const TIME: &[&str] = &["time", "timestamp", "datetime", "date"];
-const SYMBOL: &[&str] = &["symbol", "ticker", "pair"];
-const SIDE: &[&str] = &["side", "direction"];
-const ENTRY: &[&str] = &["entry", "entryprice"];
-const STOP_LOSS: &[&str] = &["stoploss", "sl", "stop"];
-const TAKE_PROFIT: &[&str] = &["takeprofit", "tp", "target"];
-const ID: &[&str] = &["id", "signalid"];
-const SOURCE: &[&str] = &["source"];
-const NOTE: &[&str] = &["note", "notes"];
 
 /// A file's signals, in the order of its rows.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -48,9 +37,7 @@ pub struct SignalRow {
 }
 
 struct Columns {
-    time: usize,
-    /// Where the time of day has a column of its own.
-    clock: Option<usize>,
+    time: TimeColumns,
     symbol: usize,
     side: usize,
     entry: Option<usize>,
@@ -62,54 +49,44 @@ struct Columns {
 }
 
 struct Layout {
-    header: Row,
+    header: Header,
     columns: Columns,
     mark: DecimalMark,
     times: TimeOptions,
 }
 
 /// The first bad row is an error, so that no result rests on part of a file.
-pub fn read_signals(path: &Path, times: &TimeOptions) -> Result<SignalFile, FileError> {
-    let mut table = super::Contained::open(path)?.into_table(path, FEWEST_COLUMNS)?;
-    let layout = Layout::detect(&mut table, times)?;
-    let header_names = layout.header.names();
+pub fn read_signals(path: &Path, times: &TimeOptions, choices: &[ColumnChoice]) -> Result<SignalFile, FileError> {
+    let mut table = Source::only(path)?.into_table(FEWEST_COLUMNS)?;
+    let layout = Layout::detect(&mut table, times, choices)?;
     let mut rows = Vec::new();
-    let mut row = Row::default();
-    while table.next(&mut row)? {
-        // Files that were joined end to end repeat their header.
-        if row.names() == header_names {
-            continue;
-        }
-        if rows.len() == MAX_SIGNALS {
-            return Err(table.error(row.line, "a file has at most 200,000 signals; use a shorter period"));
-        }
-        rows.push(layout.signal(&row).map_err(|cause| table.error(row.line, cause))?);
-    }
+    table.each_row(
+        |row| layout.header.is_repeated_by(row),
+        |row| {
+            if rows.len() == MAX_SIGNALS {
+                return Err("a file has at most 200,000 signals; use a shorter period".into());
+            }
+            rows.push(layout.signal(row)?);
+            Ok(())
+        },
+    )?;
     if rows.is_empty() {
-        return Err(table.error(layout.header.line, "the file has no signals"));
+        return Err(table.error(layout.header.row.line, "the file has no signals"));
     }
     Ok(SignalFile { rows, ignored_columns: layout.ignored_columns(), unterminated_line: table.unterminated_line() })
 }
 
 impl Layout {
     /// Leaves `table` at its first signal.
-    fn detect(table: &mut Table, times: &TimeOptions) -> Result<Layout, FileError> {
-        let top = table.peek(MAX_TITLE_ROWS)?;
-        let Some(place) = top.iter().position(is_header) else {
-            return Err(table.error(1, "found no header: expected the columns time, symbol and side"));
-        };
-        let header = top[place].clone();
-        let columns = Columns::named(&header, top.get(place + 1));
-        let columns = columns.map_err(|cause| table.error(header.line, cause))?;
-        table.skip(place + 1);
-
-        let rows = table.peek(ROWS_TO_SETTLE_SPELLING)?;
-        let shown_order = || rows.iter().find_map(|row| DateOrder::shown_by(row.cell(columns.time)));
-        let times = TimeOptions { date_order: times.date_order.or_else(shown_order), ..times.clone() };
-        let price_columns = || [columns.entry, columns.stop_loss, columns.take_profit].into_iter().flatten();
-        let prices = rows.iter().flat_map(|row| price_columns().map(|column| (row.line, row.cell(column))));
-        let mark = DecimalMark::of(prices).map_err(|(line, cause)| table.error(line, cause))?;
-        Ok(Layout { header, columns, mark, times })
+    fn detect(table: &mut Table, times: &TimeOptions, choices: &[ColumnChoice]) -> Result<Layout, FileError> {
+        let (_, header) = Header::read(table, signal::ALL, &[signal::TIME, signal::SYMBOL, signal::SIDE], choices)?;
+        let candidates = |field| header.candidates(field, header.all());
+        let time = TimeColumns::among(table, &candidates(signal::TIME), &candidates(signal::CLOCK))?;
+        let columns = Columns::named(&header, time).map_err(|cause| table.error(header.row.line, cause))?;
+        let date_order = times.date_order.or(date_order(table, &[columns.time.date])?);
+        let prices = Vec::from_iter([columns.entry, columns.stop_loss, columns.take_profit].into_iter().flatten());
+        let mark = DecimalMark::in_rows(table, &prices, ROWS_TO_SETTLE_NUMBERS)?;
+        Ok(Layout { header, columns, mark, times: TimeOptions { date_order, ..times.clone() } })
     }
 
     fn signal(&self, row: &Row) -> Result<SignalRow, String> {
@@ -117,10 +94,9 @@ impl Layout {
         let is_flat = row.cell(columns.side).eq_ignore_ascii_case("flat");
         // An entry that lacks cells may have been cut off before its stop.
         let needed = if is_flat { None } else { columns.used().max() };
-        row.check_fits(needed.map_or(0, |last| last + 1), self.header.len())?;
+        row.check_fits(needed.map_or(0, |last| last + 1), self.header.names.len())?;
 
-        let time = joined(row.cell(columns.time), columns.clock.map(|clock| row.cell(clock)));
-        let time = self.times.time(&time).map_err(|cause| format!("time: {cause}"))?;
+        let time = self.times.time(&columns.time.text(row)).map_err(|cause| format!("time: {cause}"))?;
         let text = |column: Option<usize>| column.map(|column| row.cell(column).to_owned());
         let price = |name: &str, column| match text(column).filter(|cell| !cell.is_empty() && !is_flat) {
             Some(cell) => {
@@ -145,44 +121,29 @@ impl Layout {
 
     fn ignored_columns(&self) -> Vec<String> {
         let is_used = |column| self.columns.used().any(|used| used == column);
-        let ignored = self.header.cells().enumerate().filter(|(column, name)| !is_used(*column) && !name.is_empty());
+        let ignored =
+            self.header.row.cells().enumerate().filter(|(column, name)| !is_used(*column) && !name.is_empty());
         ignored.map(|(_, name)| name.to_owned()).collect()
     }
 }
 
 impl Columns {
-    fn named(header: &Row, first_row: Option<&Row>) -> Result<Columns, String> {
-        let names = header.names();
-        let find = |spellings| column_called(spellings, &names);
-        let require = |spellings| find(spellings).ok_or_else(|| format!("the header has no `{}` column", spellings[0]));
-        let first_cell = |column| first_row.map_or("", |row| row.cell(column));
-        let time = require(TIME)?;
-        let date = find(&["date"]).filter(|date| is_clock(first_cell(time)) && lacks_clock(first_cell(*date)));
+    fn named(header: &Header, time: Option<TimeColumns>) -> Result<Columns, String> {
         Ok(Columns {
-            time: date.unwrap_or(time),
-            clock: date.and(Some(time)),
-            symbol: require(SYMBOL)?,
-            side: require(SIDE)?,
-            entry: find(ENTRY),
-            stop_loss: find(STOP_LOSS),
-            take_profit: find(TAKE_PROFIT),
-            id: find(ID),
-            source: find(SOURCE),
-            note: find(NOTE),
+            time: time.ok_or_else(|| header.lacks(signal::TIME))?,
+            symbol: header.require(signal::SYMBOL)?,
+            side: header.require(signal::SIDE)?,
+            entry: header.find(signal::ENTRY),
+            stop_loss: header.find(signal::STOP_LOSS),
+            take_profit: header.find(signal::TAKE_PROFIT),
+            id: header.find(signal::ID),
+            source: header.find(signal::SOURCE),
+            note: header.find(signal::NOTE),
         })
     }
 
     fn used(&self) -> impl Iterator<Item = usize> {
-        let optional = [self.clock, self.entry, self.stop_loss, self.take_profit, self.id, self.source, self.note];
-        [self.time, self.symbol, self.side].into_iter().chain(optional.into_iter().flatten())
+        let optional = [self.entry, self.stop_loss, self.take_profit, self.id, self.source, self.note];
+        self.time.columns().chain([self.symbol, self.side]).chain(optional.into_iter().flatten())
     }
-}
-
-fn is_header(row: &Row) -> bool {
-    let names = row.names();
-    [TIME, SYMBOL, SIDE].iter().filter_map(|spellings| column_called(spellings, &names)).count() >= 2
-}
-
-fn column_called(spellings: &[&str], names: &[String]) -> Option<usize> {
-    spellings.iter().find_map(|spelling| names.iter().position(|name| name == spelling))
 }

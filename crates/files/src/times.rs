@@ -1,10 +1,10 @@
 //! Dates and times in the spellings that exchanges, charting tools and spreadsheets use.
 
-use std::borrow::Cow;
+use std::ops::Range;
 
 use jiff::{
     Timestamp,
-    civil::{Date, Time},
+    civil::{Date, DateTime, Time},
     fmt::temporal::DateTimeParser,
     tz::{Offset, TimeZone},
 };
@@ -18,7 +18,9 @@ const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 /// CST is left out, because it also means China.
 const US_ZONES: [(&str, &str); 7] =
     [("EST", "-5"), ("EDT", "-4"), ("CDT", "-5"), ("MST", "-7"), ("MDT", "-6"), ("PST", "-8"), ("PDT", "-7")];
-const CLOCK_FORMATS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%p", "%I:%M%p"];
+/// From about 1980 to 2090. A spreadsheet counts from 1900 or from 1904, and the number does not say which.
+const SPREADSHEET_DAYS: Range<f64> = 29_000.0..70_000.0;
+const CLOCK_FORMATS: [&str; 6] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%p", "%I:%M%p", "%H%M", "%H%M%S%.f"];
 
 /// How to read a date such as 03/04/2025.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,6 +82,10 @@ impl TimeOptions {
     pub(super) fn date(&self, cell: &str) -> Result<Date, String> {
         let invalid = || match cell {
             "" => "the date is empty".to_owned(),
+            _ if cell.parse::<f64>().is_ok_and(|number| SPREADSHEET_DAYS.contains(&number)) => format!(
+                "`{}` is not a date, but may be a spreadsheet's number for one; format that column as dates",
+                clipped(cell, 40)
+            ),
             _ => format!("`{}` is not a date such as 2025-01-31", clipped(cell, 40)),
         };
         let (year, month, day) = match (spelled(split_clock(cell).0).ok_or_else(invalid)?, self.date_order) {
@@ -130,12 +136,24 @@ pub(super) fn is_clock(cell: &str) -> bool {
 }
 
 pub(super) fn lacks_clock(cell: &str) -> bool {
-    !cell.contains(':') && epoch(cell).is_none()
+    split_clock(cell).1.is_empty() && epoch(cell).is_none()
 }
 
-/// A date, with the time of day if that has a column of its own.
-pub(super) fn joined<'a>(date: &'a str, clock: Option<&str>) -> Cow<'a, str> {
-    clock.map_or(date.into(), |clock| format!("{date} {clock}").into())
+/// Whether `cell` gives a date or a time in full.
+pub(super) fn is_dated(cell: &str) -> bool {
+    epoch(cell).is_some() || spelled(split_clock(cell).0).is_some()
+}
+
+/// Whether `cell` starts with a digit, or with the name of a month or a day.
+pub(super) fn starts_like_a_date(cell: &str) -> bool {
+    let word = cell.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default().to_lowercase();
+    let is_named = MONTHS.iter().chain(&WEEKDAYS).any(|name| word.starts_with(name));
+    cell.starts_with(|c: char| c.is_ascii_digit()) || (is_named && (word.len() == 3 || is_dated(cell)))
+}
+
+/// A time that has no zone. Midnight is spelled as its day alone, since the time of day may be in another column.
+pub(super) fn spell_local(time: DateTime) -> String {
+    if time.time() == Time::midnight() { time.date().to_string() } else { time.to_string() }
 }
 
 /// Seconds to nanoseconds, told apart by their number of digits.
@@ -146,6 +164,8 @@ fn epoch(cell: &str) -> Option<Timestamp> {
         .map_or(cell, |(whole, _)| whole);
     let nanoseconds_each = match digits.len() {
         9 | 10 => 1_000_000_000,
+        // As milliseconds this would be in 1976. It is a date and a time, such as 202406051430.
+        12 if digits.starts_with("199") || digits.starts_with("20") => return None,
         12 | 13 => 1_000_000,
         15 | 16 => 1_000,
         18 | 19 => 1,
@@ -156,9 +176,20 @@ fn epoch(cell: &str) -> Option<Timestamp> {
 }
 
 fn split_clock(cell: &str) -> (&str, &str) {
+    if let Some(parts) = split_compact(cell) {
+        return parts;
+    }
     let Some(colon) = cell.find(':') else { return (cell, "") };
     let date = cell[..colon].trim_end_matches(|c: char| c.is_ascii_digit());
     (date.trim_end_matches([' ', ',', 'T', 't']), &cell[date.len()..])
+}
+
+/// `20240605 143000`, with or without its seconds and the space.
+fn split_compact(cell: &str) -> Option<(&str, &str)> {
+    let digits = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count();
+    let (date, rest) = cell.split_at_checked(8).filter(|(date, _)| digits(date) == 8)?;
+    let clock = rest.strip_prefix([' ', 'T', '_']).unwrap_or(rest);
+    matches!(digits(clock), 4 | 6).then_some((date, clock))
 }
 
 fn spelled(date: &str) -> Option<Spelled> {
@@ -210,6 +241,11 @@ mod tests {
             "05-Jun-24 14:30",
             "June 5, 2024 10:30 AM EDT",
             "5 June 2024 16:30 GMT+2",
+            "20240605 143000",
+            "20240605T1430",
+            "20240605143000",
+            "202406051430",
+            "20240605T103000-04:00",
             "1717597800",
             "1717597800.0",
             "1717597800000",
@@ -233,6 +269,7 @@ mod tests {
             ("2024-11-03 01:30", "clocks change"),
             ("2024-02-30", "not a date"),
             ("2024-06-05 10:30 CEST", "not a time of day"),
+            ("45448.6", "format that column as dates"),
             ("1.7176E+12", "not a date"),
         ] {
             assert!(new_york.time(cell).unwrap_err().contains(cause), "{cell}");

@@ -23,6 +23,9 @@ pub struct SavedChain {
     pub spot_source: Option<SpotSource>,
     pub as_of: Timestamp,
     pub day_first: Option<bool>,
+    /// The owner's word on where fields are. Each is `FIELD=COLUMN`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<String>,
     /// `None` if the file was missing, and in a record from format 1.
     pub stamp: Option<FileStamp>,
     /// Why what is in the file now cannot be traded.

@@ -184,7 +184,7 @@ impl Store {
         .bind(i64::from(limit));
         let mut positions: Vec<Position> = records(select.fetch_all(&self.pool).await?)?;
         for position in positions.iter_mut().filter(|position| position.opening_credit.is_none()) {
-            self.begin().await?.fill_in_opening_credit(account, position).await?;
+            self.begin().await?.fill_in_origin(account, position).await?;
         }
         Ok(positions)
     }

@@ -1,10 +1,13 @@
 //! Opening and migrating a database.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use sqlx::{
-    AnyPool, Executor,
-    migrate::{MigrateError, Migrator},
+    AnyPool, Executor, SqlStr,
+    migrate::{MigrateError, Migration, MigrationType, Migrator},
 };
 
 use crate::{
@@ -20,7 +23,15 @@ const NOT_OUR_TABLES: [&str; 3] = ["1", "26", "42P01"];
 /// SQLite has no lock for migrations, so a process that starts beside another can lose the race once or twice.
 const RETRY_AFTER_MS: [u64; 5] = [20, 50, 130, 300, 500];
 
-static MIGRATIONS: Migrator = sqlx::migrate!();
+/// The version, the description and the SQL of each file in `migrations`. `build.rs` lists them.
+const MIGRATION_FILES: &[(i64, &str, &str)] = include!(concat!(env!("OUT_DIR"), "/migrations.rs"));
+
+static MIGRATIONS: LazyLock<Migrator> = LazyLock::new(|| {
+    let migrations = MIGRATION_FILES.iter().map(|&(version, description, sql)| {
+        Migration::new(version, description.into(), MigrationType::Simple, SqlStr::from_static(sql), false)
+    });
+    Migrator::with_migrations(migrations.collect())
+});
 
 impl Store {
     /// Creates the database if it is not there, and migrates it.

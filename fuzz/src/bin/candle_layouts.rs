@@ -13,6 +13,7 @@ use rust_decimal::Decimal;
 const DATES: [&str; 8] =
     ["%Y-%m-%d", "%Y.%m.%d", "%Y%m%d", "%d/%m/%Y", "%-m/%-d/%y", "%d.%m.%Y", "%b %-d, %Y", "%d-%b-%y"];
 const CLOCKS: [&str; 4] = ["%H:%M:%S", "%H:%M", "%-I:%M %p", "%H:%M:%S.000"];
+const COMPACT: [&str; 3] = ["%Y%m%d %H%M%S", "%Y%m%dT%H%M", "%Y%m%d%H%M%S"];
 const AMBIGUOUS: [&str; 2] = ["the day or the month first", "decimals or thousands"];
 
 type Column = (&'static str, Vec<String>);
@@ -121,10 +122,11 @@ fn time_columns(known: &[Candle], choices: &mut Unstructured) -> Result<Vec<Colu
     let zeros = "000".repeat(choices.int_in_range(0..=3)?);
     let each = |write: &dyn Fn(Timestamp) -> String| known.iter().map(|candle| write(candle.open_time)).collect();
     let spelled = |format: &str| each(&|time| time.strftime(format).to_string());
-    Ok(match choices.int_in_range(0..=3)? {
+    Ok(match choices.int_in_range(0..=4)? {
         0 => vec![("timestamp", each(&|time| format!("{}{zeros}", time.as_second())))],
         1 => vec![("time", each(&|time| time.display_with_offset(offset).to_string()))],
         2 => vec![("Datetime", spelled(&format!("{date} {clock}")))],
+        3 => vec![("Datetime", spelled(choices.choose(&COMPACT)?))],
         _ => vec![("Date", spelled(date)), ("Time", spelled(clock))],
     })
 }

@@ -22,11 +22,13 @@ fn quotes(chain: &Chain) -> Vec<(Contract, BidAsk)> {
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let read = |bytes| read_as_file(bytes, |path| read_chain(&path, &ChainOptions::default()));
-    let history = read_as_file(bytes, |path| read_history(&[path], None, None, |_| {}));
+    let history = read_as_file(bytes, |path| read_history(&[path], &ChainOptions::default(), |_| {}));
     let Ok(chain) = read(bytes) else { return };
     assert!(chain.spot > PerShare::ZERO);
-    let days: Vec<_> = history.unwrap().days.iter().map(|(day, chain)| (*day, chain.spot)).collect();
-    assert_eq!(days, [(new_york_date(chain.as_of), chain.spot)]);
+    let history = history.unwrap();
+    let day = new_york_date(chain.as_of);
+    assert_eq!(Vec::from_iter(history.days.keys()), [&day]);
+    assert_eq!(history.chain(day).unwrap().unwrap().spot, chain.spot);
 
     let listed = quotes(&chain);
     for (contract, _) in &listed {

@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Result, anyhow};
 use lastword_engine::{options::SearchRequest, records::SavedStrategy, settings::Settings};
-use lastword_files::{DateOrder, read_history};
+use lastword_files::{ChainOptions, ColumnChoice, DateOrder, read_history};
 use lastword_gate::{
     ids::{AccountId, Symbol},
     number::Within,
@@ -35,7 +35,7 @@ pub struct Args {
 /// What to replay. `condors sweep` takes the same options.
 #[derive(clap::Args)]
 pub struct ReplayArgs {
-    /// Daily chains: one file with a date column, or a file for each day; plain or gzipped
+    /// Daily chains: any number of files or archives, each of one day or of many
     #[arg(long, value_name = "FILE", required = true, num_args = 1..)]
     history: Vec<PathBuf>,
     /// The underlying, for a history that has several or names none [default: the strategy's]
@@ -44,6 +44,9 @@ pub struct ReplayArgs {
     /// dmy or mdy, for a file whose dates read both ways
     #[arg(long, value_name = "ORDER")]
     date_order: Option<DateOrder>,
+    /// Where a field is, if its column has a name that is not known, such as spot=Close. Repeat it for more
+    #[arg(long = "column", value_name = "FIELD=COLUMN")]
+    columns: Vec<ColumnChoice>,
     /// A saved strategy's name or id, for its filters and its exit rules
     #[arg(long, value_name = "NAME")]
     strategy: Option<String>,
@@ -123,7 +126,13 @@ impl ReplayArgs {
         let Stored { strategy, risk_profile, exit_rules } = stored(self).await?;
         let ticker = self.ticker.as_ref().or(strategy.as_ref().and_then(|saved| saved.ticker.as_ref()));
         let progress = Progress::new("Reading quotes", None);
-        let history = read_history(&self.history, ticker, self.date_order, |quotes| progress.set(quotes))?;
+        let options = ChainOptions {
+            ticker: ticker.cloned(),
+            date_order: self.date_order,
+            columns: self.columns.clone(),
+            ..ChainOptions::default()
+        };
+        let history = read_history(&self.history, &options, |quotes| progress.set(quotes))?;
         Ok(CondorReplay {
             request: SearchRequest { criteria, ..SearchRequest::new(history.ticker.clone(), 1) },
             history: Arc::new(history),

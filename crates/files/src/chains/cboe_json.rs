@@ -52,9 +52,15 @@ fn few_enough<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Quote>, 
     deserializer.deserialize_seq(Quotes)
 }
 
+/// Any other JSON is read as a table.
+pub(super) fn starts(text: &[u8]) -> bool {
+    let has = |key: &str| memchr::memmem::find(text, key.as_bytes()).is_some();
+    text.trim_ascii_start().starts_with(b"{") && has("\"data\"") && has("\"options\"")
+}
+
 pub(super) fn read(path: &Path, text: impl Read) -> Result<Contents, FileError> {
     let mut bytes = Vec::new();
-    if text.take(MAX_BYTES).read_to_end(&mut bytes).map_err(|error| FileError::unreadable(path, None, &error))? as u64
+    if text.take(MAX_BYTES).read_to_end(&mut bytes).map_err(|error| FileError::unreadable(path, None, error))? as u64
         == MAX_BYTES
     {
         return Err(FileError::new(path, None, "a JSON chain is at most 64 MiB"));

@@ -1,6 +1,6 @@
 //! Sorts a file's rows by the day that they were quoted on, and keeps the days that are wanted.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, mem};
 
 use jiff::civil::Date;
 use lastword_gate::options::new_york_date;
@@ -8,8 +8,8 @@ use lastword_gate::options::new_york_date;
 use super::{Contents, quote_time};
 use crate::DateOrder;
 
-/// Fifty years of weekdays and weekends.
-const MAX_DAYS: usize = 18_300;
+/// Of a history, about this many rows are held at a time, besides the day that is being read.
+const ROWS_HELD: usize = 50_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Wanted {
@@ -24,17 +24,19 @@ pub(super) struct Days {
     wanted: Wanted,
     kept: BTreeMap<Date, Contents>,
     has_several: bool,
+    rows_held: usize,
     /// Most rows repeat the date above them, which then need not be read again.
     latest: Option<(String, Date)>,
 }
 
 impl Days {
     pub fn new(wanted: Wanted) -> Days {
-        Days { wanted, kept: BTreeMap::new(), has_several: false, latest: None }
+        Days { wanted, kept: BTreeMap::new(), has_several: false, rows_held: 0, latest: None }
     }
 
     /// Where a row with this date belongs. `None` if its day is not wanted.
     pub fn of(&mut self, cell: &str, order: Option<DateOrder>) -> Result<Option<&mut Contents>, String> {
+        self.rows_held += 1;
         if let Some((_, day)) = self.latest.as_ref().filter(|(latest, _)| latest == cell) {
             return Ok(self.kept.get_mut(day));
         }
@@ -52,11 +54,18 @@ impl Days {
         if is_kept {
             self.kept.entry(day).or_insert_with(|| Contents { as_of: Some(time), ..Contents::default() });
         }
-        if self.kept.len() > MAX_DAYS {
-            return Err(format!("the file has more than {MAX_DAYS} days"));
-        }
         self.latest = Some((cell.to_owned(), day));
         Ok(self.kept.get_mut(&day))
+    }
+
+    /// Once a history has filled its room, gives up every day but the one that is being read.
+    pub fn overflow(&mut self) -> Option<Vec<Contents>> {
+        if self.wanted != Wanted::Every || self.rows_held < ROWS_HELD {
+            return None;
+        }
+        self.rows_held = 0;
+        let current = self.latest.as_ref().and_then(|(_, day)| self.kept.remove_entry(day));
+        Some(mem::replace(&mut self.kept, current.into_iter().collect()).into_values().collect())
     }
 
     /// Oldest first.

@@ -1,4 +1,4 @@
-//! Option chains from files: a Cboe quote table, Cboe's JSON, or one row per contract.
+//! Option chains from files: Cboe's JSON, or any table.
 
 mod cboe_json;
 mod days;
@@ -6,7 +6,9 @@ mod header;
 mod history;
 mod rows;
 mod saved;
+mod spool;
 mod spot;
+mod titles;
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -20,10 +22,12 @@ use lastword_gate::{
 };
 use lastword_options::{Chain, Feed};
 
-use self::days::Wanted;
-pub use self::history::{ChainHistory, read_history};
-pub use self::saved::{describe_chain, file_stamp, follow_chain, read_saved_chain};
-use super::{Data, DateOrder, FileError, TimeOptions};
+use self::{days::Wanted, titles::root_of};
+pub use self::{
+    history::{ChainHistory, HistoryDay, read_history},
+    saved::{describe_chain, file_stamp, follow_chain, read_saved_chain},
+};
+use super::{ColumnChoice, DateOrder, FileError, TimeOptions, columns::fields, table::Source};
 
 const FEWEST_COLUMNS: usize = 4;
 const MAX_CONTRACTS: usize = 200_000;
@@ -36,6 +40,7 @@ pub struct ChainOptions {
     /// In a file of several days, this also picks the day.
     pub as_of: Option<Timestamp>,
     pub date_order: Option<DateOrder>,
+    pub columns: Vec<ColumnChoice>,
 }
 
 impl ChainOptions {
@@ -45,6 +50,10 @@ impl ChainOptions {
             [root.underlying(), root.as_str()].iter().any(|name| name.eq_ignore_ascii_case(&wanted))
         };
         !root.is_adjusted() && self.ticker.as_ref().is_none_or(is_this)
+    }
+
+    fn lack_of_contracts(&self) -> String {
+        self.ticker.as_ref().map_or("it has no contracts".into(), |wanted| format!("it has no {wanted} contracts"))
     }
 }
 
@@ -67,10 +76,12 @@ impl Contents {
         }
     }
 
+    fn into_quotes(self) -> impl ExactSizeIterator<Item = spool::Quote> {
+        self.quotes.into_iter().map(|(contract, (quote, open_interest))| (contract, quote, open_interest))
+    }
+
     fn into_chain(self, ticker: Symbol, spot: PerShare, as_of: Timestamp) -> Chain {
-        let contracts =
-            self.quotes.into_iter().map(|(contract, (quote, open_interest))| (contract, quote, open_interest));
-        Chain::new(ticker, spot, as_of, Feed::File, contracts.collect())
+        Chain::new(ticker, spot, as_of, Feed::File, self.into_quotes().collect())
     }
 }
 
@@ -86,47 +97,54 @@ pub fn quote_time(text: &str, date_order: Option<DateOrder>) -> Result<Timestamp
 pub fn read_chain(path: &Path, options: &ChainOptions) -> Result<Chain, FileError> {
     let lacks = |what: &str| FileError::new(path, None, what);
     let wanted = options.as_of.map_or(Wanted::Only, |time| Wanted::Day(new_york_date(time)));
-    let mut days = read_days(path, options, wanted, |_| {})?;
+    let mut days = Vec::new();
+    read_days(Source::only(path)?, options, wanted, |read| {
+        days = read;
+        Ok(())
+    })?;
     let ticker = ticker_of(&days, options).map_err(|cause| lacks(&cause))?;
     let contents = days.pop().unwrap_or_default();
     let spot = options.spot.or(contents.spot).filter(|spot| *spot > PerShare::ZERO);
     let as_of = options.as_of.or(contents.as_of);
-    let as_of = as_of.ok_or_else(|| lacks("it has no quote date that can be read; pass --as-of"))?;
+    let as_of = as_of.ok_or_else(|| lacks("it has no quote date that can be read; pass --as-of, or --column date=NAME"))?;
     spot::with_checked_spot(contents.into_chain(ticker, spot.unwrap_or_default(), as_of)).map_err(|cause| lacks(&cause))
 }
 
-/// `on_progress` is told how many rows have been read.
+/// Gives `take` the wanted days: all at once, unless every day is wanted.
 fn read_days(
-    path: &Path,
+    mut source: Source,
     options: &ChainOptions,
     wanted: Wanted,
-    on_progress: impl Fn(usize),
-) -> Result<Vec<Contents>, FileError> {
-    let text = match Data::open(path, FEWEST_COLUMNS, |start| start.trim_ascii_start().starts_with(b"{"))? {
-        Data::Table(table) => return rows::read(table, root_for(path, options), options, wanted, on_progress),
-        Data::Json(text) => text,
-    };
-    let mut contents = cboe_json::read(path, text)?;
-    contents.quotes.retain(|contract, _| options.admits(&contract.root));
-    Ok(vec![contents])
+    mut take: impl FnMut(Vec<Contents>) -> Result<(), String>,
+) -> Result<(), FileError> {
+    let path = source.path.clone();
+    ColumnChoice::check(&options.columns, &[fields::chain::ALL], &path)?;
+    if let Some(text) = source.text_if(cboe_json::starts)? {
+        let mut contents = cboe_json::read(&path, text)?;
+        contents.quotes.retain(|contract, _| options.admits(&contract.root));
+        return take(vec![contents]).map_err(|cause| FileError::new(&path, None, cause));
+    }
+    rows::read(source.into_table(FEWEST_COLUMNS)?, root_for(&path, options), options, wanted, take)
 }
 
 fn ticker_of(days: &[Contents], options: &ChainOptions) -> Result<Symbol, String> {
     let roots = days.iter().flat_map(|day| day.quotes.keys()).map(|contract| &contract.root);
     let mut underlyings =
         BTreeSet::from_iter(roots.collect::<HashSet<_>>().into_iter().map(Root::underlying)).into_iter();
-    match (underlyings.next(), underlyings.next(), &options.ticker) {
-        (None, _, Some(wanted)) => Err(format!("it has no {wanted} contracts")),
-        (None, _, None) => Err("it has no contracts".into()),
-        (Some(one), Some(other), _) => Err(format!("it has both {one} and {other}; pass --ticker")),
-        (Some(only), None, _) => only.parse::<Symbol>().map_err(|error| error.to_string()),
+    match (underlyings.next(), underlyings.next()) {
+        (None, _) => Err(options.lack_of_contracts()),
+        (Some(one), Some(other)) => Err(format!("it has both {one} and {other}; pass --ticker")),
+        (Some(only), None) => only.parse::<Symbol>().map_err(|error| error.to_string()),
     }
 }
 
-/// For a file that names no underlying: the option, else a word in capitals in the file's name, else a placeholder.
+/// For a file that names no underlying: the option, else a ticker in the file's name, else a placeholder.
 fn root_for(path: &Path, options: &ChainOptions) -> Result<Root, String> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_ticker = |word: &&str| (1..=5).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_uppercase());
-    let in_name = name.split(|c: char| !c.is_ascii_alphanumeric()).find(is_ticker);
-    options.ticker.as_ref().map(Symbol::as_str).or(in_name).unwrap_or("CHAIN").replace(['.', '/', '-'], "").parse()
+    let words = Vec::from_iter(name.split(|c: char| !c.is_ascii_alphanumeric()));
+    let is_short = |word: &&str| (1..=5).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_alphabetic());
+    let in_capitals = words.iter().copied().filter(is_short).find(|word| *word == word.to_uppercase());
+    // OptionsDX names its files as in `spy_eod_202301.txt`.
+    let before_eod = words.windows(2).find(|pair| pair[1] == "eod").map(|pair| pair[0]).filter(is_short);
+    root_of(options.ticker.as_ref().map(Symbol::as_str).or(in_capitals).or(before_eod).unwrap_or("CHAIN"))
 }

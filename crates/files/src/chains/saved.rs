@@ -26,6 +26,7 @@ pub fn describe_chain(path: &Path, options: &ChainOptions) -> Result<SavedChain,
         spot_source,
         as_of,
         day_first: options.date_order.map(|order| order == DateOrder::Dmy),
+        columns: options.columns.iter().map(ToString::to_string).collect(),
         stamp,
         fault: None,
         earlier_spots: Default::default(),
@@ -56,7 +57,9 @@ pub fn follow_chain(saved: &SavedChain) -> SavedChain {
 
 fn for_any_day(saved: &SavedChain) -> ChainOptions {
     let date_order = saved.day_first.map(|day_first| if day_first { DateOrder::Dmy } else { DateOrder::Mdy });
-    ChainOptions { ticker: Some(saved.ticker.clone()), date_order, ..ChainOptions::default() }
+    // Each was written from a choice that had been read.
+    let columns = saved.columns.iter().filter_map(|choice| choice.parse().ok()).collect();
+    ChainOptions { ticker: Some(saved.ticker.clone()), date_order, columns, ..ChainOptions::default() }
 }
 
 fn as_described(saved: &SavedChain) -> ChainOptions {

@@ -6,7 +6,7 @@ use lastword_options::Chain;
 pub(super) fn with_checked_spot(chain: Chain) -> Result<Chain, String> {
     let chain = chain
         .or_implied_spot()
-        .ok_or("it has no spot price above zero, and no put and call whose parity would give one; pass --spot")?;
+        .ok_or("it has no spot price above zero, and no put and call whose parity would give one; pass --spot, or --column spot=NAME")?;
     match chain.spot_contradicted_by() {
         Some(implied) => Err(format!(
             "a spot of {} is more than 3% from the {implied} that put-call parity gives; pass --spot {implied}",

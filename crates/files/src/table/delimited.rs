@@ -8,13 +8,13 @@ use std::{
 
 use csv_core::{ReadRecordResult, Terminator};
 
-use super::{Container, MAX_LINE_BYTES, MAX_LINES, MAX_UNPACKED_BYTES, Place, Row};
-use crate::{FileError, read_ahead::ReadAhead};
+use super::{Container, MAX_LINE_BYTES, MAX_LINES, MAX_UNPACKED_BYTES, Place, Row, read_ahead::ReadAhead};
+use crate::FileError;
 
 /// In rising order of preference: a file with semicolons may also be full of decimal commas.
 const DELIMITERS: [u8; 4] = *b",|;\t";
 
-pub(crate) struct Delimited {
+pub(super) struct Delimited {
     path: PathBuf,
     source: ReadAhead,
     delimiter: u8,
@@ -47,7 +47,7 @@ impl Container for Delimited {
 impl Delimited {
     /// Its separator is the one that splits the most lines into at least `columns` columns.
     pub fn new(path: &Path, mut source: ReadAhead, columns: usize) -> Result<Delimited, FileError> {
-        let start = crate::start_of(path, &mut source)?;
+        let start = source.fill_buf().map_err(|error| FileError::unreadable(path, Some(1), error))?;
         let line_end = if start.contains(&b'\n') { b'\n' } else { b'\r' };
         let lines_split_by = |delimiter: &u8| {
             let lines = start.split(|byte| *byte == line_end).take(100);
@@ -76,7 +76,7 @@ impl Delimited {
         self.line.clear();
         self.lines_read += 1;
         let read = self.source.by_ref().take(MAX_LINE_BYTES).read_until(self.line_end, &mut self.line);
-        let length = read.map_err(|error| FileError::unreadable(&self.path, Some(self.lines_read), &error))? as u64;
+        let length = read.map_err(|error| FileError::unreadable(&self.path, Some(self.lines_read), error))? as u64;
         self.bytes_read += length;
         if self.line.last().is_some_and(|last| *last != self.line_end) {
             self.unterminated_line = Some(self.lines_read);

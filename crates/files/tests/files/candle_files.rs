@@ -24,11 +24,11 @@ fn read_all(files: &[&[u8]]) -> Result<Series, FileError> {
     read_candles(&files.iter().enumerate().map(write).collect::<Vec<_>>(), &CandleOptions::default(), |_| {})
 }
 
-fn read(text: impl AsRef<[u8]>) -> Result<Series, FileError> {
+pub fn read(text: impl AsRef<[u8]>) -> Result<Series, FileError> {
     read_all(&[text.as_ref()])
 }
 
-fn clean() -> String {
+pub fn clean() -> String {
     format!("{HEADER}{ROWS}")
 }
 
@@ -108,8 +108,12 @@ fn bad_input_names_the_line_and_the_cause() {
         (Vec::new(), 1, "empty"),
         (HEADER.into(), 1, "no candles"),
         (changed("low", "mid"), 1, "no `low` column"),
-        (changed("timestamp", "symbol"), 1, "no `timestamp` column"),
-        (changed("open,high,low,close", "a,b,d,e"), 1, "no columns named open"),
+        (changed("timestamp", "symbol"), 1, "no `time` column"),
+        (
+            changed("open,high,low,close", "a,b,d,e"),
+            1,
+            "pass --column open=NAME. Its columns are `timestamp`, `a`, `b`, `d`, `e`, `volume`",
+        ),
         (changed("1003.5", "990"), 3, "high 990 is below the low 1000"),
         (clean().replace('\n', "\r\n\r\n").replace("1003.5", "990").into(), 5, "below the low"),
         (changed(",1002,30", ",1005,30"), 4, "close 1005 is outside"),
@@ -139,18 +143,18 @@ fn bad_input_names_the_line_and_the_cause() {
 #[test]
 fn bad_json_and_other_formats_name_their_cause() {
     for (text, cause) in [
-        (JSON.replace("999.25", "null"), "candle 1: low: it is empty"),
+        (JSON.replace("999.25", "null"), "item 1: low: it is empty"),
         (
             JSON.replace("1710287100000", "1710286200000"),
-            "candle 2: duplicate time 2024-03-12T23:30:00Z, with other values than at candle 1",
+            "item 2: duplicate time 2024-03-12T23:30:00Z, with other values than at item 1",
         ),
         (JSON[..JSON.len() - 1].to_owned(), "cut off"),
         (format!("{JSON}{JSON}"), "trailing characters"),
-        ("[]".into(), "no candles"),
-        (r#"[{"open": 1}]"#.into(), "a list of [time, open, high, low, close, volume]"),
+        ("[]".into(), "no table"),
+        (r#"[{"open": 1}]"#.into(), "no `high` column"),
         ("[".repeat(100_000), "longer than 64 KiB"),
         (format!("[[\"{}", "9".repeat(100_000)), "longer than 64 KiB"),
-        ("PK\x03\x04\x14".into(), "ZIP archive"),
+        ("Rar!\x1a".into(), "RAR archive"),
         ("FEA1".into(), "Feather"),
     ] {
         let error = read(&text).unwrap_err();

@@ -2,7 +2,7 @@ use lastword_files::{ChainOptions, FileError, quote_time, read_chain};
 use lastword_gate::options::{Quotes, Right};
 use lastword_options::Chain;
 
-const ROWS: &str = "\
+pub const ROWS: &str = "\
 ticker,date,spot,type,expiry,strike,bid,ask,open_interest
 XYZ,2025-06-02,100.5,put,2025-07-18,95,1.1,1.25,10
 XYZ,2025-06-02,100.5,call,2025-07-18,95,6.5,6.75,20
@@ -21,14 +21,14 @@ const CBOE_JSON: &str = r#"{"timestamp": "2025-06-02 20:00:00", "data": {"curren
   {"option": "XYZ250718P00095000", "bid": 1.1, "ask": 1.25, "open_interest": 10.0},
   {"option": "XYZ250530P00095000", "bid": 0.0, "ask": 0.01, "open_interest": 1.0}]}}"#;
 
-fn read(text: &str, options: &ChainOptions) -> Result<Chain, FileError> {
+pub fn read(text: &str, options: &ChainOptions) -> Result<Chain, FileError> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("saved-XYZ.csv");
     std::fs::write(&path, text).unwrap();
     read_chain(&path, options)
 }
 
-fn contents(chain: &Chain) -> String {
+pub fn contents(chain: &Chain) -> String {
     let sides: Vec<_> = chain
         .expiries()
         .iter()
@@ -71,7 +71,8 @@ fn every_layout_gives_the_same_chain() {
 fn options_supply_what_a_file_lacks_and_pick_from_one_that_has_more() {
     let expected = contents(&read(ROWS, &ChainOptions::default()).unwrap());
     let as_of = quote_time("2025-06-02", None).ok();
-    let options = ChainOptions { as_of, spot: "100.5".parse().ok(), ticker: "XYZ".parse().ok(), date_order: None };
+    let options =
+        ChainOptions { as_of, spot: "100.5".parse().ok(), ticker: "XYZ".parse().ok(), ..ChainOptions::default() };
     let data = ROWS.split_once('\n').unwrap().1;
     for text in [
         ROWS.replace("date,spot,", "").replace("2025-06-02,100.5,", ""),

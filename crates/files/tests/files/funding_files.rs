@@ -7,7 +7,7 @@ use lastword_files::{Holds, TimeOptions, freqtrade_symbol, funding_beside, read_
 fn read(text: &str) -> Result<Vec<String>, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(file.path(), text).unwrap();
-    let rates = read_funding(&[file.path().to_owned()], &TimeOptions::default()).map_err(|error| error.cause)?;
+    let rates = read_funding(&[file.path().to_owned()], &TimeOptions::default(), &[]).map_err(|error| error.cause)?;
     Ok(rates.settlements().iter().map(|settlement| format!("{} {}", settlement.at, settlement.rate)).collect())
 }
 
@@ -18,6 +18,9 @@ fn each_tools_layout_gives_the_same_rates() {
         "date,open,high,low,close,volume\n2024-01-01 00:00,0.0001,0,0,0,0\n2024-01-01 04:00,-5e-05,0,0,0,0\n",
         "[[1704067200000,0.0001,0.0,0.0,0.0,0.0],[1704081600000,-5e-05,0.0,0.0,0.0,0.0]]",
         "calc_time,funding_interval_hours,last_funding_rate\n1704067200003,4,0.00010000\n1704081600000,4,-0.00005\n",
+        r#"{"retCode":0,"result":{"list":[{"fundingRate":"-0.00005","fundingRateTimestamp":"1704081600000"},
+            {"fundingRate":"0.0001","fundingRateTimestamp":"1704067200000"}]}}"#,
+        "Rates\ntime,rate\n----,----\n2024-01-01 00:00,0.0001\n2024-01-01 04:00,-0.00005\n",
         "fundingRate,realizedRate,fundingTime\n0.3,-0.00005,1704081600000\n0.3,0.0001,1704067200000\n",
     ] {
         assert_eq!(read(text).unwrap(), ["2024-01-01T00:00:00Z 0.0001", "2024-01-01T04:00:00Z -0.00005"], "{text}");
@@ -27,9 +30,10 @@ fn each_tools_layout_gives_the_same_rates() {
 #[test]
 fn what_cannot_be_funding_is_refused_with_its_cause() {
     for (text, cause) in [
-        ("", "found no funding rates"),
-        ("timestamp,price\n2024-01-01,1\n", "found no funding rates"),
+        ("", "the file is empty"),
+        ("timestamp,price\n2024-01-01,1\n", "pass --column rate=NAME"),
         ("date,open,high,low,close\n2024-01-01,0.00001,0.00002,0.00001,0.00001\n", "these are candles"),
+        ("timestamp,rate\n,%\n2024-01-01,0.01\n", "the date is empty"),
         ("timestamp,rate\n2024-01-01,0.5\n", "a fraction"),
         ("timestamp,rate\n2024-01-01,\n", "the rate: it is empty"),
         ("timestamp,rate\n2024-01-01,0.001\n2024-01-01,0.002\n", "has two rates"),
@@ -44,7 +48,7 @@ fn a_candle_file_finds_its_own_funding_and_no_other_markets() {
     for name in [
         "ETH_USDT_USDT-1h-funding_rate.feather",
         "ETH_USDT_USDT-8h-funding_rate.json.gz",
-        "ETH_USDT_USDT-8h-funding_rate.parquet",
+        "ETH_USDT_USDT-8h-funding_rate.h5",
         "ETH_USDT_USDT-8h-mark.feather",
         "ETHFI_USDT_USDT-8h-funding_rate.feather",
         "bybit-ETHUSDT-15m-funding.csv",

@@ -73,6 +73,11 @@ impl Root {
         INDEX_ROOTS.iter().find(|(root, _)| *root == self.as_str()).map_or(self.as_str(), |(_, index)| index)
     }
 
+    /// The root of the weekly options on the same underlying, which for some indexes is another.
+    pub fn of_weeklies(self) -> Root {
+        INDEX_ROOTS.iter().find(|(_, index)| *index == self.as_str()).map_or(self, |(root, _)| Root((*root).into()))
+    }
+
     /// A digit marks a contract that a corporate action changed, so that it no longer delivers 100 shares.
     pub fn is_adjusted(&self) -> bool {
         self.0.ends_with(|c: char| c.is_ascii_digit())

@@ -32,9 +32,9 @@ pub(super) struct HistoryBroker {
 impl HistoryBroker {
     fn today(&self) -> Result<PaperOptions, VenueError> {
         let today = new_york_date(self.clock.now());
-        let chain = self.history.days.get(&today);
+        let chain = self.history.chain(today).map_err(|error| VenueError::Refused(error.to_string()))?;
         let chain = chain.ok_or_else(|| VenueError::Refused(format!("the history has no quotes for {today}")))?;
-        Ok(PaperOptions::new(QuoteSource::Fixed(chain.clone())).filling(self.fill))
+        Ok(PaperOptions::new(QuoteSource::Fixed(chain)).filling(self.fill))
     }
 }
 
@@ -77,7 +77,6 @@ impl OptionsBroker for HistoryBroker {
     /// neighbouring day stands in for one that the history lacks.
     async fn settlement_price(&self, _: &Symbol, expiry: Date, _: Timestamp) -> Result<Option<PerShare>, VenueError> {
         let last_day = trading_days_back_from(expiry).next();
-        let chain = last_day.and_then(|day| self.history.days.get(&day));
-        Ok(chain.map(|chain| chain.spot))
+        Ok(last_day.and_then(|day| self.history.days.get(&day)).map(|day| day.spot))
     }
 }

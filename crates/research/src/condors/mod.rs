@@ -11,7 +11,7 @@ use lastword_engine::{
     clock::{Clock, ManualClock},
     options::{Criteria, EntryRequest, OptionsDesk, PROPOSAL_TTL, SearchRequest},
 };
-use lastword_files::ChainHistory;
+use lastword_files::{ChainHistory, FileError};
 use lastword_gate::{
     account::Limits,
     ids::{AccountId, PositionId},
@@ -107,10 +107,12 @@ impl CondorReplay {
         // The strategy is in another database, so it comes along as the query that it stands for.
         let query = self.request.criteria.query(self.strategy.as_ref());
         let mut run = self.start(query).await?;
-        for (done, (day, chain)) in self.history.days.iter().enumerate() {
+        for (done, day) in self.history.days.keys().enumerate() {
             // Quotes that were saved on a holiday are left over from the day before.
-            if is_trading_day(*day) {
-                run.trade_day(*day, chain).await?;
+            if is_trading_day(*day)
+                && let Some(chain) = self.history.chain(*day).map_err(unloadable)?
+            {
+                run.trade_day(*day, &chain).await?;
             }
             on_progress(done + 1);
         }
@@ -212,6 +214,10 @@ fn declined(result: Result<(), Refusal>) -> Result<Option<Refusal>, Refusal> {
         Err(failure) if failure.code == RefusalCode::Unavailable => Err(failure),
         result => Ok(result.err()),
     }
+}
+
+fn unloadable(error: FileError) -> Refusal {
+    RefusalCode::Unavailable.because(error.to_string(), "Run it again.")
 }
 
 fn account_name() -> Result<AccountId, Refusal> {

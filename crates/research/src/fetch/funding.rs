@@ -55,7 +55,11 @@ impl Fetch<'_> {
 }
 
 fn saved(path: &Path) -> Result<FundingRates, FileError> {
-    if path.exists() { read_funding(&[path.to_owned()], &TimeOptions::default()) } else { Ok(FundingRates::default()) }
+    if path.exists() {
+        read_funding(&[path.to_owned()], &TimeOptions::default(), &[])
+    } else {
+        Ok(FundingRates::default())
+    }
 }
 
 /// Writes the whole file under another name first, so that a stop halfway loses nothing.

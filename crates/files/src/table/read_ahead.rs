@@ -8,7 +8,7 @@ use std::{
 const CHUNK_BYTES: u64 = 64 * 1024;
 const CHUNKS_AHEAD: usize = 8;
 
-pub(super) struct ReadAhead {
+pub(crate) struct ReadAhead {
     chunks: Receiver<io::Result<Vec<u8>>>,
     current: Cursor<Vec<u8>>,
 }
