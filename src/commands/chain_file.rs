@@ -39,7 +39,13 @@ impl ChainFile {
         if self.spot.is_some_and(|spot| spot <= PerShare::ZERO) {
             return Err(Usage("--spot must be above 0".into()).into());
         }
-        Ok(ChainOptions { ticker: ticker.cloned(), spot: self.spot, as_of, date_order: self.date_order, columns: self.columns.clone() })
+        Ok(ChainOptions {
+            ticker: ticker.cloned(),
+            spot: self.spot,
+            as_of,
+            date_order: self.date_order,
+            columns: self.columns.clone(),
+        })
     }
 }
 

@@ -28,7 +28,8 @@ pub fn read_events(path: &Path) -> Result<Vec<Event>, FileError> {
         return Ok(Vec::new());
     }
     let (_, header) = Header::read(&mut table, event::ALL, event::ALL, &[])?;
-    let [Some(ticker), Some(date), Some(kind)] = [event::TICKER, event::DATE, event::KIND].map(|field| header.find(field))
+    let [Some(ticker), Some(date), Some(kind)] =
+        [event::TICKER, event::DATE, event::KIND].map(|field| header.find(field))
     else {
         return Err(table.error(header.row.line, "the header must name the columns `ticker`, `date` and `kind`"));
     };

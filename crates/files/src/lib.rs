@@ -24,8 +24,8 @@ use std::{
 
 pub use candles::{CandleOptions, Gap, Series, read_candles};
 pub use chains::{
-    ChainHistory, ChainOptions, HistoryDay, describe_chain, file_stamp, follow_chain, quote_time, read_chain, read_history,
-    read_saved_chain,
+    ChainHistory, ChainOptions, HistoryDay, describe_chain, file_stamp, follow_chain, quote_time, read_chain,
+    read_history, read_saved_chain,
 };
 pub use columns::ColumnChoice;
 pub use events::{Event, read_events};

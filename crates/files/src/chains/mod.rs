@@ -106,7 +106,8 @@ pub fn read_chain(path: &Path, options: &ChainOptions) -> Result<Chain, FileErro
     let contents = days.pop().unwrap_or_default();
     let spot = options.spot.or(contents.spot).filter(|spot| *spot > PerShare::ZERO);
     let as_of = options.as_of.or(contents.as_of);
-    let as_of = as_of.ok_or_else(|| lacks("it has no quote date that can be read; pass --as-of, or --column date=NAME"))?;
+    let as_of =
+        as_of.ok_or_else(|| lacks("it has no quote date that can be read; pass --as-of, or --column date=NAME"))?;
     spot::with_checked_spot(contents.into_chain(ticker, spot.unwrap_or_default(), as_of)).map_err(|cause| lacks(&cause))
 }
 

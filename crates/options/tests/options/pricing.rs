@@ -11,7 +11,8 @@ fn close(actual: f64, expected: f64, tolerance: f64) {
 fn candidate(chain: &Chain, volatility: Option<f64>) -> Candidate {
     let spread =
         |short, long| Spread { expiry: expiry(73), short: PerShare::estimated(short), long: PerShare::estimated(long) };
-    let condor = Condor { root: "XYZ".parse().unwrap(), put: spread(90.0, 85.0), call: spread(110.0, 113.0) };
+    let condor =
+        Condor { root: "XYZ".parse().unwrap(), put: Some(spread(90.0, 85.0)), call: Some(spread(110.0, 113.0)) };
     let headroom = RiskProfile::default().headroom(&Funds::paper(Usd::estimated(100_000.0)), &[], None);
     Candidate::of(chain, &condor, None, &Assumptions { volatility, ..Assumptions::default() }, &headroom).unwrap()
 }
