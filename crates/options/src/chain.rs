@@ -97,13 +97,14 @@ impl Chain {
         spot: PerShare,
         as_of: Timestamp,
         feed: Feed,
-        contracts: Vec<(Contract, BidAsk, Option<u64>)>,
+        contracts: impl IntoIterator<Item = (Contract, BidAsk, Option<u64>)>,
     ) -> Chain {
-        let ticks = Ticks::fitting(contracts.iter().flat_map(|(_, quote, _)| [quote.bid, quote.ask]));
         let mut grouped = BTreeMap::<(Date, Root), [Vec<Listed>; 2]>::new();
         for (Contract { root, expiry, right, strike }, quote, open_interest) in contracts {
             grouped.entry((expiry, root)).or_default()[right.pick(0, 1)].push(Listed { strike, quote, open_interest });
         }
+        let all = grouped.values().flatten().flatten();
+        let ticks = Ticks::fitting(all.flat_map(|Listed { quote, .. }| [quote.bid, quote.ask]));
         let expiry = |((date, root), mut sides): ((Date, Root), [Vec<Listed>; 2])| {
             let years = years_until(&root, date, as_of);
             for side in &mut sides {
@@ -230,11 +231,6 @@ impl Expiry {
     /// Fitted on first use, since most searches need it only for their winners.
     pub(crate) fn smile(&self) -> Option<&Smile> {
         self.smile.get_or_init(|| Smile::fit(self)).as_ref()
-    }
-
-    /// The chance of expiring between two prices.
-    pub fn chance_between(&self, low: PerShare, high: PerShare) -> Option<f64> {
-        self.smile().map(|smile| smile.chance_below(high) - smile.chance_below(low))
     }
 
     /// The chance of expiring past `price`, on the side where a short of this right loses.

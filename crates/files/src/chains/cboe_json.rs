@@ -8,7 +8,7 @@ use lastword_gate::{
 };
 use serde::{Deserialize, Deserializer, de};
 
-use super::{Contents, MAX_CONTRACTS};
+use super::contents::{Contents, MAX_CONTRACTS};
 use crate::{FileError, TimeOptions};
 
 const MAX_BYTES: u64 = 64 << 20;
@@ -70,7 +70,7 @@ pub(super) fn read(path: &Path, text: impl Read) -> Result<Contents, FileError> 
         FileError::new(path, None, format_args!("{fault}: {}", clipped(&error.to_string(), 200)))
     })?;
     let as_of = timestamp.and_then(|text| TimeOptions::default().time(&text).ok());
-    let mut contents = Contents { spot: data.current_price, as_of, ..Contents::default() };
+    let mut contents = Contents::new(data.current_price, as_of);
     for Quote { option, bid, ask, open_interest } in data.options {
         let quote = BidAsk { bid: bid.unwrap_or_default(), ask: bid.and(ask).unwrap_or_default() };
         contents

@@ -52,7 +52,7 @@ impl Days {
             _ => true,
         };
         if is_kept {
-            self.kept.entry(day).or_insert_with(|| Contents { as_of: Some(time), ..Contents::default() });
+            self.kept.entry(day).or_insert_with(|| Contents::new(None, Some(time)));
         }
         self.latest = Some((cell.to_owned(), day));
         Ok(self.kept.get_mut(&day))

@@ -118,7 +118,7 @@ struct DaySoFar {
 
 impl Reading<'_> {
     fn add(&mut self, mut days: Vec<Contents>) -> Result<(), String> {
-        days.retain(|contents| !contents.quotes.is_empty());
+        days.retain(|contents| contents.count() > 0);
         if days.is_empty() {
             return Ok(());
         }
@@ -136,7 +136,7 @@ impl Reading<'_> {
             if self.days.contains_key(&date) {
                 return Err(format!("an earlier file also has quotes for {date}"));
             }
-            self.quotes += contents.quotes.len();
+            self.quotes += contents.count();
             let day = self.in_file.entry(date).or_default();
             day.spot = day.spot.or(contents.spot.filter(|spot| *spot > PerShare::ZERO));
             day.parts.push(self.spool.put(contents.into_quotes()).map_err(spool_fault)?);

@@ -1,6 +1,7 @@
 //! Option chains from files: Cboe's JSON, or any table.
 
 mod cboe_json;
+mod contents;
 mod days;
 mod header;
 mod history;
@@ -10,19 +11,16 @@ mod spool;
 mod spot;
 mod titles;
 
-use std::{
-    collections::{BTreeSet, HashMap, HashSet},
-    path::Path,
-};
+use std::{collections::BTreeSet, path::Path};
 
 use jiff::{Timestamp, civil::time};
 use lastword_gate::{
     ids::Symbol,
-    options::{BidAsk, Contract, PerShare, Root, new_york, new_york_date},
+    options::{PerShare, Root, new_york, new_york_date},
 };
-use lastword_options::{Chain, Feed};
+use lastword_options::Chain;
 
-use self::{days::Wanted, titles::root_of};
+use self::{contents::Contents, days::Wanted, titles::root_of};
 pub use self::{
     history::{ChainHistory, HistoryDay, read_history},
     saved::{describe_chain, file_stamp, follow_chain, read_saved_chain},
@@ -30,7 +28,6 @@ pub use self::{
 use super::{ColumnChoice, DateOrder, FileError, TimeOptions, columns::fields, table::Source};
 
 const FEWEST_COLUMNS: usize = 4;
-const MAX_CONTRACTS: usize = 200_000;
 
 /// Supplies or overrides what a file lacks.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -54,34 +51,6 @@ impl ChainOptions {
 
     fn lack_of_contracts(&self) -> String {
         self.ticker.as_ref().map_or("it has no contracts".into(), |wanted| format!("it has no {wanted} contracts"))
-    }
-}
-
-/// What a file says of one day.
-#[derive(Default)]
-struct Contents {
-    spot: Option<PerShare>,
-    as_of: Option<Timestamp>,
-    quotes: HashMap<Contract, (BidAsk, Option<u64>)>,
-}
-
-impl Contents {
-    fn add(&mut self, contract: Contract, quote: BidAsk, open_interest: Option<u64>) -> Result<(), String> {
-        if self.quotes.len() >= MAX_CONTRACTS {
-            return Err(format!("a chain has at most {MAX_CONTRACTS} contracts"));
-        }
-        match self.quotes.insert(contract.clone(), (quote, open_interest)) {
-            Some((earlier, _)) if earlier != quote => Err(format!("{contract} appears twice, with different quotes")),
-            _ => Ok(()),
-        }
-    }
-
-    fn into_quotes(self) -> impl ExactSizeIterator<Item = spool::Quote> {
-        self.quotes.into_iter().map(|(contract, (quote, open_interest))| (contract, quote, open_interest))
-    }
-
-    fn into_chain(self, ticker: Symbol, spot: PerShare, as_of: Timestamp) -> Chain {
-        Chain::new(ticker, spot, as_of, Feed::File, self.into_quotes().collect())
     }
 }
 
@@ -122,16 +91,14 @@ fn read_days(
     ColumnChoice::check(&options.columns, &[fields::chain::ALL], &path)?;
     if let Some(text) = source.text_if(cboe_json::starts)? {
         let mut contents = cboe_json::read(&path, text)?;
-        contents.quotes.retain(|contract, _| options.admits(&contract.root));
+        contents.keep_roots(|root| options.admits(root));
         return take(vec![contents]).map_err(|cause| FileError::new(&path, None, cause));
     }
     rows::read(source.into_table(FEWEST_COLUMNS)?, root_for(&path, options), options, wanted, take)
 }
 
 fn ticker_of(days: &[Contents], options: &ChainOptions) -> Result<Symbol, String> {
-    let roots = days.iter().flat_map(|day| day.quotes.keys()).map(|contract| &contract.root);
-    let mut underlyings =
-        BTreeSet::from_iter(roots.collect::<HashSet<_>>().into_iter().map(Root::underlying)).into_iter();
+    let mut underlyings = BTreeSet::from_iter(days.iter().flat_map(Contents::underlyings)).into_iter();
     match (underlyings.next(), underlyings.next()) {
         (None, _) => Err(options.lack_of_contracts()),
         (Some(one), Some(other)) => Err(format!("it has both {one} and {other}; pass --ticker")),

@@ -63,7 +63,7 @@ pub(super) fn read(
         return Err(table.error(layout.header.row.line, cause));
     }
 
-    let mut undated = Contents { spot: titles.spot, as_of: titles.as_of, ..Contents::default() };
+    let mut undated = Contents::new(titles.spot, titles.as_of);
     let mut days = Days::new(wanted);
     let needed = layout.cells_needed();
     // A fault of `take` is not that of the row at which it shows.

@@ -36,12 +36,12 @@ impl Spool {
         Ok(Spool { file: tempfile::tempfile()?, roots: IndexSet::new() })
     }
 
-    pub fn put(&mut self, quotes: impl ExactSizeIterator<Item = Quote>) -> io::Result<Part> {
-        let count = quotes.len();
-        let mut bytes = Vec::with_capacity(count * size_of::<Record>());
+    pub fn put(&mut self, quotes: impl Iterator<Item = Quote>) -> io::Result<Part> {
+        let mut bytes = Vec::new();
         for quote in quotes {
             bytes.extend_from_slice(self.record_of(quote).map(i64::to_le_bytes).as_flattened());
         }
+        let count = bytes.len() / size_of::<Record>();
         let packed = zstd::bulk::compress(&bytes, QUICKEST_PACKING)?;
         let offset = self.file.seek(SeekFrom::End(0))?;
         self.file.write_all(&packed)?;

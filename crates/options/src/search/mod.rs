@@ -106,7 +106,7 @@ impl Search<'_> {
 
     fn spreads(&self, expiry: &Expiry, right: Right) -> Vec<Scored> {
         let side = Side::new(self.chain.spot, expiry, right, &self.query, self.held);
-        let bounds = Bounds::new(&self.query);
+        let bounds = Bounds::new(&self.query, expiry);
         let best_of = |short| {
             let wings = side.wings(short);
             let best = wings::best_alone(expiry, &wings, &bounds)?;
@@ -118,7 +118,7 @@ impl Search<'_> {
 
     fn pairs(&self, expiry: &Expiry) -> Vec<Scored> {
         let [puts, calls] = Right::BOTH.map(|right| Side::new(self.chain.spot, expiry, right, &self.query, self.held));
-        let bounds = Bounds::new(&self.query);
+        let bounds = Bounds::new(&self.query, expiry);
         let is_fly = self.query.filters.structure() == Structure::IronFly;
         let mut found = Vec::new();
         for put in &puts.shorts {

@@ -28,6 +28,7 @@ pub(super) struct Short {
     wings: Range<usize>,
     /// No condor scores more than the sum of its two shorts' bounds.
     pub bound: Score,
+    /// No wing gives it more.
     most_credit: i64,
 }
 
@@ -36,6 +37,8 @@ pub(super) struct Side {
     spot: PerShare,
     /// What may be a wing, nearest first.
     longs: Vec<Leg>,
+    /// For each long, the lowest ask of it and of those nearer.
+    cheapest: Vec<i64>,
     /// Highest bound first.
     pub shorts: Vec<Short>,
 }
@@ -76,6 +79,10 @@ impl Side {
         };
         let mut longs: Vec<_> = expiry.side(right).iter().filter(may_be_long).filter_map(leg).collect();
         longs.sort_by_key(|long| long.distance);
+        let mut cheapest = Vec::from_iter(longs.iter().map(|long| long.ask));
+        for index in 1..cheapest.len() {
+            cheapest[index] = cheapest[index].min(cheapest[index - 1]);
+        }
 
         let widths = filters.widths(right);
         let short = |leg: Leg| {
@@ -85,24 +92,18 @@ impl Side {
             let bound = match rank_by {
                 // A spread's share of the wider wing is at most its share of its own, unless it is a debit.
                 RankBy::ReturnOnRisk => {
-                    let richest = wings().reduce(|a, b| {
-                        if i128::from(b.credit) * i128::from(a.width) > i128::from(a.credit) * i128::from(b.width) {
-                            b
-                        } else {
-                            a
-                        }
-                    })?;
+                    let richest = leg.richest_of(wings())?;
                     share_of_wing(richest.credit.clamp(0, 2 * richest.width), richest.width) + 1
                 }
                 RankBy::ExpectedValue => wings().map(|wing| wing.value).max()?,
             };
-            Some(Short { leg, wings: nearest..end, bound, most_credit: wings().map(|wing| wing.credit).max()? })
+            Some(Short { leg, wings: nearest..end, bound, most_credit: leg.bid - cheapest[end - 1] })
         };
         let mut sellable = filters.shorts(expiry, right, spot);
         sellable.retain(|listed| held.may_sell(&expiry.contract(right, listed.strike)));
         let mut shorts: Vec<_> = sellable.into_iter().filter_map(leg).filter_map(short).collect();
         shorts.sort_by_key(|short| Reverse(short.bound));
-        Side { right, spot, longs, shorts }
+        Side { right, spot, longs, cheapest, shorts }
     }
 
     pub fn wings(&self, short: &Short) -> Wings<'_> {
@@ -111,6 +112,24 @@ impl Side {
 }
 
 impl Leg {
+    /// The wing with the most credit for its width. `wings` are narrowest first.
+    fn richest_of(&self, mut wings: impl Iterator<Item = Wing>) -> Option<Wing> {
+        let mut richest = wings.next()?;
+        for wing in wings {
+            let would_beat = |credit: i64| {
+                i128::from(credit) * i128::from(richest.width) > i128::from(richest.credit) * i128::from(wing.width)
+            };
+            // Not even a wing that cost nothing would, so no wider one can.
+            if !would_beat(self.bid) {
+                break;
+            }
+            if would_beat(wing.credit) {
+                richest = wing;
+            }
+        }
+        Some(richest)
+    }
+
     fn with_wing(&self, long: &Leg) -> Wing {
         let credit = self.bid - long.ask;
         Wing {
@@ -129,6 +148,12 @@ impl Wings<'_> {
 
     pub fn get(&self, index: usize) -> Option<Wing> {
         self.longs.get(index).map(|long| self.short.with_wing(long))
+    }
+
+    /// No wing of up to `width` gives more. `None` if there is none so narrow.
+    pub fn most_credit_within(&self, width: i64) -> Option<i64> {
+        let count = self.side.longs.partition_point(|long| long.distance - self.short.distance <= width);
+        Some(self.most_credit.min(self.short.bid - self.side.cheapest[count.checked_sub(1)?]))
     }
 
     pub fn right(&self) -> Right {

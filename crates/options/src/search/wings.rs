@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use lastword_gate::options::{NetCredit, PerShare, Usd};
+use lastword_gate::options::{NetCredit, PerShare, Right, Usd};
 
 use super::{
     Query, RankBy,
@@ -16,6 +16,9 @@ pub(super) type Score = i64;
 
 /// Fine enough that two different fractions of any real wings never get the same score.
 const SHARE_BITS: u32 = 60;
+const MOST_NARROWINGS: usize = 12;
+/// Past any break-even, in units of [`PerShare`].
+const ANY_PRICE: i64 = 1 << 40;
 
 pub(super) fn share_of_wing(credit: i64, wing: i64) -> Score {
     ((i128::from(credit) << SHARE_BITS) / i128::from(wing)) as Score
@@ -39,18 +42,21 @@ impl Best {
     }
 }
 
-/// The filters on the whole. All but the last come down to a least credit for a given wider wing.
+/// The filters on the whole, for one expiry. All but the last come down to a least credit for a given wider wing.
 pub(super) struct Bounds {
     rank_by: RankBy,
     equal_wings: bool,
     min_credit: i64,
     max_loss: i64,
     min_pop: Option<f64>,
+    /// The put's and the call's. With a break-even nearer than this, that side alone loses too often for `min_pop`.
+    nearest_break_evens: Option<[PerShare; 2]>,
     spread_limit: SpreadLimit,
 }
 
 impl Bounds {
-    pub fn new(Query { filters, rank_by, .. }: &Query) -> Bounds {
+    pub fn new(Query { filters, rank_by, .. }: &Query, expiry: &Expiry) -> Bounds {
+        let nearest = |least| Right::BOTH.map(|right| nearest_break_even(expiry, right, least));
         Bounds {
             rank_by: *rank_by,
             equal_wings: filters.equal_wings == Some(true),
@@ -58,6 +64,7 @@ impl Bounds {
             // A cent a contract is one unit a share.
             max_loss: filters.largest_loss().map_or(i64::MAX / 2, Usd::units),
             min_pop: filters.min_pop,
+            nearest_break_evens: filters.min_pop.map(nearest),
             spread_limit: filters.spread_limit(),
         }
     }
@@ -77,12 +84,43 @@ impl Bounds {
         }
     }
 
-    /// More credit moves both break-evens out, so a least probability of profit is a least credit too.
-    fn least_credit(&self, expiry: &Expiry, sides: &[Wings]) -> Option<i64> {
+    /// No condor on these shorts that scores `floor` has more credit. `None` if none can, or none is likely enough to profit.
+    ///
+    /// A share of the wing limits the width that a credit can have, and that width limits the credit in turn.
+    fn most_credit(&self, expiry: &Expiry, sides: &[Wings; 2], floor: Score) -> Option<i64> {
+        let mut credit = sides[0].most_credit + sides[1].most_credit;
+        if self.rank_by != RankBy::ReturnOnRisk || floor <= 0 {
+            return Some(credit);
+        }
+        // Rounding must only ever widen.
+        let width_for_each_unit = (1_u64 << SHARE_BITS) as f64 / floor as f64 * (1.0 + 1e-9);
+        for _ in 0..MOST_NARROWINGS {
+            if !self.is_likely_enough(expiry, sides, credit) {
+                return None;
+            }
+            let widest = (credit as f64 * width_for_each_unit) as i64;
+            let within = sides[0].most_credit_within(widest)? + sides[1].most_credit_within(widest)?;
+            if within >= credit {
+                break;
+            }
+            credit = within;
+        }
+        Some(credit)
+    }
+
+    fn is_likely_enough(&self, expiry: &Expiry, sides: &[Wings], credit: i64) -> bool {
+        let Some((least, [put, call])) = self.min_pop.zip(self.nearest_break_evens) else { return true };
+        // This rules out most pairs of shorts, and takes no logarithm.
+        let reaches = |side: &Wings| side.right().beyond(side.right().pick(put, call), side.strike()).units() <= credit;
+        sides.iter().all(reaches) && chance_of_profit(expiry, sides, credit) >= Some(least)
+    }
+
+    /// More credit moves both break-evens out, so a least probability of profit is a least credit too. `None` if even
+    /// `most_credit` is too little.
+    fn least_credit(&self, expiry: &Expiry, sides: &[Wings], most_credit: i64) -> Option<i64> {
         let mut low = self.min_credit;
-        let mut high = sides.iter().map(|side| side.most_credit).sum();
-        let is_enough =
-            |credit| self.min_pop.is_none_or(|least| chance_of_profit(expiry, sides, credit) >= Some(least));
+        let mut high = most_credit;
+        let is_enough = |credit| self.is_likely_enough(expiry, sides, credit);
         if low > high || !is_enough(high) {
             return None;
         }
@@ -97,6 +135,18 @@ impl Bounds {
     }
 }
 
+/// By bisection, and never further out than the true one.
+fn nearest_break_even(expiry: &Expiry, right: Right, least_pop: f64) -> PerShare {
+    let is_far_enough =
+        |price| expiry.chance_beyond(right, PerShare::from_units(price)).is_none_or(|chance| 1.0 - chance >= least_pop);
+    let [mut near, mut far] = right.pick([ANY_PRICE, -ANY_PRICE], [-ANY_PRICE, ANY_PRICE]);
+    while near.abs_diff(far) > 1 {
+        let middle = near.midpoint(far);
+        if is_far_enough(middle) { far = middle } else { near = middle }
+    }
+    PerShare::from_units(near)
+}
+
 fn chance_of_profit(expiry: &Expiry, sides: &[Wings], credit: i64) -> Option<f64> {
     let cushion = PerShare::from_units(credit);
     let mut chance = 1.0;
@@ -108,7 +158,7 @@ fn chance_of_profit(expiry: &Expiry, sides: &[Wings], credit: i64) -> Option<f64
 
 /// Of two wings that score the same, the narrower.
 pub(super) fn best_alone(expiry: &Expiry, side: &Wings, bounds: &Bounds) -> Option<Best> {
-    let least_credit = bounds.least_credit(expiry, std::slice::from_ref(side))?;
+    let least_credit = bounds.least_credit(expiry, std::slice::from_ref(side), side.most_credit)?;
     let is_valid = |wing: &Wing| {
         (least_credit.max(wing.width - bounds.max_loss)..wing.width).contains(&wing.credit)
             && bounds.spread_limit.allows(wing.credit, wing.looseness)
@@ -129,7 +179,8 @@ struct Passed {
 /// Takes each wing in turn as the wider one, in rising order of width. Its partners are the other side's wings already
 /// passed, and they are looked at only if the best of them could pass the filters and beat what is known.
 pub(super) fn best(expiry: &Expiry, sides: &[Wings; 2], bounds: &Bounds, mut floor: Score) -> Option<Best> {
-    let least_credit = bounds.least_credit(expiry, sides)?;
+    let ceiling = bounds.most_credit(expiry, sides, floor)?;
+    let least_credit = bounds.least_credit(expiry, sides, ceiling)?;
     let mut passed = [Passed { count: 0, most_value: i64::MIN / 2, most_credit: i64::MIN / 2 }; 2];
     let mut best: Option<Best> = None;
     for _ in 0..sides[0].len() + sides[1].len() {
@@ -141,7 +192,8 @@ pub(super) fn best(expiry: &Expiry, sides: &[Wings; 2], bounds: &Bounds, mut flo
         };
         let other = 1 - this;
         let needed = least_credit.max(wing.width - bounds.max_loss);
-        if needed > sides[0].most_credit + sides[1].most_credit {
+        let is_too_wide = bounds.rank_by == RankBy::ReturnOnRisk && !bounds.reaches(ceiling, wing.width, floor);
+        if needed > ceiling || is_too_wide {
             break;
         }
         let Passed { count, most_value, most_credit } = passed[other];

@@ -66,7 +66,7 @@ impl Alpaca {
             let fresh = quoted.get(&symbol).filter(|(_, time)| newest.duration_since(*time) <= ABANDONED_QUOTE);
             Some((symbol.parse::<Contract>().ok()?, fresh.map_or(BidAsk::NONE, |(quote, _)| *quote), open_interest))
         });
-        let mut chain = Chain::new(ticker.clone(), spot.price, newest, self.options_feed(), contracts.collect());
+        let mut chain = Chain::new(ticker.clone(), spot.price, newest, self.options_feed(), contracts);
         chain.ticks = listing.ticks;
         chain.spot_is_current = is_current(&spot);
         Ok(chain)
