@@ -108,7 +108,7 @@ fn a_choice_of_columns_reaches_every_command_that_reads_a_file() {
         ("levels bybit-SIMUSDT.csv", "bybit-SIMUSDT.csv", "close", "close"),
         ("replay bybit-SIMUSDT.csv --signals signals.csv", "signals.csv", "time", "signal_time"),
         ("condors scan --chain chain.csv", "chain.csv", "ask", "ask"),
-        ("condors replay --history chain.csv", "chain.csv", "spot", "spot"),
+        ("condors replay --history chain.csv", "chain.csv", "date", "date"),
     ] {
         let plain = fs::read_to_string(sandbox.path(file)).unwrap();
         let expected = sandbox.run(command).ok();

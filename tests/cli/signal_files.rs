@@ -77,7 +77,9 @@ fn a_table_gives_the_same_trades_however_it_was_saved() {
     let narrow = replay("time;symbol;side\n2025-01-13 00:30;ETHUSDT;long\n", "--json").json();
     assert_eq!(narrow["evaluations"][0]["refusal"]["code"], "NO_LEVEL");
     let misspelt = replay("time,symbol,side,stop_los\n2025-01-13 00:30,ETHUSDT,long,990\n", "");
-    assert!(misspelt.stderr.contains("ignored: stop_los"), "{}", misspelt.stderr);
+    misspelt.fails(1, "`stop_los` may be the `stop_loss` column");
+    let extra = replay("time,symbol,side,edge\n2025-01-13 00:30,ETHUSDT,long,3\n", "");
+    assert!(extra.stderr.contains("ignored: edge"), "{}", extra.stderr);
 }
 
 #[test]

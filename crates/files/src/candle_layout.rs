@@ -7,7 +7,7 @@ use rust_decimal::Decimal;
 use super::{
     CandleOptions, ColumnChoice, FileError, TimeOptions,
     columns::{
-        Header, TimeColumns, date_order,
+        Header, OneMarket, TimeColumns, date_order,
         fields::{Field, candle},
         likeliest,
     },
@@ -49,7 +49,7 @@ struct Columns {
 
 impl Layout {
     /// Leaves `table` at its first candle.
-    pub fn detect(table: &mut Table, options: &CandleOptions) -> Result<Layout, FileError> {
+    pub fn detect(table: &mut Table, options: &CandleOptions) -> Result<(Layout, OneMarket), FileError> {
         let is_json = table.place() == Place::Item;
         let found = Columns::find(table.peek(MAX_TITLE_ROWS)?, is_json, &options.columns);
         let columns = found.map_err(|(line, cause)| table.error(line, cause))?;
@@ -63,7 +63,7 @@ impl Layout {
         if times.date_order.is_none() {
             times.date_order = date_order(table, &[time.date])?;
         }
-        Ok(Layout {
+        let layout = Layout {
             time,
             prices: *prices,
             volume: *volume,
@@ -74,7 +74,8 @@ impl Layout {
             mark: DecimalMark::in_table(table, &numeric)?,
             times,
             choices: options.columns.clone(),
-        })
+        };
+        Ok((layout, if *is_named { OneMarket::named_in(header) } else { OneMarket::default() }))
     }
 
     pub fn candle(&self, row: &Row) -> Result<Candle, String> {

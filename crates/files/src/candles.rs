@@ -77,13 +77,14 @@ pub fn read_candles(
             &path,
         )?;
         let mut table = source.into_table(FEWEST_COLUMNS)?;
-        let layout = Layout::detect(&mut table, options)?;
+        let (layout, mut market) = Layout::detect(&mut table, options)?;
         let before = rows.len();
         let file = origins.len() as u32;
         table.each_row(
             |row| layout.is_header(row),
             |row| {
                 let candle = layout.candle(row)?;
+                market.check(row)?;
                 make_room(&mut rows)?;
                 rows.push(Placed { candle, file, place: row.line });
                 if rows.len() % CANDLES_PER_PROGRESS_REPORT == 0 {

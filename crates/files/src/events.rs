@@ -39,7 +39,9 @@ pub fn read_events(path: &Path) -> Result<Vec<Event>, FileError> {
         let symbol = row.cell(ticker).trim_start_matches(['^', '$']).to_uppercase();
         Ok::<_, String>(Event {
             ticker: symbol.parse().map_err(|error| format!("ticker: {error}"))?,
-            date: dates.date(row.cell(date))?,
+            date: dates.date(row.cell(date)).map_err(|_| {
+                format!("date: `{}` is not clearly one date; write it as 2025-01-31", clipped(row.cell(date), 30))
+            })?,
             kind: kind_of(row.cell(kind))?,
         })
     };

@@ -4,11 +4,12 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use jiff::Timestamp;
 use lastword_market::{FundingRates, Settlement};
+use rust_decimal::Decimal;
 
 use super::{
     ColumnChoice, FileError, TimeOptions,
     columns::{
-        Header, date_order,
+        Header, OneMarket, TimeColumns, date_order,
         fields::{candle, funding},
     },
     numbers::DecimalMark,
@@ -21,8 +22,10 @@ const MAX_SETTLEMENTS: usize = 1_000_000;
 const FEWEST_COLUMNS: usize = 2;
 
 struct Layout {
-    time: usize,
+    time: TimeColumns,
     rate: usize,
+    /// The header says so. A cell can say it too, with its own `%`.
+    is_in_percent: bool,
     /// Where a rate is kept as a candle, this column is 0. In a real candle it is not.
     high: Option<usize>,
     width: usize,
@@ -30,7 +33,14 @@ struct Layout {
 }
 
 /// freqtrade's JSON, which has no names.
-const AS_A_CANDLE: Layout = Layout { time: 0, rate: 1, high: Some(2), width: 6, mark: DecimalMark::Point };
+const AS_A_CANDLE: Layout = Layout {
+    time: TimeColumns::only(0),
+    rate: 1,
+    is_in_percent: false,
+    high: Some(2),
+    width: 6,
+    mark: DecimalMark::Point,
+};
 
 /// Joins `paths`, which hold one market's rates in any order.
 pub fn read_funding(
@@ -47,11 +57,16 @@ pub fn read_funding(
             _ => Some(Header::read(&mut table, funding::ALL, funding::ALL, choices)?.1),
         };
         let layout = header.as_ref().map_or(Ok(AS_A_CANDLE), |header| Layout::detect(header, &mut table))?;
-        let date_order = times.date_order.or(date_order(&mut table, &[layout.time])?);
+        let date_order = times.date_order.or(date_order(&mut table, &[layout.time.date])?);
         let times = TimeOptions { date_order, ..times.clone() };
+        let mut market = header.as_ref().map(OneMarket::named_in).unwrap_or_default();
         table.each_row(
             |row| header.as_ref().is_some_and(|header| header.is_repeated_by(row)),
-            |row| add(&mut found, layout.settlement(row, &times)?),
+            |row| {
+                let settlement = layout.settlement(row, &times)?;
+                market.check(row)?;
+                add(&mut found, settlement)
+            },
         )
     })?;
     Ok(FundingRates::new(found.into_values().collect()))
@@ -71,21 +86,31 @@ fn add(found: &mut BTreeMap<Timestamp, Settlement>, settlement: Settlement) -> R
 
 impl Layout {
     fn detect(header: &Header, table: &mut Table) -> Result<Layout, FileError> {
-        let require = |field| header.require(field).map_err(|cause| table.error(header.row.line, cause));
-        let time = require(funding::TIME)?;
-        let rate = require(funding::RATE)?;
-        let high = header.find(candle::HIGH).filter(|_| header.names[rate] == "open");
-        Ok(Layout { time, rate, high, width: header.names.len(), mark: DecimalMark::in_table(table, &[rate])? })
+        let candidates = |field| header.candidates(field, header.all());
+        let time = TimeColumns::among(table, &candidates(funding::TIME), &candidates(funding::CLOCK))?;
+        let time = time.ok_or_else(|| table.error(header.row.line, header.lacks(funding::TIME)))?;
+        let rate = header.require(funding::RATE).map_err(|cause| table.error(header.row.line, cause))?;
+        Ok(Layout {
+            time,
+            rate,
+            is_in_percent: header.row.cell(rate).contains('%'),
+            high: header.find(candle::HIGH).filter(|_| header.names[rate] == "open"),
+            width: header.names.len(),
+            mark: DecimalMark::in_table(table, &[rate])?,
+        })
     }
 
     fn settlement(&self, row: &Row, times: &TimeOptions) -> Result<Settlement, String> {
-        row.check_fits(self.time.max(self.rate) + 1, self.width)?;
+        row.check_fits(self.time.columns().fold(self.rate, usize::max) + 1, self.width)?;
         let high = self.high.and_then(|column| self.mark.parse(row.cell(column)).ok());
         if high.is_some_and(|high| !high.is_zero()) {
             return Err("these are candles, and not funding rates".into());
         }
-        let at = times.time(row.cell(self.time))?;
-        let rate = self.mark.parse(row.cell(self.rate)).map_err(|cause| format!("the rate: {cause}"))?;
+        let at = times.time(&self.time.text(row))?;
+        let cell = row.cell(self.rate);
+        let number = self.mark.parse(cell.trim_end_matches('%')).map_err(|cause| format!("the rate: {cause}"))?;
+        let is_in_percent = self.is_in_percent || cell.ends_with('%');
+        let rate = if is_in_percent { (number / Decimal::ONE_HUNDRED).normalize() } else { number };
         Settlement::new(at, rate).map_err(|error| error.to_string())
     }
 }

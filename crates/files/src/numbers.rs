@@ -69,7 +69,8 @@ impl DecimalMark {
 
     fn parse_any(self, cell: &str) -> Result<Decimal, String> {
         let plain = if self == DecimalMark::Point { parse_decimal(cell).ok() } else { None };
-        let parsed = plain.or_else(|| parse_decimal(&self.ungrouped(bare(cell))?).ok());
+        // Web pages set a minus as U+2212.
+        let parsed = plain.or_else(|| parse_decimal(&self.ungrouped(&bare(cell).replace('−', "-"))?).ok());
         parsed.map(|number| number.normalize()).ok_or_else(|| match cell {
             "" => "it is empty".into(),
             _ => format!("`{}` is not a number with `{}` as its decimal mark", clipped(cell, 40), self.char()),

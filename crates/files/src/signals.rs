@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use jiff::Timestamp;
-use lastword_gate::ids::SourceName;
+use lastword_gate::{ids::SourceName, wrapper::clipped};
 use lastword_market::outside::{RawSignal, SignalRequest};
 
 use super::{
@@ -23,7 +23,7 @@ const FEWEST_COLUMNS: usize = 3;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SignalFile {
     pub rows: Vec<SignalRow>,
-    /// Columns that are no field of a signal. One may be a misspelt `stop_loss`.
+    /// Columns that are no field of a signal.
     pub ignored_columns: Vec<String>,
     /// The last line, if it has no line break, since a file cut inside its last value looks the same.
     pub unterminated_line: Option<u32>,
@@ -83,6 +83,7 @@ impl Layout {
         let candidates = |field| header.candidates(field, header.all());
         let time = TimeColumns::among(table, &candidates(signal::TIME), &candidates(signal::CLOCK))?;
         let columns = Columns::named(&header, time).map_err(|cause| table.error(header.row.line, cause))?;
+        columns.refuse_near_misses(&header).map_err(|cause| table.error(header.row.line, cause))?;
         let date_order = times.date_order.or(date_order(table, &[columns.time.date])?);
         let prices = Vec::from_iter([columns.entry, columns.stop_loss, columns.take_profit].into_iter().flatten());
         let mark = DecimalMark::in_rows(table, &prices, ROWS_TO_SETTLE_NUMBERS)?;
@@ -140,6 +141,24 @@ impl Columns {
             source: header.find(signal::SOURCE),
             note: header.find(signal::NOTE),
         })
+    }
+
+    /// A misspelt `stop_loss` would be replayed with a stop that nobody chose.
+    fn refuse_near_misses(&self, header: &Header) -> Result<(), String> {
+        let prices = [
+            (self.entry, signal::ENTRY, &["entry"][..]),
+            (self.stop_loss, signal::STOP_LOSS, &["stop"]),
+            (self.take_profit, signal::TAKE_PROFIT, &["take", "target"]),
+        ];
+        for (_, field, starts) in prices.into_iter().filter(|(found, ..)| found.is_none()) {
+            let is_alike = |column: &usize| starts.iter().any(|start| header.names[*column].starts_with(start));
+            if let Some(column) = header.all().filter(is_alike).find(|column| self.used().all(|used| used != *column)) {
+                let name = clipped(header.row.cell(column), 30);
+                let key = field.key;
+                return Err(format!("`{name}` may be the `{key}` column; pass --column {key}=NAME, or rename it"));
+            }
+        }
+        Ok(())
     }
 
     fn used(&self) -> impl Iterator<Item = usize> {

@@ -99,11 +99,12 @@ pub mod funding {
         key: "funding_time",
         names: &["fundingtime", "fundingratetimestamp", "calctime", "timestamp", "datetime", "date", "time"],
     };
+    pub const CLOCK: Field = Field { key: "funding_clock", names: &["time"] };
     /// freqtrade keeps a rate as a candle's `open`.
     pub const RATE: Field =
         Field { key: "rate", names: &["realizedrate", "fundingrate", "lastfundingrate", "rate", "open"] };
 
-    pub const ALL: &[Field] = &[TIME, RATE];
+    pub const ALL: &[Field] = &[TIME, CLOCK, RATE];
 }
 
 /// A trader's own signal.
@@ -116,7 +117,8 @@ pub mod signal {
     pub const SYMBOL: Field = Field { key: "symbol", names: &["symbol", "ticker", "pair", "instrument"] };
     pub const SIDE: Field = Field { key: "side", names: &["side", "direction"] };
     pub const ENTRY: Field = Field { key: "entry", names: &["entry", "entryprice"] };
-    pub const STOP_LOSS: Field = Field { key: "stop_loss", names: &["stoploss", "sl", "stop", "stoplossprice"] };
+    pub const STOP_LOSS: Field =
+        Field { key: "stop_loss", names: &["stoploss", "sl", "stop", "stoplossprice", "stopprice"] };
     pub const TAKE_PROFIT: Field =
         Field { key: "take_profit", names: &["takeprofit", "tp", "target", "takeprofitprice", "targetprice"] };
     pub const ID: Field = Field { key: "id", names: &["id", "signalid"] };

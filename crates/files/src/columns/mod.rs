@@ -2,6 +2,7 @@
 
 mod choice;
 pub(crate) mod fields;
+mod one_market;
 mod time;
 
 use std::ops::Range;
@@ -10,7 +11,10 @@ use lastword_gate::wrapper::clipped;
 
 pub use self::choice::ColumnChoice;
 use self::fields::Field;
-pub(crate) use self::time::{TimeColumns, date_order};
+pub(crate) use self::{
+    one_market::OneMarket,
+    time::{TimeColumns, date_order},
+};
 use crate::{
     FileError,
     table::{MAX_TITLE_ROWS, Row, Table, as_name},

@@ -25,6 +25,10 @@ struct Clock {
 }
 
 impl TimeColumns {
+    pub const fn only(column: usize) -> TimeColumns {
+        TimeColumns { date: column, clock: None }
+    }
+
     /// Chooses among `times` and `clocks`, each likeliest first, by what the coming rows of `table` hold.
     pub fn among(table: &mut Table, times: &[usize], clocks: &[usize]) -> Result<Option<TimeColumns>, FileError> {
         let first = table.peek(1)?.first().cloned().unwrap_or_default();

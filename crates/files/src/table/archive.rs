@@ -67,9 +67,7 @@ impl Archive {
             None if kept.is_empty() => {}
             _ => self.names = kept,
         }
-        // Parts of one whole differ only in their dates. Anything else may be another market.
-        let undated = |name: &String| name.replace(|c: char| c.is_ascii_digit(), "");
-        if self.names.windows(2).any(|pair| undated(&pair[0]) != undated(&pair[1])) {
+        if !self.names.windows(2).all(|pair| are_parts_of_one_table(&pair[0], &pair[1])) {
             return Err(Fault::choose_among("files", &self.names));
         }
         if self.unpacked_bytes()? > MAX_UNPACKED_BYTES {
@@ -99,6 +97,16 @@ impl Archive {
         }
         Ok(total)
     }
+}
+
+/// Parts differ only in a date or a small number. Anything else may be another market, as `7203.csv` beside `6758.csv`.
+fn are_parts_of_one_table(one: &str, other: &str) -> bool {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let numbers = |name| str::split(name, |c| !is_digit(c)).filter(|digits| !digits.is_empty());
+    let counts_parts = |digits: &str| digits.len() <= 3 || digits.starts_with("19") || digits.starts_with("20");
+    let mut differing = numbers(one).zip(numbers(other)).filter(|(ones, others)| ones != others);
+    one.replace(is_digit, "") == other.replace(is_digit, "")
+        && differing.all(|(ones, others)| counts_parts(ones) && counts_parts(others))
 }
 
 /// Folders, and what an operating system or a vendor adds.

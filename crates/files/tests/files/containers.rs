@@ -116,6 +116,8 @@ fn an_archive_joins_the_parts_of_one_market_and_no_others() {
     let bad = late.replace("1025.5", "cheap");
     fs::write(path("all.zip"), zipped(&[("ETH.txt", early.as_bytes()), ("BTC.txt", bad.as_bytes())])).unwrap();
     assert!(read_at(path("all.zip")).unwrap_err().cause.starts_with("its files are BTC.txt, ETH.txt"));
+    let tokyo = zipped(&[("6758.csv", early.as_bytes()), ("7203.csv", early.as_bytes())]);
+    assert!(read(tokyo).unwrap_err().cause.starts_with("its files are 6758.csv, 7203.csv"));
     assert_eq!(read_at(path("all.zip#ETH.txt")), read(early));
     let error = read_at(path("all.zip#BTC.txt")).unwrap_err().to_string();
     assert!(error.contains("all.zip#BTC.txt, line 7: open: `cheap`"), "{error}");

@@ -21,6 +21,9 @@ fn each_tools_layout_gives_the_same_rates() {
         r#"{"retCode":0,"result":{"list":[{"fundingRate":"-0.00005","fundingRateTimestamp":"1704081600000"},
             {"fundingRate":"0.0001","fundingRateTimestamp":"1704067200000"}]}}"#,
         "Rates\ntime,rate\n----,----\n2024-01-01 00:00,0.0001\n2024-01-01 04:00,-0.00005\n",
+        "time,Funding Rate (%)\n2024-01-01 00:00,0.01\n2024-01-01 04:00,-0.005\n",
+        "time,rate\n2024-01-01 00:00,0.0100%\n2024-01-01 04:00,−0.0050%\n",
+        "date,time,symbol,rate\n2024-01-01,00:00,BTC/USDT,0.0001\n2024-01-01,04:00,btcusdt,-0.00005\n",
         "fundingRate,realizedRate,fundingTime\n0.3,-0.00005,1704081600000\n0.3,0.0001,1704067200000\n",
     ] {
         assert_eq!(read(text).unwrap(), ["2024-01-01T00:00:00Z 0.0001", "2024-01-01T04:00:00Z -0.00005"], "{text}");
@@ -34,6 +37,7 @@ fn what_cannot_be_funding_is_refused_with_its_cause() {
         ("timestamp,price\n2024-01-01,1\n", "pass --column rate=NAME"),
         ("date,open,high,low,close\n2024-01-01,0.00001,0.00002,0.00001,0.00001\n", "these are candles"),
         ("timestamp,rate\n,%\n2024-01-01,0.01\n", "the date is empty"),
+        ("time,symbol,rate\n2024-01-01,BTC,0.001\n2024-01-02,ETH,0.001\n", "it has both BTC and ETH"),
         ("timestamp,rate\n2024-01-01,0.5\n", "a fraction"),
         ("timestamp,rate\n2024-01-01,\n", "the rate: it is empty"),
         ("timestamp,rate\n2024-01-01,0.001\n2024-01-01,0.002\n", "has two rates"),

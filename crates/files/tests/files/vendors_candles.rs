@@ -108,6 +108,7 @@ fn what_is_in_doubt_is_refused_with_the_way_out() {
         (r#"{"retCode":10001,"result":{}}"#.into(), "", "no table"),
         (table(two_markets, "%s,$O,$O,$H,$H,$L,$L,$C,$C"), "", "several sets of prices"),
         ("date,time,o,h,l,c\n20240312,100,1,1,1,1\n20240312,200,1,1,1,1\n".into(), "", "minutes and seconds"),
+        ("t,symbol,o,h,l,c\n1710286200,ETH,1,1,1,1\n1710286260,BTC,9,9,9,9\n".into(), "", "it has both ETH and BTC"),
         // None of these is a footer or a title, to be passed over.
         (clean().replace("2024-03-13", &format!("{footer}2024-03-13")), "", "line 4: the row has 1 of 6 cells"),
         (clean() + "Wed Mar 13 2024", "", "line 5: the row has 1 of 6 cells"),

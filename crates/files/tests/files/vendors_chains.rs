@@ -129,7 +129,7 @@ fn an_indexs_weeklies_get_their_own_root_and_a_files_name_can_give_the_ticker() 
 
 #[test]
 fn what_is_in_doubt_is_refused_with_the_way_out() {
-    let puts_first = SECTIONS.replace(",95,", ",115,");
+    let puts_first = SECTIONS.replace(",95,", ",115,").replace("100.5,", "109.5,");
     for (text, columns, cause) in [
         (puts_first.clone(), "", "as puts do"),
         (PLAIN.replace("ask", "Brief"), "", "pass --column ask=NAME. Its columns are `ticker`, `date`"),

@@ -63,9 +63,9 @@ pub(super) fn decode(mut text: impl BufRead, sink: &mut Sink) -> Result<(), Faul
         (_, Some(fault)) => Err(fault),
         (Err(error), _) if error.is_io() || error.is_eof() => Err(io::Error::from(error).into()),
         (Err(error), _) => Err(Fault::Refused(format!("cannot read it as JSON: {}", clipped(&error.to_string(), 200)))),
-        (Ok(()), _) if !is_lines && walk.table.is_none() => {
-            Err(Fault::Refused("this JSON has no table, which is a list of lists or of objects".into()))
-        }
+        (Ok(()), _) if !is_lines && walk.table.is_none() => Err(Fault::Refused(
+            "this JSON has no table, which is a list of lists or of objects; from pandas, pass orient='records'".into(),
+        )),
         (Ok(()), _) => walk.items.finish(),
     }
 }
