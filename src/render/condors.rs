@@ -65,6 +65,15 @@ pub fn condors(out: &mut impl Write, scan: &Scan<Candidate>) -> io::Result<()> {
     ];
     table(out, header, scan.results.iter().zip(1..).map(row))?;
     events(out, &scan.results)?;
+    let too_large = scan.results.iter().zip(1_usize..).filter(|(candidate, _)| candidate.max_qty == 0);
+    let too_large = Vec::from_iter(too_large.map(|(_, rank)| format!("#{rank}")));
+    if !too_large.is_empty() {
+        wrapped(
+            out,
+            "Over the account's limits, or with none a new paper one's: ",
+            &format!("{}.", too_large.join(", ")),
+        )?;
+    }
     let assumptions = scan.query.assumptions;
     let volatility = assumptions.volatility.map_or("each expiry's at-the-money volatility".into(), |volatility| {
         format!("a volatility of {}", percent(volatility))

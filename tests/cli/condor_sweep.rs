@@ -77,7 +77,7 @@ fn a_variant_with_no_room_trades_nothing_and_the_choice_is_printed_as_options() 
 fn a_sweep_that_cannot_run_is_refused_before_any_replay() {
     // There is no file, so these cannot have read it.
     let sweep = |options: &str| Sandbox::new().run(&format!("condors sweep {OPTIONS} {options}"));
-    sweep("--vary min_dtes=1,2").fails(2, "there is no such key; the keys are min_dte, ");
+    sweep("--vary min_dtes=1,2").fails(2, "there is no such key; the keys are structure, min_dte, ");
     sweep("--vary shape=off").fails(2, "there is no such key");
     sweep("--vary max_delta=0.2,20").fails(2, "max_delta is from 0 to 1");
     sweep("--vary exit_at_loss_multiple=0,1").fails(2, "must be above 0");

@@ -50,11 +50,12 @@ pub async fn account_with_entry(sandbox: &Sandbox, name: &str) -> (Fake, EntryOr
     let mut scanner = Scanner::new(market, Default::default(), Default::default());
     // Each account has a history of its own, since a setup is evaluated only once.
     let seed = name.bytes().map(u64::from).sum();
+    let mut events = Vec::new();
     for candle in lastword_venues::simulated::candles(seed, Timeframe::M15, 9_000) {
         clock.set(candle.close_time(Timeframe::M15));
         fake.exchange().set_time(clock.now());
         fake.exchange().price = candle.close.get();
-        desk.on_candle(&mut scanner, &candle, Mode::Deterministic).await.unwrap();
+        events.extend(desk.on_candle(&mut scanner, &candle, Mode::Deterministic).await.unwrap());
         desk.finish().await;
         if let Some(live) = store.live_orders(&account.id).await.unwrap().pop() {
             fake.exchange().set_time(Timestamp::now());
@@ -63,7 +64,7 @@ pub async fn account_with_entry(sandbox: &Sandbox, name: &str) -> (Fake, EntryOr
             return (fake, live.order);
         }
     }
-    panic!("no setup was entered")
+    panic!("no setup was entered, and the last ended so: {:?}", &events[events.len().saturating_sub(4)..])
 }
 
 pub async fn account_with_position(sandbox: &Sandbox, name: &str) -> (Fake, EntryOrder) {

@@ -10,7 +10,7 @@ use crate::{Sandbox, mcp_client::Client};
 const EXPIRY: &str = "2025-04-11";
 
 /// Saves three expiries of a day's simulated chain, quoted at 15:00 in New York.
-fn save(sandbox: &Sandbox, name: &str, ticker: &str, day: &str, spot: &str) {
+pub fn save(sandbox: &Sandbox, name: &str, ticker: &str, day: &str, spot: &str) {
     let quoted_at = format!("{day}T19:00:00Z");
     let chain = lastword_venues::simulated::chain(&ticker.parse().unwrap(), quoted_at.parse().unwrap()).unwrap();
     let mut text = "ticker,quote_time,spot,type,expiry,strike,bid,ask\n".to_owned();
@@ -24,7 +24,7 @@ fn save(sandbox: &Sandbox, name: &str, ticker: &str, day: &str, spot: &str) {
 }
 
 /// Sells the 495/490 puts, and gives the position's id and its credit.
-fn sell_puts(client: &mut Client, ticker: &str) -> (Value, f64) {
+pub fn sell_puts(client: &mut Client, ticker: &str) -> (Value, f64) {
     let strikes = json!({"ticker": ticker, "expiry": EXPIRY, "short_put": 495, "long_put": 490});
     let candidate = client.call("analyze_position", strikes)["candidate"].take();
     assert!(candidate["structure"] == "put_spread" && candidate.get("short_call").is_none(), "{candidate}");
@@ -53,12 +53,21 @@ fn saving_the_next_day_over_the_last_loses_nothing_and_an_earlier_day_is_not_tra
             &(|| save(&sandbox, "chain.csv", "XSP", "2025-04-01", "500")) as &dyn Fn(),
             "already had XSP quotes of 2025-04-02",
         ),
+        (
+            &|| {
+                save(&sandbox, "chain.csv", "XSP", "2025-04-02", "500");
+                let text = fs::read_to_string(sandbox.path("chain.csv")).unwrap();
+                sandbox.write("chain.csv", text.replace("T19:00", "T14:00"));
+            },
+            "already had XSP quotes of 2025-04-02T19:00",
+        ),
         (&|| sandbox.write("chain.csv", "half a downl"), "chain.csv"),
         (&|| fs::remove_file(sandbox.path("chain.csv")).unwrap(), "cannot open it"),
     ] {
         spoil();
         let refusal = client.try_call("trade", json!({"action": "propose_exit", "position_id": id})).unwrap_err();
-        assert!(refusal.contains(fault), "{refusal}");
+        assert!(refusal.starts_with("MARKET_CLOSED") && refusal.contains(fault), "{refusal}");
+        assert!(client.call("get_account", json!({}))["equity_note"].is_string());
         let held = position(&mut client, &id);
         assert_eq!((&held["status"], &held["dte"], &held["pnl"]), (&json!("open"), &json!(9), &Value::Null));
     }
@@ -91,9 +100,21 @@ fn a_ticker_whose_file_lags_is_neither_settled_nor_closed_until_its_own_day_is_s
     save(&sandbox, "b.csv", "BBB", "2025-04-14", "500");
     let waiting = position(&mut client, &id);
     assert!(waiting["status"] == "open" && waiting["needs_attention"].to_string().contains("newer chain"), "{waiting}");
+    let exit = client.try_call("trade", json!({"action": "propose_exit", "position_id": id})).unwrap_err();
+    assert!(exit.contains("AAA needs a newer chain"), "{exit}");
     save(&sandbox, "a.csv", "AAA", EXPIRY, "500");
     assert_eq!(position(&mut client, &id)["closed_by"], "expiry");
     assert_eq!(client.call("get_performance", json!({}))["by_ticker"][0]["wins"], 1);
+}
+
+#[test]
+fn named_strikes_that_the_gate_would_refuse_are_priced_and_not_offered() {
+    let sandbox = Sandbox::new();
+    save(&sandbox, "chain.csv", "XSP", "2025-04-01", "500");
+    let in_the_money = json!({"ticker": "XSP", "expiry": EXPIRY, "short_put": 505, "long_put": 500});
+    let reply = Client::start(&sandbox, "--chain chain.csv").call("analyze_position", in_the_money);
+    assert_eq!(reply["candidate"]["max_qty"], 0);
+    assert!(reply["cannot_be_opened"].as_str().unwrap().contains("not out of the money"), "{reply}");
 }
 
 #[tokio::test]
@@ -127,10 +148,19 @@ fn a_strategy_is_saved_as_given_changed_and_deleted() {
         (&changed["filters"]["width"], &changed["exit_rules"]),
         (&json!(10), &json!({"exit_at_profit_percent": 50.0}))
     );
-    for bad in [json!({"put_delta": 16}), json!({"remove": "colour"}), json!({"exit_at_loss_multiple": 0})] {
+    for bad in [
+        json!({"put_delta": 16}),
+        json!({"remove": "colour"}),
+        json!({"exit_at_loss_multiple": 0}),
+        json!({"structure": "iron_fly"}),
+    ] {
         let mut arguments = bad.clone();
         arguments["saved_strategy_id"] = id.clone();
         assert!(client.try_call("save_strategy", arguments).unwrap_err().starts_with("INVALID_ARGUMENT"), "{bad}");
+    }
+    for unfiltered in [true, false] {
+        let changed = client.call("save_strategy", json!({"saved_strategy_id": id, "unfiltered": unfiltered}));
+        assert_eq!(changed["unfiltered"], unfiltered);
     }
     let account = client.call("get_account", json!({}));
     assert_eq!(account["saved_strategies"][0]["filters"], changed["filters"]);

@@ -76,7 +76,7 @@ def inspect(page, name):
         if (width, theme) in [(390, "dark"), (1280, "light")]:
             found = page.evaluate("axe.run({ resultTypes: ['violations'] })")["violations"]
             serious = [rule for rule in found if rule["impact"] in ["serious", "critical"]]
-            assert [(rule["id"], rule["nodes"][0]["html"][:200]) for rule in serious] == [], (name, width)
+            assert not serious, (name, width, [(rule["id"], rule["nodes"][0]["html"][:200]) for rule in serious])
             assert page.evaluate("document.documentElement.scrollWidth") == width, name
         if folder := os.environ.get("LASTWORD_SCREENSHOTS"):
             file = re.sub(r"\W+", "-", f"{name} {width} {theme}")

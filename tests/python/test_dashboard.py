@@ -22,7 +22,7 @@ def test_the_demo_shows_three_plans_and_takes_an_approval_and_a_mode(screen, lin
     page = screen
     page.goto(link("demo", "--serve"))
     go(page, "Setups")
-    page.get_by_label("Plan").select_option("ADJUSTED")
+    page.locator("select[name=plan]").select_option("ADJUSTED")
     with page.expect_navigation():
         press(page, "Filter")
     page.locator("tbody a").first.click()
@@ -61,6 +61,48 @@ def test_the_demo_shows_three_plans_and_takes_an_approval_and_a_mode(screen, lin
     press(page, "Switch to active")
     is_told(page, "The mode is active")
     assert api(page, "/v1/planner/mode")["mode"] == "active"
+
+
+def test_a_condor_is_opened_rolled_and_closed_by_parts(screen, link):
+    page = screen
+
+    def approve():
+        page.locator("button[value=approve]").click()
+        go(page, "See the position")
+
+    set_up(page, link("serve"))
+    page.get_by_label("Name").fill("a")
+    press(page, "Add a paper account")
+    is_told(page, "is added")
+    go(page, "Condors")
+    page.get_by_label("Ticker").fill("sim")
+    page.get_by_label("Delta").fill("16")
+    press(page, "Scan")
+    expect(page.locator(".faulty + .fault")).to_contain_text("delta is from 0 to 1")
+    page.get_by_label("Delta").fill("0.16")
+    page.get_by_label("Width").fill("2")
+    press(page, "Scan")
+    page.get_by_label("Contracts").fill("3")
+    press(page, "Propose")
+    approve()
+
+    page.locator("#exit").get_by_label("Contracts").fill("1")
+    press(page, "Propose an exit")
+    approve()
+    expect(page.locator("h1")).to_contain_text("2 × SIM")
+    expect(page.locator("#trail").get_by_role("link", name="another part")).to_have_count(1)
+    page.locator("#roll").get_by_label("Side").select_option("put")
+    page.get_by_label("Strikes").select_option("true")
+    press(page, "Propose a roll")
+    approve()
+    expect(page.locator("#rolls")).to_contain_text("rolled")
+    inspect(page, "rolled condor")
+    page.locator("#exit").get_by_label("Side").select_option("call")
+    press(page, "Propose an exit")
+    approve()
+    expect(page.locator("h1")).not_to_contain_text("calls")
+    go(page, "Journal")
+    expect(page.locator("#trades [data-label=By]")).to_have_text("owner")
 
 
 def test_every_full_page_is_accessible_and_fits_its_screen(page, link):

@@ -96,7 +96,7 @@ def send_long(page, market, entry=""):
     page.get_by_label("Stop", exact=True).fill(market.at(0.97))
     page.get_by_label("Target").fill(market.at(1.06))
     press(page, "Send")
-    is_told(page, "Sent: LONG BTCUSDT")
+    is_told(page, "Sent: long BTCUSDT")
     expect(page.locator("#positions tbody tr")).to_have_count(1)
 
 

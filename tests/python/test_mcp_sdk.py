@@ -3,9 +3,10 @@
 import asyncio
 import json
 
-import perpetual_agent
 import pytest
 from mcp import Client, StdioServerParameters
+
+import perpetual_agent
 
 ERAS = {"legacy": "2025-11-25", "auto": "2026-07-28"}
 

@@ -110,20 +110,26 @@ async def trade_the_month(seller, days, chain):
         elif done == ["part"] and books.spot <= puts[2]:
             assert "The price is at or through the short put." in held["needs_attention"]
             aims = {"roll_side": "put", "keep_strikes": True, "target_dte": (LAST_DAY - day).days}
+            # On two expiries each side can lose in turn, and two of them would be over the limit for one trade.
+            refused = await seller.call("find_roll_candidates", position_id=id, **aims)
+            assert refused["candidates"] == [] and "first close the other side" in refused["over_the_limits"]
+            await seller.trade(action="propose_exit", position_id=id, qty=1)
+            books.sell(*puts, -1)
+            books.sell(*calls, -1)
             (roll,) = (await seller.call("find_roll_candidates", position_id=id, **aims))["candidates"]
             await seller.trade(
                 action="propose_roll", position_id=id, intent=roll["intent"], candidate_id=roll["candidate_id"]
             )
-            books.sell(*puts, -2)
+            books.sell(*puts, -1)
             puts = (LAST_DAY, *puts[1:])
-            books.sell(*puts, 2)
+            books.sell(*puts, 1)
             done.append("roll")
         elif done == ["part", "roll"]:
             await seller.trade(action="propose_exit", position_id=id, side="call")
-            books.sell(*calls, -2)
+            books.sell(*calls, -1)
             done.append("side")
         elif len(done) == 3 and day < LAST_DAY:
-            assert (held["status"], held["structure"], held["qty"]) == ("open", "put_spread", 2)
+            assert (held["status"], held["structure"], held["qty"]) == ("open", "put_spread", 1)
 
     books.settle(LAST_DAY)
     assert done == ["part", "roll", "side"]
@@ -148,5 +154,5 @@ def test_a_month_of_files_saved_over_each_other_makes_what_the_quotes_say(lastwo
     expected, performance, account = asyncio.run(session())
     print(f"{len(days)} days, P&L {expected}")
     (strategy,) = performance["by_strategy"]
-    assert (strategy["name"], strategy["trades"], Decimal(str(strategy["pnl"]))) == ("16 delta", 2, expected)
+    assert (strategy["name"], strategy["trades"], Decimal(str(strategy["pnl"]))) == ("16 delta", 3, expected)
     assert Decimal(str(account["equity"])) == 100_000 + expected

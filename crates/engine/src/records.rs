@@ -4,6 +4,6 @@
 
 pub use lastword_store::{
     Account, Actor, CondorProposal, Connection, Control, Credential, CredentialKind, DataKind, EvaluationFilter,
-    Location, Logged, ModelRun, Outage, Payload, Proposal, Record, SavedStrategy, Search, SignalStatus, Spend,
-    StoreError, StoredSignal, TrailEntry, Trailed, TrialChoices, TrialFilter, User, VenueLink, Viewer,
+    LinkKind, Location, Logged, ModelRun, Outage, Payload, Proposal, Record, SavedStrategy, Search, SignalStatus,
+    Spend, StoreError, StoredSignal, TrailEntry, Trailed, TrialChoices, TrialFilter, User, VenueLink, Viewer,
 };

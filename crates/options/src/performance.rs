@@ -1,6 +1,6 @@
-//! What closed positions have made, by strategy, ticker and month.
+//! What positions have made: in all, and the closed ones by strategy, ticker and month.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use lastword_gate::{
     ids::{StrategyId, Symbol},
@@ -9,6 +9,36 @@ use lastword_gate::{
 use serde::Serialize;
 
 use crate::Position;
+
+/// A sum of results, in which one that is not known counts at its worst.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Floor {
+    pub amount: Usd,
+    /// How many positions count at their worst.
+    pub unknown: usize,
+}
+
+impl Floor {
+    /// `start`, and each position's result.
+    pub fn of<'a>(start: Usd, results: impl IntoIterator<Item = (&'a Position, Option<Usd>)>) -> Floor {
+        let mut floor = Floor { amount: start, unknown: 0 };
+        for (position, result) in results {
+            floor.amount += result.unwrap_or(-position.held.max_loss() - position.fees);
+            floor.unknown += usize::from(result.is_none());
+        }
+        floor
+    }
+
+    pub fn exact(self) -> Option<Usd> {
+        (self.unknown == 0).then_some(self.amount)
+    }
+}
+
+impl fmt::Display for Floor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", if self.unknown > 0 { "at least " } else { "" }, self.amount)
+    }
+}
 
 /// A part that was closed on its own counts as a trade. One whose result is unknown counts only in `trades`, `unknown`
 /// and `fees`.

@@ -288,7 +288,7 @@ impl Position {
     }
 
     pub(crate) fn dte(&self, now: Timestamp) -> i32 {
-        (self.held.condor.first_expiry() - new_york_date(now)).get_days()
+        (self.held.condor.first_expiry() - new_york_date(self.closed_at.unwrap_or(now))).get_days().max(0)
     }
 
     fn apply_fill(&mut self, order: &SpreadOrder, now: Timestamp) {

@@ -83,7 +83,7 @@ pub fn mid_credit(chain: &Chain, roll: &RollTerms) -> Option<NetCredit> {
 
 impl RollSearch<'_> {
     /// Rolls of one side, or of both if `side` is `None`: by kind, and then with the most net credit first. No wing gets
-    /// wider, and the gate would take each of them.
+    /// wider, and the gate would take each that fits the `room`.
     pub fn candidates(&self, side: Option<Right>) -> Result<Vec<Roll>, Refusal> {
         let close_credit = closing_price(self.chain, self.held, side)?;
         let targets = match side {
@@ -104,9 +104,7 @@ impl RollSearch<'_> {
 
     fn allows(&self, roll: &RollTerms) -> bool {
         let market = Market { quotes: self.chain, commitments: self.others, now: self.chain.as_of };
-        roll.result().max_loss() <= self.room
-            && (!self.aims.credit_only || roll.net_credit() > NetCredit::ZERO)
-            && roll.can_be_ordered(market)
+        (!self.aims.credit_only || roll.net_credit() > NetCredit::ZERO) && roll.can_be_ordered(market)
     }
 
     fn spread_rolls(&self, right: Right, close_credit: NetCredit) -> Vec<(RollKind, Condor)> {

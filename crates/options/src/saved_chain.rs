@@ -54,13 +54,13 @@ impl SavedChain {
 
     /// What is known once `next` takes its place. The error says that `next` is from before it.
     pub fn followed_by(&self, next: SavedChain) -> Result<SavedChain, String> {
-        if next.day() < self.day() {
+        if next.as_of < self.as_of {
             return Err(format!(
-                "{} has quotes of {}, and the account has already had {} quotes of {}",
+                "{} has quotes of {:.0}, and the account has already had {} quotes of {:.0}",
                 next.path.display(),
-                next.day(),
+                next.as_of,
                 self.ticker,
-                self.day()
+                self.as_of
             ));
         }
         let mut earlier_spots = self.earlier_spots.clone();

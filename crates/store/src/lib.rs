@@ -50,7 +50,7 @@ pub use evaluations::{EvaluationFilter, RunKind};
 pub use journal::StoredTrade;
 pub use leases::{Fence, LeaseRow};
 pub use outage::Outage;
-pub use proposals::{CondorProposal, Payload, Proposal};
+pub use proposals::{CondorProposal, Payload, PlannedLegs, Proposal};
 pub use readings::Reading;
 pub use revisions::Topic;
 pub use searches::{Found, Search, Strategy};

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use lastword_gate::{
     ids::{AccountId, CandidateId, EvaluationId, OrderId, PositionId, ProposalId, StrategyId, Symbol},
-    options::Terms,
+    options::{OptionLeg, Terms},
     proposal::{Approver, ProposalStatus, Standing},
 };
 use lastword_options::{Candidate, Events, OpenedWith};
@@ -54,6 +54,8 @@ pub struct CondorProposal {
     pub terms: Terms,
     /// Written by the server, for the person who approves.
     pub summary: String,
+    /// `None` in a record from format 1.
+    pub planned: Option<PlannedLegs>,
     /// An entry's, recomputed.
     pub candidate: Option<Candidate>,
     pub candidate_id: Option<CandidateId>,
@@ -65,6 +67,13 @@ pub struct CondorProposal {
     pub position: Option<PositionId>,
     /// The proposer's own words.
     pub reason: Option<String>,
+}
+
+/// What a proposal's orders would trade, on the quotes that it was made with.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PlannedLegs {
+    pub legs: Vec<OptionLeg>,
+    pub qty: u32,
 }
 
 impl Proposal {

@@ -157,7 +157,8 @@ impl Store {
         row.map(|row| parsed(&row, "account_id")).transpose()
     }
 
-    /// The first `limit` events of what led to `id`, what came of it, and the rest of the story of any position on the way.
+    /// The latest `limit` events of what led to `id`, what came of it, and the rest of the story of any position on the
+    /// way. The oldest comes first.
     pub async fn trail(&self, account: &AccountId, id: &str, limit: u32) -> Result<Vec<TrailEntry>, StoreError> {
         let select = sqlx::query(
             "WITH RECURSIVE
@@ -168,7 +169,7 @@ impl Store {
                  SELECT id FROM above WHERE id = $1 OR kind = 'position'
                  UNION SELECT l.id FROM links l JOIN below b ON l.parent_id = b.id)
              SELECT l.id, l.parent_id, l.kind, e.at, e.body FROM links l JOIN events e ON e.subject = l.id
-             WHERE l.id IN (SELECT id FROM above UNION SELECT id FROM below) ORDER BY e.at, e.seq LIMIT $3",
+             WHERE l.id IN (SELECT id FROM above UNION SELECT id FROM below) ORDER BY e.at DESC, e.seq DESC LIMIT $3",
         );
         let rows = select.bind(id).bind(account.as_str()).bind(i64::from(limit)).fetch_all(&self.pool).await?;
         let entry = |row| {
@@ -180,6 +181,6 @@ impl Store {
                 what: json(row, "body")?,
             })
         };
-        rows.iter().map(entry).collect()
+        rows.iter().rev().map(entry).collect()
     }
 }

@@ -65,6 +65,11 @@ pub trait OptionsBroker: Send + Sync {
         Ok(None)
     }
 
+    /// Why a paper account's file of a ticker cannot be traded until a newer one is saved, if it cannot.
+    fn fault_in_file(&self, _ticker: &Symbol) -> Option<String> {
+        None
+    }
+
     /// Whether a paper account's quotes have come as far as an expiry. Until they do, nothing of it is settled.
     fn has_reached(&self, _ticker: &Symbol, _expiry: Date) -> bool {
         true

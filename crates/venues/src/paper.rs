@@ -159,6 +159,15 @@ impl OptionsBroker for PaperOptions {
         Ok(TicketReport::Ended(self.execution(ticket, now).await?))
     }
 
+    /// One that lags another would be traded with a knowledge of what the market did next.
+    fn fault_in_file(&self, ticker: &Symbol) -> Option<String> {
+        let QuoteSource::Files(files) = &self.quotes else { return None };
+        let saved = &self.file_of(ticker)?.saved;
+        let latest = files.iter().map(|file| file.saved.day()).max()?;
+        let lag = || format!("{ticker} needs a newer chain: its quotes are of {}, and others of {latest}", saved.day());
+        saved.fault.clone().or_else(|| (saved.day() < latest).then(lag))
+    }
+
     fn has_reached(&self, ticker: &Symbol, expiry: Date) -> bool {
         self.file_of(ticker).is_none_or(|file| Some(file.saved.day()) >= trading_days_back_from(expiry).next())
     }

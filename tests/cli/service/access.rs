@@ -112,6 +112,7 @@ const PAGES: &[(&str, &str, &str, Expected)] = &[
     ("POST /condors/scans/{id}", "scan", "", OWN_PAGE),
     ("GET /condors/positions/{id}", "condor", "", OWN_PAGE),
     ("POST /condors/positions/{id}", "condor", "", OWN_PAGE),
+    ("POST /condors/rolls/{id}", "condor", "", OWN_PAGE),
     ("GET /proposals", "", "", SIGNED_IN),
     ("GET /proposals/{id}", "proposal", "", OWN_PAGE),
     ("POST /proposals/{id}", "proposal", "answer=approve", OWN_PAGE),

@@ -3,7 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{PASSWORD, Server, eventually, text, until};
-use crate::{Sandbox, mcp_client::Client};
+use crate::{
+    Sandbox,
+    mcp_chains::{save, sell_puts},
+    mcp_client::Client,
+};
 
 #[tokio::test]
 async fn a_standing_rule_that_closes_a_position_is_named_until_it_is_dismissed() {
@@ -25,6 +29,37 @@ async fn a_standing_rule_that_closes_a_position_is_named_until_it_is_dismissed()
     assert!(notice().await.is_some());
     server.post_form(&admin, "/dismiss", &format!("subjects={subject}")).await;
     assert!(notice().await.is_none());
+}
+
+#[tokio::test]
+async fn a_spreads_pages_follow_it_through_many_searches_to_its_expiry() {
+    let sandbox = Sandbox::new();
+    save(&sandbox, "chain.csv", "XSP", "2025-04-01", "500");
+    let server = Server::start(&sandbox, "");
+    let admin = server.first_user().await;
+    let mut client = Client::start(&sandbox, "--chain chain.csv");
+    let (id, _) = sell_puts(&mut client, "XSP");
+    let path = format!("/condors/positions/{}", text(&id));
+    for _ in 0..201 {
+        client.call("find_roll_candidates", json!({"position_id": id, "keep_strikes": true}));
+    }
+
+    // Its wing has lost its bid, so the order has one leg.
+    let quotes = std::fs::read_to_string(sandbox.path("chain.csv")).unwrap();
+    let wing = quotes.lines().find(|line| line.contains("put,2025-04-11,490,")).unwrap();
+    let bidless = format!("{},0,0.05", wing.rsplitn(3, ',').last().unwrap());
+    sandbox.write("chain.csv", quotes.replace(wing, &bidless));
+    let exit = text(&client.call("trade", json!({"action": "propose_exit", "position_id": id}))["id"]);
+    let proposal = server.page(&admin, &format!("/proposals/{exit}")).await.text;
+    assert!(proposal.contains("buy to close") && !proposal.contains("sell to close"), "{proposal}");
+    server.post_form(&admin, &format!("/proposals/{exit}"), "answer=reject").await;
+    let trail = server.page(&admin, &path).await.text;
+    assert!(trail.contains(&format!("/proposals/{exit}\">proposal 2")) && trail.contains("rejected"), "{trail}");
+
+    save(&sandbox, "chain.csv", "XSP", "2025-04-14", "500");
+    client.call("get_positions", json!({}));
+    assert!(server.page(&admin, "/").await.text.contains("was closed by expiry, for an unknown result"));
+    assert!(server.page(&admin, "/journal.csv").await.text.contains("PUT_SPREAD,expired"));
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -60,7 +60,7 @@ async fn a_button_pressed_by_someone_else_twice_or_late_does_nothing() {
     assert_eq!(orders().await, 0);
     assert!(messengers.press(OWNER, approve).await.starts_with("Approved"));
     assert!(messengers.press(OWNER, approve).await.starts_with("PROPOSAL_ALREADY_CONSUMED"));
-    messengers.message_with("Filled: condor").await;
+    messengers.message_with("Filled: SIM iron condor").await;
 
     let late = Client::start(sandbox, "--proposal-ttl 1ms").propose_entry();
     let approve_late = format!("a:{}", text(&late["proposal_id"]));

@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 
 use crate::call::{Call, Nothing, limit_or_default};
 
-const TRAIL_SHOWN: u32 = 500;
+const TRAIL_SHOWN: u32 = 20_000;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -8,9 +8,9 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use crate::{
-    condors::if_filled,
-    page::{Page, Posted, Shown, go_to},
+    page::{Page, Posted, Shown, if_filled},
     parts::*,
+    receipt::Receipt,
 };
 
 #[derive(Deserialize)]
@@ -53,11 +53,12 @@ pub async fn not_adopted(page: &Page, accounts: &[&Account]) -> Result<Markup, P
 pub async fn adopt(Posted(page, AdoptionForm { account, legs, credit }): Posted<AdoptionForm>) -> Shown {
     let desk = page.service().options_desk(page.account(&account)?)?;
     let legs = legs.split(',').map(str::parse).collect::<Result<_, _>>().map_err(Problem::invalid)?;
-    let credit = if_filled::<NetCredit>("credit", credit)?;
+    let credit = if_filled::<NetCredit>("credit", credit, "a price a share, such as 1.20")?;
     let adoption = desk.adopt(&AdoptionRequest { ticker: None, legs, credit }).await?;
+    let receipt = Receipt::done("Adopted. It is watched from now on, and your standing rules apply to it.");
     match &adoption.adopted[..] {
-        [only] => go_to(&format!("/condors/positions/{}", only.position.id)),
-        _ => go_to("/condors"),
+        [only] => page.go_on(&format!("/condors/positions/{}", only.position.id), receipt),
+        _ => page.go_on("/condors", receipt),
     }
 }
 

@@ -5,7 +5,6 @@ use lastword_engine::{
     service::Status,
     views::{Ending, Notice},
 };
-use lastword_gate::ids::OrderId;
 use lastword_http::Problem;
 use lastword_views::words::outcomes::notice;
 use maud::{Markup, html};
@@ -21,7 +20,7 @@ use crate::{
 
 #[derive(Deserialize)]
 pub struct Seen {
-    /// The orders whose notices were on the page, with spaces between them. One that came since stays.
+    /// The subjects of the notices that were on the page, with spaces between them. One that came since stays.
     subjects: String,
 }
 
@@ -52,7 +51,7 @@ pub async fn attention(page: &Page, status: &Status) -> Result<Markup, Problem> 
 }
 
 pub async fn dismiss(Posted(page, Seen { subjects }): Posted<Seen>) -> Shown {
-    let subjects = Vec::from_iter(subjects.split(' ').map(OrderId::new));
+    let subjects = Vec::from_iter(subjects.split(' '));
     let mut count = 0;
     for account in &page.accounts {
         count += page.service().dismiss(account, &subjects).await?;
@@ -102,5 +101,6 @@ fn page_of(ending: &Ending) -> String {
         Ending::Closed(live) | Ending::Unfilled { order: live, .. } => format!("/positions/{}", live.order.id),
         Ending::SpreadUnfilled(order) => format!("/proposals/{}", order.proposal),
         Ending::ClosedByRule { order, .. } => format!("/condors/positions/{}", order.position),
+        Ending::Lapsed(position) => format!("/condors/positions/{}", position.id),
     }
 }

@@ -13,8 +13,7 @@ use lastword_views::{numbers::PriceFormat, words::age};
 use maud::{Markup, html};
 
 use crate::{
-    condors::{condor_row, condors_table},
-    outcomes::spread_outcome,
+    condors::{condor_row, condors_table, working_order},
     page::Page,
     parts::*,
     position::{closing_button, path_of},
@@ -36,9 +35,7 @@ pub fn holdings(page: &Page, status: &Status) -> Markup {
         (open_results(status))
         @if !orders.is_empty() { (positions_table(page, orders)) }
         @if !condors.is_empty() { div #condors { (condors_table(condors)) } }
-        @for (account, order) in working {
-            p { (spread_outcome(order)) " " (account_name(account)) " " a href={ "/proposals/" (order.proposal) } { "See it" } }
-        }
+        @for (account, order) in working { (working_order(account, order)) }
     }
 }
 
@@ -65,7 +62,7 @@ fn open_results(status: &Status) -> Markup {
                         dt { (name) }
                         dd { (open.total().map_or_else(|| text("unknown"), |total| signed(total.get(), ""))) }
                         dd.detail {
-                            "open P&L of " (open.positions)
+                            "open P&L, on " (open.positions) @if open.positions == 1 { " position" } @else { " positions" }
                             @if open.unpriced > 0 { ", " (open.unpriced) " with no recent price" }
                         }
                     }

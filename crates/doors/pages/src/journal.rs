@@ -109,7 +109,7 @@ fn filter_form(page: &Page, query: &JournalQuery, whole: &Journal, fault: Option
     }
 }
 
-fn address(query: &JournalQuery) -> String {
+pub fn address(query: &JournalQuery) -> String {
     format!("/journal?{}", serde_urlencoded::to_string(query).unwrap_or_default())
 }
 
@@ -162,7 +162,7 @@ fn breakdown(dimension: Dimension, groups: &BTreeMap<String, Totals>) -> Markup 
             text(totals.trades),
             maybe(totals.win_rate().map(percent_of)),
             in_r(totals.total_r()),
-            signed(totals.pnl().get(), ""),
+            signed_money((totals.unknown < totals.trades).then(|| totals.pnl())),
         ]
     };
     html! {
@@ -196,7 +196,7 @@ fn trade_row(page: &Page, trade: &ClosedTrade) -> [Markup; 8] {
         TradeId::Position(id) => format!("/condors/positions/{id}"),
     };
     let name = html! {
-        a href=(path) { (trade.legs.as_deref().unwrap_or(trade.symbol.as_str())) }
+        a href=(path) { @if trade.legs.is_some() { (trade.qty) " × " } (trade.legs.as_deref().unwrap_or(trade.symbol.as_str())) }
         @if let Some(direction) = trade.side { " " (side(direction)) }
     };
     let note = html! {

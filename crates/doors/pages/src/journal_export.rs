@@ -6,8 +6,8 @@ use lastword_http::Problem;
 use lastword_views::{input::JournalQuery, json::TradeView};
 
 use crate::{
-    journal::chosen_account,
-    page::{Asking, Shown},
+    journal::{address, chosen_account},
+    page::{Asking, Shown, go_to},
 };
 
 /// Read at a time, so that an export holds up no order.
@@ -19,7 +19,9 @@ const HEADER: &str = "account,money,data,id,symbol,side,exit_reason,opened_at,cl
 pub async fn export(Asking(page, query): Asking<JournalQuery>) -> Shown {
     let service = page.service();
     let account = chosen_account(&page, &query).await?.ok_or_else(|| Problem::not_found("account"))?;
-    let journal = service.current_answer(query.parse(account.id.clone())?).await?;
+    // The journal's own page shows the fault at its field.
+    let Ok(filter) = query.parse(account.id.clone()) else { return go_to(&address(&query)) };
+    let journal = service.current_answer(filter).await?;
 
     let mut file = csv::Writer::from_writer(Vec::new());
     file.write_record(HEADER.split(',')).map_err(Problem::internal)?;
@@ -44,7 +46,7 @@ fn cells(trade: TradeView, account: &Account, data: DataKind) -> [String; 23] {
         data.to_string(),
         as_text(trade.setup_id.unwrap_or(trade.id)),
         as_text(trade.legs.unwrap_or(trade.symbol)),
-        trade.side.unwrap_or_else(|| "CONDOR".into()),
+        trade.side.or(trade.structure).unwrap_or_default().replace("iron_", "").to_uppercase(),
         as_text(trade.exit_reason),
         trade.opened_at,
         trade.closed_at,
@@ -58,7 +60,7 @@ fn cells(trade: TradeView, account: &Account, data: DataKind) -> [String; 23] {
         trade.desk,
         trade.stop_loss.unwrap_or_default(),
         trade.take_profit.unwrap_or_default(),
-        as_text(trade.source.unwrap_or_default()),
+        as_text(trade.source.or(trade.strategy).unwrap_or_default()),
         trade.score.map(|score| score.to_string()).unwrap_or_default(),
         as_text(trade.poi.unwrap_or_default()),
         as_text(trade.note.unwrap_or_default()),

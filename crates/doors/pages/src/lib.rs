@@ -4,6 +4,8 @@ mod accounts;
 mod adoption;
 mod attention;
 mod chart;
+mod condor;
+mod condor_trail;
 mod condors;
 mod controls;
 mod evidence;
@@ -73,7 +75,8 @@ pub fn router() -> Router<App> {
         .route("/condors", get(condors::list).post(scans::run))
         .route("/condors/adopt", post(adoption::adopt))
         .route("/condors/scans/{id}", get(scans::show).post(scans::propose_entry))
-        .route("/condors/positions/{id}", get(condors::show_position).post(condors::propose_exit))
+        .route("/condors/positions/{id}", get(condor::show).post(condor::propose_exit))
+        .route("/condors/rolls/{id}", post(condor::propose_roll))
         .route("/proposals", get(proposals::list))
         .route("/proposals/{id}", get(proposals::show).post(proposals::answer))
         .route("/evidence", get(evidence::show))

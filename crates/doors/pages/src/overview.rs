@@ -7,6 +7,7 @@ use lastword_engine::{
     service::{AccountStatus, Status},
     views::latest_setups,
 };
+use lastword_options::performance::Floor;
 use lastword_views::words::{age, words};
 use maud::{Markup, html};
 
@@ -120,8 +121,13 @@ fn desk_rows(standing: &AccountStatus) -> Vec<[Markup; 6]> {
         rows.push(row("perpetuals", equity, signed(standing.realised_today.get(), ""), budget));
     }
     if let Some(options) = standing.options {
-        let equity = options.paper_equity.map_or_else(|| html! { span.muted { "shared" } }, dollars);
-        rows.push(row("options", equity, result(Some(options.realised_today)), dash()));
+        let at_least = |floor: Floor| html! { @if floor.unknown > 0 { span.muted { "at least " } } };
+        let equity = match options.paper_equity {
+            Some(equity) => html! { (at_least(equity)) (dollars(equity.amount)) },
+            None => html! { span.muted { "shared" } },
+        };
+        let today = html! { (at_least(options.realised_today)) (result(Some(options.realised_today.amount))) };
+        rows.push(row("options", equity, today, dash()));
     }
     rows
 }

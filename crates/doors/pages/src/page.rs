@@ -1,5 +1,7 @@
 //! What a signed-in page knows of its request, and the check that a form came from one of our own pages.
 
+use std::str::FromStr;
+
 use axum::{
     body::Bytes,
     extract::{FromRequest, FromRequestParts, Request},
@@ -94,6 +96,12 @@ impl Page {
 
 pub fn go_to(path: &str) -> Shown {
     Ok(Redirect::to(path).into_response())
+}
+
+/// Reads a field that may be left empty. `wanted` says what belongs in it.
+pub fn if_filled<T: FromStr>(name: &'static str, typed: Option<String>, wanted: &str) -> Result<Option<T>, Problem> {
+    let typed = typed.as_deref().map(str::trim).filter(|typed| !typed.is_empty());
+    typed.map(str::parse).transpose().map_err(|_| Problem::invalid(format!("give {wanted}")).at(name))
 }
 
 /// Whether a path stays on this site. A browser reads `//` or a backslash as the start of another host.

@@ -10,11 +10,14 @@ use lastword_engine::{
 };
 use lastword_gate::{
     ids::ProposalId,
-    options::{NetCredit, OptionLeg, Terms},
+    options::{OptionLeg, Terms},
     proposal::{Approver, ProposalStatus},
 };
 use lastword_http::Problem;
-use lastword_views::words::{outcomes, words};
+use lastword_views::{
+    numbers::PriceFormat,
+    words::{outcomes, words},
+};
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -182,12 +185,13 @@ fn details(payload: &Payload) -> Markup {
         Payload::Condor(details) => condor_details(details),
         Payload::Perpetual(details) => {
             let order = &details.order;
+            let price = |price| text(PriceFormat::of(&order.bracket).show(price));
             figures([
                 ("Order", html! { (side(order.bracket.side)) " " (order.symbol) }),
                 ("Quantity, at most", text(order.qty)),
-                ("Worst price", text(order.bracket.entry)),
-                ("Stop", text(order.bracket.stop_loss)),
-                ("Target", text(order.bracket.take_profit)),
+                ("Worst price", price(order.bracket.entry)),
+                ("Stop", price(order.bracket.stop_loss)),
+                ("Target", price(order.bracket.take_profit)),
                 ("Loss at the stop", money(order.risk)),
             ])
         }
@@ -195,7 +199,7 @@ fn details(payload: &Payload) -> Markup {
             let held = &details.held;
             figures([
                 ("Position", html! { (side(held.bracket.side)) " " (held.qty) " " (held.symbol) }),
-                ("Stop now", text(held.bracket.stop_loss)),
+                ("Stop now", text(PriceFormat::of(&held.bracket).show(held.bracket.stop_loss))),
                 ("The Sentinel says", text(details.advice)),
             ])
         }
@@ -203,47 +207,35 @@ fn details(payload: &Payload) -> Markup {
             let held = &details.held;
             figures([
                 ("Order", html! { (side(held.bracket.side)) " " (held.qty) " " (held.symbol) }),
-                ("Stop now", text(held.bracket.stop_loss)),
+                ("Stop now", text(PriceFormat::of(&held.bracket).show(held.bracket.stop_loss))),
                 ("An agent asks to", text(details.adjustment)),
             ])
         }
     }
 }
 
-fn condor_details(CondorProposal { terms, candidate, reason, .. }: &CondorProposal) -> Markup {
+fn condor_details(CondorProposal { terms, planned, candidate, reason, .. }: &CondorProposal) -> Markup {
     let after = terms.result();
-    let credit = terms.net_credit();
     // An exit of one side leaves a spread, which is shown as an entry's would be.
     let is_exit = matches!(terms, Terms::Exit { part, .. } if part.side.is_none());
-    let price = if credit < NetCredit::ZERO { format!("{} debit", -credit) } else { format!("{credit} credit") };
+    let price = outcomes::net_price(terms.net_credit());
     let outcome = if is_exit {
         // With a leg missing, the cash is not the whole result.
         ("Result before fees, USD", result(after.missing.is_empty().then_some(after.cash)))
     } else {
         ("Maximum loss, USD", dollars(after.max_loss()))
     };
-    let leg_row = |OptionLeg { symbol, action }: &OptionLeg| {
+    let leg_row = |OptionLeg { symbol, action }: &OptionLeg, qty: u32| {
         let option = format!("{} {} {}", symbol.root, symbol.strike, symbol.right);
-        [text(words(action)), text(after.qty), text(option), text(symbol.expiry)]
+        [text(words(action)), text(qty), text(option), text(symbol.expiry)]
     };
     html! {
         (figures([("Worst price, a share", text(price)), outcome]))
-        (table(["Leg", ">Contracts", "Option", "Expiry"], legs(terms).iter().map(leg_row), ""))
+        @if let Some(planned) = planned {
+            (table(["Leg", ">Contracts", "Option", "Expiry"], planned.legs.iter().map(|leg| leg_row(leg, planned.qty)), ""))
+        }
         @if !is_exit { (payoff(&after, candidate.as_ref().map(|candidate| candidate.spot))) }
         @if let Some(reason) = reason { p.muted { "The proposer's own words: " q { (reason) } } }
-    }
-}
-
-/// The legs that would be traded.
-fn legs(terms: &Terms) -> Vec<OptionLeg> {
-    match terms {
-        Terms::Entry { condor, .. } | Terms::Reopen { condor, .. } => condor.opening_legs(None),
-        Terms::Exit { held, part, .. } => {
-            let mut legs = held.condor.all_closing_legs(part.side);
-            legs.retain(|leg| !held.missing.contains_key(&leg.symbol));
-            legs
-        }
-        Terms::Roll(roll) => [roll.held.condor.all_closing_legs(roll.side), roll.to.opening_legs(roll.side)].concat(),
     }
 }
 

@@ -12,7 +12,10 @@ use lastword_gate::{
     options::{Contracts, Right, Structure, Terms},
 };
 use lastword_http::Problem;
-use lastword_options::{Candidate, Feed, search::Filters};
+use lastword_options::{
+    Candidate, Feed,
+    search::{Filter, Filters},
+};
 use lastword_views::{
     numbers::percent,
     words::{no_match, strikes, words},
@@ -21,8 +24,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use crate::{
-    condors::if_filled,
-    page::{Asking, Page, Posted, Shown, go_to},
+    page::{Asking, Page, Posted, Shown, go_to, if_filled},
     parts::*,
     payoff::payoff,
 };
@@ -79,19 +81,20 @@ pub async fn latest(page: &Page, accounts: &[&Account]) -> Result<Markup, Proble
 pub async fn run(Posted(page, form): Posted<NewScan>) -> Shown {
     let account = page.account(&form.account)?;
     let structure = form.structure.unwrap_or_default();
-    let delta = if_filled::<f64>("delta", form.delta)?;
+    let delta = if_filled::<f64>("delta", form.delta, "a delta from 0 to 1, such as 0.16")?;
     let filters = Filters {
         structure: form.structure,
         put_delta: delta.filter(|_| structure.has(Right::Put)),
         call_delta: delta.filter(|_| structure.has(Right::Call)),
-        width: if_filled("width", form.width)?,
-        monthly_only: if_filled("monthly_only", form.monthly_only)?,
+        width: if_filled("width", form.width, "the wings' width in points, such as 5")?,
+        monthly_only: if_filled("monthly_only", form.monthly_only, "one from the list")?,
         ..Filters::default()
     };
     if let Some((filter, why)) = filters.fault() {
-        return Err(Problem::invalid(format!("{} {why}", words(filter))));
+        let field = if filter == Filter::Width { "width" } else { "delta" };
+        return Err(Problem::invalid(format!("the {field} {why}")).at(field));
     }
-    let ticker = form.ticker.trim().to_uppercase().parse().map_err(Problem::invalid)?;
+    let ticker = form.ticker.trim().to_uppercase().parse().map_err(|error| Problem::invalid(error).at("ticker"))?;
     let criteria = Criteria { filters, ..Criteria::default() };
     let request = SearchRequest { criteria, ..SearchRequest::new(ticker, CANDIDATES) };
     let desk = page.service().latest_options_desk(account).await?;

@@ -7,7 +7,10 @@ use lastword_engine::{
     records::EvaluationFilter,
     views::{ListedSetup, latest_setups},
 };
-use lastword_gate::{ids::EvaluationId, plan::Status};
+use lastword_gate::{
+    ids::{EvaluationId, Symbol},
+    plan::Status,
+};
 use lastword_http::Problem;
 use lastword_market::setup::EndReason;
 use lastword_perps::EvaluationRow;
@@ -70,6 +73,11 @@ pub async fn list(Asking(page, query): Asking<Query>) -> Shown {
         }
     };
     let counted = page.service().summary(wanted.funnel.clone()).await?;
+    let is_followed = |symbol: &Symbol| feeds.iter().any(|feed| feed.market.symbol == *symbol);
+    if counted.answer.signals == 0 && wanted.funnel.symbol.as_ref().is_some_and(|symbol| !is_followed(symbol)) {
+        let fault = FieldFault::new("symbol", "no market has that symbol; choose one from the list");
+        return page.show_refused("Setups", html! { (title) (filter_form(&query, &feeds, Some(&fault))) });
+    }
     let stages = stages(&counted.answer.with_pois(&feeds, &wanted.funnel));
     let list_of =
         |reason: EndReason| Query { outcome: Some(reason.to_string()), plan: None, ..query.newest() }.address();

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use jiff::{Timestamp, tz::Offset};
-use lastword_gate::units::Money;
+use lastword_gate::{options::new_york_date, units::Money};
 use lastword_store::{Store, StoreError, Topic, on_another_thread};
 use serde::{Deserialize, Serialize};
 
-use super::{ClosedTrade, JournalFilter, Totals, TradeId};
+use super::{ClosedTrade, Desk, JournalFilter, Totals, TradeId};
 use crate::summaries::Question;
 
 lastword_gate::named_by_serde!(Dimension);
@@ -35,7 +35,7 @@ pub struct CurvePoint {
     pub pnl: Money,
 }
 
-/// What trades are grouped by. Months and years are those of the close, in UTC.
+/// What trades are grouped by. Months and years are those of the close: in UTC, or on the options desk in New York.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Dimension {
@@ -43,6 +43,7 @@ pub enum Dimension {
     Symbol,
     Side,
     Source,
+    Strategy,
     ExitReason,
     Month,
     Year,
@@ -100,12 +101,16 @@ impl Journal {
     }
 
     fn add(&mut self, trade: &ClosedTrade) {
-        let day = Offset::UTC.to_datetime(trade.closed_at).date();
+        let day = match trade.id.desk() {
+            Desk::Perpetuals => Offset::UTC.to_datetime(trade.closed_at).date(),
+            Desk::Options => new_york_date(trade.closed_at),
+        };
         let groups = [
             (Dimension::Desk, Some(trade.id.desk().to_string())),
             (Dimension::Symbol, Some(trade.symbol.canonical())),
             (Dimension::Side, trade.side.map(|side| side.to_string())),
             (Dimension::Source, trade.source.as_ref().map(ToString::to_string)),
+            (Dimension::Strategy, trade.strategy.clone()),
             (Dimension::ExitReason, Some(trade.exit_reason.clone())),
             (Dimension::Month, Some(day.strftime("%Y-%m").to_string())),
             (Dimension::Year, Some(day.year().to_string())),

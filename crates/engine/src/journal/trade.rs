@@ -5,9 +5,10 @@ use lastword_gate::{
     bracket::Bracket,
     ids::{EvaluationId, OrderId, PoiId, PositionId, SourceName, Symbol},
     names::Side,
+    options::Structure,
     units::Money,
 };
-use lastword_options::Position;
+use lastword_options::{ClosedBy, Position};
 use lastword_store::StoredTrade;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
@@ -36,6 +37,9 @@ pub struct ClosedTrade {
     /// On the options desk, the underlying.
     pub symbol: Symbol,
     pub side: Option<Side>,
+    pub structure: Option<Structure>,
+    /// The name that its saved strategy had when it opened.
+    pub strategy: Option<String>,
     /// The expiry and the strikes that were last held.
     pub legs: Option<String>,
     pub qty: Decimal,
@@ -83,6 +87,8 @@ impl ClosedTrade {
             id: TradeId::Order(order.id.clone()),
             symbol: trade.symbol.clone(),
             side: Some(trade.side),
+            structure: None,
+            strategy: None,
             legs: None,
             qty: trade.qty.get(),
             opened_at: trade.opened_at,
@@ -111,6 +117,8 @@ impl ClosedTrade {
             id: TradeId::Position(position.id.clone()),
             symbol: position.ticker.clone(),
             side: None,
+            structure: Some(position.held.condor.structure()),
+            strategy: position.opened_with.as_ref().map(|strategy| strategy.name.clone()),
             legs: Some(position.held.condor.to_string()),
             qty: position.held.qty.into(),
             opened_at: position.opened_at,
@@ -118,7 +126,12 @@ impl ClosedTrade {
             entry_price: position.opening_credit.map(|credit| credit.to_decimal()),
             exit_price: paid_back.filter(|_| result.is_some()).map(|debit| debit.to_decimal()),
             bracket: None,
-            exit_reason: if position.settled.is_empty() { "closed" } else { "expired" }.into(),
+            exit_reason: match position.closed_by {
+                Some(ClosedBy::Expiry) => "expired".into(),
+                Some(by) => by.to_string(),
+                // Format 1 did not store what closed it.
+                None => if position.settled.is_empty() { "closed" } else { "expired" }.into(),
+            },
             setup: None,
             source: None,
             score: None,

@@ -2,12 +2,12 @@
 
 use lastword_gate::{
     ids::{PositionId, Symbol},
-    options::{Condor, Contracts, Held, NetCredit, Root, Spread, market_price},
+    options::{Condor, Contracts, Held, Market, NetCredit, Root, Spread, market_price},
     proposal::{Refusal, RefusalCode},
 };
-use lastword_options::{Assumptions, Candidate, Chain, analysis::Analysis};
+use lastword_options::{Assumptions, Calendar, Candidate, Chain, analysis::Analysis};
 
-use super::{OptionsDesk, expiries_of};
+use super::{OptionsDesk, expiries_of, risk::Room};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct NamedStrikes {
@@ -27,6 +27,8 @@ pub struct Analysed {
     /// A position's are at the credit that it has gathered.
     pub figures: Candidate,
     pub analysis: Analysis,
+    /// Why named strikes could not be opened now, if they could not.
+    pub obstacle: Option<Refusal>,
 }
 
 impl OptionsDesk {
@@ -41,7 +43,7 @@ impl OptionsDesk {
         let figures = Candidate::of_held(&chain, held, assumptions).ok_or_else(|| {
             RefusalCode::MarketClosed.because("a leg has no usable quote", "Try again when it is quoted.")
         })?;
-        self.analysed(&chain, held, figures).await
+        Ok(Analysed::of(&chain, held, figures, &self.calendar_for_held(&position.ticker).await))
     }
 
     pub async fn analyse_strikes(&self, named: &NamedStrikes, assumptions: &Assumptions) -> Result<Analysed, Refusal> {
@@ -64,15 +66,21 @@ impl OptionsDesk {
         if let Some(credit) = named.credit.filter(|credit| *credit <= NetCredit::ZERO || *credit >= wing.received()) {
             return Err(invalid(format!("a credit is above 0 and under the wing of {wing}, not {credit}")));
         }
-        let headroom = self.room(&named.ticker, None).await?.headroom;
+        let Room { headroom, commitments, no_entry } = self.room(&named.ticker, None).await?;
         let figures = Candidate::of(&chain, &condor, named.credit, assumptions, &headroom);
         let figures = figures.ok_or_else(|| invalid(format!("{condor} cannot be priced")))?;
         let qty = named.qty.get();
-        self.analysed(&chain, &Held::whole(condor, qty, figures.net_credit.for_contracts(qty)), figures).await
+        let market = Market { quotes: chain.as_ref(), commitments: &commitments, now: self.now() };
+        let obstacle = no_entry.or(condor.check_entry(figures.net_credit, market).err());
+        let figures = Candidate { max_qty: if obstacle.is_some() { 0 } else { figures.max_qty }, ..figures };
+        let held = Held::whole(condor, qty, figures.net_credit.for_contracts(qty));
+        Ok(Analysed { obstacle, ..Analysed::of(&chain, &held, figures, &self.calendar(&named.ticker).await?) })
     }
+}
 
-    async fn analysed(&self, chain: &Chain, held: &Held, figures: Candidate) -> Result<Analysed, Refusal> {
-        let events = self.calendar(&chain.ticker).await?.until(held.condor.last_expiry());
-        Ok(Analysed { qty: held.qty, figures: Candidate { events, ..figures }, analysis: Analysis::of(chain, held) })
+impl Analysed {
+    fn of(chain: &Chain, held: &Held, figures: Candidate, calendar: &Calendar) -> Analysed {
+        let figures = Candidate { events: calendar.until(held.condor.last_expiry()), ..figures };
+        Analysed { qty: held.qty, figures, analysis: Analysis::of(chain, held), obstacle: None }
     }
 }

@@ -50,6 +50,11 @@ impl OptionsDesk {
         Ok(calendar)
     }
 
+    /// A fault in the owner's file must not hold up the defence of a position, so its events are then unknown.
+    pub(super) async fn calendar_for_held(&self, ticker: &Symbol) -> Calendar {
+        self.calendar(ticker).await.unwrap_or_else(|_| Calendar::of(ticker))
+    }
+
     /// `None` if the broker has none to give, or does not answer.
     async fn ex_dividend_dates(&self, ticker: &Symbol, today: Date) -> Option<Vec<Date>> {
         let key = (today, ticker.clone());

@@ -57,6 +57,7 @@ pub use self::{
     scan::{Criteria, Scan, SearchRequest},
     strategies::{StrategyEdit, find_strategy},
     strays::CondorStrays,
+    trail::decisions_among,
 };
 use crate::{
     clock::{Clock, OffsetClock},
@@ -126,6 +127,9 @@ impl OptionsDesk {
     }
 
     async fn chain(&self, ticker: &Symbol, expiries: RangeInclusive<Date>) -> Result<Arc<Chain>, Refusal> {
+        if let Some(fault) = self.broker.fault_in_file(ticker) {
+            return Err(RefusalCode::MarketClosed.because(fault, "Save the ticker's latest chain over its file."));
+        }
         let chain = in_time(self.broker.chain(ticker, expiries, self.now())).await.map_err(|error| match error {
             VenueError::Refused(cause) => {
                 RefusalCode::InvalidArgument.because(cause, "Check the ticker; if it is right, run `lastword doctor`.")

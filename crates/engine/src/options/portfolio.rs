@@ -21,6 +21,8 @@ const PAGE: u32 = 500;
 pub struct Overview {
     pub account: Account,
     pub funds: Funds,
+    /// How many positions have no value, and count in `funds` at their worst.
+    pub unvalued: usize,
     /// The room for risk in a ticker that is not held yet.
     pub headroom: Headroom,
     pub at_risk: BTreeMap<Symbol, Usd>,
@@ -30,7 +32,7 @@ pub struct Overview {
 impl OptionsDesk {
     pub async fn overview(&self) -> Result<Overview, Refusal> {
         let account = self.store.account(&self.account).await?;
-        let funds = self.funds().await?;
+        let (funds, unvalued) = self.funds_and_unvalued().await?;
         let outside = self.compare_holdings().await?.unwrap_or_default();
         let book = self.at_risk(&mut self.store.begin().await?, None, &outside).await?;
         let mut at_risk = BTreeMap::new();
@@ -41,6 +43,7 @@ impl OptionsDesk {
         Ok(Overview {
             account,
             funds,
+            unvalued,
             headroom,
             at_risk,
             strategies: self.store.strategies(&self.account, STRATEGIES_SHOWN).await?,

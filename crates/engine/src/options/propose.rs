@@ -2,11 +2,13 @@
 
 use lastword_gate::{
     ids::{PositionId, ProposalId, Symbol},
-    options::Terms,
+    options::{RollTerms, Terms},
     proposal::{Refusal, RefusalCode::PositionBusy},
 };
 use lastword_options::{Assumptions, Candidate, Events, OpenedWith};
-use lastword_store::{CondorProposal, Found, LinkKind, LockedAccount, Payload, Proposal, StoreError, Trailed};
+use lastword_store::{
+    CondorProposal, Found, LinkKind, LockedAccount, Payload, PlannedLegs, Proposal, StoreError, Trailed,
+};
 
 use super::{
     OptionsDesk, idle,
@@ -38,10 +40,12 @@ impl Draft {
 impl OptionsDesk {
     /// Judges a draft under the account's lock, and stores it.
     pub(super) async fn propose(&self, mut draft: Draft, broker_facts: &BrokerFacts) -> Result<Proposal, Refusal> {
-        // A fault in the owner's list of events must not hold up an exit.
-        if !matches!(draft.terms, Terms::Exit { .. }) {
-            draft.events = Some(self.calendar(&draft.ticker).await?.until(draft.terms.result().condor.last_expiry()));
-        }
+        let calendar = match draft.terms {
+            Terms::Entry { .. } => Some(self.calendar(&draft.ticker).await?),
+            Terms::Roll(_) | Terms::Reopen { .. } => Some(self.calendar_for_held(&draft.ticker).await),
+            Terms::Exit { .. } => None,
+        };
+        draft.events = calendar.map(|calendar| calendar.until(draft.terms.result().condor.last_expiry()));
         let mut locked = self.store.lock_account(&self.account).await?;
         if let Some(id) = draft.found.as_ref().and_then(|found| found.strategy.as_ref()) {
             draft.opened_with = locked.tx.strategy(&self.account, id).await?.map(|saved| saved.as_opened_with());
@@ -78,7 +82,12 @@ impl OptionsDesk {
             }
             _ => None,
         };
+        let mut legs = judged.approved.legs().to_vec();
+        if let Terms::Roll(RollTerms { to, side: None, .. }) = &terms {
+            legs.extend(to.opening_legs(None));
+        }
         let details = CondorProposal {
+            planned: Some(PlannedLegs { legs, qty: judged.approved.qty() }),
             ticker,
             terms,
             summary: summary.clone(),

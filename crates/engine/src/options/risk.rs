@@ -11,7 +11,7 @@ use lastword_gate::{
     },
     proposal::Refusal,
 };
-use lastword_options::{Chain, Position, PositionStatus, grouping::Outside};
+use lastword_options::{Chain, Position, PositionStatus, grouping::Outside, performance::Floor};
 use lastword_store::{LockedAccount, StoreError, Tx};
 use lastword_venues::{Funding, Lane, in_lane};
 
@@ -78,10 +78,15 @@ impl OptionsDesk {
         self.read_broker(ticker, expiries).await
     }
 
-    /// The account's funds, as its broker reports them. A paper account's are worked out from its positions.
-    pub(super) async fn funds(&self) -> Result<Funds, Refusal> {
+    async fn funds(&self) -> Result<Funds, Refusal> {
+        Ok(self.funds_and_unvalued().await?.0)
+    }
+
+    /// The account's funds, as its broker reports them. A paper account's are worked out from its positions, and the
+    /// number is how many of those have no value, and count at their worst.
+    pub(super) async fn funds_and_unvalued(&self) -> Result<(Funds, usize), Refusal> {
         let starting_cash = match in_time(self.broker.funding()).await? {
-            Funding::Reported(funds) => return Ok(funds),
+            Funding::Reported(funds) => return Ok((funds, 0)),
             Funding::Paper { starting_cash } => starting_cash,
         };
         let mut tx = self.store.begin().await?;
@@ -89,10 +94,9 @@ impl OptionsDesk {
         let realised = tx.realised_on_condors(&self.account).await?;
         // It holds SQLite's only connection, and the broker may be slow.
         drop(tx);
-        // A position that cannot be valued counts at its worst.
-        let valued = self.valued(positions).await.into_iter();
-        let open = valued.map(|(position, value)| value.pnl.unwrap_or(-position.held.max_loss() - position.fees)).sum();
-        Ok(Funds::paper(starting_cash + realised + open))
+        let valued = self.valued(positions).await;
+        let equity = Floor::of(starting_cash + realised, valued.iter().map(|(position, value)| (position, value.pnl)));
+        Ok((Funds::paper(equity.amount), equity.unknown))
     }
 
     /// What each position, working entry and whole structure at the broker can lose, apart from the one position that is

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use jiff::{ToSpan, civil::Date};
 use lastword_gate::{
     ids::{CandidateId, PositionId, SearchId},
-    options::{Condor, NetCredit, PerShare, Right, RollIntent, RollTerms, Spread, Terms, new_york_date},
+    options::{
+        Condor, NetCredit, PerShare, Right, RollIntent, RollTerms, Spread, TO_ROLL_WITHIN_LIMITS, Terms, new_york_date,
+    },
     proposal::{
         Refusal,
         RefusalCode::{InvalidArgument, RiskLimit},
@@ -42,6 +44,8 @@ pub struct RollChoices {
     /// What closing it would bring, at the natural price.
     pub close_credit: NetCredit,
     pub rolls: Vec<RollChoice>,
+    /// What the account's limits left out, if anything.
+    pub over_the_limits: Option<Refusal>,
 }
 
 pub struct RollChoice {
@@ -57,6 +61,7 @@ pub struct RollChoice {
 struct AllowedRolls {
     chain: Arc<Chain>,
     rolls: Vec<Roll>,
+    over_the_limits: Option<Refusal>,
 }
 
 /// Where a roll goes.
@@ -99,9 +104,9 @@ impl OptionsDesk {
         aims: RollAims,
     ) -> Result<RollChoices, Refusal> {
         let position = self.rollable_position(id).await?;
-        let AllowedRolls { chain, rolls } = self.allowed_rolls(&position, intent, side, aims).await?;
+        let AllowedRolls { chain, rolls, over_the_limits } = self.allowed_rolls(&position, intent, side, aims).await?;
         let close_credit = rolls::closing_price(&chain, &position.held, None)?;
-        let calendar = self.calendar(&position.ticker).await?;
+        let calendar = self.calendar_for_held(&position.ticker).await;
 
         let search_id = SearchId::new(new_id());
         let search = Search::Rolls { position: id.clone(), rolls: rolls.iter().map(|it| it.terms.clone()).collect() };
@@ -114,7 +119,13 @@ impl OptionsDesk {
             RollChoice { id: CandidateId::of(&search_id, rank), kind, terms, mid_credit, figures }
         };
         let rolls = rolls.into_iter().zip(1..).map(choice).collect();
-        Ok(RollChoices { valuation: position.valuation(&chain, self.now()), position, close_credit, rolls })
+        Ok(RollChoices {
+            valuation: position.valuation(&chain, self.now()),
+            position,
+            close_credit,
+            rolls,
+            over_the_limits,
+        })
     }
 
     pub async fn propose_roll(&self, request: RollRequest) -> Result<Proposal, Refusal> {
@@ -211,8 +222,12 @@ impl OptionsDesk {
         // Moving the untested side in adds risk near the price, so it is never chosen for anyone.
         match allowed.rolls.into_iter().find(|roll| roll.kind != RollKind::UntestedIn) {
             Some(best) => Ok(best.terms.to),
-            None => Err(RiskLimit
-                .because("no such roll fits the chain and the account's limits", "Name the strikes, or propose_exit.")),
+            None => Err(allowed.over_the_limits.unwrap_or_else(|| {
+                RiskLimit.because(
+                    "no such roll fits the chain and the account's limits",
+                    "Name the strikes, or propose_exit.",
+                )
+            })),
         }
     }
 
@@ -257,7 +272,15 @@ impl OptionsDesk {
             for side in sides {
                 found.extend(search.candidates(side)?);
             }
-            Ok(AllowedRolls { chain, rolls: found })
+            let (rolls, too_large): (Vec<_>, Vec<_>) =
+                found.into_iter().partition(|roll| roll.terms.result().max_loss() <= room);
+            let over_the_limits = too_large.iter().map(|roll| roll.terms.result().max_loss()).min().map(|least| {
+                let cause = format!(
+                    "rolls were left out whose maximum loss would be {least} USD or more, and the limits have room for {room}"
+                );
+                RiskLimit.because(cause, TO_ROLL_WITHIN_LIMITS)
+            });
+            Ok(AllowedRolls { chain, rolls, over_the_limits })
         };
         off_thread(search).await?
     }

@@ -19,6 +19,8 @@ pub struct StrategyEdit {
     pub name: Option<String>,
     pub ticker: Option<Symbol>,
     pub criteria: Criteria,
+    /// Whether the default filters fill in what it leaves out.
+    pub takes_defaults: Option<bool>,
     pub exit_rules: StrategyRules,
     pub removed_filters: Vec<Filter>,
     pub removed_rules: Vec<ExitRule>,
@@ -42,12 +44,16 @@ impl StrategyEdit {
             name: self.name.unwrap_or(saved.name),
             ticker: self.ticker.or(saved.ticker),
             query: self.criteria.named_over(Some(saved.query)),
-            takes_defaults: saved.takes_defaults && !self.criteria.unfiltered,
+            takes_defaults: self.takes_defaults.unwrap_or(saved.takes_defaults),
             exit_rules: self.exit_rules.over(kept_rules),
             ..saved
         };
         if strategy.name.is_empty() {
             return Err(RefusalCode::InvalidArgument.because("`name` is required", "Add it, and call again."));
+        }
+        if let Some((filter, why)) = strategy.query.filters.fault() {
+            let cause = format!("the strategy would have `{filter}`, which {why}");
+            return Err(RefusalCode::InvalidArgument.because(cause, "Change that too, or name it in `remove`."));
         }
         Ok(strategy)
     }

@@ -17,24 +17,14 @@ impl OptionsDesk {
         if entries.is_empty() {
             return Err(unknown("record", id, "Pass the id of a run, strategy, scan, proposal, order or position."));
         }
-        let has_more = entries.len() > MOST_READ as usize;
-        entries.truncate(MOST_READ as usize);
-        Ok((entries, has_more))
+        let earlier = entries.len().saturating_sub(MOST_READ as usize);
+        Ok((entries.split_off(earlier), earlier > 0))
     }
 
-    /// The latest decisions in that trail, and whether there are more. It leaves out searches that led to nothing, and
-    /// the tries at an exit that failed as the one before had.
+    /// The latest [`decisions_among`] those events, and whether there are more.
     pub async fn decisions(&self, id: &str) -> Result<(Vec<TrailEntry>, bool), Refusal> {
-        let (mut entries, has_more) = self.trail(id).await?;
-        let mut left_out = repeated_tries(&entries);
-        left_out.extend(fruitless_searches(&entries));
-        left_out.remove(&self.link_of(id).await?);
-        let has_ended = |entry: &&TrailEntry| matches!(entry.what, Trailed::OrderEnded { .. });
-        let ended: BTreeSet<_> = entries.iter().filter(has_ended).map(|entry| entry.id.clone()).collect();
-        entries.retain(|entry| {
-            let is_overtaken = matches!(entry.what, Trailed::OrderStored { .. }) && ended.contains(&entry.id);
-            !is_overtaken && !left_out.contains(&entry.id)
-        });
+        let (entries, has_more) = self.trail(id).await?;
+        let mut entries = decisions_among(entries, &self.link_of(id).await?);
         let earlier = entries.len().saturating_sub(DECISIONS_SHOWN);
         Ok((entries.split_off(earlier), has_more || earlier > 0))
     }
@@ -44,6 +34,21 @@ impl OptionsDesk {
         let found = self.store.candidate(&self.account, &CandidateId::new(id)).await?;
         Ok(found.map_or(id.to_owned(), |found| found.search.to_string()))
     }
+}
+
+/// Leaves out searches that led to nothing, and the tries at an exit that failed as the one before had. The `subject`
+/// that the trail was asked for stays.
+pub fn decisions_among(mut entries: Vec<TrailEntry>, subject: &str) -> Vec<TrailEntry> {
+    let mut left_out = repeated_tries(&entries);
+    left_out.extend(fruitless_searches(&entries));
+    left_out.remove(subject);
+    let has_ended = |entry: &&TrailEntry| matches!(entry.what, Trailed::OrderEnded { .. });
+    let ended: BTreeSet<_> = entries.iter().filter(has_ended).map(|entry| entry.id.clone()).collect();
+    entries.retain(|entry| {
+        let is_overtaken = matches!(entry.what, Trailed::OrderStored { .. }) && ended.contains(&entry.id);
+        !is_overtaken && !left_out.contains(&entry.id)
+    });
+    entries
 }
 
 fn fruitless_searches(entries: &[TrailEntry]) -> Vec<String> {

@@ -8,7 +8,7 @@ use lastword_gate::{
     options::{SpreadOrder, Usd},
     units::Money,
 };
-use lastword_options::Position;
+use lastword_options::performance::Floor;
 use lastword_perps::account::midnight_before;
 use lastword_store::{Account, Proposal, StoreError, StoredSignal};
 use lastword_venues::paper::PaperOptions;
@@ -52,9 +52,9 @@ pub struct AccountStatus {
 /// An account on the options desk, where a paper one has cash of its own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct OptionsStanding {
-    /// A position that has no mark counts at its worst. `None` at a broker, whose one equity covers both desks.
-    pub paper_equity: Option<Usd>,
-    pub realised_today: Usd,
+    /// `None` at a broker, whose one equity covers both desks.
+    pub paper_equity: Option<Floor>,
+    pub realised_today: Floor,
 }
 
 /// What some open positions have made so far.
@@ -134,13 +134,13 @@ impl Service {
             return Ok(None);
         }
         let closed_today = self.store.closed_positions(&account.id, midnight..Timestamp::MAX, u32::MAX).await?;
-        let realised_today = closed_today.iter().map(|position| position.result().unwrap_or(worst_of(position))).sum();
+        let realised_today = Floor::of(Usd::ZERO, closed_today.iter().map(|position| (position, position.result())));
         if account.settings.connection.venue() != Venue::Paper {
             return Ok(Some(OptionsStanding { paper_equity: None, realised_today }));
         }
         let realised = self.store.begin().await?.realised_on_condors(&account.id).await?;
-        let unrealised = open.iter().map(|condor| condor.pnl().unwrap_or(worst_of(&condor.position))).sum();
-        let paper_equity = Some(PaperOptions::STARTING_CASH + realised + unrealised);
+        let marked = open.iter().map(|condor| (&condor.position, condor.pnl()));
+        let paper_equity = Some(Floor::of(PaperOptions::STARTING_CASH + realised, marked));
         Ok(Some(OptionsStanding { paper_equity, realised_today }))
     }
 
@@ -152,10 +152,6 @@ impl Service {
         let balance = paper.trader.broker.balance().await.ok();
         Ok(balance.map(|balance| AccountCheck { at: now, equity: balance.equity, not_ours: Vec::new() }))
     }
-}
-
-fn worst_of(position: &Position) -> Usd {
-    -position.held.max_loss() - position.fees
 }
 
 impl AccountStatus {

@@ -59,7 +59,7 @@ impl Service {
         self.store.reading(account.id.as_str()).await
     }
 
-    /// The history around the record that `id` names, oldest first.
+    /// The latest of the history around the record that `id` names, oldest first.
     pub async fn condor_trail(&self, account: &Account, id: &str, limit: u32) -> Result<Vec<TrailEntry>, StoreError> {
         self.store.trail(&account.id, id, limit).await
     }

@@ -7,6 +7,7 @@ use lastword_gate::{
     order::{CancelReason, ExitReason},
     proposal::Approver,
 };
+use lastword_options::{ClosedBy, Position};
 use lastword_perps::{Happened, LiveOrder, position::Life};
 use lastword_store::{Account, Payload, StoreError};
 
@@ -16,8 +17,8 @@ use crate::{journal::ALL_TIME, service::Service};
 const ORDERS_LOOKED_AT: u32 = 30;
 
 pub struct Notice {
-    /// The order that it is about.
-    pub subject: OrderId,
+    /// The id of the order or the position that it is about.
+    pub subject: String,
     /// By the account's clock.
     pub at: Timestamp,
     pub ending: Ending,
@@ -32,37 +33,41 @@ pub enum Ending {
     SpreadUnfilled(Box<SpreadOrder>),
     /// An exit on the options desk that a standing rule ordered, and that filled.
     ClosedByRule { order: Box<SpreadOrder>, rule: String },
+    /// A position on the options desk that expired, or whose legs went at the broker.
+    Lapsed(Box<Position>),
 }
 
-/// An order that is worth a notice, unless a closer look shows that its owner chose its end.
+/// An order or a position that is worth a notice, unless a closer look shows that its owner chose its end.
 enum Candidate {
     Closed(LiveOrder),
     Unfilled(LiveOrder),
     Spread(SpreadOrder),
+    Lapsed(Box<Position>),
 }
 
 impl Service {
     /// An account's notices, newest first.
     pub async fn notices(&self, account: &Account) -> Result<Vec<Notice>, StoreError> {
         let candidates = self.candidates(account).await?;
-        let subjects = Vec::from_iter(candidates.iter().map(|candidate| candidate.id().as_str()));
+        let subjects = Vec::from_iter(candidates.iter().map(Candidate::id));
         let dismissed = self.store.dismissed(&account.id, &subjects).await?;
         let mut notices = Vec::new();
-        for candidate in candidates.into_iter().filter(|candidate| !dismissed.contains(candidate.id().as_str())) {
+        for candidate in candidates.into_iter().filter(|candidate| !dismissed.contains(candidate.id())) {
             notices.extend(match candidate {
                 Candidate::Closed(live) => of_closed(live),
                 Candidate::Unfilled(live) => self.of_unfilled(live).await?,
                 Candidate::Spread(order) => self.of_spread(account, order).await?,
+                Candidate::Lapsed(position) => of_lapsed(position),
             });
         }
         notices.sort_by_key(|notice| std::cmp::Reverse(notice.at));
         Ok(notices)
     }
 
-    /// Dismisses those of an account's notices that are about these orders, and says how many that was.
-    pub async fn dismiss(&self, account: &Account, subjects: &[OrderId]) -> Result<usize, StoreError> {
+    /// Dismisses those of an account's notices that are about these subjects, and says how many that was.
+    pub async fn dismiss(&self, account: &Account, subjects: &[&str]) -> Result<usize, StoreError> {
         let mut notices = self.notices(account).await?;
-        notices.retain(|notice| subjects.contains(&notice.subject));
+        notices.retain(|notice| subjects.contains(&notice.subject.as_str()));
         for notice in &notices {
             self.store.dismiss(&account.id, notice.subject.as_str()).await?;
         }
@@ -89,6 +94,11 @@ impl Service {
                 candidates.push(Candidate::Spread(order));
             }
         }
+        for position in self.store.closed_positions(&account.id, ALL_TIME, ORDERS_LOOKED_AT).await? {
+            if matches!(position.closed_by, Some(ClosedBy::Expiry | ClosedBy::Broker)) {
+                candidates.push(Candidate::Lapsed(position.into()));
+            }
+        }
         Ok(candidates)
     }
 
@@ -102,7 +112,7 @@ impl Service {
         if matches!(ending.what, Happened::OrderCancelled { reason: CancelReason::Requested, .. }) {
             return Ok(None);
         }
-        let subject = live.order.id.clone();
+        let subject = live.order.id.to_string();
         Ok(Some(Notice {
             subject,
             at: ending.at,
@@ -111,7 +121,7 @@ impl Service {
     }
 
     async fn of_spread(&self, account: &Account, order: SpreadOrder) -> Result<Option<Notice>, StoreError> {
-        let subject = order.id.clone();
+        let subject = order.id.to_string();
         let at = order.attempts.last().and_then(|attempt| attempt.ended_at).unwrap_or(order.created_at);
         if order.adds_risk() {
             return Ok(Some(Notice { subject, at, ending: Ending::SpreadUnfilled(order.into()) }));
@@ -125,10 +135,11 @@ impl Service {
 }
 
 impl Candidate {
-    fn id(&self) -> &OrderId {
+    fn id(&self) -> &str {
         match self {
-            Candidate::Closed(live) | Candidate::Unfilled(live) => &live.order.id,
-            Candidate::Spread(order) => &order.id,
+            Candidate::Closed(live) | Candidate::Unfilled(live) => live.order.id.as_str(),
+            Candidate::Spread(order) => order.id.as_str(),
+            Candidate::Lapsed(position) => position.id.as_str(),
         }
     }
 }
@@ -141,5 +152,9 @@ fn was_unasked_for(reason: ExitReason) -> bool {
 
 fn of_closed(live: LiveOrder) -> Option<Notice> {
     let at = live.state.life.trade()?.closed_at;
-    Some(Notice { subject: live.order.id.clone(), at, ending: Ending::Closed(live.into()) })
+    Some(Notice { subject: live.order.id.to_string(), at, ending: Ending::Closed(live.into()) })
+}
+
+fn of_lapsed(position: Box<Position>) -> Option<Notice> {
+    Some(Notice { subject: position.id.to_string(), at: position.closed_at?, ending: Ending::Lapsed(position) })
 }

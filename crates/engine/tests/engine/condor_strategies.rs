@@ -53,7 +53,8 @@ async fn a_strategy_finds_what_its_filters_find_until_it_is_changed_or_deleted()
     assert_eq!((named.len(), named[0].first_expiry().to_string()), (1, "2025-05-16".into()));
     assert_eq!(found(request(), Some(&id)).await.unwrap(), named);
 
-    let mut edit = StrategyEdit { removed_filters: vec![Filter::MonthlyOnly], ..StrategyEdit::default() };
+    let mut edit =
+        StrategyEdit { removed_filters: vec![Filter::MonthlyOnly, Filter::CallDelta], ..StrategyEdit::default() };
     edit.criteria.filters.structure = Some(Structure::PutSpread);
     let changed = condors.desk.change_strategy(&id, edit).await.unwrap();
     assert_eq!((changed.name.as_str(), changed.query.filters.put_delta), ("mine", Some(0.16)));
@@ -140,7 +141,7 @@ async fn events_show_where_they_fall_and_can_be_avoided() {
 }
 
 #[tokio::test]
-async fn a_bad_row_of_events_refuses_searches_and_entries_and_never_an_exit() {
+async fn a_bad_row_of_events_refuses_searches_and_entries_and_never_a_roll_or_an_exit() {
     let condors = Condors::new().await;
     let best = condors.best().await;
     let id = condors.open(1).await.id;
@@ -149,6 +150,8 @@ async fn a_bad_row_of_events_refuses_searches_and_entries_and_never_an_exit() {
     assert!(search.code == RefusalCode::InvalidArgument && search.cause.contains("line 3: kind"), "{search}");
     assert_eq!(condors.desk.propose_entry(entry(&best, 1)).await.unwrap_err(), search);
     assert_eq!(condors.desk.morning_view(None).await.unwrap().events_fault, Some(search));
+    assert!(!condors.desk.find_rolls(&id, None, None, Default::default()).await.unwrap().rolls.is_empty());
+    condors.desk.analyse_position(&id, &Default::default()).await.unwrap();
     condors.exit(&id).await.unwrap();
 }
 

@@ -25,7 +25,8 @@ pub use order::{
 };
 pub use profile::{AtRisk, Funds, Headroom, RiskProfile, SPREADS_LEVEL};
 pub use rules::{
-    ApprovedSpread, BidAsk, Facts, Quotes, approve, market_price, require_fresh, require_may_open, require_open,
+    ApprovedSpread, BidAsk, Facts, Quotes, TO_ROLL_WITHIN_LIMITS, approve, market_price, require_fresh,
+    require_may_open, require_open,
 };
 pub use terms::{Held, RollIntent, RollTerms, Terms};
 pub use ticks::Ticks;

@@ -100,6 +100,15 @@ impl Opening<'_> {
     }
 }
 
+impl Condor {
+    /// The legs that open it, if they and the price pass the gate.
+    pub fn check_entry(&self, credit: NetCredit, market: Market) -> Result<Vec<OptionLeg>, Refusal> {
+        let (legs, price) = Opening { condor: self, side: None, credit, replaces: None }.check(market)?;
+        not_better_than_market(credit, price)?;
+        Ok(legs)
+    }
+}
+
 impl RollTerms {
     /// Whether its legs and prices pass the gate.
     pub fn can_be_ordered(&self, market: Market) -> bool {
@@ -173,7 +182,7 @@ fn not_worse_than_market(credit: NetCredit, market @ (natural, _): MarketPrice) 
     if credit < natural - drift_allowed(natural) { Err(drift(credit, market)) } else { Ok(()) }
 }
 
-pub(super) fn not_better_than_market(credit: NetCredit, market @ (_, mid): MarketPrice) -> Result<(), Refusal> {
+fn not_better_than_market(credit: NetCredit, market @ (_, mid): MarketPrice) -> Result<(), Refusal> {
     if credit > mid + drift_allowed(mid) { Err(drift(credit, market)) } else { Ok(()) }
 }
 

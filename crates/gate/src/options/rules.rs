@@ -6,7 +6,7 @@ use super::{
     Action, Closing, Commitments, Condor, Contract, Headroom, Held, NetCredit, OptionLeg, OrderPurpose, PerShare,
     Right, SPREADS_LEVEL, Terms, Ticks, Usd,
     closing::unquoted,
-    opening::{Market, Opening, RollOrder, not_better_than_market, rolling},
+    opening::{Market, Opening, RollOrder, rolling},
     walk::{walk, walk_to_named},
 };
 use crate::{
@@ -16,6 +16,9 @@ use crate::{
 };
 
 const MAX_QUOTE_AGE_SECONDS: u32 = 300;
+const TO_OPEN_WITHIN_LIMITS: &str = "Use a smaller qty or narrower wings, or close a position first.";
+pub const TO_ROLL_WITHIN_LIMITS: &str = "On two expiries each side can lose in turn. Use a full_roll, or first close the \
+    other side or some contracts, with propose_exit.";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct BidAsk {
@@ -91,9 +94,7 @@ pub fn approve(terms: &Terms, facts: &Facts) -> Result<ApprovedSpread, Refusal> 
     let mut qty = result.qty;
     let (purpose, legs, limit) = match terms {
         Terms::Entry { condor, credit, .. } => {
-            let (legs, price) = Opening { condor, side: None, credit: *credit, replaces: None }.check(market)?;
-            not_better_than_market(*credit, price)?;
-            (OrderPurpose::Entry(condor.clone()), legs, *credit)
+            (OrderPurpose::Entry(condor.clone()), condor.check_entry(*credit, market)?, *credit)
         }
         Terms::Exit { held, credit, part, .. } => {
             let closing = Closing::of_part(held, *part, facts.quotes)?;
@@ -197,7 +198,8 @@ fn may_take_on(max_loss: Usd, replaced: Usd, facts: &Facts) -> Result<(), Refusa
     let (room, limit) = facts.headroom.tightest();
     if max_loss > room.max(replaced) {
         let cause = format!("the maximum loss would be {max_loss} USD, and {limit} has room for {room}");
-        return Err(RiskLimit.because(cause, "Use a smaller qty or narrower wings, or close a position first."));
+        let next_step = if replaced > Usd::ZERO { TO_ROLL_WITHIN_LIMITS } else { TO_OPEN_WITHIN_LIMITS };
+        return Err(RiskLimit.because(cause, next_step));
     }
     Ok(())
 }

@@ -46,6 +46,10 @@ pub fn explain(chain: &Chain, query: &Query) -> NoMatch {
         };
         return NoMatch { filter: None, reason };
     }
+    if query.filters.account_limit.is_some() && has_match(query.filters.without(Filter::AccountLimits)) {
+        let reason = "leave no room for the maximum loss of any match";
+        return NoMatch { filter: Some(Filter::AccountLimits), reason };
+    }
     let active = Filter::ALL.into_iter().filter(|filter| query.filters.without(*filter) != query.filters);
     let samples: Vec<_> = chain.expiries().iter().map(|expiry| (expiry, sample(chain, expiry, &unfiltered))).collect();
     let blame = |filter: Filter| {

@@ -259,10 +259,16 @@ fn an_empty_search_names_the_filter_to_blame() {
         (Filters { min_pop: Some(0.97), ..none }, Filter::MinPop),
         (Filters { min_open_interest: Some(6), ..none }, Filter::MinOpenInterest),
         (Filters { width: Some(PerShare::estimated(2.5)), ..none }, Filter::Width),
-        (Filters { monthly_only: Some(true), expiry: Some(expiry(74)), ..none }, Filter::Expiry),
+        (Filters { expiry: Some(expiry(74)), ..none }, Filter::Expiry),
+        (Filters { monthly_only: Some(true), ..none }, Filter::MonthlyOnly),
         (Filters { structure: Some(Structure::PutSpread), min_pop: Some(0.99), ..none }, Filter::MinPop),
         (Filters { structure: Some(Structure::IronFly), min_pop: Some(0.97), ..none }, Filter::MinPop),
         (Filters { account_limit: Some(Usd::estimated(1.0)), ..none }, Filter::AccountLimits),
+        // Without the width there would be matches too, but the trade that was asked for exists.
+        (
+            Filters { width: Some(PerShare::estimated(10.0)), account_limit: Some(Usd::estimated(500.0)), ..none },
+            Filter::AccountLimits,
+        ),
     ] {
         assert!(search(&chain, &query(filters), 1).is_empty());
         assert_eq!(explain(&chain, &query(filters)).filter, Some(blamed));

@@ -13,6 +13,7 @@ lastword_gate::named_by_serde!(EdgeVerdict);
 
 /// With fewer, the rare large wins have not been seen yet.
 const FEWEST_DIFFERENCES: usize = 30;
+const FEWEST_FOR_AN_INTERVAL: usize = 10;
 /// The outlook is searched in steps of 2%, up to a record some twenty thousand times as long.
 const OUTLOOK_GROWTH: f64 = 1.02;
 const OUTLOOK_STEPS: i32 = 500;
@@ -96,10 +97,18 @@ impl Edge {
         Decimal::from_f64(more)?.round_sf(2)?.to_u64()
     }
 
+    /// Whether its interval is too wide to be worth showing.
+    pub fn is_of_too_few(&self) -> bool {
+        self.pairs < FEWEST_FOR_AN_INTERVAL
+    }
+
     /// As in "+0.012 R a setup (95% interval -0.034 to +0.058)".
     pub fn in_words(&self) -> String {
         let [mean_r, low, high] = [self.mean_r, self.low, self.high]
             .map(|r| r.round_dp_with_strategy(3, RoundingStrategy::MidpointAwayFromZero));
+        if self.is_of_too_few() {
+            return format!("{mean_r:+} R a setup (too few for an interval)");
+        }
         format!("{mean_r:+} R a setup (95% interval {low:+} to {high:+})")
     }
 }

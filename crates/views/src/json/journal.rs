@@ -20,7 +20,7 @@ pub struct JournalView {
     pub totals: TotalsView,
     /// The deepest fall of the running P&L from a peak.
     pub max_drawdown: String,
-    /// By `desk`, `symbol`, `side`, `source`, `exit_reason`, and `month`, or `year` beyond 18 months.
+    /// By `desk`, `symbol`, `side`, `source`, `strategy`, `exit_reason`, and `month`, or `year` beyond 18 months.
     pub breakdowns: BTreeMap<String, BTreeMap<String, TotalsView>>,
     pub page: usize,
     pub pages: usize,
@@ -55,6 +55,8 @@ pub struct TradeView {
     pub desk: String,
     pub symbol: String,
     pub side: Option<String>,
+    pub structure: Option<String>,
+    pub strategy: Option<String>,
     pub legs: Option<String>,
     pub qty: String,
     pub opened_at: String,
@@ -143,6 +145,8 @@ impl TradeView {
             desk: trade.id.desk().to_string(),
             symbol: trade.symbol.to_string(),
             side: text(trade.side),
+            structure: text(trade.structure),
+            strategy: trade.strategy.clone(),
             legs: trade.legs.clone(),
             qty: trade.qty.to_string(),
             opened_at: trade.opened_at.to_string(),

@@ -72,9 +72,11 @@ pub struct StandingView {
 
 #[derive(Serialize, JsonSchema)]
 pub struct OptionsStandingView {
-    /// A paper account's, which has cash of its own on this desk. At a broker, one equity covers both desks.
+    /// A paper account's, which has cash of its own on this desk. At a broker, one equity covers both desks. Null too
+    /// if a position has no recent mark.
     pub equity: Option<String>,
-    pub realised_today: String,
+    /// Null if a result of today is not known.
+    pub realised_today: Option<String>,
     /// Null if a position has no recent mark.
     pub open_pnl: Option<String>,
 }
@@ -128,8 +130,8 @@ impl StandingView {
             loss_budget_left: text(standing.loss_budget_left().map(|left| left.to_cents())),
             open_pnl: text(OpenResult::from_iter(standing.open_perpetuals()).total()),
             options: standing.options.map(|options| OptionsStandingView {
-                equity: text(options.paper_equity),
-                realised_today: options.realised_today.to_string(),
+                equity: text(options.paper_equity.and_then(|equity| equity.exact())),
+                realised_today: text(options.realised_today.exact()),
                 open_pnl: text(OpenResult::from_iter(standing.open_options()).total()),
             }),
             orders: standing.orders.iter().map(|order| OrderView::of(&order.live, order.last_price)).collect(),

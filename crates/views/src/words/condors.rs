@@ -4,7 +4,7 @@ use lastword_engine::records::Trailed;
 use lastword_gate::options::{Condor, Right, Spread};
 use lastword_options::{ClosedBy, Position, search::NoMatch};
 
-use super::{or_dash, words};
+use super::{or_dash, outcomes::net_price, words};
 
 /// One entry of a condor's audit trail.
 pub fn told(what: &Trailed) -> String {
@@ -23,11 +23,13 @@ pub fn told(what: &Trailed) -> String {
         }
         Trailed::ProposalEnded { status } => status.to_string(),
         Trailed::OrderStored { qty, limit } => {
-            format!("stored before sending: {qty} at a net credit of {limit} or better")
+            format!("stored before sending: {qty} at {} or better", net_price(*limit))
         }
         Trailed::OrderEnded { status, fills, note, .. } => {
-            let fills: String =
-                fills.iter().map(|fill| format!(": {} at {}, fees {}", fill.qty, fill.net_credit, fill.fees)).collect();
+            let fills: String = fills
+                .iter()
+                .map(|fill| format!(": {} at {}, fees {}", fill.qty, net_price(fill.net_credit), fill.fees))
+                .collect();
             format!("{status}{fills}{}", noted(note))
         }
         Trailed::OrderWithdrawn { by } => format!("the order was withdrawn by the {}", words(by)),

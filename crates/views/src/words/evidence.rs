@@ -7,7 +7,10 @@ use lastword_research::evidence::{Distribution, Edge, EdgeVerdict, EvidenceRepor
 use crate::numbers::places;
 
 /// An edge in R, with its confidence interval.
-pub fn interval(Edge { mean_r, low, high, .. }: &Edge) -> String {
+pub fn interval(edge @ Edge { mean_r, low, high, .. }: &Edge) -> String {
+    if edge.is_of_too_few() {
+        return format!("{} (too few)", places(*mean_r, 3));
+    }
     format!("{} ({} to {})", places(*mean_r, 3), places(*low, 3), places(*high, 3))
 }
 

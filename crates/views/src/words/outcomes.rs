@@ -1,15 +1,17 @@
 //! What came of a proposal, an order or a setup, in its owner's words.
 
+use std::collections::BTreeSet;
+
 use lastword_engine::{records::Proposal, timeline::Timeline, views::Ending};
 use lastword_gate::{
-    options::{NetCredit, OrderPurpose, SpreadOrder, SpreadStatus},
+    options::{NetCredit, OrderPurpose, Right, SpreadOrder, SpreadStatus},
     order::ExitReason,
     proposal::{Approver, ProposalStatus},
 };
 use lastword_market::setup::EndReason;
 use lastword_perps::{Happened, LiveOrder};
 
-use super::{cause_in_words, story, words};
+use super::{cause_in_words, closer, story, words};
 use crate::numbers::{PriceFormat, places};
 
 /// A proposal's status as its owner would say it. `status` is by its account's clock.
@@ -49,7 +51,8 @@ pub fn spread_status(order: &SpreadOrder) -> &'static str {
 
 /// The same in a sentence, with its prices and what went wrong.
 pub fn spread_outcome(order: &SpreadOrder) -> String {
-    let mut told = format!("The {} {}, for {}, ", order.ticker, spread_purpose(order), order.qty);
+    let mut told =
+        format!("The {} {} ({}), for {}, ", order.ticker, spread_purpose(order), strikes_of(order), order.qty);
     if order.is_live() {
         told += &format!("is working at {} or better", net_price(order.limit()));
     } else {
@@ -66,8 +69,21 @@ pub fn spread_outcome(order: &SpreadOrder) -> String {
     told + if is_half_done { ". The old legs are closed, and were not replaced." } else { "." }
 }
 
-fn net_price(credit: NetCredit) -> String {
-    if credit < NetCredit::ZERO { format!("{} debit", -credit) } else { format!("{credit} credit") }
+/// Such as `437/439 puts, 463/465 calls`.
+fn strikes_of(order: &SpreadOrder) -> String {
+    let side = |right: Right| {
+        let contracts = order.legs.iter().map(|leg| &leg.symbol).filter(|contract| contract.right == right);
+        let strikes = BTreeSet::from_iter(contracts.map(|contract| contract.strike));
+        let listed = Vec::from_iter(strikes.iter().map(ToString::to_string)).join("/");
+        (!strikes.is_empty()).then(|| format!("{listed} {right}s"))
+    };
+    Vec::from_iter(Right::BOTH.into_iter().filter_map(side)).join(", ")
+}
+
+/// A price a share, such as `0.82 debit`.
+pub fn net_price(credit: NetCredit) -> String {
+    let amount = credit.to_decimal().abs().normalize();
+    format!("{} {}", places(amount, amount.scale().max(2)), if credit < NetCredit::ZERO { "debit" } else { "credit" })
 }
 
 /// An ending that the owner did not ask for.
@@ -79,6 +95,11 @@ pub fn notice(ending: &Ending) -> String {
         }
         Ending::SpreadUnfilled(order) => spread_outcome(order),
         Ending::ClosedByRule { order, rule } => format!("Closed by the {rule}. {}", spread_outcome(order)),
+        Ending::Lapsed(position) => {
+            let result = position.result().map_or("an unknown result".into(), |pnl| format!("{pnl} USD"));
+            let by = position.closed_by.map(closer).unwrap_or_default();
+            format!("{} {} was closed by {by}, for {result}.", position.held.qty, position.held.condor)
+        }
     }
 }
 

@@ -141,7 +141,9 @@ fn volatility(given: &mut Arguments) -> Result<Option<f64>, Refusal> {
 
 fn strategy_edit(given: &mut Arguments) -> Result<StrategyEdit, Refusal> {
     let when_tested = given.optional("exit_when_tested")?;
+    let takes_defaults = given.optional::<bool>("unfiltered")?.map(|unfiltered| !unfiltered);
     let mut edit = StrategyEdit {
+        takes_defaults,
         name: given.text("name")?,
         ticker: optional_ticker(given)?,
         criteria: criteria(given)?,

@@ -37,6 +37,8 @@ const FIGURES_AFTER_A_ROLL: [&str; 11] = [
     "min_open_interest",
     "events",
 ];
+/// A held position can have two expiries, which its legs show, and its mid is a cost and no credit.
+const ONLY_OF_A_NEW_TRADE: [&str; 4] = ["candidate_id", "max_qty", "expiry", "mid_credit"];
 /// What a valuation has only for a position with legs.
 const OF_LEGS: [&str; 3] = ["credit_earned_percent", "short_strikes", "break_evens"];
 
@@ -69,14 +71,15 @@ pub fn strategy(saved: &SavedStrategy) -> Value {
 }
 
 /// The rolls that fit, beside holding and closing.
-pub fn rolls(RollChoices { position, valuation, close_credit, rolls }: &RollChoices) -> Value {
+pub fn rolls(RollChoices { position, valuation, close_credit, rolls, over_the_limits }: &RollChoices) -> Value {
     let held = &position.held;
-    let no_match = "No roll fits both the chain and the account's limits. Hold, close, or name strikes yourself.";
+    let no_match = "No roll fits both the chain and the account's limits. Hold, close, or ask for another.";
     let pnl_if_closed = held.cash + close_credit.for_contracts(held.qty) - position.fees;
     json!({
         "position_id": position.id,
         "candidates": rolls.iter().map(roll).collect::<Value>(),
         "no_match": rolls.is_empty().then_some(no_match),
+        "over_the_limits": over_the_limits.as_ref().map(ToString::to_string),
         "hold": {"max_loss": held.max_loss(), "pnl": valuation.pnl, "dte": valuation.dte},
         "close": {"net_debit": -*close_credit, "pnl": pnl_if_closed},
     })
@@ -93,12 +96,15 @@ fn roll(RollChoice { id, kind, terms, mid_credit, figures }: &RollChoice) -> Val
 }
 
 /// A held position's figures are not a candidate that could be opened, so they go under another name.
-pub fn analysis(position: Option<&PositionId>, Analysed { qty, figures, analysis }: &Analysed) -> Value {
+pub fn analysis(position: Option<&PositionId>, Analysed { qty, figures, analysis, obstacle }: &Analysed) -> Value {
     let subject = match position {
         Some(id) => {
-            json!({"position_id": id, "qty": qty, "figures": without(json!(figures), &["candidate_id", "max_qty"])})
+            json!({"position_id": id, "qty": qty, "figures": without(json!(figures), &ONLY_OF_A_NEW_TRADE)})
         }
-        None => json!({"qty": qty, "candidate": figures}),
+        None => {
+            let cause = obstacle.as_ref().map(|refusal| &refusal.cause);
+            without_nulls(json!({"qty": qty, "candidate": figures, "cannot_be_opened": cause}))
+        }
     };
     let note = "The table is an estimate in USD for the whole qty, before fees, if each leg keeps its volatility.";
     merged(merged(subject, json!(analysis)), json!({"note": note}))
@@ -195,7 +201,10 @@ fn legs(held: &Held, has_legs: bool) -> Value {
     legs.collect()
 }
 
-pub fn account(Overview { account, funds, headroom, at_risk, strategies }: &Overview, now: Timestamp) -> Value {
+pub fn account(
+    Overview { account, funds, unvalued, headroom, at_risk, strategies }: &Overview,
+    now: Timestamp,
+) -> Value {
     let profile = account.settings.risk_profile;
     let mut details = json!({
         "equity": funds.equity,
@@ -211,6 +220,11 @@ pub fn account(Overview { account, funds, headroom, at_risk, strategies }: &Over
         "at_risk_by_ticker": at_risk,
         "saved_strategies": strategies.iter().map(strategy).collect::<Value>(),
     });
+    if *unvalued > 0 {
+        details["equity_note"] =
+            format!("This is the least that it can be: positions with no value ({unvalued}) count at their worst.")
+                .into();
+    }
     if let Connection::ChainFile(files) = &account.settings.connection {
         details["chains"] = files.iter().map(chain_file).collect();
     }

@@ -313,5 +313,8 @@ fn what_can_be_closed(status: &Status) -> Markup {
             }
             @if orders.len() > MAX_ORDERS_LISTED { "\nThe dashboard has " (orders.len() - MAX_ORDERS_LISTED) " more." }
         }
+        @if status.accounts.iter().any(|standing| !standing.condors.is_empty()) {
+            "\nOptions are closed on the dashboard, or all at once by a flatten."
+        }
     }
 }

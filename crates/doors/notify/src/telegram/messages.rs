@@ -6,12 +6,13 @@ use lastword_engine::{
     service::{AccountStatus, Status, StillOpen},
     timeline::Timeline,
 };
-use lastword_gate::{bracket::Bracket, names::Mode, wrapper::clipped};
+use lastword_gate::{bracket::Bracket, names::Mode, options::SpreadOrder, wrapper::clipped};
 use lastword_market::setup::{LivePoi, Outlook};
+use lastword_options::Position;
 use lastword_perps::{Happened, PositionRule};
 use lastword_views::{
     numbers::{PriceFormat, reward_to_risk},
-    words::{agent_name, condor_position, printable, story, told, words},
+    words::{agent_name, condor_position, outcomes::spread_outcome, printable, story, told, words},
 };
 use maud::{Markup, html};
 
@@ -64,7 +65,8 @@ pub fn trade_plan(timeline: &Timeline, address: &str) -> Option<Markup> {
 }
 
 fn levels(bracket: Bracket) -> String {
-    format!("stop {}, target {}, RR {}", bracket.stop_loss, bracket.take_profit, reward_to_risk(bracket.rr()))
+    let [stop, target] = [bracket.stop_loss, bracket.take_profit].map(|price| PriceFormat::of(&bracket).show(price));
+    format!("stop {stop}, target {target}, RR {}", reward_to_risk(bracket.rr()))
 }
 
 /// A step in a position's life. `None` for one that is not worth a message, as for the next two.
@@ -83,15 +85,21 @@ pub fn of_position(account: &Account, symbol: &str, what: &Happened) -> Option<M
     Some(about(account, &format!("{title}: {symbol}"), &story::block(what).headline))
 }
 
-pub fn of_condor(account: &Account, what: &Trailed) -> Option<Markup> {
-    let title = match what {
-        Trailed::PositionOpened { .. } | Trailed::Rolled { .. } | Trailed::Reduced { .. } => "Filled: condor",
-        Trailed::PositionClosed { .. } => "Closed: condor",
-        Trailed::OrderEnded { note: Some(_), will_retry: false, .. } => "Alert: condor order",
-        Trailed::Alerted { .. } | Trailed::Reconciled { .. } => "Alert: condor",
+/// A step in the life of a position on the options desk.
+pub fn of_condor(account: &Account, Position { ticker, held, .. }: &Position, what: &Trailed) -> Option<Markup> {
+    let with_its_legs = || format!("{} {}: {}", held.qty, held.condor, told(what));
+    let (title, detail) = match what {
+        Trailed::PositionOpened { .. } | Trailed::Rolled { .. } | Trailed::Reduced { .. } => ("Filled", told(what)),
+        Trailed::PositionClosed { .. } => ("Closed", with_its_legs()),
+        Trailed::Alerted { .. } | Trailed::Reconciled { .. } => ("Alert", with_its_legs()),
         _ => return None,
     };
-    Some(about(account, title, &told(what)))
+    Some(about(account, &format!("{title}: {ticker} {}", words(held.condor.structure())), &detail))
+}
+
+/// An order on the options desk that has ended without doing all that it was for.
+pub fn of_failed_order(account: &Account, order: &SpreadOrder) -> Markup {
+    about(account, &format!("Alert: {} order", order.ticker), &spread_outcome(order))
 }
 
 pub fn of_control(account: Option<&Account>, what: &Control) -> Option<Markup> {

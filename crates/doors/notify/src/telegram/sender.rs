@@ -14,7 +14,7 @@ use lastword_engine::{
     workers::{Pass, Trouble, Worker},
 };
 use lastword_gate::{
-    ids::{AccountId, ProposalId},
+    ids::{AccountId, OrderId, PositionId, ProposalId},
     proposal::Autonomy,
 };
 use lastword_market::setup::EndReason;
@@ -223,10 +223,26 @@ impl Sender {
         }
         let text = match record {
             Record::Setup(event) => self.of_setup(event, account).await?,
-            Record::Condor { what, .. } => account.and_then(|account| messages::of_condor(account, what)),
+            Record::Condor { link, what } => self.of_condor(link, what, account).await?,
             Record::Control(controlled) => messages::of_control(account, &controlled.what),
         };
         Ok(text.map(News::from))
+    }
+
+    async fn of_condor(
+        &self,
+        link: &str,
+        what: &Trailed,
+        account: Option<&Account>,
+    ) -> Result<Option<Markup>, Trouble> {
+        let Some(account) = account else { return Ok(None) };
+        let service = &self.telegram.service;
+        if matches!(what, Trailed::OrderEnded { note: Some(_), will_retry: false, .. }) {
+            let order = service.condor_order(account, &OrderId::new(link)).await?;
+            return Ok(order.map(|order| messages::of_failed_order(account, &order)));
+        }
+        let condor = service.condor(account, &PositionId::new(link)).await?;
+        Ok(condor.and_then(|condor| messages::of_condor(account, &condor.position, what)))
     }
 
     async fn of_setup(&self, event: &Event, account: Option<&Account>) -> Result<Option<Markup>, Trouble> {
