@@ -45,8 +45,8 @@ def multiply(path: Path) -> None:
             database.execute(f"{copies} INSERT INTO {table} SELECT {columns} FROM {table}, copies WHERE {ended}")
 
 
-def time_pages(lastword: Path, path: Path, pages: list[str]) -> list[float]:
-    """Each page's time, and last how long loading Evidence holds up anything else."""
+def time_pages(lastword: Path, path: Path, pages: list[str]) -> dict[str, float]:
+    """Each page's usual time, and the first load of those that sum up a whole history."""
     command = [str(lastword), "serve", "--db", str(path), "--listen", "127.0.0.1:0"]
     environment = {"LASTWORD_HOME": str(path.parent)}
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
@@ -59,19 +59,21 @@ def time_pages(lastword: Path, path: Path, pages: list[str]) -> list[float]:
             browser.open(url).read()
             return time.perf_counter() - started
 
-        def longest_wait_beside(slow: str, quick: str) -> float:
+        def longest_wait_beside(slow: str, quick: str) -> tuple[float, float]:
             with ThreadPoolExecutor(1) as pool:
                 loading, longest = pool.submit(fetch, slow), 0.0
                 while not loading.done():
                     longest = max(longest, fetch(quick))
-                return longest
+                return longest, loading.result()
 
         try:
             fetch(link)
             url = link.partition("/sign-in")[0]
-            times = [statistics.median(fetch(url + page) for _ in range(REQUESTS)) for page in pages]
-            waits = (longest_wait_beside(url + "/evidence", url + "/healthz") for _ in range(REQUESTS))
-            return [*times, statistics.median(waits)]
+            # Each of these is worked out once, and then kept.
+            times = {f"{page}, the first time": fetch(url + page) for page in ["/setups", "/journal"]}
+            held_up, first = longest_wait_beside(url + "/evidence", url + "/healthz")
+            times |= {"/evidence, the first time": first, "the longest /healthz meanwhile": held_up}
+            return times | {page: statistics.median(fetch(url + page) for _ in range(REQUESTS)) for page in pages}
         finally:
             server.terminate()
 
@@ -83,11 +85,13 @@ def growth(lastword: Path, data: Path) -> None:
         subprocess.run(replay, env={"LASTWORD_HOME": folder}, stdout=subprocess.DEVNULL, check=True)
         with closing(sqlite3.connect(small)) as database:
             count, setup = database.execute("SELECT COUNT(*), MAX(id) FROM evaluations").fetchone()
+            (order,) = database.execute("SELECT MAX(id) FROM orders").fetchone()
         shutil.copy(small, large)
         multiply(large)
         pages = ["/", "/setups", "/setups?plan=ADJUSTED&outcome=executed", f"/setups/{setup}", "/journal", "/evidence"]
-        pages += ["/condors", "/proposals", "/accounts"]
+        pages += [f"/positions/{order}", "/markets", "/signals", "/lab", "/condors", "/proposals", "/accounts"]
         print(f"pages, with {count:,} evaluations and with {count * COPIES:,}")
-        times = [time_pages(lastword, path, pages) for path in [small, large]]
-        for page, few, many in zip([*pages, "the longest /healthz while /evidence loads"], *times, strict=True):
+        short, long = (time_pages(lastword, path, pages) for path in [small, large])
+        for page, few in short.items():
+            many = long[page]
             print(f"  {page}: {few * 1e3:.1f} ms and {many * 1e3:.1f} ms, {many / few:.1f} times as long")
