@@ -71,7 +71,12 @@ impl FillHistory {
     pub fn outcome(&self, side: Side, entry: &Fill) -> Outcome {
         let qty = entry.qty;
         let entered = self.entered_at(entry);
-        let mut later: Vec<_> = self.fills.iter().filter(|other| other.fill.at >= entered).collect();
+        // Our own stop can fill in the entry's very instant. Any other order that does belongs to the trade before.
+        let is_later = |other: &&VenueFill| match other.origin {
+            FillOrigin::Other(ExitReason::Manual) => other.fill.at > entered,
+            _ => other.fill.at >= entered,
+        };
+        let mut later: Vec<_> = self.fills.iter().filter(is_later).collect();
         later.sort_by_key(|other| other.fill.at);
         let mut remaining = qty.get();
         let mut added = Decimal::ZERO;
@@ -138,6 +143,16 @@ mod tests {
         }
         let Outcome::Closed(exit) = history.outcome(Side::Long, &entry()) else { panic!() };
         assert_eq!(format!("{} {} {}", exit.fill.price, exit.fill.fee, exit.funding), "100 2 2");
+    }
+
+    #[test]
+    fn the_last_trades_close_does_not_end_an_entry_of_the_same_instant() {
+        let outcome_after = |reason| {
+            let fills = vec![fill(10, Side::Short, FillOrigin::Other(reason), "3", "100")];
+            FillHistory { fills, funding: Vec::new() }.outcome(Side::Long, &entry())
+        };
+        assert_eq!(outcome_after(ExitReason::Manual), Outcome::Open { remaining: entry().qty });
+        assert!(matches!(outcome_after(ExitReason::StopLoss), Outcome::Closed(_)));
     }
 
     #[test]
