@@ -32,6 +32,12 @@ def copied(column: str) -> str:
     """What a column becomes in the nth copy, which is further in the past."""
     if column in IDS:
         return f"'0' || n || '-' || {column}"
+    # Long lists are read in pages, by the id and the time that are inside these records.
+    if column in ["summary", "intent"]:
+        return f"replace({column}, id, {copied('id')})"
+    if column == "trade":
+        seconds = f"({copied('closed_at')}) / 1000.0"
+        return f"json_set(trade, '$.closed_at', strftime('%Y-%m-%dT%H:%M:%fZ', {seconds}, 'unixepoch'))"
     if column in TIMES:
         return f"{column} - n * {TEN_YEARS_MS // COPIES}"
     return "seq + n * 1000000" if column == "seq" else column
