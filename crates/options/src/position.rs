@@ -300,6 +300,10 @@ impl Position {
                     self.held.condor = left;
                     self.become_idle();
                     self.drop_met_wish();
+                    // A rule that fired while this order rested went by legs that were already closed. It is asked again.
+                    if order.rests && matches!(self.exit_wish, Some(ExitWish::Rule { .. })) {
+                        self.withdraw_exit();
+                    }
                 }
                 None => self.close(self.last_exit_by, now),
             },

@@ -41,6 +41,8 @@ pub enum Behaviour {
 
     /// Fills one of each order, at its limit, and no more.
     FillsOne,
+    /// Each order has filled at its limit, which only its cancel shows.
+    HasFilledUnseen,
     RejectsOpens,
     RejectsAll,
     LosesRequests,
@@ -111,7 +113,7 @@ impl OptionsBroker for TestBroker {
 
     async fn look_up(&self, ticket: &TicketTerms, now: Timestamp) -> Result<TicketReport, VenueError> {
         match self.behaviour_toward(ticket) {
-            Behaviour::NeverFills | Behaviour::FillsOne => Ok(TicketReport::Working),
+            Behaviour::NeverFills | Behaviour::FillsOne | Behaviour::HasFilledUnseen => Ok(TicketReport::Working),
             Behaviour::LosesRequests => Ok(TicketReport::NotFound),
             _ => self.paper().look_up(ticket, now).await,
         }
@@ -123,6 +125,11 @@ impl OptionsBroker for TestBroker {
             (Behaviour::FillsOne, TicketReport::Ended(fill)) => {
                 TicketReport::Ended(fill.map(|fill| Execution { qty: 1, ..fill }))
             }
+            (Behaviour::HasFilledUnseen, _) => TicketReport::Ended(Some(Execution {
+                qty: ticket.qty,
+                net_credit: ticket.limit,
+                fees: Default::default(),
+            })),
             (_, report) => report,
         })
     }

@@ -190,6 +190,25 @@ async fn an_order_at_a_named_price_never_holds_up_a_flatten_or_a_stop() {
 }
 
 #[tokio::test]
+async fn a_rule_does_not_close_the_other_side_for_a_loss_on_one_that_had_already_closed() {
+    let condors = Condors::new().await;
+    let opened = condors.open(1).await;
+    condors.set("exit_at_loss_multiple", "1").await;
+    condors
+        .exit_with(&opened.id, ExitRequest { part: Part { qty: None, side: Some(Right::Put) }, ..at("0.10") })
+        .await
+        .unwrap();
+    condors.behave(Behaviour::HasFilledUnseen);
+    condors.price_at(&opened.held.condor, price("2.80"), "0");
+    for _ in 0..2 {
+        condors.desk.monitor().await.unwrap();
+        condors.wait(5).await;
+    }
+    let left = condors.position(&opened.id).await;
+    assert_eq!((left.status, left.held.condor.structure()), (Open, Structure::CallSpread));
+}
+
+#[tokio::test]
 async fn a_cancel_withdraws_a_working_entry_or_exit_and_not_the_owners_exit() {
     let condors = Condors::new().await;
     let id = condors.open(1).await.id;
