@@ -191,6 +191,6 @@ fn every_real_chain_scans_or_says_what_it_lacks() {
     let implied = snapshot("minimal-MSFT-2021-11-22.csv", "--as-of 2021-11-22");
     assert!(implied.stderr.contains("put-call parity"));
     assert!((implied.json()["candidates"][0]["spot"].as_f64().unwrap() - 342.25).abs() < 0.25);
-    snapshot("cboe-table-SPY-2023-09-14.csv", "--spot 420").fails(1, "a spot of 420 is more than 3% from the 45");
+    snapshot("cboe-table-SPY-2023-09-14.csv", "--spot 420").fails(1, "a spot of 420 is more than 3% from the 449.45");
     snapshot("cboe-table-SPX-2022-12-12-no-quotes.csv", "").fails(1, "no usable quotes");
 }

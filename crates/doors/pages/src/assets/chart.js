@@ -29,7 +29,8 @@ function startChart(box) {
     view.count = limited(view.count);
     view.from = clamp(view.from, 5 - view.count, data.candles.length - 5);
     box.replaceChildren();
-    frame = layOut(data, view, box.clientWidth, box.clientHeight);
+    // A window that is being resized can leave no room for a moment.
+    frame = layOut(data, view, Math.max(box.clientWidth, 280), box.clientHeight);
     const svg = shape(box, "svg", {});
     drawChart(svg, data, frame);
     cursor = shape(svg, "g", { class: "tag cursor" });
