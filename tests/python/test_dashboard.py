@@ -210,6 +210,7 @@ def test_a_proposal_appears_without_a_reload_and_is_refused_once_it_has_expired(
 
     set_up(page, link("serve"))
     press(page, "Sign out")
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
     page.get_by_label("Name").fill("ann")
     page.get_by_label("Password").fill(PASSWORD)
     press(page, "Sign in")
