@@ -1,6 +1,6 @@
 //! `halt`, `flatten` and `write-off`, with no service running.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use lastword_engine::{
@@ -50,12 +50,11 @@ pub async fn account_with_entry(sandbox: &Sandbox, name: &str) -> (Fake, EntryOr
     let mut scanner = Scanner::new(market, Default::default(), Default::default());
     // Each account has a history of its own, since a setup is evaluated only once.
     let seed = name.bytes().map(u64::from).sum();
-    let mut events = Vec::new();
     for candle in lastword_venues::simulated::candles(seed, Timeframe::M15, 9_000) {
         clock.set(candle.close_time(Timeframe::M15));
         fake.exchange().set_time(clock.now());
         fake.exchange().price = candle.close.get();
-        events.extend(desk.on_candle(&mut scanner, &candle, Mode::Deterministic).await.unwrap());
+        let events = desk.on_candle(&mut scanner, &candle, Mode::Deterministic).await.unwrap();
         desk.finish().await;
         if let Some(live) = store.live_orders(&account.id).await.unwrap().pop() {
             fake.exchange().set_time(Timestamp::now());
@@ -63,8 +62,12 @@ pub async fn account_with_entry(sandbox: &Sandbox, name: &str) -> (Fake, EntryOr
             store.close().await;
             return (fake, live.order);
         }
+        // An adapter shares one read of the price for a real second, which here is weeks of candles.
+        if events.iter().any(|event| event.account.is_some()) {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
     }
-    panic!("no setup was entered, and the last ended so: {:?}", &events[events.len().saturating_sub(4)..])
+    panic!("no setup was entered")
 }
 
 pub async fn account_with_position(sandbox: &Sandbox, name: &str) -> (Fake, EntryOrder) {
