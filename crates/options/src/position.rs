@@ -103,6 +103,9 @@ pub struct Position {
     pub exit_wish: Option<ExitWish>,
     #[serde(default)]
     pub failed_exit: Option<FailedTry>,
+    /// Its wish is a rule's, which fired while the order of a confirmed exit was working.
+    #[serde(default)]
+    pub rule_fired_during_exit: bool,
     pub opened_with: Option<OpenedWith>,
     /// The position that it was split from.
     pub part_of: Option<PositionId>,
@@ -149,6 +152,7 @@ impl Position {
             note: None,
             exit_wish: None,
             failed_exit: None,
+            rule_fired_during_exit: false,
             opened_with: None,
             part_of: None,
             last_exit_by: None,
@@ -255,6 +259,7 @@ impl Position {
     pub(crate) fn become_idle(&mut self) {
         self.status = if self.held.is_whole() { PositionStatus::Open } else { PositionStatus::Broken };
         self.reserved = Usd::ZERO;
+        self.rule_fired_during_exit = false;
     }
 
     /// A roll whose second half fails is closed, not rolled.
@@ -298,12 +303,12 @@ impl Position {
             OrderPurpose::Exit => match self.left_by(order) {
                 Some(left) => {
                     self.held.condor = left;
-                    self.become_idle();
-                    self.drop_met_wish();
-                    // A rule that fired while this order rested went by legs that were already closed. It is asked again.
-                    if order.rests && matches!(self.exit_wish, Some(ExitWish::Rule { .. })) {
+                    // The rule may have gone by legs that were already closed, so it is asked again.
+                    if self.rule_fired_during_exit {
                         self.withdraw_exit();
                     }
+                    self.become_idle();
+                    self.drop_met_wish();
                 }
                 None => self.close(self.last_exit_by, now),
             },

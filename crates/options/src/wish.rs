@@ -10,7 +10,7 @@ use lastword_gate::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{ClosedBy, ExitRule, ExitRules, Position, monitor::Alert};
+use crate::{ClosedBy, ExitRule, ExitRules, Position, PositionStatus, monitor::Alert};
 
 const FIRST_WAIT: SignedDuration = SignedDuration::from_secs(5);
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_secs(60);
@@ -156,6 +156,8 @@ impl Position {
             is_outranked || is_confirmed_anew
         };
         if self.exit_wish.as_ref().is_none_or(gives_way) {
+            self.rule_fired_during_exit = self.status == PositionStatus::Closing
+                && matches!((&self.exit_wish, &wish), (Some(ExitWish::Confirmed { .. }), ExitWish::Rule { .. }));
             self.exit_wish = Some(wish);
         }
     }

@@ -140,6 +140,12 @@ impl Brokerage {
         })
     }
 
+    pub fn has_resting_ticket_of(&self, order: &lastword_gate::ids::OrderId) -> bool {
+        let options = &self.exchange().options;
+        let client_id = |index: usize| options.orders[index]["client_order_id"].as_str().unwrap_or_default();
+        options.resting().into_iter().any(|index| client_id(index).starts_with(order.as_str()))
+    }
+
     /// Call after each change of a quote or a holding.
     pub fn watch_loss(&self) {
         if self.has_traded() && self.loss() != Some(Loss::Under) {

@@ -177,9 +177,10 @@ impl World<'_> {
             let may_rest = order.is_resting() && wish.is_some_and(|wish| wish.rests());
             add(!may_rest, &format!("end order {}", order.id), CONDOR_ORDERS);
             let is_unwanted = order.is_withdrawn || (order.is_resting() && !may_rest);
-            add(is_unwanted && has_resting, &format!("withdraw order {}", order.id), URGENT);
+            let is_at_the_broker = brokerage.has_resting_ticket_of(&order.id);
+            add(is_unwanted && is_at_the_broker, &format!("withdraw order {}", order.id), URGENT);
             let is_halted = shown.account.halt.is_some() && order.adds_risk();
-            add(is_halted && has_resting, &format!("cancel order {}", order.id), URGENT);
+            add(is_halted && is_at_the_broker, &format!("cancel order {}", order.id), URGENT);
         }
         let is_flattening = shown.account.flatten_since.is_some();
         add(is_flattening && !brokerage.holds_only_hedges(), "flatten the condor", CONDOR_ORDERS);
