@@ -103,7 +103,7 @@ pub struct Position {
     pub exit_wish: Option<ExitWish>,
     #[serde(default)]
     pub failed_exit: Option<FailedTry>,
-    /// Its wish is a rule's, which fired while the order of a confirmed exit was working.
+    /// Its wish is a rule's, which fired while an exit order was working.
     #[serde(default)]
     pub rule_fired_during_exit: bool,
     pub opened_with: Option<OpenedWith>,

@@ -156,8 +156,8 @@ impl Position {
             is_outranked || is_confirmed_anew
         };
         if self.exit_wish.as_ref().is_none_or(gives_way) {
-            self.rule_fired_during_exit = self.status == PositionStatus::Closing
-                && matches!((&self.exit_wish, &wish), (Some(ExitWish::Confirmed { .. }), ExitWish::Rule { .. }));
+            self.rule_fired_during_exit =
+                self.status == PositionStatus::Closing && matches!(wish, ExitWish::Rule { .. });
             self.exit_wish = Some(wish);
         }
     }
