@@ -3,6 +3,7 @@
 use std::fs;
 
 use lastword_gate::options::Right;
+use lastword_options::Listed;
 use serde_json::{Value, json};
 
 use crate::{Sandbox, mcp_client::Client};
@@ -15,8 +16,8 @@ pub fn save(sandbox: &Sandbox, name: &str, ticker: &str, day: &str, spot: &str) 
     let chain = lastword_venues::simulated::chain(&ticker.parse().unwrap(), quoted_at.parse().unwrap()).unwrap();
     let mut text = "ticker,quote_time,spot,type,expiry,strike,bid,ask\n".to_owned();
     for (expiry, right) in chain.expiries()[..3].iter().flat_map(|expiry| Right::BOTH.map(|right| (expiry, right))) {
-        for listed in expiry.side(right) {
-            let (date, strike, quote) = (expiry.date, listed.strike, listed.quote);
+        let date = expiry.date;
+        for Listed { strike, quote, .. } in expiry.side(right) {
             text += &format!("{ticker},{quoted_at},{spot},{right},{date},{strike},{},{}\n", quote.bid, quote.ask);
         }
     }

@@ -65,7 +65,8 @@ async fn a_spreads_pages_follow_it_through_many_searches_to_its_expiry() {
 #[tokio::test(flavor = "multi_thread")]
 async fn an_approved_entry_that_never_fills_says_so_on_its_proposal_and_the_overview() {
     let rig = super::signals::rig::Rig::start().await;
-    let (server, admin) = (&rig.server, rig.admin.as_str());
+    let server = &rig.server;
+    let admin = rig.admin.as_str();
     rig.sandbox.run("account autonomy main approval").ok();
     let resting = rig.long(json!({"entry": rig.at(rust_decimal::dec!(0.99))}));
     assert_eq!(rig.decided(resting).await["status"], "proposed");

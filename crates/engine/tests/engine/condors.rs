@@ -222,10 +222,8 @@ async fn a_halt_cancels_a_working_entry_and_never_blocks_an_exit() {
 async fn closing_offers_at_least_a_cent_and_at_most_the_wing_and_leaves_only_a_bidless_long() {
     let desk = Condors::new().await;
     let position = desk.open(1).await;
-    let ([short_put, _], [short_call, long_call]) = (
-        position.held.condor.vertical(Right::Put).unwrap().contracts(),
-        position.held.condor.vertical(Right::Call).unwrap().contracts(),
-    );
+    let short_put = position.held.condor.vertical(Right::Put).unwrap().short;
+    let [short_call, long_call] = position.held.condor.vertical(Right::Call).unwrap().contracts();
     desk.requote(&short_put, "40", "45");
     assert_eq!(desk.exit(&position.id).await.unwrap().limit(), position.held.condor.worst_case().paid());
     desk.wait(30).await;
@@ -292,7 +290,9 @@ async fn a_side_rolled_to_another_expiry_can_lose_on_its_own() {
 async fn a_roll_keeps_a_shared_short_and_refuses_what_makes_no_sense() {
     let desk = Condors::new().await;
     let opened = desk.open(1).await;
-    let (id, put, one) = (&opened.id, opened.held.condor.put.unwrap(), PerShare::estimated(1.0));
+    let id = &opened.id;
+    let put = opened.held.condor.put.unwrap();
+    let one = PerShare::estimated(1.0);
     let put_roll = || roll(id, SpreadRoll, Some(Right::Put));
     assert_eq!(code(desk.roll(roll(id, SpreadRoll, None)).await), InvalidArgument);
     assert_eq!(code(desk.roll(RollRequest { short_strike: Some(put.short), ..put_roll() }).await), InvalidArgument);

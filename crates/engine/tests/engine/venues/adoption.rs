@@ -136,7 +136,9 @@ async fn legs_that_are_not_a_whole_structure_are_not_adopted() {
 async fn two_adoptions_at_once_make_one_position() {
     let rig = OptionsRig::new().await;
     sell_by_hand(&rig, &their_condor(), 1);
-    let (one, other, request) = (rig.desk(), rig.desk(), AdoptionRequest::default());
+    let one = rig.desk();
+    let other = rig.desk();
+    let request = AdoptionRequest::default();
     let (first, second) = tokio::join!(one.adopt(&request), other.adopt(&request));
     assert_ne!(first.is_ok(), second.is_ok());
     rig.assert_books_agree().await;

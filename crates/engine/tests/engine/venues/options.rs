@@ -217,20 +217,17 @@ async fn an_order_is_not_written_off_for_one_empty_answer_after_an_outage() {
     assert!(rig.desk().order(&id).await.unwrap().is_live());
 }
 
+/// The short put's OCC symbol, and then its wing's.
+fn put_symbols(position: &Position) -> [String; 2] {
+    position.held.condor.vertical(Right::Put).unwrap().contracts().map(|contract| contract.to_string())
+}
+
 #[tokio::test]
 async fn a_leg_that_the_broker_closed_or_assigned_breaks_the_position_and_what_is_left_can_be_closed() {
     let rig = OptionsRig::new().await;
     rig.fake.exchange().options.fills_beat_cancels = true;
     let id = rig.open().await.unwrap().position;
-    let [short_put, _] = rig
-        .position(&id)
-        .await
-        .held
-        .condor
-        .vertical(Right::Put)
-        .unwrap()
-        .contracts()
-        .map(|contract| contract.to_string());
+    let [short_put, _] = put_symbols(&rig.position(&id).await);
     let foreign = "SIM250417C00900000";
     rig.fake.exchange().options.positions.remove(&short_put);
     rig.fake.exchange().options.positions.insert(foreign.into(), -3);
@@ -268,8 +265,7 @@ async fn a_leg_lost_since_the_last_mark_shows_at_once_and_voids_the_marked_resul
     let (whole, mark) = (rig.position(&id).await, rig.store.reading::<CondorMark>(id.as_str()).await.unwrap());
     assert!(last_pnl(&whole, mark.as_ref()).is_some());
 
-    let [short_put, _] =
-        whole.held.condor.vertical(Right::Put).unwrap().contracts().map(|contract| contract.to_string());
+    let [short_put, _] = put_symbols(&whole);
     rig.fake.exchange().options.positions.remove(&short_put);
     rig.desk().reconcile().await.unwrap();
     let broken = rig.position(&id).await;
@@ -282,15 +278,7 @@ async fn a_last_leg_is_closed_by_a_plain_order_at_a_positive_price() {
     let rig = OptionsRig::new().await;
     rig.fake.exchange().options.fills_beat_cancels = true;
     let id = rig.open().await.unwrap().position;
-    let [_, long_put] = rig
-        .position(&id)
-        .await
-        .held
-        .condor
-        .vertical(Right::Put)
-        .unwrap()
-        .contracts()
-        .map(|contract| contract.to_string());
+    let [_, long_put] = put_symbols(&rig.position(&id).await);
     rig.fake.exchange().options.positions.retain(|symbol, _| *symbol == long_put);
     rig.desk().reconcile().await.unwrap();
     let (order, sent) = (rig.exit(&id).await.unwrap(), rig.sent().pop().unwrap());
