@@ -15,8 +15,6 @@ use serde_json::{Map, Value};
 
 use crate::call::{Call, Nothing, limit_or_default};
 
-const TRAIL_SHOWN: u32 = 20_000;
-
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OrderFilter {
@@ -129,7 +127,7 @@ pub async fn write_off(call: Call, WriteOff { price }: WriteOff) -> Result<Order
 
 pub async fn trail(call: Call, _: Nothing) -> Result<Trail, Problem> {
     let account = account_of_record(&call, "record").await?;
-    Ok(Trail { trail: call.service().condor_trail(&account, call.id(), TRAIL_SHOWN).await? })
+    Ok(Trail { trail: call.service().condor_trail(&account, call.id()).await? })
 }
 
 /// Which of the caller's accounts has the options desk's record in the path. `kind` names it if none has.

@@ -17,7 +17,6 @@ use maud::{Markup, html};
 
 use crate::{page::Page, parts::*};
 
-const MOST_READ: u32 = 20_000;
 const DECISIONS_SHOWN: usize = 200;
 
 /// The number of each proposal in one trail, by its id.
@@ -25,7 +24,7 @@ type Numbers<'a> = BTreeMap<&'a str, usize>;
 
 pub async fn trail_cards(page: &Page, account: &Account, position: &Position) -> Result<Markup, Problem> {
     let id = position.id.as_str();
-    let trail = page.service().condor_trail(account, id, MOST_READ).await?;
+    let trail = page.service().condor_trail(account, id).await?;
     let changes = Vec::from_iter(trail.iter().filter(|entry| entry.id == id).filter_map(change_row));
     let recorded = trail.len();
     let decisions = decisions_among(trail, id);

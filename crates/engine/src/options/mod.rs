@@ -44,6 +44,7 @@ use lastword_store::{Account, Store};
 use lastword_venues::{OptionsBroker, VenueError};
 use uuid::Uuid;
 
+pub(crate) use self::trail::MOST_TRAIL_EVENTS;
 pub use self::{
     adopt::{Adopted, Adoption, AdoptionRequest, NotAdopted},
     analyse::{Analysed, NamedStrikes},

@@ -7,17 +7,18 @@ use lastword_store::{LinkKind, TrailEntry, Trailed};
 
 use super::{OptionsDesk, unknown};
 
-const MOST_READ: u32 = 20_000;
+/// The most events of one trail that are read, for every door.
+pub(crate) const MOST_TRAIL_EVENTS: u32 = 20_000;
 const DECISIONS_SHOWN: usize = 80;
 
 impl OptionsDesk {
     /// The audit trail around a link or a candidate, and whether it has more events than these.
     pub async fn trail(&self, id: &str) -> Result<(Vec<TrailEntry>, bool), Refusal> {
-        let mut entries = self.store.trail(&self.account, &self.link_of(id).await?, MOST_READ + 1).await?;
+        let mut entries = self.store.trail(&self.account, &self.link_of(id).await?, MOST_TRAIL_EVENTS + 1).await?;
         if entries.is_empty() {
             return Err(unknown("record", id, "Pass the id of a run, strategy, scan, proposal, order or position."));
         }
-        let earlier = entries.len().saturating_sub(MOST_READ as usize);
+        let earlier = entries.len().saturating_sub(MOST_TRAIL_EVENTS as usize);
         Ok((entries.split_off(earlier), earlier > 0))
     }
 

@@ -10,7 +10,7 @@ use lastword_store::{Account, SavedStrategy, Search, StoreError, TrailEntry};
 
 use crate::{
     clock::Clock,
-    options::{NotAdopted, find_strategy, last_pnl, latest_mark, needs_attention},
+    options::{MOST_TRAIL_EVENTS, NotAdopted, find_strategy, last_pnl, latest_mark, needs_attention},
     readings::CondorMark,
     service::Service,
 };
@@ -60,8 +60,8 @@ impl Service {
     }
 
     /// The latest of the history around the record that `id` names, oldest first.
-    pub async fn condor_trail(&self, account: &Account, id: &str, limit: u32) -> Result<Vec<TrailEntry>, StoreError> {
-        self.store.trail(&account.id, id, limit).await
+    pub async fn condor_trail(&self, account: &Account, id: &str) -> Result<Vec<TrailEntry>, StoreError> {
+        self.store.trail(&account.id, id, MOST_TRAIL_EVENTS).await
     }
 
     /// An account's latest scans and optimiser runs, newest first.

@@ -10,8 +10,8 @@ use std::{
 
 use async_trait::async_trait;
 use lastword_engine::{clock::ManualClock, service::Service, settings::Settings, summaries::Question};
-use lastword_gate::names::{Mode, Venue};
-use lastword_market::{Market, Timeframe};
+use lastword_gate::names::Mode;
+use lastword_market::Timeframe;
 use lastword_research::{
     evidence::{EvidenceOf, EvidenceReport},
     replay::{MarketHistory, Replay},
@@ -77,14 +77,7 @@ async fn a_slow_answer_is_made_once_and_is_marked_as_outdated_until_it_is_made_a
 #[tokio::test]
 async fn the_kept_evidence_follows_every_change_of_a_trial() {
     let (store, service) = service().await;
-    let market = Market {
-        venue: Venue::Bybit,
-        symbol: "SIM".parse().unwrap(),
-        timeframe: Timeframe::M15,
-        tick: "0.01".parse().unwrap(),
-        costs: Default::default(),
-        funding: Default::default(),
-    };
+    let market = crate::harness::market("SIM");
     let kept = async || service.current_answer(EvidenceOf(TrialFilter::default())).await.unwrap();
     assert_eq!(kept().await.runs, 0);
 
